@@ -1,0 +1,3 @@
+"""Plain data and maths. Everything is in glTF's conventions: Y up, metres, seconds, quaternions as x y z w."""
+
+__all__: list[str] = []

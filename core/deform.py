@@ -1,0 +1,43 @@
+"""Morphing and skinning on the CPU, as glTF specifies them."""
+
+import numpy as np
+
+from .arrays import Floats
+from .model import Mesh, Primitive, Skin
+
+
+def morphed(base: Floats, targets: Floats | None, weights: Floats) -> Floats:
+    if targets is None:
+        return base
+    active = np.flatnonzero(weights[: len(targets)])
+    return base + np.tensordot(weights[active], targets[active], axes=1) if len(active) else base
+
+
+def transformed(matrix: Floats, points: Floats) -> Floats:
+    return points @ matrix[:3, :3].T + matrix[:3, 3]
+
+
+def skinning_matrices(skin: Skin, node_matrices: Floats) -> Floats:
+    return node_matrices[..., skin.joints, :, :] @ skin.inverse_binds
+
+
+def vertex_matrices(primitive: Primitive, skinning: Floats) -> Floats:
+    """(vertices, 3, 4): each vertex's weighted mix of the skinning matrices."""
+    assert primitive.joints is not None and primitive.weights is not None
+    rows = np.ascontiguousarray(skinning[:, :3], dtype=np.float32).reshape(-1, 12)
+    mixed = primitive.weights[:, None, :].astype(np.float32, copy=False) @ rows.take(primitive.joints, axis=0)
+    return mixed.reshape(-1, 3, 4)
+
+
+def posed_positions(mesh: Mesh, skins: tuple[Skin, ...], node_matrices: Floats, weights: Floats) -> Floats:
+    """(vertices, 3) in model space, one primitive after another."""
+    skinning = None if mesh.skin is None else skinning_matrices(skins[mesh.skin], node_matrices)
+    parts = [np.empty((0, 3))]
+    for primitive in mesh.primitives:
+        points = morphed(primitive.positions, primitive.target_positions, weights)
+        if skinning is None or primitive.joints is None:
+            parts.append(transformed(node_matrices[mesh.node], points))
+        else:
+            mixed = vertex_matrices(primitive, skinning)
+            parts.append(np.einsum("vij,vj->vi", mixed[:, :, :3], points) + mixed[:, :, 3])
+    return np.concatenate(parts)

@@ -1,0 +1,61 @@
+"""What one glTF file holds."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+from .arrays import Floats, Ints
+from .clip import Clip
+from .skeleton import Skeleton
+
+
+@dataclass(frozen=True, eq=False)
+class Primitive:
+    """Triangles of one material, in their node's space; skinned ones in model space at rest."""
+
+    positions: Floats  # (vertices, 3)
+    triangles: Ints  # (triangles, 3)
+    normals: Floats | None = None
+    uvs: tuple[Floats, ...] = ()  # (vertices, 2) each, v downwards
+    colors: tuple[Floats, ...] = ()  # (vertices, 4) each, linear
+    joints: Ints | None = None  # (vertices, 4 or 8), into the skin's joints
+    weights: Floats | None = None
+    target_positions: Floats | None = None  # (targets, vertices, 3), offsets
+    target_normals: Floats | None = None
+    material: int | None = None  # Into the model's materials.
+
+
+@dataclass(frozen=True, eq=False)
+class Skin:
+    joints: Ints  # Node numbers.
+    inverse_binds: Floats  # (joints, 4, 4), for column vectors
+
+
+@dataclass(frozen=True, eq=False)
+class Mesh:
+    name: str
+    node: int
+    primitives: tuple[Primitive, ...]
+    skin: int | None = None  # Into the model's skins.
+    target_names: tuple[str, ...] = ()
+    weights: tuple[float, ...] = ()  # One for each target, where no track sets them.
+    quantized: bool = False  # Store as KHR_mesh_quantization, wherever values lie within -1 to 1.
+
+
+@dataclass(frozen=True, eq=False)
+class Texture:
+    name: str
+    mime_type: str
+    data: bytes = b""
+    uri: str = ""  # A file beside the model, in place of `data`; not percent-encoded.
+    sampler: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    skeleton: Skeleton
+    meshes: tuple[Mesh, ...] = ()
+    skins: tuple[Skin, ...] = ()
+    materials: tuple[dict[str, Any], ...] = ()  # As in glTF; a texture's "index" is into `textures`.
+    textures: tuple[Texture, ...] = ()
+    clips: tuple[Clip, ...] = ()
+    extras: dict[str, Any] = field(default_factory=dict)  # The file's asset.extras.kitbake.

@@ -1,0 +1,71 @@
+"""Local transforms of a tree's nodes."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from . import quaternion
+from .arrays import Floats
+
+_FLAT = 1e-9
+
+
+@dataclass(frozen=True, eq=False)
+class Pose:
+    """Each node relative to its parent. Leading axes, if any, are frames or actors."""
+
+    translation: Floats  # (..., nodes, 3), metres
+    rotation: Floats  # (..., nodes, 4)
+    scale: Floats  # (..., nodes, 3)
+
+    @staticmethod
+    def identity(count: int) -> "Pose":
+        return Pose(np.zeros((count, 3)), np.tile(quaternion.IDENTITY, (count, 1)), np.ones((count, 3)))
+
+    @staticmethod
+    def from_matrices(matrices: Floats) -> "Pose":
+        """Shear is dropped, a mirror becomes a negative scale, and axes of no length still give a rotation."""
+        axes = np.asarray(matrices[..., :3, :3], dtype=float)
+        scale = np.sqrt(np.einsum("...ij,...ij->...j", axes, axes))
+        unit = axes / np.maximum(scale, _FLAT)[..., None, :]
+        flat = (scale < _FLAT).any(axis=-1)
+        if flat.any():
+            unit[flat] = nearest_rotation(unit[flat] + 1e-6 * np.eye(3))
+        mirrored = determinant(unit) < 0
+        if mirrored.any():
+            # Flipping the axis that points most nearly backwards leaves the smallest rotation.
+            signs = np.where(np.eye(3, dtype=bool)[np.einsum("nii->ni", unit[mirrored]).argmin(axis=-1)], -1.0, 1.0)
+            unit[mirrored] *= signs[:, None, :]
+            scale[mirrored] *= signs
+        return Pose(np.array(matrices[..., :3, 3], dtype=float), quaternion.from_matrix(unit), scale)
+
+    def matrices(self) -> Floats:
+        """(..., nodes, 4, 4), for column vectors."""
+        result = np.zeros((*self.translation.shape[:-1], 4, 4))
+        result[..., :3, :3] = quaternion.to_matrix(self.rotation) * self.scale[..., None, :]
+        result[..., :3, 3] = self.translation
+        result[..., 3, 3] = 1
+        return result
+
+    def copy(self) -> "Pose":
+        return Pose(self.translation.copy(), self.rotation.copy(), self.scale.copy())
+
+    def __getitem__(self, index: Any) -> "Pose":
+        return Pose(self.translation[index], self.rotation[index], self.scale[index])
+
+
+def determinant(m: Floats) -> Floats:
+    """Of the upper 3x3 part; several times faster than LAPACK on many small matrices."""
+    return (
+        m[..., 0, 0] * (m[..., 1, 1] * m[..., 2, 2] - m[..., 1, 2] * m[..., 2, 1])
+        - m[..., 0, 1] * (m[..., 1, 0] * m[..., 2, 2] - m[..., 1, 2] * m[..., 2, 0])
+        + m[..., 0, 2] * (m[..., 1, 0] * m[..., 2, 1] - m[..., 1, 1] * m[..., 2, 0])
+    )
+
+
+def nearest_rotation(axes: Floats) -> Floats:
+    """The rotation closest to each (..., 3, 3) matrix. Never a mirror."""
+    u, _, vt = np.linalg.svd(axes)
+    u[..., 2] *= np.where(determinant(u @ vt) < 0, -1.0, 1.0)[..., None]
+    return u @ vt

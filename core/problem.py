@@ -1,0 +1,37 @@
+"""Problems as values, so that every way in shows them alike."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Problem:
+    code: str  # Listed in docs/troubleshooting.md.
+    subject: str
+    cause: str
+    remedy: str
+    severity: Literal["warning", "error"] = "warning"
+    file: str = ""
+    object: str = ""  # The Blender object to select, if there is one.
+    frame: float | None = None  # Blender's frame number.
+
+    def __str__(self) -> str:
+        place = [self.file] if self.file and self.file != self.subject else []
+        text = ": ".join([*place, self.severity, self.subject, f"{self.cause} {self.remedy} [{self.code}]"])
+        return printable(text)
+
+
+class KitbakeError(Exception):
+    """Bad input. `problem` names the cause and the remedy."""
+
+    def __init__(self, code: str, subject: str, cause: str, remedy: str) -> None:
+        super().__init__(code, subject, cause, remedy)
+        self.problem = Problem(code, subject, cause, remedy, "error")
+
+    def __str__(self) -> str:
+        return printable(f"{self.problem.subject}: {self.problem.cause} {self.problem.remedy}")
+
+
+def printable(text: str) -> str:
+    """Escape control characters, so that a name cannot steer the terminal or forge a line."""
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)

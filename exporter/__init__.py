@@ -1,0 +1,1 @@
+"""From a scene to files: plan, bake, reduce, write, check."""

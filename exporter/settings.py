@@ -1,0 +1,80 @@
+"""The export's options, defined once. The operator, the panel and the command line derive theirs from these."""
+
+import math
+from dataclasses import dataclass, field, fields
+from typing import Any, Literal
+
+from ..core.problem import KitbakeError
+
+
+def _option(default: Any, label: str, description: str, **more: Any) -> Any:
+    """`more` may hold `choices` (value to description), `minimum`, `maximum`, `metavar`, and `per_run`
+    for options that say what to do this once, not what the files hold."""
+    return field(default=default, metadata={"label": label, "description": description, **more})
+
+
+@dataclass(frozen=True, kw_only=True)
+class Settings:
+    mode: Literal["auto", "bones", "frames"] = _option(
+        "auto",
+        "Mode",
+        "How motion is stored",
+        choices={
+            "auto": "Bones, unless something else deforms the model",
+            "bones": "Tracks for joints, objects and shape keys",
+            "frames": "The finished mesh on every frame",
+        },
+    )
+    tolerance: float = _option(
+        1.0,
+        "Tolerance (mm)",
+        "How far a vertex may be from where Blender shows it, in mm; less for assets under a metre",
+        minimum=0.001,
+        maximum=1000.0,
+        metavar="MM",
+    )
+    origin: Literal["asset", "world"] = _option(
+        "asset",
+        "Origin",
+        "What becomes the origin of the files",
+        choices={"asset": "Where the asset stands in the file", "world": "The origin of the scene"},
+    )
+    root_motion: bool = _option(False, "Root Motion", "Move ground travel and turning from the hips to the root")
+    in_place: bool = _option(False, "In Place", "Take ground travel and turning out, and note them in the index")
+    compact: bool = _option(False, "Compact", "Quantize meshes; loaders then need KHR_mesh_quantization")
+    weights: int = _option(
+        4, "Weights", "Bones a vertex", choices={4: "Every engine plays four", 8: "Some engines play eight"}
+    )
+    pre_roll: int = _option(
+        0, "Pre-roll", "Frames that a simulation settles before each clip", minimum=0, maximum=10_000, metavar="FRAMES"
+    )
+    blend_seam: int = _option(
+        0,
+        "Blend Seam",
+        "Last frames over which a looping clip's simulation is blended into its start",
+        minimum=0,
+        maximum=10_000,
+        metavar="FRAMES",
+    )
+    shared_textures: bool = _option(
+        False, "Shared Textures", "Store a texture that several of an actor's files use once, beside them"
+    )
+    merged: bool = _option(False, "Merged File", "Also write the model and all its clips as one file")
+    only: tuple[str, ...] = _option(
+        (), "Only", "Export only the assets or clips (asset.clip) that match this pattern", metavar="GLOB", per_run=True
+    )
+    force: bool = _option(False, "Force", "Bake unchanged clips again", per_run=True)
+    add: bool = _option(False, "Add", "Put the clips beside those of an actor from another .blend", per_run=True)
+    replace: bool = _option(False, "Replace", "Replace an actor that was exported from another .blend", per_run=True)
+
+    def __post_init__(self) -> None:
+        for option in fields(self):
+            value, rules = getattr(self, option.name), option.metadata
+            if "choices" in rules and value not in rules["choices"]:
+                remedy = f"Use one of {', '.join(map(str, rules['choices']))}."
+                raise KitbakeError("bad-option", option.name, f"{value!r} is not known.", remedy)
+            if "minimum" in rules and not (math.isfinite(value) and rules["minimum"] <= value <= rules["maximum"]):
+                remedy = f"Use {rules['minimum']:g} to {rules['maximum']:g}."
+                raise KitbakeError("bad-option", option.name, f"{value} is out of range.", remedy)
+        if self.add and self.replace:
+            raise KitbakeError("bad-option", "add", "It contradicts replace.", "Use one of the two.")

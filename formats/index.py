@@ -1,0 +1,149 @@
+"""The index, `NAME.kit.json`: what an actor's folder holds. See docs/format.md."""
+
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Literal
+
+from ..core.problem import KitbakeError
+from .records import from_json, to_json
+
+FORMAT = 1
+SUFFIX = ".kit.json"
+MAX_BYTES = 64 << 20
+
+ItemKind = Literal["rigid", "skinned", "baked"]
+ClipMode = Literal["bones", "frames"]
+
+
+@dataclass(frozen=True)
+class Event:
+    name: str
+    time: float
+
+
+@dataclass(frozen=True)
+class RootMotion:
+    travel: tuple[float, float, float]  # Metres from the first frame to the last, in model space.
+    turn: float  # Radians about +Y.
+    speed: float  # Metres a second along the ground.
+    in_place: bool = False  # The root's track was left still.
+
+
+@dataclass(frozen=True)
+class ClipEntry:
+    file: str
+    mode: ClipMode = "bones"
+    action: str = ""
+    frames: tuple[float, float] = (0, 0)
+    fps: float = 30.0
+    duration: float = 0.0
+    loop: bool = False
+    error_mm: float = 0.0
+    mask: tuple[str, ...] | None = None  # Node names; None is every node.
+    events: tuple[Event, ...] = ()
+    root_motion: RootMotion | None = None
+    source: str | None = None
+    extras: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class SlotEntry:
+    node: str
+
+
+@dataclass(frozen=True)
+class ItemEntry:
+    file: str
+    kind: ItemKind
+    slot: str | None = None
+    clips: dict[str, str] | None = None
+    bound: tuple[str, ...] | None = None
+    why: str | None = None
+    extras: dict[str, Any] | None = None
+
+
+@dataclass(frozen=True, kw_only=True)
+class Index:
+    format: int = FORMAT
+    name: str
+    model: str
+    source: str = ""
+    origin: tuple[float, float, float] = (0, 0, 0)
+    tree: str = ""
+    mode: ClipMode = "bones"
+    why: str | None = None
+    tolerance_mm: float = 1.0
+    clips: dict[str, ClipEntry] = field(default_factory=dict)
+    slots: dict[str, SlotEntry] = field(default_factory=dict)
+    items: dict[str, ItemEntry] = field(default_factory=dict)
+    joints: dict[str, str] = field(default_factory=dict)  # Blender's name to the node's, where they differ.
+    textures: tuple[str, ...] | None = None
+    merged: str | None = None
+    extras: dict[str, Any] | None = None
+    build: dict[str, Any] | None = None  # The exporter's own notes.
+
+    def files(self) -> list[str]:
+        """Every file that belongs to the actor, but for the index itself."""
+        names = [self.model, *(clip.file for clip in self.clips.values())]
+        for item in self.items.values():
+            names += [item.file, *(item.clips or {}).values()]
+        return [*names, *(self.textures or ()), *([self.merged] if self.merged else [])]
+
+
+def encode_index(index: Index) -> bytes:
+    document = to_json(index)
+    lines = []
+    for key, value in document.items():
+        if isinstance(value, dict) and value:
+            rows = ",\n".join(f"    {_line(name)}: {_line(entry)}" for name, entry in value.items())
+            lines.append(f'  "{key}": {{\n{rows}\n  }}')
+        else:
+            lines.append(f'  "{key}": {_line(value)}')
+    return ("{\n" + ",\n".join(lines) + "\n}\n").encode("utf-8", "backslashreplace")
+
+
+def _line(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+
+
+def find_index(path: Path) -> Path:
+    """`path` is an index, or an actor's folder."""
+    if not path.is_dir():
+        return path
+    found = sorted(p for p in path.iterdir() if p.name.lower().endswith(SUFFIX) and not p.name.startswith("._"))
+    if len(found) == 1:
+        return found[0]
+    actors = sorted(p.parent.name for p in path.glob(f"*/*{SUFFIX}"))
+    remedy = f"Name one of its actor folders: {', '.join(actors[:12])}." if actors else "Name an exported actor's folder."
+    cause = f"This folder holds {len(found) or 'no'} {SUFFIX} files."
+    raise KitbakeError("no-index", str(path), cause, "Name the one to use." if found else remedy)
+
+
+def read_index(path: Path) -> Index:
+    again = "Export the actor again."
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise KitbakeError("no-index", str(path), f"It cannot be read: {error.strerror}.", "Check the path.") from None
+    try:
+        if len(data) > MAX_BYTES:
+            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MB")
+        document = json.loads(data)
+        version = document.get("format") if isinstance(document, dict) else None
+        if type(version) is not int or version < 1:
+            raise ValueError("it states no format")
+        if version > FORMAT:
+            cause = f"It has format {version}, and this Kitbake reads up to {FORMAT}."
+            raise KitbakeError("newer-index", str(path), cause, "Update Kitbake.")
+        index = from_json(Index, document)
+    except (ValueError, RecursionError) as error:
+        raise KitbakeError("bad-index", str(path), f"This is no valid index: {error}.", again) from None
+    for name in index.files():
+        if name in ("", ".", "..") or any(c in name for c in "/\\:\0"):
+            raise KitbakeError("bad-index", str(path), f"It names '{name}', which is no file in its folder.", again)
+    for name, clip in index.clips.items():
+        if clip.fps <= 0 or clip.duration < 0:
+            raise KitbakeError("bad-index", str(path), f"Clip '{name}' has no valid fps or duration.", again)
+    return index

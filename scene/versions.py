@@ -1,0 +1,32 @@
+"""The one place that knows how Blender versions differ."""
+
+from typing import Any
+
+import bpy
+from bpy.types import Action, AnimData, FCurve
+
+HAS_ACTION_SLOTS = bpy.app.version >= (4, 4)
+
+
+def action_slots(action: Action) -> list[Any]:
+    return list(action.slots) if HAS_ACTION_SLOTS else []
+
+
+def fcurves(action: Action, action_slot: str | None = None) -> list[FCurve]:
+    """The curves of the slot with this identifier, or of all slots."""
+    if not HAS_ACTION_SLOTS:
+        return list(action.fcurves)
+    bags = (bag for layer in action.layers for strip in layer.strips for bag in strip.channelbags)
+    return [c for bag in bags if action_slot is None or bag.slot.identifier == action_slot for c in bag.fcurves]
+
+
+def assigned_slot(user: Any) -> str | None:
+    """The identifier of the action slot that animation data or an NLA strip uses."""
+    return user.action_slot.identifier if HAS_ACTION_SLOTS and user.action_slot else None
+
+
+def assign_action(animation: AnimData, action: Action | None, action_slot: str | None) -> None:
+    if animation.action != action:
+        animation.action = action
+    if HAS_ACTION_SLOTS and action is not None and assigned_slot(animation) != action_slot:
+        animation.action_slot = next((s for s in action.slots if s.identifier == action_slot), None)
