@@ -1,0 +1,47 @@
+import atexit
+import os
+import sys
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+ROOT = Path(__file__).resolve().parent.parent
+
+settings.register_profile(
+    "kitbake",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=50,
+    suppress_health_check=[HealthCheck.too_slow],
+)
+settings.load_profile("kitbake")
+
+
+def pytest_sessionfinish(session):
+    # As the interpreter shuts down, bpy 4.2 crashes and 4.5 hangs. Leave just before that, in xdist's workers too.
+    def leave():
+        sys.stdout.flush()
+        sys.stderr.flush()
+        os._exit(int(session.exitstatus))
+
+    if "bpy" in sys.modules:
+        atexit.register(leave)
+
+
+@pytest.fixture
+def empty_scene():
+    """Blender with an empty file open, at 30 frames a second. Gives the scene."""
+    from support.scenes import reset
+
+    return reset()
+
+
+@pytest.fixture(scope="session")
+def real_files():
+    """The folder of other people's .blend files, which cannot be part of the repository."""
+    folder = Path(os.environ.get("KITBAKE_REAL_FILES", ROOT.parent / "shared" / "real-files"))
+    if not folder.is_dir():
+        pytest.skip("set KITBAKE_REAL_FILES to a folder of real files")
+    return folder

@@ -1,0 +1,1 @@
+"""What tests and benchmarks measure with. Nothing here imports Kitbake."""
