@@ -1,0 +1,70 @@
+"""The `kitbake` command. Each subcommand is a file here with `add_arguments(parser)` and `run(arguments)`."""
+
+import argparse
+import contextlib
+import importlib
+import importlib.util
+import io
+import os
+import sys
+import traceback
+from collections.abc import Sequence
+from typing import NoReturn
+
+from ..core.problem import KitbakeError
+
+__all__ = ["console", "main"]
+
+COMMANDS = ("export", "list", "verify", "inspect", "merge", "convert", "graph", "play")
+DONE, FAILED, BAD_USAGE, INTERRUPTED = 0, 1, 2, 130
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    """Run a command and return its exit status."""
+    words = [*(sys.argv[1:] if argv is None else argv)]
+    try:
+        arguments = _parser(words).parse_args(words)
+        status: int = arguments.run(arguments)
+        return status
+    except SystemExit as stop:  # From argparse, which has had its say.
+        return stop.code if isinstance(stop.code, int) else FAILED
+    except KitbakeError as error:
+        print(error.problem, file=sys.stderr)
+        return BAD_USAGE if error.problem.code == "bad-option" else FAILED
+    except KeyboardInterrupt:
+        print("Interrupted.", file=sys.stderr)
+        return INTERRUPTED
+    except BrokenPipeError:  # The reader, such as `head`, has seen enough.
+        return FAILED
+
+
+def console(argv: Sequence[str] | None = None) -> NoReturn:
+    """Run a command and end the process at once: the `bpy` module can crash or hang at a normal exit."""
+    status = FAILED
+    try:
+        if isinstance(sys.stdout, io.TextIOWrapper):
+            sys.stdout.reconfigure(errors="backslashreplace")
+        status = main(argv)
+    except Exception:
+        traceback.print_exc()
+    finally:
+        for stream in (sys.stdout, sys.stderr):
+            with contextlib.suppress(OSError, ValueError, AttributeError):
+                stream.flush()
+        os._exit(status)
+
+
+def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="kitbake", description="Turn .blend files into game-ready actors.", allow_abbrev=False
+    )
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    for name in words[:1] if words and words[0] in COMMANDS else COMMANDS:
+        if importlib.util.find_spec(f".{name}", __name__) is None:
+            continue
+        module = importlib.import_module(f".{name}", __name__)
+        summary = (module.__doc__ or name).splitlines()[0]
+        command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
+        module.add_arguments(command)
+        command.set_defaults(run=module.run)
+    return parser

@@ -1,0 +1,6 @@
+"""`python -m kitbake.cli`"""
+
+from . import console
+
+if __name__ == "__main__":
+    console()

@@ -1,0 +1,54 @@
+"""A lock file that the system releases when its process dies."""
+
+import contextlib
+import errno
+import os
+import sys
+from pathlib import Path
+
+if sys.platform == "win32":
+    import msvcrt
+
+    def acquire(path: Path) -> int | None:
+        """The descriptor that holds the lock, or None while another has it."""
+        try:
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_TEMPORARY)
+        except PermissionError:
+            if path.name in os.listdir(path.parent):  # Its last holder is just deleting it.
+                return None
+            raise
+        try:
+            msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
+        except OSError as error:
+            if error.errno in (errno.EACCES, errno.EDEADLK):
+                os.close(descriptor)
+                return None
+        return descriptor
+
+    def release(path: Path, descriptor: int) -> None:
+        os.close(descriptor)
+
+else:
+    import fcntl
+
+    def acquire(path: Path) -> int | None:
+        """The descriptor that holds the lock, or None while another has it."""
+        descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
+        try:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except OSError as error:
+            # Any other error is from a file system without locks, where exporting must still work.
+            if error.errno in (errno.EAGAIN, errno.EACCES):
+                os.close(descriptor)
+                return None
+        # The last holder may have removed the file between our opening and locking it.
+        with contextlib.suppress(FileNotFoundError):
+            if os.path.samestat(os.fstat(descriptor), path.stat()):
+                return descriptor
+        os.close(descriptor)
+        return None
+
+    def release(path: Path, descriptor: int) -> None:
+        with contextlib.suppress(OSError):
+            path.unlink()
+        os.close(descriptor)
