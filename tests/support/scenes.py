@@ -36,7 +36,7 @@ def add_box(name, size=(0.2, 0.3, 0.4), **placement):
 
 
 def add_rig(name="rig", bones=None, **placement):
-    """`bones` maps a name to (head, tail, parent's name or None). By default `lower` and `upper`, a metre each, up Z."""
+    """`bones` maps a name to (head, tail, parent's name or None). By default `lower`, `upper`: a metre each, up Z."""
     bones = bones or {"lower": ((0, 0, 0), (0, 0, 1), None), "upper": ((0, 0, 1), (0, 0, 2), "lower")}
     rig = add_object(name, bpy.data.armatures.new(name), **placement)
     bpy.context.view_layer.objects.active = rig
