@@ -9,6 +9,7 @@ import os
 import sys
 import traceback
 from collections.abc import Sequence
+from pathlib import Path
 from typing import NoReturn
 
 from ..core.problem import KitbakeError
@@ -51,6 +52,10 @@ def console(argv: Sequence[str] | None = None) -> NoReturn:
         for stream in (sys.stdout, sys.stderr):
             with contextlib.suppress(OSError, ValueError, AttributeError):
                 stream.flush()
+        if bpy := sys.modules.get("bpy"):
+            with contextlib.suppress(OSError):
+                if (scratch := Path(bpy.app.tempdir)).name.startswith("blender_"):
+                    scratch.rmdir()  # As Blender would at a normal exit.
         os._exit(status)
 
 

@@ -21,7 +21,7 @@ Command = Literal["export", "list", "verify"]
 class Job:
     command: Command
     name: str  # The file as the user knows it.
-    blend: str | None = None  # None is the file that is open.
+    blend: str
     directory: str = ""
     settings: Settings = field(default_factory=Settings)
     source: str | None = None  # The real file, where `blend` is a copy.

@@ -19,9 +19,9 @@ from .jobs import MARK, Job, Outcome, encode, failure, signed
 from .report import Progress, Report
 
 
-def run_job(job: Job, progress: Progress) -> Outcome:
+def run_job(job: Job, progress: Progress, *, reuse_open_file: bool = False) -> Outcome:
     try:
-        if job.blend is not None:
+        if not (reuse_open_file and files.is_open(Path(job.blend))):
             progress(0.0, "opening")
             files.open_blend(Path(job.blend), run_scripts=job.run_scripts)
         with files.window_context():

@@ -54,7 +54,7 @@ class _Process:
         self.program = command[0]
         self.lines: queue.SimpleQueue[bytes | None] = queue.SimpleQueue()
         try:
-            # Blender leaves its session folder and crash logs among the temporary files.
+            # Blender leaves a folder and crash logs among the temporary files.
             self._scratch = tempfile.TemporaryDirectory(prefix="kitbake-", ignore_cleanup_errors=True)
             scratch = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self._scratch.name)
             self._child = subprocess.Popen(
@@ -183,7 +183,9 @@ class Worker:
             cause = f"Blender did not start in {START_SECONDS} s."
             raise KitbakeError("no-blender", process.program, cause, _WHICH_BLENDER)
         cause = f"It was stopped after {self._timeout:g} s; its last step was '{self.progress[1]}'."
-        return failure(job, Problem("timeout", job.name, cause, "Raise --timeout, or export less with --only.", "error"))
+        return failure(
+            job, Problem("timeout", job.name, cause, "Raise --timeout, or export less with --only.", "error")
+        )
 
     def stop(self) -> None:
         """End Blender now. What an unfinished export had begun is tidied away."""

@@ -1,7 +1,6 @@
 """Opening a .blend file."""
 
 import contextlib
-import re
 from pathlib import Path
 from typing import Any
 
@@ -21,9 +20,14 @@ def open_blend(path: Path, *, run_scripts: bool = False) -> None:
         if version and version > bpy.app.version[:2]:
             cause = f"It was saved by Blender {_text(version)}, and Blender {_text(bpy.app.version)} cannot open it."
             raise KitbakeError("newer-blend", str(path), cause, _use(version)) from None
-        said = re.sub(r"\s+", " ", str(error).replace(str(path.absolute()), path.name)).removeprefix("Error: ")
+        # Blender's reason follows the last mention of the path.
+        said = " ".join(str(error).rpartition(path.name)[2].split()).lstrip("'\":, ").removeprefix("Error: ")
         cause = f"Blender cannot open it: {said.rstrip('. ')}."
         raise KitbakeError("bad-blend", str(path), cause, "Try its backup (.blend1), or an earlier copy.") from None
+
+
+def is_open(path: Path) -> bool:
+    return bool(bpy.data.filepath) and Path(bpy.data.filepath) == path.absolute()
 
 
 def version_problems() -> tuple[Problem, ...]:

@@ -1,0 +1,157 @@
+"""What `export`, `list` and `verify` have in common: files become jobs, and their reports are shown."""
+
+import argparse
+import contextlib
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from pathlib import Path
+
+from ..core.problem import KitbakeError, printable
+from ..exporter.chatter import Chatter, overheard
+from ..exporter.inputs import Input
+from ..exporter.jobs import Command, Job, Outcome, encode, failure
+from ..exporter.report import Report
+from ..exporter.runners import Pool, Runner
+from ..exporter.worker import running_blender
+from ..formats.blend import check_blend
+from .options import read_settings
+from .progress import ProgressBar
+from .show import is_off
+
+REPORT_FORMAT = 1
+MOST_JOBS_BY_DEFAULT = 4  # Each holds a whole scene in memory.
+
+Summary = Callable[[Sequence[Report], float], Iterable[str]]
+
+
+class Batch:
+    """A context manager: the Blenders that it starts end with it."""
+
+    def __init__(self, command: Command, arguments: argparse.Namespace, summary: Summary) -> None:
+        self._command, self._arguments, self._summary = command, arguments, summary
+        self._settings = read_settings(arguments)
+        self._directory: Path = getattr(arguments, "directory", Path())
+        self._cleanup = contextlib.ExitStack()
+        self._runner: Runner | None = None
+        self.outcomes: dict[Path, Outcome] = {}  # Of the last run.
+        self.broken = False  # There is no Blender, or no cluster, so no file can be done.
+
+    def __enter__(self) -> "Batch":
+        self._cleanup.enter_context(_interruptible())
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def run(self, inputs: Sequence[Input]) -> int:
+        """Do the files, show what came of them, and return the exit status."""
+        started, bar = time.monotonic(), ProgressBar()
+        jobs = {self._job(entry): entry for entry in inputs}
+        self.outcomes = {}
+        try:
+            for job, outcome in self._outcomes(jobs, bar):
+                self.outcomes[jobs[job].path] = outcome
+                if len(jobs) > 1:
+                    verdict = ": failed" if outcome.report.failed else ""
+                    bar.say(printable(f"[{len(self.outcomes)}/{len(jobs)}] {job.name}{verdict}"))
+        except KitbakeError as error:
+            self.broken = True
+            for job, entry in jobs.items():
+                self.outcomes.setdefault(entry.path, Outcome(Report(job.name, problems=(error.problem,))))
+        finally:
+            bar.clear()
+        return self._show([self.outcomes[entry.path].report for entry in inputs], time.monotonic() - started)
+
+    def _job(self, entry: Input) -> Job:
+        # Clips that are added belong in the one actor's folder, whichever file holds them.
+        directory = self._directory if self._settings.add else self._directory / entry.folder
+        paths = str(entry.path.absolute()), str(directory.absolute())
+        return Job(self._command, str(entry.path), *paths, self._settings, run_scripts=self._arguments.run_scripts)
+
+    def _outcomes(self, jobs: dict[Job, Input], bar: ProgressBar) -> Iterator[tuple[Job, Outcome]]:
+        sound = []
+        for job, entry in jobs.items():
+            problem = entry.problem
+            try:
+                check_blend(entry.path)
+            except KitbakeError as error:
+                problem = problem or error.problem
+            if problem:
+                yield job, failure(job, problem)
+            else:
+                sound.append(job)
+        if len(jobs) == len(sound) == 1 and self._can_run_here():
+            yield sound[0], _run_here(sound[0], bar, self._arguments.verbose)
+        elif sound:
+            yield from self._started_runner().run(sound, bar)
+
+    def _can_run_here(self) -> bool:
+        """Blender has started already, just for this command."""
+        given = self._arguments
+        elsewhere = given.blender or given.scheduler or given.timeout or given.watch
+        return bool(running_blender() and sys.modules["bpy"].app.background and not elsewhere)
+
+    def _started_runner(self) -> Runner:
+        given = self._arguments
+        if self._runner is None:
+            if given.scheduler:
+                from ..exporter.cluster import Cluster
+
+                self._runner = Cluster(given.scheduler, given.blender, timeout=given.timeout)
+            else:
+                size = 1 if self._settings.add else given.jobs or min(_cores(), MOST_JOBS_BY_DEFAULT)
+                self._runner = Pool(size, given.blender, timeout=given.timeout, verbose=given.verbose)
+            self._cleanup.callback(self._runner.close)
+        return self._runner
+
+    def _show(self, reports: list[Report], seconds: float) -> int:
+        problems = dict.fromkeys(problem for report in reports for problem in report.problems)
+        for problem in sorted(problems, key=lambda problem: problem.severity == "error"):
+            print(problem, file=sys.stderr, flush=True)
+        failed = any(report.failed for report in reports) or bool(self._arguments.strict and problems)
+        if self._command == "verify":
+            failed |= any(is_off(asset, clip) for report in reports for asset in report.assets for clip in asset.clips)
+        if self._arguments.json:
+            document = {"format": REPORT_FORMAT, "ok": not failed, "files": reports}
+            print(encode(document, indent=None if self._arguments.watch else 2))
+        else:
+            for line in self._summary(reports, seconds):
+                print(line)
+        sys.stdout.flush()
+        return int(failed)
+
+
+def _run_here(job: Job, bar: ProgressBar, verbose: bool) -> Outcome:
+    from ..exporter.serve import run_job
+
+    chatter = Chatter(echo=verbose)
+    with overheard(chatter) as terminal:
+        bar.stream = terminal
+        try:
+            outcome = run_job(job, bar, reuse_open_file=not job.run_scripts)
+        finally:
+            bar.clear()
+            bar.stream = sys.stderr
+    return Outcome(chatter.added_to(outcome.report))
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@contextlib.contextmanager
+def _interruptible() -> Iterator[None]:
+    """Make `kill`, and Ctrl-C inside Blender, unwind as Ctrl-C does in Python, so that we tidy up."""
+    numbers = (signal.SIGINT, signal.SIGTERM) if threading.current_thread() is threading.main_thread() else ()
+    earlier = {number: signal.getsignal(number) for number in numbers if signal.getsignal(number) != signal.SIG_IGN}
+    for number in earlier:
+        signal.signal(number, signal.default_int_handler)
+    try:
+        yield
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler or signal.SIG_DFL)

@@ -1,0 +1,20 @@
+"""Show what would be exported, and by which rule."""
+
+import argparse
+
+from . import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_files(parser)
+    options.add_settings(parser, ("mode", "tolerance", "only"))
+    options.add_running(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from ..exporter.inputs import Inputs
+    from .batches import Batch
+    from .show import listing
+
+    with Batch("list", arguments, listing) as batch:
+        return batch.run(Inputs(options.read_files(arguments)).find())

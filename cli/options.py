@@ -1,0 +1,106 @@
+"""Options that the commands which open .blend files share."""
+
+import argparse
+import dataclasses
+import math
+import sys
+from collections.abc import Collection
+from pathlib import Path
+from typing import Any
+
+from ..core.problem import KitbakeError
+from ..exporter.settings import Settings
+
+
+def add_files(parser: argparse.ArgumentParser) -> None:
+    text = "A .blend file, or a folder to search for them"
+    parser.add_argument("files", nargs="*" if _open_file() else "+", type=filled, metavar="FILE", help=text)
+
+
+def read_files(arguments: argparse.Namespace) -> list[str]:
+    files: list[str] = arguments.files or [_open_file()]
+    return files
+
+
+def _open_file() -> str:
+    """The file that Blender was started with."""
+    bpy = sys.modules.get("bpy")
+    return bpy.data.filepath if bpy else ""
+
+
+def add_settings(parser: argparse.ArgumentParser, names: Collection[str] | None = None) -> None:
+    """An option for each of these settings, or for all."""
+    for option in dataclasses.fields(Settings):
+        if names is not None and option.name not in names:
+            continue
+        rules, default = option.metadata, option.default
+        text = rules["description"]
+        keywords: dict[str, Any]
+        if isinstance(default, bool):
+            keywords = {"action": "store_true"}
+        elif isinstance(default, tuple):
+            keywords = {"action": "append", "default": [], "metavar": rules.get("metavar")}
+            text += "; may be repeated"
+        else:
+            choices = rules.get("choices")
+            keywords = {"type": type(default), "default": default, "choices": choices, "metavar": rules.get("metavar")}
+            text += "".join(f". {value}: {meaning}" for value, meaning in (choices or {}).items())
+            text += f" (default: {default})"
+        parser.add_argument(_flag(option.name), help=text.replace("%", "%%"), **keywords)
+
+
+def read_settings(arguments: argparse.Namespace) -> Settings:
+    given = {f.name: getattr(arguments, f.name) for f in dataclasses.fields(Settings) if f.name in arguments}
+    try:
+        return Settings(**(given | {name: tuple(value) for name, value in given.items() if isinstance(value, list)}))
+    except KitbakeError as error:
+        problem = error.problem
+        raise KitbakeError("bad-option", _flag(problem.subject), problem.cause, problem.remedy) from None
+
+
+def _flag(name: str) -> str:
+    return "--" + name.replace("_", "-")
+
+
+def add_running(parser: argparse.ArgumentParser) -> Any:
+    """Returns their group in the help."""
+    group = parser.add_argument_group("running")
+    add = group.add_argument
+    add("--json", action="store_true", help="Print the report as JSON, and nothing else on stdout")
+    add("--strict", action="store_true", help="Exit with 1 after a warning too")
+    add("--blender", type=path, metavar="PATH", help="Use this Blender executable instead of the bpy module")
+    add(
+        "--run-scripts", action="store_true", help="Let a file run its scripts and Python drivers. Only if you trust it"
+    )
+    add("--timeout", type=_seconds, metavar="SECONDS", help="Give up on a file after this long")
+    add("--verbose", action="store_true", help="Show what Blender itself prints")
+    add("-j", "--jobs", type=_count, metavar="N", help="Files at a time (default: one a core, at most 4)")
+    parser.set_defaults(watch=False, scheduler=None)
+    return group
+
+
+def path(text: str) -> Path:
+    return Path(filled(text)).expanduser() if text.startswith("~/") else Path(filled(text))
+
+
+def filled(text: str) -> str:
+    """An unset variable in a build script must not come to mean the current folder."""
+    if not text.strip():
+        raise argparse.ArgumentTypeError("it is empty")
+    return text
+
+
+def _count(text: str) -> int:
+    if not (text.isdecimal() and len(text) < 4 and int(text) > 0):
+        raise argparse.ArgumentTypeError(f"{text!r} is no whole number from 1 to 999")
+    return int(text)
+
+
+def _seconds(text: str) -> float:
+    try:
+        seconds = float(text)
+    except ValueError:
+        seconds = math.nan
+    if not seconds > 0:
+        raise argparse.ArgumentTypeError(f"{text!r} is no number of seconds above 0")
+    return seconds

@@ -1,0 +1,134 @@
+"""Reports as text for people."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from ..core.problem import printable
+from ..exporter.report import AssetReport, ClipReport, Report
+from .progress import width
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
+    cells = [[printable(cell) for cell in row] for row in rows]
+    widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
+    padded = ([cell + " " * (room - width(cell)) for cell, room in zip(row, widths, strict=True)] for row in cells)
+    return [(indent + "  ".join(row)).rstrip() for row in padded]
+
+
+def _size(size: int) -> str:
+    return f"{size / 1e6:.1f} MB" if size >= 999_500 else f"{max(size / 1e3, 1):.0f} kB"
+
+
+def _distance(error_mm: float | None) -> str:
+    return "-" if error_mm is None or error_mm >= 1e30 else f"{error_mm:.2f} mm"
+
+
+def _near(folder: str) -> str:
+    path = Path(folder)
+    return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
+
+
+def _some(names: Sequence[str], most: int = 8) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
+
+
+def _problem_counts(reports: Sequence[Report]) -> list[str]:
+    severities = [problem.severity for report in reports for problem in report.problems]
+    return [counted(severities.count(kind), kind) for kind in ("warning", "error") if kind in severities]
+
+
+def _failures(reports: Sequence[Report]) -> Iterator[str]:
+    failed = [report.file for report in reports if report.failed]
+    if failed and len(reports) > 1:
+        yield printable(f"{len(failed)} of {len(reports)} files failed: {', '.join(failed)}")
+
+
+def export_summary(reports: Sequence[Report], seconds: float) -> Iterable[str]:
+    assets = [asset for report in reports for asset in report.assets]
+    yield from table([_exported_row(asset) for asset in assets], indent="")
+    if assets:
+        clips = [clip for asset in assets for clip in asset.clips]
+        unchanged = sum(not clip.baked for clip in clips)
+        what = f"{counted(len(assets), 'asset')} and {counted(len(clips), 'clip')}"
+        what += f" ({unchanged} unchanged)" if unchanged else ""
+        what += f" from {sum(bool(report.assets) for report in reports)} files" if len(reports) > 1 else ""
+        totals = f"Exported {what}, {_size(sum(asset.bytes for asset in assets))}, in {seconds:.1f} s"
+        yield "; ".join([totals, *_problem_counts(reports)]) + "."
+    yield from _failures(reports)
+
+
+def _exported_row(asset: AssetReport) -> list[str]:
+    contents = [counted(len(asset.clips), "clip") if asset.clips else "no clips"]
+    contents += [counted(len(asset.items), "item")] if asset.items else []
+    worst = max((clip.error_mm for clip in asset.clips if clip.error_mm is not None), default=None)
+    return [
+        _near(asset.folder) if asset.folder else asset.name,
+        ", ".join(contents),
+        "+".join(sorted({clip.mode for clip in asset.clips})),
+        _size(asset.bytes),
+        "" if worst is None else f"largest error {_distance(worst)}",
+    ]
+
+
+def listing(reports: Sequence[Report], _seconds: float) -> Iterable[str]:
+    for report in reports:
+        if report.assets or report.skipped:
+            yield printable(f"{report.file}: {counted(len(report.assets), 'asset')}")
+        for asset in report.assets:
+            yield ""
+            yield from _asset_listing(asset)
+        if report.skipped:
+            reasons: dict[str, list[str]] = {}
+            for name, why in report.skipped:
+                reasons.setdefault(why, []).append(name)
+            yield "\nSkipped"
+            yield from (printable(f"  {why.rstrip('.')}: {_some(names)}") for why, names in reasons.items())
+        if len(reports) > 1 and report.assets:
+            yield ""
+    yield from _failures(reports)
+
+
+def _asset_listing(asset: AssetReport) -> Iterator[str]:
+    yield printable(asset.name + _because(asset.rule))
+    yield printable(f"  Mode: {asset.mode}{_because(asset.why)}")
+    yield printable(f"  Meshes: {_some(asset.meshes) or 'none'}")
+    yield "  Clips:" if asset.clips else "  Clips: none"
+    rows = [[clip.name, f"{clip.frames[0]:g}..{clip.frames[1]:g}", clip.mode, clip.rule] for clip in asset.clips]
+    for clip, line in zip(asset.clips, table(rows, "    "), strict=True):
+        yield line
+        yield from (printable(f"        {binding}") for binding in clip.bindings)
+    if asset.items:
+        yield "  Items:"
+        kinds = [f"{item.kind}, on {item.slot}" if item.slot else item.kind for item in asset.items]
+        rows = [[i.name, kind, i.rule + _because(i.why)] for i, kind in zip(asset.items, kinds, strict=True)]
+        yield from table(rows, "    ")
+    if asset.slots:
+        yield printable(f"  Slots: {', '.join(asset.slots)}")
+
+
+def _because(reason: str) -> str:
+    return f" ({reason.rstrip('.')})" if reason else ""
+
+
+def is_off(asset: AssetReport, clip: ClipReport) -> bool:
+    return clip.error_mm is not None and clip.error_mm > asset.tolerance_mm
+
+
+def verification(reports: Sequence[Report], _seconds: float) -> Iterable[str]:
+    pairs = [(asset, clip) for report in reports for asset in report.assets for clip in asset.clips]
+    rows = [["Asset", "Clip", "Mode", "Error", "Tolerance", "Worst mesh", "Frame", ""]]
+    for asset, clip in pairs:
+        frame = "" if clip.worst_frame is None else f"{clip.worst_frame:g}"
+        verdict = "not checked" if clip.error_mm is None else "OFF" if is_off(asset, clip) else "ok"
+        distances = _distance(clip.error_mm), _distance(asset.tolerance_mm)
+        rows.append([asset.name, clip.name, clip.mode, *distances, clip.worst_mesh, frame, verdict])
+    if pairs:
+        yield from table(rows, indent="")
+    if any(report.assets for report in reports):
+        good = sum(row[-1] == "ok" for row in rows)
+        verdict = f"{good} of {counted(len(pairs), 'clip')} within the tolerance" if pairs else "No clips to check"
+        yield "; ".join([verdict, *_problem_counts(reports)]) + "."

@@ -1,0 +1,21 @@
+"""Check exported files against Blender, on every frame."""
+
+import argparse
+
+from . import options
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    options.add_files(parser)
+    parser.add_argument("directory", type=options.path, metavar="DIR", help="The folder that was exported to")
+    options.add_settings(parser, ("only",))
+    options.add_running(parser)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from ..exporter.inputs import Inputs
+    from .batches import Batch
+    from .show import verification
+
+    with Batch("verify", arguments, verification) as batch:
+        return batch.run(Inputs(options.read_files(arguments)).find())

@@ -1,0 +1,83 @@
+"""The .blend files that a command names, and the folder that each is exported to."""
+
+import glob
+import os
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ..core.problem import Problem
+from .filenames import FileNames
+
+
+@dataclass(frozen=True)
+class Input:
+    path: Path
+    folder: Path  # Relative to the output folder.
+    problem: Problem | None = None  # Why nothing was found here.
+
+
+class Inputs:
+    """Can be asked again as files come and go: each keeps the folder that it was given."""
+
+    def __init__(self, arguments: Sequence[str]) -> None:
+        self._arguments = arguments
+        self._names: dict[Path, FileNames] = defaultdict(FileNames)
+        self._folders: dict[tuple[Path, str], Path] = {}
+        self._stems: dict[tuple[Path, str], Path] = {}
+
+    def find(self) -> list[Input]:
+        found: dict[str, Input] = {}
+        for argument in self._arguments:
+            for entry in _expand(argument):
+                found.setdefault(os.path.realpath(entry.path), entry)
+        if len(self._arguments) == 1 and [entry.path for entry in found.values()] == [Path(self._arguments[0])]:
+            return list(found.values())
+        # Sorted, so that clashing stems are numbered alike in whatever order they were typed.
+        folders = {real: self._folder_of(real, found[real]) for real in sorted(found)}
+        return [Input(entry.path, folders[real], entry.problem) for real, entry in found.items()]
+
+    def _folder_of(self, real: str, entry: Input) -> Path:
+        parent = Path()
+        for part in entry.folder.parts:
+            if (parent, part) not in self._folders:
+                self._folders[parent, part] = parent / self._names[parent].claim(part, "")
+            parent = self._folders[parent, part]
+        if (parent, real) not in self._stems:
+            self._stems[parent, real] = parent / self._names[parent].claim(entry.path.stem, "")
+        return self._stems[parent, real]
+
+
+def _expand(argument: str) -> Iterator[Input]:
+    # Windows' shells leave patterns to the program.
+    matches = [] if os.path.lexists(argument) else sorted(glob.glob(argument, recursive=True))  # noqa: PTH207
+    for path in map(Path, matches or [argument]):
+        if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir can raise.
+            yield Input(path, Path())
+        elif inside := list(_walk(path)):
+            yield from inside
+        else:
+            cause, remedy = "This folder holds no .blend file.", "Check the path."
+            yield Input(path, Path(), Problem("no-file", str(path), cause, remedy, "error"))
+
+
+def _walk(top: Path) -> Iterator[Input]:
+    """Backups, hidden files and hidden folders are left out. Linked folders are visited once."""
+    errors: list[OSError] = []
+    seen = {os.path.realpath(top)}
+    for place, folders, files in os.walk(top, onerror=errors.append, followlinks=True):
+        here = Path(place)
+        for name in sorted(files):
+            if name.lower().endswith(".blend") and not name.startswith("."):
+                yield Input(here / name, here.relative_to(top))
+        fresh = []
+        for name in sorted(folders):
+            if not name.startswith(".") and (real := os.path.realpath(here / name)) not in seen:
+                seen.add(real)
+                fresh.append(name)
+        folders[:] = fresh
+    for error in errors:
+        cause = f"This folder cannot be read: {error.strerror}."
+        problem = Problem("no-file", error.filename, cause, "Check its permissions.", "error")
+        yield Input(Path(error.filename), Path(), problem)
