@@ -1,0 +1,65 @@
+"""Which bones move each vertex, by the rules of Blender's Armature modifier."""
+
+import bpy
+import numpy as np
+from bpy.types import Depsgraph, Object
+
+from .deformers import Stack
+from .journal import Journal
+from .measured import Influences, Rig
+from .names import name_of, text_of
+from .weights import vertex_weights
+
+_LEAST_TOTAL = 0.0001  # Below this, Blender leaves a vertex where it is.
+
+
+def read_rig(armature: Object) -> Rig:
+    bones = [bone for bone in armature.data.bones if bone.parent is None]
+    ordered = []
+    while bones:
+        ordered.append(bones.pop(0))
+        bones[:0] = ordered[-1].children
+    numbers = {bone: number for number, bone in enumerate(ordered)}
+    return Rig(
+        bones=tuple(map(name_of, ordered)),
+        parents=tuple(numbers.get(bone.parent, -1) for bone in ordered),
+        deforms=tuple(bone.use_deform for bone in ordered),
+        rest=np.array([bone.matrix_local for bone in ordered], dtype=float).reshape(-1, 4, 4),
+        lengths=np.array([bone.length for bone in ordered]),
+    )
+
+
+def read_influences(evaluated: Object, depsgraph: Depsgraph, stack: Stack, rig: Rig) -> Influences:
+    modifier = stack.armature_modifier
+    with Journal() as journal:
+        mesh = bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=depsgraph)
+        holder = journal.temporary(bpy.data.objects.new("weights", journal.temporary(mesh)))
+        groups = {name_of(group): group.index for group in holder.vertex_groups}
+        deforming = [name for name in groups if name in rig.index and rig.deforms[rig.index[name]]]
+        if modifier is not None and not modifier.use_vertex_groups:
+            deforming = []
+        mask_group = groups.get(text_of(modifier, "vertex_group")) if modifier is not None else None
+        masking = [] if mask_group is None else [mask_group]
+        vertices, columns, weights = vertex_weights(mesh, [*(groups[name] for name in deforming), *masking])
+        count = len(mesh.vertices)
+    is_mask = columns == len(deforming)
+    strength = np.ones(count)
+    if masking:
+        strength = np.bincount(vertices[is_mask], weights[is_mask], count)
+        strength = 1 - strength if modifier.invert_vertex_group else strength
+    vertices, columns, weights = vertices[~is_mask], columns[~is_mask], weights[~is_mask]
+    totals = np.bincount(vertices, weights, count)
+    strength = np.where(totals > _LEAST_TOTAL, strength, 0.0)
+    weights = weights * strength[vertices] / totals[vertices]
+    bones = np.array([rig.index[name] for name in deforming], dtype=int)[columns]
+    used, left = weights > 0, np.flatnonzero(strength < 1)
+    return Influences(
+        np.concatenate([vertices[used], left]),
+        np.concatenate([bones[used], np.full(len(left), -1)]),
+        np.concatenate([weights[used], 1 - strength[left]]),
+    )
+
+
+def bendy_bones(armature: Object, rig: Rig, influences: Influences) -> list[str]:
+    weighted = {rig.bones[number] for number in np.unique(influences.bones) if number >= 0}
+    return [name_of(bone) for bone in armature.data.bones if bone.bbone_segments > 1 and name_of(bone) in weighted]
