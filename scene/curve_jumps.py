@@ -70,7 +70,9 @@ def _multiples(origin: float, period: float, start: float, end: float) -> Floats
 def _cycles(modifier: Any, points: Floats, jumps: Floats, start: float, end: float) -> Floats:
     first, last = points[0, 0], points[-1, 0]
     seams = _multiples(first, last - first, start, end)
-    offsets = [jumps - first, last - jumps] if "MIRROR" in (modifier.mode_before, modifier.mode_after) else [jumps - first]
+    offsets = (
+        [jumps - first, last - jumps] if "MIRROR" in (modifier.mode_before, modifier.mode_after) else [jumps - first]
+    )
     return (seams[:, None] + np.concatenate([[0], *offsets])).ravel()
 
 

@@ -1,9 +1,9 @@
 """An action's F-curves as arrays: their values, their jumps and a digest, without stepping the scene."""
 
 import hashlib
+import marshal
 import math
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
@@ -12,37 +12,14 @@ from bpy.types import Action, FCurve
 
 from ..core.arrays import Bools, Floats, Ints
 from . import curve_jumps, versions
+from .keyframes import BEZIER, CONSTANT, LINEAR, Keys, read_keys
 from .names import text_of
 
-CONSTANT, LINEAR, BEZIER = 0, 1, 2  # Blender's numbers for interpolations; higher ones are easings.
 SNAP = 1e-4  # Within this many frames of a key, Blender gives the key's value.
 
 _TRANSFORMS = ("location", "rotation_quaternion", "rotation_euler", "rotation_axis_angle", "scale")
 _ENDINGS = tuple(f".{name}" for name in (*_TRANSFORMS, "value", "influence"))
 _MODIFIER_UI = frozenset({"rna_type", "active", "show_expanded", "name", "is_valid"})
-
-
-@dataclass(frozen=True, eq=False)
-class Keys:
-    """The keys of many curves, one curve after another."""
-
-    starts: Ints  # (curves + 1,)
-    points: Floats  # (keys, 2): frame and value
-    left: Floats  # (keys, 2): the handles
-    right: Floats
-    interpolation: Ints  # (keys,), of the segment that the key begins
-
-    @cached_property
-    def curve(self) -> Ints:
-        return np.repeat(np.arange(len(self.starts) - 1), np.diff(self.starts))
-
-    @cached_property
-    def begins_segment(self) -> Bools:
-        """(keys - 1,): the next key is on the same curve."""
-        return np.diff(self.curve) == 0
-
-    def curves_with(self, keys: Bools) -> Bools:
-        return np.bincount(self.curve[: len(keys)][keys], minlength=len(self.starts) - 1) > 0
 
 
 class Curves:
@@ -54,7 +31,7 @@ class Curves:
 
     @cached_property
     def keys(self) -> Keys:
-        return _read_keys(self.fcurves)
+        return read_keys(self.fcurves)
 
     @cached_property
     def all_valid(self) -> bool:
@@ -79,9 +56,9 @@ class Curves:
     def digest(self) -> bytes:
         """Of everything that affects evaluation."""
         keys = self.keys
-        digest = hashlib.sha256(repr((self.channels, self.all_valid)).encode())
-        for array in (keys.starts, keys.points, keys.left, keys.right, keys.interpolation, self._extrapolated):
-            digest.update(array.tobytes())
+        digest = hashlib.blake2b(marshal.dumps((self.channels, self.all_valid), 2))
+        for array in (*keys.arrays, self._extrapolated):
+            digest.update(array.ravel().data)
         eased = keys.curves_with(keys.interpolation > BEZIER)
         for number in np.flatnonzero(eased | self._modified | self._unusual).tolist():
             curve = self.fcurves[number]
@@ -158,20 +135,6 @@ def _settings(struct: Any) -> list[Any]:
                 value = [_settings(item) for item in value]
             found.append(tuple(value) if getattr(prop, "is_array", False) else value)
     return found
-
-
-def _read_keys(fcurves: Sequence[FCurve]) -> Keys:
-    collections = [curve.keyframe_points for curve in fcurves]
-    starts = np.cumsum([0, *map(len, collections)], dtype=np.int64)
-    points, left, right = np.empty((3, 2 * starts[-1]), dtype=np.float32)
-    interpolation = np.empty(starts[-1], dtype=np.uint8)
-    for keys, first, last in zip(collections, starts.tolist(), starts[1:].tolist(), strict=False):
-        if last > first:
-            keys.foreach_get("co", points[2 * first : 2 * last])
-            keys.foreach_get("handle_left", left[2 * first : 2 * last])
-            keys.foreach_get("handle_right", right[2 * first : 2 * last])
-            keys.foreach_get("interpolation", interpolation[first:last])
-    return Keys(starts, points.reshape(-1, 2), left.reshape(-1, 2), right.reshape(-1, 2), interpolation)
 
 
 def _interpolate(keys: Keys, rows: Ints, frames: Floats) -> tuple[Floats, Bools, Bools]:
