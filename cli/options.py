@@ -51,8 +51,9 @@ def add_settings(parser: argparse.ArgumentParser, names: Collection[str] | None 
 
 def read_settings(arguments: argparse.Namespace) -> Settings:
     given = {f.name: getattr(arguments, f.name) for f in dataclasses.fields(Settings) if f.name in arguments}
+    given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
     try:
-        return Settings(**(given | {name: tuple(value) for name, value in given.items() if isinstance(value, list)}))
+        return Settings(**given)
     except KitbakeError as error:
         problem = error.problem
         raise KitbakeError("bad-option", _flag(problem.subject), problem.cause, problem.remedy) from None

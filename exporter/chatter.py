@@ -69,7 +69,7 @@ def overheard(chatter: Chatter) -> Iterator[TextIO]:
     saved = {number: os.dup(number) for number in (1, 2)}
     with (
         tempfile.TemporaryFile() as log,
-        open(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace") as terminal,
+        os.fdopen(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace") as terminal,
     ):
         try:
             for number in saved:

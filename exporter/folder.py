@@ -152,9 +152,14 @@ class ActorFolder:
 def sweep(directory: Path) -> None:
     """Tidy the actors' folders in `directory` after a killed export. Those of running exports are left alone."""
     with contextlib.suppress(OSError):
-        for folder in [path for path in directory.iterdir() if any(os.path.lexists(path / n) for n in (LOCK, STAGING))]:
+        for folder in sorted(directory.iterdir()):
             with contextlib.suppress(OSError):
-                if (descriptor := lock.acquire(folder / LOCK)) is not None:
+                if not ((folder / LOCK).exists() or (folder / STAGING).exists()):
+                    continue
+                if (descriptor := lock.acquire(folder / LOCK)) is None:
+                    time.sleep(0.1)  # A killed process takes a moment to let go.
+                    descriptor = lock.acquire(folder / LOCK)
+                if descriptor is not None:
                     _leave(folder, descriptor, created=sum(os.read(descriptor, 1)))
 
 

@@ -23,9 +23,8 @@ class Inputs:
 
     def __init__(self, arguments: Sequence[str]) -> None:
         self._arguments = arguments
-        self._names: dict[Path, FileNames] = defaultdict(FileNames)
-        self._folders: dict[tuple[Path, str], Path] = {}
-        self._stems: dict[tuple[Path, str], Path] = {}
+        self._names: dict[tuple[Path, str], FileNames] = defaultdict(FileNames)
+        self._given: dict[tuple[Path, str, str], Path] = {}
 
     def find(self) -> list[Input]:
         found: dict[str, Input] = {}
@@ -41,12 +40,14 @@ class Inputs:
     def _folder_of(self, real: str, entry: Input) -> Path:
         parent = Path()
         for part in entry.folder.parts:
-            if (parent, part) not in self._folders:
-                self._folders[parent, part] = parent / self._names[parent].claim(part, "")
-            parent = self._folders[parent, part]
-        if (parent, real) not in self._stems:
-            self._stems[parent, real] = parent / self._names[parent].claim(entry.path.stem, "")
-        return self._stems[parent, real]
+            parent = self._claim(parent, "folder", part, part)
+        return self._claim(parent, "file", real, entry.path.stem)
+
+    def _claim(self, parent: Path, kind: str, owner: str, name: str) -> Path:
+        """`hero.blend` and the folder `hero` may share a name, as one holds actors and the other files' folders."""
+        if (parent, kind, owner) not in self._given:
+            self._given[parent, kind, owner] = parent / self._names[parent, kind].claim(name, "")
+        return self._given[parent, kind, owner]
 
 
 def _expand(argument: str) -> Iterator[Input]:

@@ -14,7 +14,7 @@ if sys.platform == "win32":
         try:
             descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_TEMPORARY)
         except PermissionError:
-            if path.name in os.listdir(path.parent):  # Its last holder is just deleting it.
+            if path in path.parent.iterdir():  # Its last holder is just deleting it.
                 return None
             raise
         try:

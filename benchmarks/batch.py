@@ -1,0 +1,43 @@
+"""A library of 20 files, exported with one job and with two: python benchmarks/batch.py FILE.blend"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+
+def time_batch(blend: Path, *, files: int = 20, jobs: tuple[int, ...] = (1, 2)) -> dict[int, float]:
+    """Seconds of the whole command, Blender's start included, for each number of jobs. Every run bakes every clip."""
+    seconds = {}
+    with tempfile.TemporaryDirectory() as scratch:
+        library, out = Path(scratch, "library"), Path(scratch, "out")
+        library.mkdir()
+        for number in range(files):
+            shutil.copyfile(blend, library / f"{blend.stem}_{number:02}.blend")
+        for count in jobs:
+            command = [sys.executable, "-m", "kitbake.cli", "export", library, "-o", out, f"--jobs={count}", "--json"]
+            started = time.perf_counter()
+            result = subprocess.run(command, capture_output=True, text=True)
+            seconds[count] = time.perf_counter() - started
+            if result.returncode or sum(bool(each["assets"]) for each in json.loads(result.stdout)["files"]) != files:
+                raise RuntimeError(f"The batch did not export every file:\n{result.stderr}")
+            shutil.rmtree(out)
+    return seconds
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("blend", type=Path, help="The file that the library is made of")
+    parser.add_argument("--files", type=int, default=20)
+    arguments = parser.parse_args()
+    seconds = time_batch(arguments.blend, files=arguments.files)
+    for jobs, taken in seconds.items():
+        print(f"{arguments.files} files, --jobs {jobs}: {taken:.1f} s, {seconds[1] / taken:.2f} times as fast as one")
+
+
+if __name__ == "__main__":
+    main()
