@@ -1,11 +1,29 @@
 """glTF materials together with the textures that they use."""
 
+from base64 import b64decode
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from typing import Any
 
 from ..core.model import Texture
 from .gltf_write import Json
+
+BASE_COLOR = "/pbrMetallicRoughness/baseColorFactor"
+EMISSION_STRENGTH = "/extensions/KHR_materials_emissive_strength/emissiveStrength"
+# One white pixel.
+BLANK_TEXTURE = Texture(
+    "blank",
+    "image/png",
+    b64decode("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4//8/AAX+Av4N70a4AAAAAElFTkSuQmCC"),
+)
+
+_DEFAULTS = {
+    "baseColorFactor": [1.0, 1.0, 1.0, 1.0],
+    "emissiveFactor": [0.0, 0.0, 0.0],
+    "alphaCutoff": 0.5,
+    "offset": [0.0, 0.0],
+    "rotation": 0.0,
+}
 
 
 def texture_places(value: Any) -> Iterator[tuple[Json, str]]:
@@ -24,10 +42,7 @@ def texture_numbers(material: Json) -> tuple[int, ...]:
 
 
 def without_textures(material: Json) -> Json:
-    bare = deepcopy(material)
-    for owner, key in list(texture_places(bare)):
-        del owner[key]
-    return bare
+    return for_clip(material, ())
 
 
 def subset(
@@ -40,3 +55,33 @@ def subset(
         for owner, key in texture_places(material):
             owner[key] = {**owner[key], "index": renumbered.setdefault(owner[key]["index"], len(renumbered))}
     return chosen, tuple(textures[number] for number in renumbered)
+
+
+def for_clip(material: Json, pointers: Iterable[str]) -> Json:
+    """Without textures, but for those that a pointer leads into. These get index 0, meant for BLANK_TEXTURE."""
+    steps = {step for pointer in pointers for step in pointer.split("/")}
+    bare = deepcopy(material)
+    for owner, key in list(texture_places(bare)):
+        if key in steps:
+            owner[key]["index"] = 0
+            owner[key].pop("texCoord", None)
+        else:
+            del owner[key]
+    return bare
+
+
+def holder_of(material: Json, pointer: str) -> Json | None:
+    """The object that holds a pointer's last step, made if need be. None if it lies in a texture that is not there."""
+    holder = material
+    for step in pointer.split("/")[1:-1]:
+        if step.endswith("Texture") and step not in holder:
+            return None
+        holder = holder.setdefault(step, {})
+    return holder
+
+
+def default_value(pointer: str) -> Any:
+    """glTF's default for the values that Kitbake animates."""
+    if pointer.endswith("KHR_texture_transform/scale"):
+        return [1.0, 1.0]
+    return deepcopy(_DEFAULTS.get(pointer.rpartition("/")[2], 1.0))
