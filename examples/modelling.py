@@ -181,7 +181,7 @@ def add_slot(name: str, rig: Object, bone: str, place: Point, degrees: Point = (
 
 
 def add_foot_target(name: str, rig: Object, foot: str, floor: Object, *, chain: int = 2) -> Object:
-    """An empty that the `chain` bones above `foot` reach for. The foot turns with it, and it cannot sink below `floor`."""
+    """An empty that the `chain` bones above `foot` reach for. It turns the foot, and stays above `floor`."""
     bone = rig.pose.bones[foot]
     target = add_object(name, parent=rig)
     target.empty_display_type, target.empty_display_size, target.rotation_mode = "CUBE", 0.05, "QUATERNION"
@@ -237,7 +237,7 @@ def wave(phase: float, lag: float = 0.0) -> float:
 
 
 def stride(phase: float, stance: float, length: float, lift: float) -> Vector:
-    """Where a foot is in a gait on the spot. It lands at phase 0, slides back by `length` until `stance`, and swings."""
+    """A foot in a gait on the spot: it lands at phase 0, slides back by `length` until `stance`, and swings."""
     phase %= 1
     if phase < stance:
         return Vector((0, length * (phase / stance - 0.5), 0))

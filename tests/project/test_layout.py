@@ -1,0 +1,84 @@
+"""The package's shape: what is shipped, and what may import what."""
+
+import ast
+import shutil
+import subprocess
+import sys
+import tomllib
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).resolve().parents[2]
+PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
+
+# From the top down. A layer imports only itself and those after it.
+LAYERS = ["__init__", "batch", "cli", "ui", "operators", "player", "exporter", "scene", "runtime", "formats", "core"]
+FOR_GAMES = ["runtime", "formats", "core"]
+BLENDER_MODULES = {"bpy", "bpy_extras", "bmesh", "mathutils", "addon_utils", "gpu", "blf", "io_scene_gltf2"}
+
+
+def sources():
+    folders = [marker.parent for marker in ROOT.glob("*/__init__.py")] + [ROOT / layer for layer in LAYERS]
+    return sorted({*ROOT.glob("*.py"), *(path for folder in folders for path in folder.rglob("*.py"))})
+
+
+def imports(module, text):
+    """For each import in the module at this relative path: whether it is relative, and its first name from the root."""
+    for node in ast.walk(ast.parse(text)):
+        if isinstance(node, ast.Import):
+            yield from ((False, alias.name.partition(".")[0]) for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            package = list(module.parts[: -node.level]) if node.level else []
+            for alias in node.names:
+                yield bool(node.level), [*package, *(node.module or alias.name).split(".")][0]
+
+
+def forbidden_imports(module, text):
+    layer = module.parts[0].removesuffix(".py")
+    for relative, name in imports(module, text):
+        if relative:
+            allowed = name in LAYERS[LAYERS.index(layer) :] or (name not in LAYERS and layer not in FOR_GAMES)
+        elif layer in FOR_GAMES:
+            allowed = name == "numpy" or name in sys.stdlib_module_names
+        else:
+            # As an extension the package has another name. batch.py is run as a script, and finds it itself.
+            allowed = (name != "kitbake" or layer == "batch") and not (layer == "player" and name in BLENDER_MODULES)
+        if not allowed:
+            yield name
+
+
+def test_imports_run_down_the_layers():
+    modules = [path.relative_to(ROOT) for path in sources()]
+    found = {str(module): list(forbidden_imports(module, (ROOT / module).read_bytes())) for module in modules}
+    assert {module: names for module, names in found.items() if names} == {}
+
+
+@pytest.mark.parametrize(
+    ("module", "line", "names"),
+    [
+        ("scene/a.py", "from ..core.pose import Pose", []),
+        ("core/a.py", "from ..formats.index import Index", ["formats"]),
+        ("runtime/graph/a.py", "from ... import core, scene", ["scene"]),
+        ("formats/a.py", "def late():\n    import bpy.types", ["bpy"]),
+        ("ui/a.py", "from kitbake.core import pose", ["kitbake"]),
+    ],
+)
+def test_the_layer_check_sees_each_kind_of_import(module, line, names):
+    assert list(forbidden_imports(Path(module), line)) == names
+
+
+def test_every_package_is_listed():
+    packages = {".".join(("kitbake", *path.relative_to(ROOT).parts[:-1])) for path in sources()}
+    assert set(PROJECT["tool"]["setuptools"]["packages"]) == packages
+
+
+def test_the_extension_has_the_same_version():
+    assert tomllib.loads((ROOT / "blender_manifest.toml").read_text())["version"] == PROJECT["project"]["version"]
+
+
+def test_the_mit_folders_work_alone_inside_a_game(tmp_path):
+    for layer in FOR_GAMES:
+        shutil.copytree(ROOT / layer, tmp_path / "game" / layer)
+    script = "import sys; from game.runtime import Actor; print(sorted({'bpy', 'kitbake'} & set(sys.modules)))"
+    assert subprocess.check_output([sys.executable, "-c", script], cwd=tmp_path, text=True).strip() == "[]"

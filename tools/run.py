@@ -1,0 +1,161 @@
+"""Set up what a task needs, in a virtual environment inside this checkout, and run it."""
+
+from __future__ import annotations  # Any Python 3.8 or later may start this.
+
+import argparse
+import os
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+ROOT = Path(__file__).resolve().parent.parent
+SUPPORT = ROOT / "tests" / "support"
+
+# Each bpy wheel runs on one version of Python. The long-term releases come first.
+PYTHON_FOR = {"5.2": "3.13", "4.5": "3.11", "4.2": "3.11", "5.3": "3.13", "5.1": "3.13"}
+PYTHON_FOR.update(dict.fromkeys(("5.0", "4.4", "4.3"), "3.11"))
+EXTRAS = "dev,player,cluster"
+DEBIAN_PACKAGES = (
+    "libgl1 libsm6 libxext6 libxfixes3 libxi6 libxrender1 libxkbcommon0 libxxf86vm1 libgomp1 libegl1 libgl1-mesa-dri"
+)
+TASKS = {
+    "example": "build the elf and export it to out/",
+    "test": "run pytest, which gets all further arguments",
+    "lint": "run ruff and mypy",
+    "setup": "only install what the tests need",
+    "python": "print the Python that would be used",
+}
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__, allow_abbrev=False)
+    parser.add_argument("task", choices=TASKS, help="; ".join(f"{task}: {text}" for task, text in TASKS.items()))
+    parser.add_argument("--blender", choices=sorted(PYTHON_FOR), help="by default, the one that suits this Python")
+    arguments, further = parser.parse_known_args()
+    if further and arguments.task != "test":
+        parser.error(f"unrecognized arguments: {' '.join(further)}")
+    blender, python = choose(arguments.blender)
+    if arguments.task == "python":
+        print(python)
+        return 0
+    if arguments.task in ("test", "setup"):
+        install_node_packages()
+    scripts = install(blender, python, "blender" if arguments.task == "example" else EXTRAS)
+    if arguments.task == "setup":
+        return 0
+    if arguments.task == "lint":
+        return lint(scripts)
+    check_libraries(scripts)
+    return example(scripts) if arguments.task == "example" else call(scripts / "python", "-m", "pytest", *further)
+
+
+def example(scripts: Path) -> int:
+    blend = Path("out", "elven.blend")
+    status = call(scripts / "python", Path("examples", "elf.py"), blend)
+    status = status or call(scripts / "kitbake", "export", blend, "-o", "out")
+    if not status:
+        print(f"The files are in {ROOT / 'out' / 'elven'}. The command is {scripts / 'kitbake'}.")
+    return status
+
+
+def lint(scripts: Path) -> int:
+    statuses = [call(scripts / "ruff", "check", "."), call(scripts / "ruff", "format", "--check", ".")]
+    # mypy takes a package's name from its folder, and the checkout's may have any.
+    with tempfile.TemporaryDirectory() as scratch:
+        package = Path(scratch, "kitbake")
+        for marker in ROOT.glob("*/__init__.py"):
+            shutil.copytree(marker.parent, package / marker.parent.name)
+        for module in ROOT.glob("*.py"):
+            shutil.copy(module, package)
+        options = ("--config-file", ROOT / "pyproject.toml", "--cache-dir", ROOT / ".mypy_cache")
+        statuses.append(call(scripts / "mypy", *options, "kitbake", cwd=Path(scratch)))
+    return int(any(statuses))
+
+
+def choose(wanted: str | None) -> tuple[str, str]:
+    """A version of Blender, and a Python that its wheel runs on."""
+    running = "{}.{}".format(*sys.version_info)
+    options = [wanted] if wanted else sorted(("5.2", "4.5"), key=lambda blender: PYTHON_FOR[blender] != running)
+    for blender in options:
+        for command in candidates(PYTHON_FOR[blender]):
+            probe = "import sys; print('%d.%d' % sys.version_info[:2], sys.executable)"
+            version, _, python = output(*command, "-c", probe).partition(" ")
+            if version == PYTHON_FOR[blender]:
+                return blender, python
+    needs = ", or ".join(f"Python {PYTHON_FOR[blender]} for Blender {blender}" for blender in options)
+    sys.exit(f"Blender's module needs {needs}. This is Python {running}, and no other was found: install one.")
+
+
+def candidates(version: str) -> Iterator[tuple[str, ...]]:
+    yield from [(sys.executable,), (f"python{version}",), ("py", f"-{version}"), ("python3",)]
+    pyenv = Path(os.environ.get("PYENV_ROOT", Path.home() / ".pyenv"))
+    yield from [(str(python),) for python in sorted(pyenv.glob(f"versions/{version}.*/bin/python"))]
+    yield (output("uv", "python", "find", version),)
+
+
+def install(blender: str, python: str, extras: str) -> Path:
+    """Bring the environment of this Blender up to date, and return its folder of commands."""
+    environment = ROOT / f".venv-{blender}"
+    scripts = environment / ("Scripts" if os.name == "nt" else "bin")
+    stamp, wanted = environment / f"installed-{extras}", f"{ROOT}\n".encode() + (ROOT / "pyproject.toml").read_bytes()
+    if not stamp.is_file() or stamp.read_bytes() != wanted:
+        print(f"Installing Blender {blender} and Kitbake in {environment.name} (about 1 GB, once).", flush=True)
+        if call(python, "-m", "venv", environment):
+            sys.exit("No virtual environment could be made. On Debian and Ubuntu, install python3-venv.")
+        pip = (scripts / "python", "-m", "pip", "install", "--quiet", "--disable-pip-version-check")
+        if call(*pip, f"bpy=={blender}.*", "--editable", f".[{extras}]"):
+            sys.exit("pip failed, for the reason above. If it found no bpy for this system, try another --blender.")
+        stamp.write_bytes(wanted)
+    os.environ["PATH"] = f"{scripts}{os.pathsep}{os.environ.get('PATH', '')}"
+    return scripts
+
+
+def install_node_packages() -> None:
+    stamp, wanted = SUPPORT / "node_modules" / ".installed", (SUPPORT / "package-lock.json").read_bytes()
+    if not stamp.is_file() or stamp.read_bytes() != wanted:
+        npm = shutil.which("npm")
+        if not npm:
+            sys.exit("The tests play every export in three.js. Install Node.js 18 or later, with npm.")
+        if call(npm, "ci", "--no-audit", "--no-fund", cwd=SUPPORT):
+            sys.exit("npm failed, for the reason above.")
+        stamp.write_bytes(wanted)
+
+
+def check_libraries(scripts: Path) -> None:
+    probe = [str(scripts / "python"), "-c", "import bpy, os; os._exit(0)"]
+    started = subprocess.run(probe, capture_output=True, text=True, errors="replace")
+    if not started.returncode:
+        return
+    # The import names only the first library that it misses.
+    listings = "\n".join(output("ldd", module) for module in scripts.parent.glob("lib/*/site-packages/bpy/*.so"))
+    missing = sorted(set(re.findall(r"(\S+) => not found", listings)))
+    if not missing:
+        sys.exit(f"Blender's module does not start:\n{started.stderr}")
+    sys.exit(
+        f"Blender needs system libraries that are missing: {', '.join(missing)}.\n"
+        f"Install them and run this again. On Debian and Ubuntu:\n  sudo apt-get install {DEBIAN_PACKAGES}"
+    )
+
+
+def call(*command: str | Path, cwd: Path = ROOT) -> int:
+    return subprocess.call([str(word) for word in command], cwd=cwd)
+
+
+def output(*command: str | Path) -> str:
+    """What a command prints, or nothing where there is no such command."""
+    try:
+        words = [str(word) for word in command]
+        return subprocess.run(words, capture_output=True, text=True, errors="replace").stdout.strip()
+    except OSError:
+        return ""
+
+
+if __name__ == "__main__":
+    try:
+        sys.exit(main())
+    except KeyboardInterrupt:
+        sys.exit(130)
