@@ -45,3 +45,29 @@ def real_files():
     if not folder.is_dir():
         pytest.skip("set KITBAKE_REAL_FILES to a folder of real files")
     return folder
+
+
+@pytest.fixture(scope="session")
+def elf_blend(tmp_path_factory):
+    """The example elf as a .blend file. Like the two fixtures below, it replaces the open file on first use."""
+    import elf
+    from support.scenes import save
+
+    elf.build()
+    return save(tmp_path_factory.mktemp("elf") / "elven.blend")
+
+
+@pytest.fixture(scope="session")
+def elf_export(elf_blend):
+    """The elf's actor folder, exported with default settings. Shared: copy it before you change it."""
+    from support.exports import export_file
+
+    return export_file(elf_blend, elf_blend.parent / "auto") / "elven"
+
+
+@pytest.fixture(scope="session")
+def elf_frames_export(elf_blend):
+    """The same in `frames` mode."""
+    from support.exports import export_file
+
+    return export_file(elf_blend, elf_blend.parent / "frames", mode="frames") / "elven"

@@ -1,8 +1,11 @@
-"""What tests and benchmarks measure with. Nothing here imports Kitbake.
+"""What tests and benchmarks measure with. Only `exports` imports Kitbake.
 
 three      validate(path); play(folder, clip, times, item); play_file(model, clip, times)    no bpy
 distance   distance_mm(a, b)                                                                 no bpy
 truth      worst_mm(folder, clip, objects, frames, actions=..., item=...); sample; evaluated; playing
 snapshot   snapshot(); changes(before)
 scenes     reset, add_rig, add_tube, add_box, add_action, add_bend, assign_action, save
+elven      the example's FRAMES, ITEMS and actions(clip)
+exports    export_scene(directory, **settings); export_file; contents
+web        the snippets of docs/threejs.md, a local server, Chromium
 """

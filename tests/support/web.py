@@ -1,0 +1,71 @@
+"""A folder on 127.0.0.1, with three.js and the snippets of docs/threejs.md, and headless Chromium to open it."""
+
+import os
+import queue
+import re
+import shutil
+import subprocess
+import tempfile
+import threading
+from contextlib import contextmanager
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+from .three import NODE_MODULES
+
+DOCS = Path(__file__).resolve().parents[2] / "docs"
+CHROMIUM = os.environ.get("KITBAKE_CHROMIUM") or next(
+    filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
+)
+_FLAGS = (
+    "--headless --use-angle=swiftshader --enable-unsafe-swiftshader --disable-quic --no-first-run --disable-sync "
+    "--disable-background-networking --disable-component-update --no-proxy-server"
+)
+
+
+def snippets():
+    return re.findall(r"```js\n(.*?)```", (DOCS / "threejs.md").read_text(encoding="utf-8"), re.DOTALL)
+
+
+class _Handler(SimpleHTTPRequestHandler):
+    def translate_path(self, path):
+        local = Path(super().translate_path(path))
+        inside = local.relative_to(self.directory)
+        return str(NODE_MODULES / inside if inside.parts[:1] == ("three",) else local)
+
+    def do_POST(self):
+        self.server.posts.put(self.rfile.read(int(self.headers["Content-Length"])))
+        self.send_response(204)
+        self.end_headers()
+
+    def log_message(self, *_):
+        pass
+
+
+@contextmanager
+def serving(folder):
+    """A server with its `url`, and a queue `posts` of what pages send back."""
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, directory=str(folder))) as server:
+        server.url, server.posts = f"http://127.0.0.1:{server.server_port}/", queue.Queue()
+        threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
+        try:
+            yield server
+        finally:
+            server.shutdown()
+
+
+def first_post(folder, page, timeout=120):
+    """Open a page of the folder in Chromium, and return the first thing that it posts."""
+    with serving(folder) as server, tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as profile:
+        command = [CHROMIUM, *_FLAGS.split(), f"--user-data-dir={profile}"]
+        command.append("--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1")
+        if hasattr(os, "geteuid") and os.geteuid() == 0:
+            command.append("--no-sandbox")  # Chromium does not start as root without it.
+        with subprocess.Popen([*command, server.url + page], stderr=subprocess.DEVNULL) as browser:
+            try:
+                return server.posts.get(timeout=timeout)
+            except queue.Empty:
+                raise TimeoutError(f"{page} sent nothing. Chromium's exit status: {browser.poll()}") from None
+            finally:
+                browser.terminate()
