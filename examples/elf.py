@@ -176,14 +176,14 @@ def _limbs(paints: Paints) -> list[Part]:
 
 def _tunic(paints: Paints) -> list[Part]:
     waist = _between("hips", "spine")
-    cloth = [(0, 0.66, 0.19, 0.135, "hips"), (0, 0.79, 0.168, 0.112, "hips"), (0, 0.9, 0.128, 0.093, waist)]
+    cloth = [(-0.012, 0.67, 0.19, 0.14, "hips"), (-0.005, 0.79, 0.168, 0.118, "hips"), (0, 0.9, 0.128, 0.093, waist)]
     cloth += [(0, 1.02, 0.134, 0.098, _between("spine", "chest", 0.3)), (0, 1.14, 0.163, 0.108, "chest")]
     cloth += [(0, 1.22, 0.15, 0.087, "chest"), (0, 1.25, 0.06, 0.055, "chest")]
-    skirts = [_upright(paints["teal"], cloth), _upright(paints["gold"], [(0, 0.635, 0.196, 0.14, "hips"), cloth[0]])]
+    skirts = [_upright(paints["teal"], cloth), _upright(paints["gold"], [(-0.014, 0.645, 0.196, 0.145, "hips"), cloth[0]])]
     for skirt in skirts:
         for number, (x, _, z) in enumerate(skirt.vertices):
             if z < 0.8:  # The hem goes with the nearer thigh.
-                pull, left = 0.75 if z < 0.7 else 0.2, min(max(0.5 + x / 0.16, 0), 1)
+                pull, left = 0.9 if z < 0.7 else 0.35, min(max(0.5 + x / 0.12, 0), 1)
                 skirt.weights[number] = {"hips": 1 - pull, "thigh.L": pull * left, "thigh.R": pull * (1 - left)}
     pad = [((0.13, 0, 1.245), 0.035, "chest"), ((0.175, 0, 1.2), 0.07, _between("chest", "upper_arm.L", 0.7))]
     pad += [((0.21, 0.005, 1.11), 0.066, "upper_arm.L")]
