@@ -17,7 +17,7 @@ def of_rounding(curve: FCurve, points: Floats, start: float, end: float) -> Floa
     moving = np.flatnonzero(np.diff(values))
     if not len(moving) or (values != np.rint(values)).any():
         return np.empty(0)
-    probes = frames[moving[0]] + np.array([0.13, 0.37, 0.71]) * (frames[moving[0] + 1] - frames[moving[0]])
+    probes = frames[moving[0]] + np.sqrt([0.02, 0.15, 0.5]) * (frames[moving[0] + 1] - frames[moving[0]])
     if not all(curve.evaluate(frame).is_integer() for frame in probes.tolist()):
         return np.empty(0)
     first, last = max(start, frames[0]), min(end, frames[-1])

@@ -75,7 +75,7 @@ class Curves:
         """Values inside the first segments that move, which show whether Blender rounds or holds the curve."""
         frames, values = self._key_points(number).T
         moving = np.flatnonzero(np.diff(values))[:3]
-        between = frames[moving] + 0.37 * (frames[moving + 1] - frames[moving])
+        between = frames[moving] + math.sqrt(0.15) * (frames[moving + 1] - frames[moving])
         return [self.fcurves[number].evaluate(frame) for frame in between.tolist()]
 
     def jumps(self, start: float = -math.inf, end: float = math.inf) -> Floats:

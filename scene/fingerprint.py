@@ -5,6 +5,7 @@ import dataclasses
 import hashlib
 import math
 import re
+import warnings
 from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
@@ -60,7 +61,8 @@ def asset_fingerprint(asset: Asset, ignored: Mapping[ID, Channels] | None = None
     try:
         walk.add_record(asset)
         walk.add_scene_settings()
-        walk.add_datablocks()
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Every property is read.
+            walk.add_datablocks()
     except (Doubt, OSError, UnicodeError, RecursionError):
         return None
     return walk.digest.hexdigest()
@@ -95,6 +97,7 @@ class _Walk:
         self._scene, self._controlled, self._ignored, self._read = scene, controlled, ignored, read
         self._driver_inputs: list[tuple[Any, str]] = []
         self._simulated = False
+        self._weighed: set[Any] = set()
 
     def add_record(self, record: Any) -> None:
         """The asset as it was found: its parts, and the artist's choices."""
@@ -149,6 +152,9 @@ class _Walk:
 
     def _add_object(self, ob: Any) -> None:
         digest = self.digest
+        if ob.type == "MESH" and ob.vertex_groups and ob.data not in self._weighed:
+            self._weighed.add(ob.data)
+            digest.add(_weights(ob.data))
         if ob.show_only_shape_key:
             digest.add(ob.active_shape_key_index)
         if ob.instance_type in ("VERTS", "FACES"):
@@ -164,7 +170,7 @@ class _Walk:
         for attribute in sorted(mesh.attributes, key=name_of):
             if not name_of(attribute).startswith(_EDITOR_ATTRIBUTES):
                 digest.add(name_of(attribute), attribute.domain, attribute.data_type)
-                digest.add_collections([attribute.data])
+                digest.add_collections([attribute.data], bulk_from=1)
         colors = mesh.color_attributes
         digest.add([(name_of(layer), layer.active, layer.active_render) for layer in mesh.uv_layers])
         digest.add([name_of(layer) for layer in colors], colors.active_color_index, colors.render_color_index)
@@ -172,7 +178,6 @@ class _Walk:
             digest.add_bulk(mesh.corner_normals, "vector", np.float32, 3)
         if not mesh.use_auto_texspace:
             digest.add(mesh.texspace_location[:], mesh.texspace_size[:])
-        digest.add([[(entry.group, entry.weight) for entry in vertex.groups] for vertex in mesh.vertices])
 
     def _add_file(self, path: str, owner: Any) -> None:
         """By content, so that a project can move."""
@@ -223,7 +228,7 @@ class _Walk:
             if block not in self._controlled and (animation.action or animation.nla_tracks):
                 overwritten.update(self._add_playing(animation))
         for path, index in overwritten:
-            if place := _resolve(block, path):
+            if place := _resolve(block, path, whole=True):
                 owner, name = place
                 self.digest.masks.setdefault(identity(owner), {}).setdefault(name, set()).add(index)
 
@@ -293,16 +298,34 @@ class _Walk:
         return self.digest.add([item for index, item in enumerate(values) if index not in masked])
 
 
-def _resolve(block: Any, path: str) -> tuple[Any, str] | None:
-    """The struct at the end of a data path, and the property's name: in brackets for a custom one."""
-    match = _LAST_STEP.fullmatch(path)
+def _weights(mesh: Any) -> list[Any]:
+    """Through BMesh, which lists them twice as fast as the mesh's own vertices do."""
+    import bmesh  # noqa: PLC0415  It exists only once bpy is loaded.
+
+    copy = bmesh.new()
+    try:
+        copy.from_mesh(mesh, face_normals=False, vertex_normals=False)
+        layer = copy.verts.layers.deform.active
+        return [vertex[layer].items() for vertex in copy.verts] if layer else []
+    finally:
+        copy.free()
+
+
+def _resolve(block: Any, path: str, *, whole: bool = False) -> tuple[Any, str] | None:
+    """The last struct on a data path, and its property's name: in brackets for a custom one.
+
+    With `whole`, None for a path that goes on into the property, as `scale.y` does.
+    """
     try:
         block.path_resolve(path)
     except ValueError:
         return None
-    owner = match and (block.path_resolve(match[1]) if match[1] else block)
-    if match is None or not isinstance(owner, bpy.types.bpy_struct):
+    match = _LAST_STEP.fullmatch(path)
+    if match is None:
         raise Doubt
+    owner = block.path_resolve(match[1]) if match[1] else block
+    if not isinstance(owner, bpy.types.bpy_struct):
+        return None if whole else _resolve(block, match[1])
     return owner, match[2] or f"[{bpy.utils.unescape_identifier(match[3])}]"
 
 

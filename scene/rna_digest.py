@@ -216,12 +216,12 @@ class RnaDigest:
             self._inspect(batch)
             self._add_batch(batch)
 
-    def add_collections(self, collections: Iterable[Any]) -> None:
+    def add_collections(self, collections: Iterable[Any], bulk_from: int = _BULK_FROM) -> None:
         items: list[Any] = []
         lengths = []
         for collection in collections:
             lengths.append(len(collection))
-            bulk = self._bulk_layout(collection) if lengths[-1] >= _BULK_FROM else None
+            bulk = self._bulk_layout(collection) if lengths[-1] >= bulk_from else None
             if bulk is not None:
                 for name, dtype, width in bulk:
                     self.add_bulk(collection, name, dtype, width)
@@ -279,6 +279,8 @@ class RnaDigest:
                 if name not in add_ons:
                     masked = self.masks.get(identity(struct), {}).get(f"[{name}]")
                     value = self.plain(struct[name])
+                    if name.endswith("_use_attribute"):  # A boolean that Blender 4 saves as an integer.
+                        value = bool(value)
                     self.add(row, name, _without(value, masked) if masked else value)
 
 
