@@ -10,7 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from support.distance import distance_mm, nearest
-from support.scenes import add_action, add_bend, add_box, add_rig, add_tube
+from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube
 from support.snapshot import changes, snapshot
 from support.three import play_file, validate
 from support.truth import evaluated, sample, worst_mm
@@ -88,3 +88,14 @@ def test_sampling_leaves_no_trace_and_a_snapshot_would_show_one(empty_scene):
     assert changes(before) == {}
     rig.animation_data.use_nla = False
     assert changes(before) == {"Object rig.animation_data.use_nla": (True, False)}
+
+
+def test_text_and_instances_count_as_vertices(empty_scene):
+    text = add_object("text", bpy.data.curves.new("text", "FONT"))
+    text.data.body = "I"
+    assert len(evaluated([text])) == 4
+    collection = bpy.data.collections.new("kit")
+    collection.objects.link(add_box("box"))
+    holder = add_object("holder", location=(0, 0, 5))
+    holder.instance_type, holder.instance_collection = "COLLECTION", collection
+    assert evaluated([holder]).mean(axis=0) == pytest.approx((0, 5, 0), abs=1e-6)
