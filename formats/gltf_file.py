@@ -6,7 +6,7 @@ Faults in the document surface as ordinary exceptions; use it inside `blamed_on`
 import base64
 import json
 import struct
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path, PureWindowsPath
 from typing import Any
@@ -49,13 +49,15 @@ def blamed_on(path: Path) -> Iterator[None]:
 
 
 class GltfFile:
-    def __init__(self, path: Path) -> None:
+    def __init__(self, path: Path, locate: Callable[[str], Path] | None = None) -> None:
+        """`locate` finds the files that it names, where those are not yet beside it."""
         self.path = path
+        self._locate = locate
         data = _read(path)
         self._allowance = FREE_DECODED_BYTES + DECODED_BYTES_PER_BYTE * len(data)
         self._buffers: dict[int, memoryview] = {}
         self._views: dict[int, memoryview] = {}
-        self._beside: dict[Path, bytes] = {}
+        self.fetched: dict[Path, bytes] = {}
         with blamed_on(path):
             text, self._binary = _chunks(data) if data[:4] == b"glTF" else (data, None)
             self.document = _document(text)
@@ -94,7 +96,7 @@ class GltfFile:
             raise KitbakeError(
                 "outside-folder", str(self.path), cause, "Export it as .glb, or with its files beside it."
             )
-        return target
+        return self._locate(name) if self._locate else target
 
     def fetch(self, uri: str) -> bytes:
         if uri.startswith("data:"):
@@ -104,10 +106,10 @@ class GltfFile:
             except ValueError:
                 raise ValueError("an embedded buffer or image is damaged") from None
         target = self.beside(uri).resolve()
-        if target not in self._beside:
-            self._beside[target] = _read(target)
-            self._allowance += DECODED_BYTES_PER_BYTE * len(self._beside[target])
-        return self._beside[target]
+        if target not in self.fetched:
+            self.fetched[target] = _read(target)
+            self._allowance += DECODED_BYTES_PER_BYTE * len(self.fetched[target])
+        return self.fetched[target]
 
     def buffer(self, number: int) -> memoryview:
         entry = self.entry("buffers", number)

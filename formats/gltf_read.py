@@ -38,13 +38,18 @@ def read_model(path: Path) -> Model:
     return decode_model(GltfFile(path))
 
 
-def decode_model(file: GltfFile) -> Model:
+def decode_model(file: GltfFile, *, meshes: bool = True) -> Model:
+    """Without `meshes`, required extensions are no obstacle."""
     with blamed_on(file.path):
-        for name in file.document.get("extensionsRequired", ()):
-            if not name.startswith(_READABLE_EXTENSIONS):
-                cause = f"It requires the extension {name[:80]}, which Kitbake cannot read."
-                raise KitbakeError("unknown-extension", str(file.path), cause, "Export it without that extension.")
-        return _Reader(file).model()
+        if meshes and (name := unreadable_extension(file)):
+            cause = f"It requires the extension {name[:80]}, which Kitbake cannot read."
+            raise KitbakeError("unknown-extension", str(file.path), cause, "Export it without that extension.")
+        return _Reader(file).model(meshes)
+
+
+def unreadable_extension(file: GltfFile) -> str | None:
+    required: list[str] = file.document.get("extensionsRequired", [])
+    return next((name for name in required if not name.startswith(_READABLE_EXTENSIONS)), None)
 
 
 def kitbake_extras(file: GltfFile) -> Json:
@@ -94,7 +99,7 @@ class _Reader:
         self._meshes: dict[tuple[int, int | None], Mesh] = {}
         self._images: dict[int, Texture] = {}
 
-    def model(self) -> Model:
+    def model(self, with_meshes: bool) -> Model:
         extras = kitbake_extras(self.file)
         skeleton = Skeleton(
             tuple(self.names["nodes"][old] for old in self.order),
@@ -102,7 +107,7 @@ class _Reader:
             rest_pose([self.nodes[old] for old in self.order]),
         )
         skins = tuple(self.skin(entry) for entry in self.file.entries("skins"))
-        meshes = tuple(self.mesh_of(node, skins) for node in self.shown_mesh_nodes())
+        meshes = tuple(self.mesh_of(node, skins) for node in self.shown_mesh_nodes() if with_meshes)
         textures = tuple(self.texture(entry) for entry in self.file.entries("textures"))
         animations = self.file.entries("animations")
         clips = tuple(

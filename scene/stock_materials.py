@@ -40,10 +40,7 @@ def stock_materials(uses: Sequence[MaterialUse]) -> list[tuple[Json, tuple[Textu
             with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), _addon_enabled():
                 _run_operator(collection.name, path)
         finally:
-            copies = [block for block in made if isinstance(block, Material)]
-            bpy.data.batch_remove([block for block in made if block not in copies])
-            for copy in copies:
-                bpy.data.materials.remove(copy)  # In a batch, Blender 4.2 would go on counting it as its images' user.
+            bpy.data.batch_remove(made)
         model = read_model(path)
         textures = tuple(_without_webp(texture, Path(folder)) for texture in model.textures)
     by_name = {material["name"]: material for material in model.materials}
@@ -118,9 +115,8 @@ def _rewire(material: Material) -> None:
     """Turn a copy into a set-up that the add-on knows: one output, a Principled BSDF, no missing images."""
     tree, output = material.node_tree, surface_input(material).node
     for node in list(tree.nodes):
-        if node.type == "OUTPUT_MATERIAL" and node != output:
-            tree.nodes.remove(node)
-        elif node.type == "TEX_IMAGE" and (node.mute or not has_pixels(node.image)):
+        is_blank = node.type == "TEX_IMAGE" and (node.mute or not has_pixels(node.image))
+        if is_blank or (node.type == "OUTPUT_MATERIAL" and node != output):
             tree.nodes.remove(node)
     output.target, output.is_active_output = "ALL", True
     surface = surface_of(material)

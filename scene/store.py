@@ -13,14 +13,18 @@ from functools import cache
 from typing import Any, Literal
 
 import bpy
-from bpy.types import ID, Scene
+from bpy.types import ID, Key, Scene
 
 from ..core.problem import KitbakeError
+from . import versions
 from .library import Mode
 from .names import name_of
 
 KEY = "kitbake_choices"
 VERSION = 1
+
+# A material's nodes cannot be pointed at, and shape keys must not outlive their mesh: both go by their owner.
+Part = Literal["", "node_tree", "shape_keys"]
 
 
 @dataclass
@@ -43,8 +47,7 @@ class Place:
 class BindingRecord:
     owner: Pointer
     action: Pointer
-    # A material's nodes cannot be pointed at, and shape keys must not outlive their mesh.
-    part: Literal["", "node_tree", "shape_keys"] = ""
+    part: Part = ""
     action_slot: int | None = None  # The slot's handle, which a renaming leaves alone.
 
 
@@ -95,10 +98,23 @@ def point_at(target: ID) -> Pointer:
     return Pointer(target, name_of(target))
 
 
+def owner_of(datablock: ID) -> tuple[ID, Part]:
+    if isinstance(datablock, Key):
+        return datablock.user, "shape_keys"
+    if datablock.is_embedded_data:
+        owners = (*bpy.data.materials, *bpy.data.worlds, *bpy.data.lights, *bpy.data.textures)
+        return next(owner for owner in owners if owner.node_tree == datablock), "node_tree"
+    return datablock, ""
+
+
+def part_of(owner: ID | None, part: str) -> Any:
+    return getattr(owner, part, None) if part else owner
+
+
 def load() -> list[AssetRecord]:
     """The records of all scenes. Raises KitbakeError for those of a newer Kitbake, and for damaged ones."""
     records: dict[ID | str, AssetRecord] = {}
-    for scene in _local_scenes():
+    for scene in local_scenes():
         for record in _read(scene):
             records.setdefault(record.top.target or record.top.name, record)
     return list(records.values())
@@ -106,7 +122,7 @@ def load() -> list[AssetRecord]:
 
 def save(records: list[AssetRecord]) -> None:
     """Each record goes into every scene that shows its asset, so that removing one of them loses nothing."""
-    scenes = _local_scenes()
+    scenes = local_scenes()
     held: dict[Scene, list[Any]] = {scene: [] for scene in scenes}
     for record in records:
         if record != AssetRecord(record.top):
@@ -114,12 +130,12 @@ def save(records: list[AssetRecord]) -> None:
             for scene in showing or scenes[:1]:
                 held[scene].append(_encode(record))
     for scene, assets in held.items():
-        scene.pop(KEY, None)
+        versions.remove_custom_property(scene, KEY)
         if assets:
             scene[KEY] = {"version": VERSION, "assets": assets}
 
 
-def _local_scenes() -> list[Scene]:
+def local_scenes() -> list[Scene]:
     return [scene for scene in bpy.data.scenes if not scene.library]
 
 

@@ -10,7 +10,7 @@ from bpy.types import ID, Bone, Object
 
 from ..core.problem import Problem
 from .names import name_of
-from .store import AssetRecord, BindingRecord, ClipRecord, Place, Pointer, point_at
+from .store import AssetRecord, BindingRecord, ClipRecord, Place, Pointer, part_of, point_at
 
 
 def place_of(target: Object, bone: str = "") -> Place:
@@ -20,7 +20,7 @@ def place_of(target: Object, bone: str = "") -> Place:
 
 
 def bound_datablock(binding: BindingRecord) -> Any:
-    return getattr(binding.owner.target, binding.part, None) if binding.part else binding.owner.target
+    return part_of(binding.owner.target, binding.part)
 
 
 def nla_tracks() -> Iterator[Any]:

@@ -30,3 +30,15 @@ def assign_action(animation: AnimData, action: Action | None, action_slot: str |
         animation.action = action
     if HAS_ACTION_SLOTS and action is not None and assigned_slot(animation) != action_slot:
         animation.action_slot = next((s for s in action.slots if s.identifier == action_slot), None)
+
+
+def remove_custom_property(owner: Any, key: str) -> None:
+    """Blender 5 also makes a hidden copy of an older file's properties, whose pointers keep their targets alive."""
+    hidden = owner.bl_system_properties_get() if bpy.app.version >= (5, 0) else None
+    for holder in (owner, hidden):
+        if holder is not None and key in holder:
+            del holder[key]
+
+
+# Without it, Blender 4.5 and later mark a path that starts with // as wrong.
+RELATIVE_PATH_OPTIONS: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()

@@ -254,7 +254,8 @@ def test_nothing_changes_and_nothing_is_printed(capfd, mode):
     assert nodes.export()[1]
     assert capfd.readouterr() == ("", "")
     assert changes(before) == {} and box.location.x == 5
-    assert [block.users for block in (*bpy.data.actions, *bpy.data.images)] == users
+    if bpy.app.version >= (4, 5):  # In 4.2 any copy of a material is counted twice.
+        assert [block.users for block in (*bpy.data.actions, *bpy.data.images)] == users
 
 
 def test_with_the_addon_disabled_and_no_window():

@@ -1,0 +1,36 @@
+"""Put a model, its clips and items into one .glb file."""
+
+import argparse
+import sys
+from pathlib import Path
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.add_argument("model", metavar="MODEL", help="a .glb or .gltf file, or an actor's folder with all its clips")
+    parser.add_argument("clips", metavar="CLIP", nargs="*", help='a file, a folder, or a list: "run.glb; jump.glb"')
+    parser.add_argument("-o", "--output", required=True, type=Path, metavar="OUT.glb", help="the file to write")
+    parser.add_argument("--equip", action="append", default=[], metavar="ITEM", help="put this item in; repeatable")
+    parser.add_argument(
+        "--timeline", action="store_true", help="lay the clips end to end in one animation, and write OUT.ranges.json"
+    )
+
+
+def run(arguments: argparse.Namespace) -> int:
+    from ..core.problem import printable
+    from ..formats import merge
+    from .show import counted, table
+
+    merged = merge(arguments.model, arguments.clips, arguments.output, equip=arguments.equip, timeline=arguments.timeline)
+    for problem in merged.problems:
+        print(problem, file=sys.stderr)
+    rows = [
+        [clip.name, f"{clip.start:.3f} to {clip.end:.3f} s" if arguments.timeline else f"{clip.end:.2f} s", clip.file]
+        for clip in merged.clips
+    ]
+    items = f" and {counted(len(merged.items), 'item')} ({', '.join(merged.items)})" if merged.items else ""
+    print(printable(f"Merged {counted(len(merged.clips), 'clip')}{items} into {merged.files[0]}"))
+    for line in table(rows):
+        print(line)
+    for path in merged.files[1:]:
+        print(printable(f"The ranges are in {path}"))
+    return 0

@@ -1,0 +1,66 @@
+"""Clips laid end to end in one animation."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..core import quaternion
+from ..core.arrays import Floats
+from ..core.clip import Track
+
+# Where a cubic track has to become a linear one.
+_SAMPLES_PER_SECOND = 240
+_MAX_SAMPLES_PER_KEY = 64
+# Keys closer than this, in seconds, are a jump.
+_JUMP = 1e-3
+
+
+def starts_of(durations: Sequence[float], fps: float) -> list[float]:
+    """Each clip starts on the first whole frame after the one that the previous clip ends on."""
+    frames = np.cumsum([0, *(math.ceil(duration * fps - 1e-3) + 1 for duration in durations)])
+    return [frame / fps for frame in frames[:-1].tolist()]
+
+
+def joined(tracks: Sequence[Track], starts: Sequence[float], durations: Sequence[float]) -> Track:
+    """One track that plays each of `tracks` from its start, and holds it to the end of its duration."""
+    steps = all(track.interpolation == "STEP" or len(track.times) == 1 for track in tracks)
+    parts = [_placed(*arguments, steps) for arguments in zip(tracks, starts, durations, strict=True)]
+    times, values = (np.concatenate(part) for part in zip(*parts, strict=True))
+    if tracks[0].path == "rotation":
+        values = quaternion.continuous(values)
+    same = (values[1:] == values[:-1]).all(axis=1)
+    keep = np.ones(len(times), dtype=bool)
+    keep[1:-1] = ~(same[:-1] & same[1:])
+    quantized = all(track.quantized or len(track.times) == 1 for track in tracks) and any(t.quantized for t in tracks)
+    # A single key of full precision would lose it as shorts.
+    quantized = quantized and bool(np.abs(np.rint(values * 32767) / 32767 - values).max() < 1e-6)
+    return Track("", tracks[0].path, _increasing(times[keep]), values[keep], "STEP" if steps else "LINEAR", quantized)
+
+
+def _placed(track: Track, start: float, duration: float, steps: bool) -> tuple[Floats, Floats]:
+    times = track.times.astype(float)
+    if track.interpolation == "CUBICSPLINE" and len(times) > 1:
+        counts = np.clip(np.ceil(np.diff(times) * _SAMPLES_PER_SECOND), 1, _MAX_SAMPLES_PER_KEY).astype(int)
+        numbers = np.concatenate([[0], np.cumsum(counts)])
+        times = np.interp(np.arange(numbers[-1] + 1), numbers, times)
+    times = np.unique(np.concatenate([[0, duration], times[times > 0]]))
+    values = track.sample(times) if track.interpolation == "CUBICSPLINE" or track.times[0] < 0 else None
+    if values is None:
+        stored = track.values.reshape(len(track.times), -1)
+        values = stored[np.maximum(np.searchsorted(track.times.astype(float), times, side="right") - 1, 0)]
+    jumps = np.concatenate([[True], (np.diff(times) < _JUMP) | (track.interpolation == "STEP")])
+    placed = (times + start).astype(np.float32)
+    # A player that asks for a key's own time may round it down, and must still get the value after the jump.
+    placed = np.where(jumps, np.maximum(placed - 2 * np.spacing(placed), 0), placed)
+    if track.interpolation == "STEP" and not steps:
+        return np.repeat(placed, 2)[1:], np.repeat(values, 2, axis=0)[:-1]
+    return placed, values
+
+
+def _increasing(times: Floats) -> Floats:
+    """Move keys that single precision cannot tell apart just before the later one."""
+    ranks = np.arange(len(times))
+    bits = times.astype(np.float32).view(np.int32) - ranks
+    bits = np.maximum(np.minimum.accumulate(bits[::-1])[::-1], 0) + ranks
+    return bits.astype(np.int32).view(np.float32)

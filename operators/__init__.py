@@ -1,0 +1,1 @@
+"""Blender's operators. They read properties, call the layers below, and report."""

@@ -1,0 +1,251 @@
+"""File > Export, and the panel's Export buttons. A script's export runs at once; the window's runs in the background."""
+
+import dataclasses
+import glob
+import textwrap
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, StringProperty
+
+from ..core.problem import KitbakeError, printable
+from ..exporter.report import Report
+from ..exporter.settings import Settings
+from ..scene import files, preview
+from ..scene.overview import selected_assets
+from . import state
+from .base import OnClip, Operator
+from .export_job import ExportJob
+from .options import LASTING, PER_RUN, folder_of, make_relative, properties_for, settings_from
+from .results import problem_text
+
+_TICK = 0.1  # Seconds.
+
+
+class Export(Operator):
+    in_background: BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
+
+    @classmethod
+    def why_not(cls, context: Any) -> str:
+        return "An export is running; Esc cancels it" if state.now.job else ""
+
+    def request(self, context: Any) -> tuple[Path, Settings]:
+        raise NotImplementedError
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        self.in_background = not bpy.app.background
+        return self.execute(context)
+
+    def run(self, context: Any) -> Any:
+        folder, settings = self.request(context)
+        if self.in_background:
+            state.now.job = ExportJob(folder, settings)
+            bpy.ops.kitbake.follow_export("INVOKE_DEFAULT")
+            return {"FINISHED"}
+        from ..exporter import pipeline  # Enabling the add-on should not wait for it.
+
+        with files.window_context(), preview.suspended():
+            report = pipeline.export(folder, settings)
+        _announce(self, report)
+        return {"CANCELLED"} if report.failed else {"FINISHED"}
+
+
+class EXPORT_SCENE_OT_kitbake(Export):
+    """Export actors: a model, a file for each clip, and equipment"""
+
+    bl_idname = "export_scene.kitbake"
+    bl_label = "Export Kitbake"
+    bl_options = {"PRESET"}
+
+    __annotations__ = {
+        "directory": StringProperty(
+            name="Folder", description="Each asset gets a folder in here", subtype="DIR_PATH", options={"SKIP_PRESET"}
+        ),
+        "filter_folder": BoolProperty(default=True, options={"HIDDEN"}),
+        "use_selection": BoolProperty(name="Selected Only", description="Export only assets with a selected object"),
+        **properties_for(LASTING + PER_RUN),
+    }
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        remembered = context.scene.kitbake
+        for option in LASTING:
+            if not self.properties.is_property_set(option.name, ghost=False):
+                setattr(self, option.name, getattr(remembered, option.name))
+        if not self.properties.is_property_set("directory") and bpy.data.filepath:
+            folder = folder_of(remembered.directory or "//")
+            self.directory = f"{folder if folder.is_dir() else Path(bpy.data.filepath).parent}/"
+        self.in_background = True
+        context.window_manager.fileselect_add(self)
+        return {"RUNNING_MODAL"}
+
+    def draw(self, context: Any) -> None:
+        self.layout.use_property_split, self.layout.use_property_decorate = True, False
+        for name in ("use_selection", *(option.name for option in LASTING), "force"):
+            self.layout.prop(self, name)
+
+    def request(self, context: Any) -> tuple[Path, Settings]:
+        folder, settings = folder_of(self.directory), settings_from(self)
+        if self.use_selection:
+            if settings.only:
+                raise KitbakeError("bad-option", "only", "It contradicts use_selection.", "Use one of the two.")
+            settings = dataclasses.replace(settings, only=tuple(map(glob.escape, selected_assets())))
+        if self.in_background and not context.scene.kitbake.is_property_set("directory"):
+            context.scene.kitbake.directory = self.directory
+        return folder, settings
+
+
+class KITBAKE_OT_export(OnClip, Export):
+    bl_idname = "kitbake.export"
+    bl_label = "Export"
+
+    scope: EnumProperty(
+        name="Scope",
+        items=[
+            ("ALL", "All", "Export every asset that is switched on. Unchanged clips are kept"),
+            ("ASSET", "Actor", "Export the active asset with its clips and equipment"),
+            ("CLIP", "Clip", "Export the active clip"),
+        ],
+        options={"SKIP_SAVE"},
+    )
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        return properties.bl_rna.properties["scope"].enum_items[properties.scope].description
+
+    @classmethod
+    def why_not(cls, context: Any) -> str:
+        try:
+            folder_of(context.scene.kitbake.directory)
+        except KitbakeError as error:
+            return f"{error.problem.cause} {error.problem.remedy}".rstrip(".")
+        return super().why_not(context)
+
+    def request(self, context: Any) -> tuple[Path, Settings]:
+        options = context.scene.kitbake
+        make_relative(options)
+        names = [] if self.scope == "ALL" else [self.asset_name()]
+        names += [self.clip_name()] if self.scope == "CLIP" else []
+        only = (glob.escape(".".join(names)),) if names else ()
+        return folder_of(options.directory), dataclasses.replace(settings_from(options), only=only)
+
+
+class KITBAKE_OT_export_again(Export):
+    """Ask what to do about an actor that was exported from another file, and repeat the last export"""
+
+    bl_idname = "kitbake.export_again"
+    bl_label = "Exported from Another File"
+    bl_options = {"INTERNAL"}
+
+    answer: EnumProperty(
+        name="Answer",
+        items=[
+            ("replace", "Replace It", "Remove the other file's model and clips"),
+            ("add", "Add My Clips to It", "Keep the other file's model and clips; the bones must be the same"),
+        ],
+        options={"SKIP_SAVE"},
+    )
+
+    @classmethod
+    def why_not(cls, context: Any) -> str:
+        return super().why_not(context) if state.now.refused else "No export is waiting for an answer"
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        self.in_background = True
+        return context.window_manager.invoke_props_dialog(self, width=380, confirm_text="Export")
+
+    def draw(self, context: Any) -> None:
+        column = self.layout.column(align=True)
+        for problem in state.now.results.problems:
+            if problem.code == "other-source":
+                for line in textwrap.wrap(f"{problem.subject}: {problem.cause}", 60):
+                    column.label(text=line, translate=False)
+        self.layout.prop(self, "answer", expand=True)
+
+    def request(self, context: Any) -> tuple[Path, Settings]:
+        (folder, settings), state.now.refused = state.now.refused, None
+        return folder, dataclasses.replace(settings, add=self.answer == "add", replace=self.answer == "replace")
+
+
+class KITBAKE_OT_follow_export(Operator):
+    """Show the running export's progress until it ends, or Esc is pressed"""
+
+    bl_idname = "kitbake.follow_export"
+    bl_label = "Export"
+    bl_options = {"INTERNAL"}
+
+    @classmethod
+    def why_not(cls, context: Any) -> str:
+        return "" if state.now.job else "No export is running"
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        self._job = state.now.job
+        state.now.timer = context.window_manager.event_timer_add(_TICK, window=context.window)
+        context.window_manager.modal_handler_add(self)
+        return {"RUNNING_MODAL"}
+
+    def modal(self, context: Any, event: Any) -> Any:
+        job = self._job
+        if job is not state.now.job:  # The Cancel button has ended it.
+            return {"CANCELLED", "PASS_THROUGH"}
+        if event.type == "ESC" and event.value == "PRESS":
+            bpy.ops.kitbake.cancel_export()
+            return {"CANCELLED"}
+        if event.type != "TIMER":
+            return {"PASS_THROUGH"}
+        report = job.poll()
+        if report is None:
+            share, doing = job.progress
+            context.workspace.status_text_set(printable(f"Kitbake: {share:.0%}, {doing}. Esc cancels"))
+            state.redraw()
+            return {"PASS_THROUGH"}
+        state.end_job()
+        if any(problem.code == "other-source" for problem in report.problems):
+            state.note_exported(report)
+            state.now.refused = job.folder, job.settings
+            bpy.ops.kitbake.export_again("INVOKE_DEFAULT")
+        else:
+            _announce(self, report)
+        return {"FINISHED", "PASS_THROUGH"}
+
+    def cancel(self, context: Any) -> None:
+        """Blender is closing the window or opening another file."""
+        if self._job is state.now.job:
+            state.end_job()
+
+
+class KITBAKE_OT_cancel_export(Operator):
+    """Stop the export. Earlier files stay whole"""
+
+    bl_idname = "kitbake.cancel_export"
+    bl_label = "Cancel Export"
+
+    @classmethod
+    def why_not(cls, context: Any) -> str:
+        return KITBAKE_OT_follow_export.why_not(context)
+
+    def run(self, context: Any) -> None:
+        state.end_job()
+        state.now.results.summary = "Export cancelled"
+
+
+def _announce(operator: Operator, report: Report) -> None:
+    state.note_exported(report)
+    results = state.now.results
+    for problem in reversed(results.problems):
+        operator.report({problem.severity.upper()}, printable(problem_text(problem)))  # type: ignore[arg-type]
+    if not report.failed:
+        operator.report({"WARNING" if results.problems else "INFO"}, results.summary)
+
+
+def menu_entry(menu: Any, _context: Any) -> None:
+    menu.layout.operator(EXPORT_SCENE_OT_kitbake.bl_idname, text="Kitbake Actors (.glb)")
+
+
+CLASSES = (
+    EXPORT_SCENE_OT_kitbake,
+    KITBAKE_OT_export,
+    KITBAKE_OT_export_again,
+    KITBAKE_OT_follow_export,
+    KITBAKE_OT_cancel_export,
+)

@@ -1,0 +1,45 @@
+"""An export that runs in another Blender while the window stays free."""
+
+import dataclasses
+import tempfile
+from pathlib import Path
+
+import bpy
+
+from ..core.problem import KitbakeError
+from ..exporter.report import Report
+from ..exporter.settings import Settings
+from ..exporter.worker import BackgroundExport
+from ..scene import temporary_copy
+
+
+class ExportJob:
+    """Works on a copy of the file as it is now, so the artist's scene is never staged."""
+
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self.folder, self.settings = folder, settings
+        self._scratch = tempfile.TemporaryDirectory(prefix="kitbake-", ignore_cleanup_errors=True)
+        try:
+            copy = temporary_copy.save_copy(Path(self._scratch.name))
+        except KitbakeError:
+            self._scratch.cleanup()
+            raise
+        self._left_out = temporary_copy.left_out()
+        source = Path(bpy.data.filepath) if bpy.data.filepath else None
+        trusted = temporary_copy.runs_scripts()
+        self._export = BackgroundExport(copy, folder, settings, source=source, run_scripts=trusted)
+
+    @property
+    def progress(self) -> tuple[float, str]:
+        return self._export.progress
+
+    def poll(self) -> Report | None:
+        report = self._export.poll()
+        if report is None:
+            return None
+        self._scratch.cleanup()
+        return dataclasses.replace(report, problems=(*report.problems, *self._left_out))
+
+    def cancel(self) -> None:
+        self._export.cancel()
+        self._scratch.cleanup()

@@ -1,0 +1,92 @@
+"""The export's options as Blender properties, derived from Settings, and those that a scene remembers."""
+
+from dataclasses import Field, fields
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, StringProperty
+
+from ..core.problem import KitbakeError
+from ..exporter.settings import Settings
+from ..scene import versions
+
+LASTING = tuple(option for option in fields(Settings) if not option.metadata.get("per_run"))
+PER_RUN = tuple(option for option in fields(Settings) if option.metadata.get("per_run"))
+
+
+def properties_for(options: tuple[Field[Any], ...]) -> dict[str, Any]:
+    return {option.name: _property(option) for option in options}
+
+
+def choice_items(name: str) -> list[tuple[str, str, str]]:
+    choices = next(option for option in LASTING if option.name == name).metadata["choices"]
+    return [(str(value), str(value).title(), description) for value, description in choices.items()]
+
+
+def settings_from(holder: Any) -> Settings:
+    """From anything that has properties made by `properties_for`."""
+    options = (option for option in fields(Settings) if hasattr(holder, option.name))
+    return Settings(**{option.name: _value(option, getattr(holder, option.name)) for option in options})
+
+
+def folder_of(directory: str) -> Path:
+    """`directory` may start with //, Blender's sign for the folder of the .blend file."""
+    if not directory.strip():
+        raise KitbakeError("no-folder", "directory", "No folder is chosen.", "Choose a folder to export to.")
+    if directory.startswith("//"):
+        if not bpy.data.filepath:
+            cause = "The folder is relative to a .blend file that has not been saved."
+            raise KitbakeError("no-folder", directory, cause, "Save the file, or choose a folder.")
+        directory = bpy.path.abspath(directory.replace("\\", "/"))  # It may have been chosen on Windows.
+    return Path(directory).expanduser().absolute()
+
+
+def _property(option: Field[Any]) -> Any:
+    rules, default = option.metadata, option.default
+    common = {"name": rules["label"], "description": rules["description"]}
+    common["options"] = {"SKIP_SAVE"} if rules.get("per_run") else set()
+    if "choices" in rules:
+        return EnumProperty(items=choice_items(option.name), default=str(default), **common)
+    if isinstance(default, bool):
+        return BoolProperty(default=default, **common)
+    if isinstance(default, tuple):
+        return StringProperty(**common)
+    kind: Any = IntProperty if isinstance(default, int) else FloatProperty
+    return kind(default=default, min=rules["minimum"], max=rules["maximum"], **common)
+
+
+def _value(option: Field[Any], value: Any) -> Any:
+    if isinstance(option.default, tuple):
+        return tuple(filter(None, value.splitlines()))
+    if isinstance(option.default, float):
+        return float(f"{value:.6g}")  # Blender holds 32 bits: 0.1 here must be the command line's 0.1.
+    return type(option.default)(value)
+
+
+def make_relative(options: Any, _context: Any = None) -> None:
+    """So that the folder moves with the project."""
+    if bpy.data.filepath and not options.directory.startswith("//") and Path(options.directory).is_absolute():
+        try:
+            options.directory = bpy.path.relpath(options.directory)
+        except ValueError:  # On another drive.
+            return
+
+
+class KITBAKE_PG_options(bpy.types.PropertyGroup):
+    """`Scene.kitbake`. Files store an enum by its position, so new choices go last."""
+
+    __annotations__ = {
+        "directory": StringProperty(
+            name="Folder",
+            description="Each asset gets a folder in here. // stands for the folder of the .blend file",
+            default="//export/",
+            subtype="DIR_PATH",
+            options=versions.RELATIVE_PATH_OPTIONS,
+            update=make_relative,
+        ),
+        "export_on_save": BoolProperty(
+            name="Export on Save", description="Export everything each time the file is saved", options=set()
+        ),
+        **properties_for(LASTING),
+    }

@@ -1,0 +1,184 @@
+"""What the panel shows. It is plain data, made outside drawing, so that undo cannot leave it dangling."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import bpy
+from bpy.props import CollectionProperty, IntProperty
+
+from ..exporter.report import Report
+from ..scene import preview
+from ..scene.overview import AssetView, ClipView, ItemView, Overview, outline, read_overview
+from .export_job import ExportJob
+from .results import Results
+
+TAB = "Kitbake"
+_DELAY = 0.2  # Seconds. A burst of changes costs one scan.
+
+
+@dataclass
+class State:
+    overview: Overview | None = None
+    outline: object = None  # Of the file, when `overview` was made.
+    is_stale: bool = True
+    is_scanning: bool = False
+    active_object: str = ""  # As last seen.
+    results: Results = field(default_factory=Results)
+    job: ExportJob | None = None
+    timer: Any = None  # Wakes the operator that follows `job`.
+    refused: Any = None  # The folder and settings of an export that met another file's actor.
+
+
+now = State()
+
+
+def reset() -> None:
+    end_job()
+    vars(now).update(vars(State()))
+    if bpy.app.timers.is_registered(_check):
+        bpy.app.timers.unregister(_check)
+
+
+def end_job() -> None:
+    if now.job:
+        now.job.cancel()
+        if now.timer:
+            bpy.context.window_manager.event_timer_remove(now.timer)
+            for workspace in bpy.data.workspaces:
+                workspace.status_text_set(None)
+        now.job = now.timer = None
+        redraw()
+
+
+def lists() -> Any:
+    return bpy.context.window_manager.kitbake
+
+
+def active_asset() -> AssetView | None:
+    return _at(now.overview.assets, lists().assets_index) if now.overview else None
+
+
+def active_clip() -> ClipView | None:
+    asset = active_asset()
+    return _at(asset.clips, lists().clips_index) if asset else None
+
+
+def active_item() -> ItemView | None:
+    asset = active_asset()
+    return _at(asset.items, lists().equipment_index) if asset else None
+
+
+def activate(asset: str, clip: str = "", item: str = "") -> None:
+    for kind, name in (("assets", asset), ("clips", clip), ("equipment", item)):
+        position = getattr(lists(), kind).find(name) if name else -1
+        if position not in (-1, getattr(lists(), f"{kind}_index")):
+            setattr(lists(), f"{kind}_index", position)
+
+
+def refresh() -> Overview:
+    """Scans the file. Never call it while drawing."""
+    now.is_scanning = True
+    try:
+        overview = read_overview()
+    finally:
+        now.is_scanning = False
+    is_first, now.overview, now.outline, now.is_stale = now.overview is None, overview, outline(), False
+    _fill("assets", [asset.name for asset in overview.assets])
+    _fill("unplaced", overview.unplaced)
+    _fill_asset_lists()
+    if is_first:
+        activate(next((asset.name for asset in overview.assets if asset.clips), ""))
+        _follow_selection()
+    redraw()
+    return overview
+
+
+def note_exported(report: Report) -> None:
+    now.results.note_exported(report)
+    _fill("problems", [problem.subject for problem in now.results.problems])
+    redraw()
+
+
+def check_soon() -> None:
+    """Drawing asks for this, so a file is scanned only while the panel is open."""
+    if not bpy.app.timers.is_registered(_check):
+        bpy.app.timers.register(_check, first_interval=_DELAY)
+
+
+def sidebars() -> list[Any]:
+    windows = (window for manager in bpy.data.window_managers for window in manager.windows)
+    areas = (area for window in windows for area in window.screen.areas if area.type == "VIEW_3D")
+    regions = (region for area in areas for region in area.regions if region.type == "UI" and region.width > 1)
+    return [region for region in regions if region.active_panel_category == TAB]
+
+
+def redraw() -> None:
+    for region in sidebars():
+        region.tag_redraw()
+
+
+def _check() -> float | None:
+    windows = bpy.context.window_manager.windows
+    if any(operator.bl_idname.startswith("TRANSFORM") for window in windows for operator in window.modal_operators):
+        return _DELAY
+    if now.is_stale or now.outline != outline():
+        if now.overview and any(window.screen.is_animation_playing for window in windows):
+            return _DELAY
+        # During a preview a scan swaps actions to and fro, which is too much to do for every keyframe.
+        if now.outline != outline() or not preview.previewed():
+            refresh()
+    _follow_selection()
+    return None
+
+
+def _follow_selection() -> None:
+    """Clicking an actor makes it the active one. Clicking a prop does not: it may be about to become an item."""
+    active = bpy.context.view_layer.objects.active
+    name = active.name_full if active else ""
+    if now.overview and name != now.active_object:
+        now.active_object = name
+        for asset in now.overview.assets:
+            if asset.clips and name in asset.objects:
+                activate(asset.name, item=next((item.name for item in asset.items if name in item.objects), ""))
+                redraw()
+
+
+def _at(views: Any, position: int) -> Any:
+    return views[position] if 0 <= position < len(views) else None
+
+
+def _fill(kind: str, names: Any) -> None:
+    """The active row stays on its name, or else in its place."""
+    rows, position = getattr(lists(), kind), getattr(lists(), f"{kind}_index")
+    earlier = [row.name for row in rows]
+    if earlier != list(names):
+        rows.clear()
+        for name in names:
+            rows.add().name = name
+        active = _at(earlier, position)
+        setattr(lists(), f"{kind}_index", names.index(active) if active in names else min(position, len(names) - 1))
+
+
+def _fill_asset_lists(*_: Any) -> None:
+    asset = active_asset()
+    _fill("clips", [clip.name for clip in asset.clips] if asset else [])
+    _fill("equipment", [item.name for item in asset.items] if asset else [])
+
+
+class KITBAKE_PG_row(bpy.types.PropertyGroup):
+    """Holds only a name: Blender's lists need a collection to scroll through and search."""
+
+
+class KITBAKE_PG_lists(bpy.types.PropertyGroup):
+    """`WindowManager.kitbake`. Row for row as in the overview."""
+
+    assets: CollectionProperty(type=KITBAKE_PG_row)
+    assets_index: IntProperty(name="Active Asset", min=0, update=lambda *_: _fill_asset_lists())
+    clips: CollectionProperty(type=KITBAKE_PG_row)
+    clips_index: IntProperty(name="Active Clip", min=0)
+    equipment: CollectionProperty(type=KITBAKE_PG_row)
+    equipment_index: IntProperty(name="Active Item", min=0)
+    unplaced: CollectionProperty(type=KITBAKE_PG_row)
+    unplaced_index: IntProperty(name="Action", min=0)
+    problems: CollectionProperty(type=KITBAKE_PG_row)
+    problems_index: IntProperty(name="Problem", min=0)

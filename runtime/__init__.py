@@ -1,0 +1,28 @@
+"""Plays exported actors with numpy alone. See docs/runtime.md and docs/graphs.md."""
+
+from ..core.blend_nodes import Additive, Below, Blend1D, Blend2D, ClipNode, Lerp, Masked
+from ..core.pose import Pose
+from ..core.problem import KitbakeError
+from .actor import Actor, Modifier
+from .clips import Event
+from .crowd import Crowd
+from .parts import Surface
+from .tree import BlendTree
+
+__all__ = [
+    "Actor",
+    "Additive",
+    "Below",
+    "Blend1D",
+    "Blend2D",
+    "BlendTree",
+    "ClipNode",
+    "Crowd",
+    "Event",
+    "KitbakeError",
+    "Lerp",
+    "Masked",
+    "Modifier",
+    "Pose",
+    "Surface",
+]

@@ -1,0 +1,61 @@
+"""The one blend function, and the packed poses that it works on.
+
+A packed pose is (actors, 10, nodes) in float32: four rows of rotation, three of translation and three of scale. One
+numpy call then covers every joint of every actor.
+"""
+
+import numpy as np
+
+from ..core import quaternion
+from ..core.arrays import Floats
+from ..core.pose import Pose
+
+ROTATION, TRANSLATION, SCALE = slice(0, 4), slice(4, 7), slice(7, 10)
+ROWS = {"rotation": ROTATION, "translation": TRANSLATION, "scale": SCALE}
+
+_IDENTITY = quaternion.IDENTITY.astype(np.float32)[None, :, None]
+_CONJUGATE = np.array([-1, -1, -1, 1], dtype=np.float32)[:, None]
+_PRODUCT = quaternion.multiply(np.eye(4)[:, None], np.eye(4)[None]).reshape(16, 4).T.astype(np.float32)
+
+
+def pack(pose: Pose) -> Floats:
+    return np.concatenate([pose.rotation.T, pose.translation.T, pose.scale.T], dtype=np.float32)[None]
+
+
+def unpack(packed: Floats) -> Pose:
+    """The first actor's pose."""
+    rows = packed[0].T.astype(float, order="C")
+    return Pose(rows[:, TRANSLATION], rows[:, ROTATION], rows[:, SCALE])
+
+
+def mix(a: Floats, b: Floats, weights: Floats) -> Floats:
+    """From `a` to `b`, rotations along the shorter arc. `weights` is (actors, 1, nodes) or (actors, 1, 1)."""
+    result = b - a
+    result *= weights
+    result += a
+    result[:, ROTATION] = _slerp(a[:, ROTATION], b[:, ROTATION], weights)
+    return result
+
+
+def add(base: Floats, pose: Floats, reference: Floats, weights: Floats) -> Floats:
+    """`base`, changed in each joint's own axes as `pose` differs from `reference`."""
+    result = base + (pose - reference) * weights
+    difference = _multiply(reference[:, ROTATION] * _CONJUGATE, pose[:, ROTATION])
+    result[:, ROTATION] = _multiply(base[:, ROTATION], _slerp(_IDENTITY, difference, weights))
+    scale = reference[:, SCALE]
+    ratio = np.divide(pose[:, SCALE], scale, out=np.ones_like(scale), where=np.abs(scale) > 1e-9)
+    result[:, SCALE] = base[:, SCALE] * (1 + (ratio - 1) * weights)
+    return result
+
+
+def _slerp(a: Floats, b: Floats, weights: Floats) -> Floats:
+    cosine = np.einsum("aqn,aqn->an", a, b)[:, None]
+    angle = np.arccos(np.minimum(np.abs(cosine), 0.9999999))
+    turned, scale = angle * weights, 1 / np.sin(angle)
+    result = b * (np.sin(turned) * np.copysign(scale, cosine))
+    result += a * (np.sin(angle - turned) * scale)
+    return result
+
+
+def _multiply(a: Floats, b: Floats) -> Floats:
+    return _PRODUCT @ (a[:, :, None] * b[:, None]).reshape(len(a), 16, -1)

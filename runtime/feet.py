@@ -1,0 +1,216 @@
+"""Foot placement: clips made on a level floor, played on the game's ground. See docs/ik.md."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.pose import Pose
+from ..core.problem import KitbakeError
+from . import tuples as t
+from .actor import Actor
+from .chain import Chain, rest_side
+from .errors import number
+from .ground import Plane, Raycast, fit, probe, support
+from .ik import chain_nodes, point
+from .legs import Anatomy
+from .posing import Move, Posing
+from .tuples import Frame, Vector
+
+_FOOT_TIME = 0.05  # Seconds in which a foot in the air takes up a change of ground.
+_LOOK_AHEAD = 0.15  # Seconds. A moving foot rises for a step that it will reach within this time.
+_SLACK = 4.0  # How far above its animated path a foot may pass, in multiples of its lift.
+_COMFORT = 0.97  # The body starts to crouch when a leg is this near to straight.
+_CROUCH_TIME = 1.2  # Seconds that a crouch is held: longer than a stride, so that the body does not dip at each.
+_TELEPORT = 4.0  # Leg lengths between two updates.
+
+
+class _Spring:
+    """Critically damped, and solved exactly, so that any step of time is stable."""
+
+    def __init__(self, value: Vector = t.ZERO) -> None:
+        self.value, self.speed = value, t.ZERO
+
+    def follow(self, goal: Vector, dt: float, lag: float) -> Vector:
+        if dt >= 50 * lag:
+            self.value, self.speed = goal, t.ZERO
+        elif dt > 0:
+            rate, offset = 2 / lag, t.subtract(self.value, goal)
+            decay, pull = math.exp(-rate * dt), t.add(self.speed, offset, rate)
+            self.value = t.add(goal, t.add(offset, pull, dt), decay)
+            self.speed = t.scaled(t.add(self.speed, pull, -rate * dt), decay)
+        return self.value
+
+
+class _Leg:
+    def __init__(self, nodes: list[int], tip: float, rest: Posing, anatomy: Anatomy, floor: float) -> None:
+        self.nodes, self.tip = nodes, tip
+        self.hint = rest_side(rest, nodes, tip)
+        points, foot = rest.points(nodes, tip), rest.frame(nodes[-1])
+        self.length = Chain(points).length
+        sole = anatomy.sole(nodes[-1], np.array(points[-1]), floor)
+        self.sole = [t.direction_into(foot, tuple((end - foot[3]).tolist())) for end in sole]
+        self.size = math.dist(*sole)
+        self.ground: Plane | None = None  # Under the foot at the last update.
+        self.offset = _Spring()  # The height and rises by which the foot is off that ground, easing over an edge.
+        self.velocity = t.ZERO
+
+
+@dataclass(frozen=True)
+class _Step:
+    leg: _Leg
+    chain: Chain  # As animated.
+    ground: Plane  # Under the foot.
+    path: Plane  # The same, eased.
+    target: Vector
+
+
+class FootPlacement:
+    """Puts each foot on the ground that `raycast` finds, and carries the body over them. Add it to `actor.modifiers`.
+
+    `legs` names each leg's joints from hip to foot; without it they are found from the model's shape.
+    Keep `position` and `heading` at the actor's place in the world.
+    """
+
+    def __init__(
+        self,
+        actor: Actor,
+        raycast: Raycast,
+        legs: Sequence[Sequence[str]] | None = None,
+        *,
+        weight: float = 1.0,
+        tilt: float | None = None,
+        smoothing: float = 0.15,
+        reach: float | None = None,
+        floor: float = 0.0,
+        tip: float = 0.0,
+    ) -> None:
+        skeleton, anatomy = actor.skeleton, Anatomy(actor.model())
+        least = 2 if number("tip", tip, 0) else 3
+        chains = anatomy.legs() if legs is None else [chain_nodes(actor, leg, least) for leg in legs]
+        if not chains:
+            remedy = "Name each leg's joints from hip to foot, such as thigh.L, shin.L, foot.L."
+            raise KitbakeError("no-legs", actor.name, "No legs with a hip, a knee and a foot were found.", remedy)
+        self._floor = number("floor", floor)
+        rest = Posing(skeleton, skeleton.rest)
+        self._legs = [_Leg(nodes, tip, rest, anatomy, floor) for nodes in chains]
+        self._length = sum(leg.length for leg in self._legs) / len(chains)
+        self._roots: list[int] = np.flatnonzero(skeleton.parents < 0).tolist()
+        self.legs = tuple(tuple(skeleton.names[node] for node in nodes) for nodes in chains)
+        self.raycast = raycast
+        self.position: Sequence[float] = t.ZERO
+        self.heading = 0.0  # Radians about Y.
+        self.weight = weight
+        self.tilt = float(len(chains) > 2) if tilt is None else tilt
+        self.smoothing = smoothing
+        self.reach = 0.75 * self._length if reach is None else reach
+        self.reset()
+
+    def reset(self) -> None:
+        """Take up the ground at once, as after a teleport."""
+        self._elapsed = 0.0
+        self._body: Plane | None = None
+        self._carriage, self._crouch = _Spring(), _Spring()
+        self._deepest = self._held = 0.0
+        for leg in self._legs:
+            leg.ground, leg.velocity = None, t.ZERO
+
+    def advance(self, dt: float) -> None:
+        self._elapsed += abs(dt)
+
+    def apply(self, actor: Actor, pose: Pose) -> Pose:
+        if not number("weight", self.weight, 0, 1):
+            self.reset()
+            return pose
+        place, heading = point("position", self.position), number("heading", self.heading)
+        sine, cosine = math.sin(heading), math.cos(heading)
+        world: Frame = ((cosine, 0.0, -sine), t.UP, (sine, 0.0, cosine), place)
+        posing, level = Posing(actor.skeleton, pose, world), place[1] + self._floor
+        chains = [Chain(posing.points(leg.nodes, leg.tip)) for leg in self._legs]
+        x, y, z = (sum(values) / len(chains) for values in zip(*(chain.start for chain in chains), strict=True))
+        if self._body and math.dist((x, level, z), self._body[:3]) > _TELEPORT * self._length + self.reach:
+            self.reset()
+        dt, self._elapsed = self._elapsed if self._body else math.inf, 0.0
+        steps = [self._step(leg, chain, posing, level, dt) for leg, chain in zip(self._legs, chains, strict=True)]
+        moves = self._carry(steps, posing, (x, y, z), level, dt)
+        posing.move(moves)
+        return posing.pose
+
+    def _probe(self, x: float, z: float, level: float) -> Plane:
+        """Where there is no ground, the clip's own floor stands in."""
+        slope = self._body.height(x, z) - self._body.y if self._body else 0.0
+        found = probe(self.raycast, x, z, level + slope, number("reach", self.reach, 0))
+        if found is None:
+            return Plane(x, level, z)
+        share = self.weight
+        return Plane(x, level + (found.y - level) * share, z, found.rise_x * share, found.rise_z * share)
+
+    def _step(self, leg: _Leg, chain: Chain, posing: Posing, level: float, dt: float) -> _Step:
+        """The floor under the animated foot is laid onto the ground, so the foot keeps its lift and its roll."""
+        ankle, foot = chain.points()[-1], posing.frame(leg.nodes[-1])
+        heel, toe = (t.point_from(foot, end) for end in leg.sole)
+        x, z = (heel[0] + toe[0]) / 2, (heel[2] + toe[2]) / 2
+        ground = support(self._probe(heel[0], heel[2], level), self._probe(toe[0], toe[2], level)).at(x, z)
+        path = self._ease(leg, ground, max(min(heel[1], toe[1]) - level, 0.0), level, dt)
+        return _Step(leg, chain, ground, path, t.add(path[:3], t.rotate(path.tilt(), t.subtract(ankle, (x, level, z)))))
+
+    def _ease(self, leg: _Leg, ground: Plane, lift: float, level: float, dt: float) -> Plane:
+        """Only departures from the last plane are smoothed, so a slope has no lag, and only while the foot is lifted."""
+        last, leg.ground = leg.ground, ground
+        if last is None:
+            leg.offset = _Spring()
+            return ground
+        x, y, z, rise_x, rise_z = ground
+        if dt > 0:
+            leg.velocity = ((x - last.x) / dt, 0.0, (z - last.z) / dt)
+        clearance = 0.0
+        if lift > 1e-3 * leg.length:
+            lead = min(math.hypot(*leg.velocity) * _LOOK_AHEAD + leg.size / 2, leg.length / 2)
+            ahead = t.add((x, y, z), t.unit(leg.velocity), lead)
+            clearance = max(self._probe(ahead[0], ahead[2], level).y - ground.height(ahead[0], ahead[2]), 0.0)
+        leg.offset.value = t.add(leg.offset.value, (last.height(x, z) - y, last.rise_x - rise_x, last.rise_z - rise_z))
+        height, tip_x, tip_z = leg.offset.follow((clearance, 0.0, 0.0), dt, _FOOT_TIME)
+        height = max(-lift, min(height, _SLACK * lift))
+        share = min(1.0, (lift + height) / (math.hypot(tip_x, tip_z) * leg.size / 2 + t.TINY), 20 * lift / leg.length)
+        leg.offset.value = height, tip_x * share, tip_z * share
+        return Plane(x, y + height, z, rise_x + tip_x * share, rise_z + tip_z * share)
+
+    def _carry(self, steps: list[_Step], posing: Posing, middle: Vector, level: float, dt: float) -> list[Move]:
+        """Lift and tilt the whole actor about the middle of its hips, then bend each leg to its target."""
+        x, _, z = middle
+        goal = fit([step.ground for step in steps], 0.4 * self._length).at(x, z)
+        if self._body:
+            self._carriage.value = self._body.height(x, z), self._body.rise_x, self._body.rise_z
+        lag, tilt = number("smoothing", self.smoothing, 0), number("tilt", self.tilt, 0, 1)
+        y, rise_x, rise_z = self._carriage.follow((goal.y, goal.rise_x, goal.rise_z), dt, lag)
+        self._body = Plane(x, y, z, rise_x, rise_z)
+        turn = Plane(x, y, z, rise_x * tilt, rise_z * tilt).tilt()
+
+        def carried(point: Vector, crouch: float) -> Vector:
+            return t.add(t.add(middle, t.rotate(turn, t.subtract(point, middle))), t.UP, y - level - crouch)
+
+        crouch = self._crouch_for(steps, [carried(step.chain.start, 0.0) for step in steps], dt)
+        moves = [(root, turn, carried(posing.position(root), crouch)) for root in self._roots]
+        for step in steps:
+            chain, nodes = step.chain, step.leg.nodes
+            chain.start = carried(chain.start, crouch)
+            chain.turn(turn)
+            chain.reach(step.target, t.rotate(turn, t.direction_from(posing.frame(nodes[0]), step.leg.hint)))
+            moves += chain.moves(nodes, step.path.tilt())
+        return moves
+
+    def _crouch_for(self, steps: list[_Step], hips: list[Vector], dt: float) -> float:
+        """Eases down before a leg runs out of length, and goes at once as far as it must."""
+        wanted = needed = 0.0
+        for step, hip in zip(steps, hips, strict=True):
+            x, y, z = t.subtract(hip, step.target)
+            longest = step.chain.length
+            comfortable = max(_COMFORT * longest, math.hypot(*step.chain.span()))
+            wanted = max(wanted, y - math.sqrt(max(comfortable**2 - x * x - z * z, 0.0)))
+            needed = max(needed, y - math.sqrt(max(longest**2 - x * x - z * z, 0.0)))
+        self._held = 0.0 if wanted > 0.8 * self._deepest else self._held + dt
+        self._deepest = wanted if self._held > _CROUCH_TIME else max(self._deepest, wanted)
+        crouch = max(self._crouch.follow((self._deepest, 0.0, 0.0), dt, self.smoothing)[0], needed)
+        self._crouch.value = crouch, 0.0, 0.0
+        return crouch

@@ -1,0 +1,153 @@
+"""An actor's files, each read when it is first needed and shared by all actors that use it."""
+
+from collections.abc import Callable
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from ..core.clip import Clip
+from ..core.model import Model
+from ..core.problem import KitbakeError
+from ..formats.gltf_read import read_model
+from ..formats.index import ClipEntry, Index, find_index, read_index
+from .blend import pack
+from .clips import BoundClip, Event, bind_channels, root_path, transform_tracks
+from .errors import unknown
+from .masks import Joints
+from .matrices import Hierarchy
+from .parts import MeshFrames, Part
+from .recipe import Fixed
+from .sampler import Sampler
+
+DEFAULT_FPS = 30.0
+
+_kits: "WeakValueDictionary[tuple[object, ...], Kit]" = WeakValueDictionary()
+
+
+def load_kit(path: Path) -> "Kit":
+    """`path` is an actor's folder, its index, or a bare model. Files that have changed on disk are read afresh."""
+    if not path.exists():
+        raise KitbakeError("no-index", str(path), "It does not exist.", "Name an exported actor's folder.")
+    file = find_index(path).absolute()
+    key = (file, _stamp(file), _stamp(file.parent))
+    kit = _kits.get(key)
+    if kit is None:
+        kit = _kits[key] = Kit(file)
+    return kit
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()  # The reader says what is wrong.
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+class Kit:
+    def __init__(self, file: Path) -> None:
+        bare = file.suffix.lower() in (".glb", ".gltf")
+        self.file = file
+        self.index = Index(name=file.stem, model=file.name) if bare else read_index(file)
+        self.model = self._read(self.index.model)
+        self.skeleton = self.model.skeleton
+        if not self.skeleton.names:
+            raise KitbakeError("empty-model", str(file), "It has no nodes.", "Name a model that has something to show.")
+        self.joints = Joints(self.skeleton, self.index.joints)
+        self.hierarchy = Hierarchy(self.skeleton)
+        self.rest = Fixed(pack(self.skeleton.rest))
+        self.body = Part(self.model, self.skeleton, self._body_frames)
+        self.entries = dict(self.index.clips)
+        self._clips: dict[str, BoundClip] = {}
+        self._frames: dict[str, MeshFrames] = {}
+        self._items: dict[str, Part] = {}
+        self._loose: dict[tuple[object, ...], dict[str, BoundClip]] = {}
+        if bare:
+            self._clips = self._bind_loose(self.model, file)
+            self.entries = {name: clip.entry for name, clip in self._clips.items()}
+
+    def clip(self, name: str) -> BoundClip:
+        if name not in self._clips:
+            entry = self.entries[name]
+            model = self._read(entry.file, animated=True)
+            if entry.mode == "frames":
+                self._frames[entry.file] = MeshFrames(model, self.model)
+            self._clips[name] = self._bind(name, entry, model.clips[0], model, self.skeleton.index.get)
+        return self._clips[name]
+
+    def loose_clips(self, path: Path) -> dict[str, BoundClip]:
+        key = (path.absolute(), _stamp(path))
+        if key not in self._loose:
+            clips = self._bind_loose(read_model(path), path)
+            if not clips:
+                cause = f"It has no animation of any node, shape key or material of '{self.index.name}'."
+                raise KitbakeError("clip-does-not-fit", str(path), cause, "Tracks bind by name: compare the names.")
+            self._loose[key] = clips
+        return self._loose[key]
+
+    def item(self, name: str) -> Part:
+        if name not in self._items:
+            if name not in self.index.items:
+                raise unknown("item", name, self.index.items)
+            entry = self.index.items[name]
+            model, files = self._read(entry.file), entry.clips or {}
+
+            def frames(clip: BoundClip) -> MeshFrames | None:
+                file = files.get(clip.name) if self._clips.get(clip.name) is clip else None
+                if file is not None and file not in self._frames:
+                    self._frames[file] = MeshFrames(self._read(file, animated=True), model)
+                return None if file is None else self._frames[file]
+
+            self._items[name] = Part(model, None if entry.kind == "rigid" else self.skeleton, frames)
+        return self._items[name]
+
+    def _body_frames(self, clip: BoundClip) -> MeshFrames | None:
+        return self._frames.get(clip.entry.file) if clip.entry.mode == "frames" else None
+
+    def _read(self, name: str, animated: bool = False) -> Model:
+        path = self.file.parent / name
+        model = read_model(path)
+        tree = model.extras.get("tree")
+        if tree and self.index.tree and tree != self.index.tree:
+            remedy = "Load the actor again; if that does not help, export it again."
+            raise KitbakeError("other-tree", str(path), "It is from another export than the actor's index.", remedy)
+        if animated and not model.clips:
+            raise KitbakeError("clip-does-not-fit", str(path), "It has no animation.", "Export the actor again.")
+        return model
+
+    def _bind_loose(self, model: Model, path: Path) -> dict[str, BoundClip]:
+        # Files of this actor name nodes as it does; those of other tools use Blender's names.
+        ours = bool(self.index.tree) and model.extras.get("tree") == self.index.tree
+        find = self.skeleton.index.get if ours else self.joints.find
+        materials = {material.get("name") for material in self.model.materials}
+        clips = {}
+        for clip in model.clips:
+            nodes = {find(track.target) for track in clip.tracks if not track.is_material}
+            mask = tuple(self.skeleton.names[node] for node in sorted(n for n in nodes if n is not None))
+            if clip.name == "RESET" or not (mask or any(t.is_material and t.target in materials for t in clip.tracks)):
+                continue
+            if model.extras.get("mode") == "frames" and model.extras.get("role") == "clip" and model is not self.model:
+                cause = "It holds mesh frames, which play only through the index that lists them."
+                raise KitbakeError("frames-limit", str(path), cause, "Load its actor's folder.")
+            frames = (0, round(clip.duration * DEFAULT_FPS, 4))
+            entry = ClipEntry(path.name, frames=frames, fps=DEFAULT_FPS, duration=frames[1] / DEFAULT_FPS, mask=mask)
+            name = clip.name or path.stem
+            while name in clips:
+                name += "_"
+            clips[name] = self._bind(name, entry, clip, model, find)
+        return clips
+
+    def _bind(
+        self, name: str, entry: ClipEntry, clip: Clip, model: Model, find: Callable[[str], int | None]
+    ) -> BoundClip:
+        tracks, nodes, bones = transform_tracks(clip, find), self.skeleton.index, entry.mode == "bones"
+        # Mesh frames show the whole body, so its joints and slots must all come along.
+        masked = bones and entry.mask is not None
+        return BoundClip(
+            name,
+            entry,
+            Sampler(self.rest.pose, tracks),
+            self.joints.mask_of(nodes[joint] for joint in entry.mask or () if joint in nodes) if masked else None,
+            bind_channels(clip, (self.model, model), with_weights=bones),
+            tuple(Event(event.name, event.time, name) for event in entry.events),
+            root_path(entry, tracks, self.skeleton.rest.rotation[0]),
+        )

@@ -1,0 +1,110 @@
+"""A clip's transform tracks as one table, so that a whole pose is sampled in a few numpy calls.
+
+The table has a row for each span between the key times of all tracks together. Within a span every track is a line, an
+arc or a cubic, so sampling is exact, steps and jumps included.
+"""
+
+from bisect import bisect_right
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core import quaternion
+from ..core.arrays import Floats, Ints
+from ..core.clip import Track
+from .blend import ROTATION, ROWS
+
+# A long clip is tabled a page at a time, and only so many pages are kept.
+PAGE_BYTES = 4 << 20
+MAX_PAGES = 16
+
+# Key times are float32. A time that rounds to a key counts as that key, or a step would come a frame late.
+_ROUNDING = 1 - 6.1e-8
+_THIRDS = np.linspace(0, 1, 4)
+_CUBIC_FIT = np.linalg.inv(np.vander(_THIRDS, increasing=True))
+
+
+@dataclass(frozen=True, eq=False)
+class _Page:
+    rows: Floats  # (spans, 21, nodes): the packed pose at the start, its change, and each rotation's angle
+    cubics: Floats | None  # (spans, 4, cells): polynomial coefficients for the cells of cubic tracks
+
+
+class Sampler:
+    def __init__(self, rest: Floats, tracks: Mapping[tuple[int, str], Track]) -> None:
+        """`rest` is a packed pose, and `tracks` are by node and path."""
+        self._constant = rest[0].astype(float)
+        self._moving: list[tuple[int, Track]] = []
+        self._cubic: list[tuple[int, Track]] = []
+        for (node, path), track in tracks.items():
+            cubic = track.interpolation == "CUBICSPLINE"
+            self._constant[ROWS[path], node] = track.values[0, 1] if cubic else track.values[0]
+            if len(track.times) > 1 and (cubic or (track.values != track.values[0]).any()):
+                (self._cubic if cubic else self._moving).append((node, track))
+        cells = np.arange(self._constant.size).reshape(self._constant.shape)
+        self._cubic_cells: Ints = np.array([c for node, t in self._cubic for c in cells[ROWS[t.path], node]], dtype=int)
+        times = np.unique(np.concatenate([[0.0], *(track.times for _, track in self._moving + self._cubic)]))
+        self._times = np.append(times, times[-1] + 1)
+        self._starts, self._edges = times.tolist(), (times * _ROUNDING).tolist()
+        self._rates = (1 / np.diff(self._times).clip(1e-30)).tolist()
+        self._page_spans = max(1, PAGE_BYTES // (84 * max(1, rest.shape[-1]) + 16 * len(self._cubic_cells)))
+        self._pages: dict[int, _Page] = {}
+
+    def locate(self, time: float) -> tuple[Floats, float, Floats | None]:
+        """The row for `time`, how far into its span that is, and its cubics."""
+        span = (bisect_right(self._edges, time) or 1) - 1
+        number, row = divmod(span, self._page_spans)
+        page = self._pages.get(number) or self._load_page(number)
+        fraction = (time - self._starts[span]) * self._rates[span]
+        fraction = 0.0 if fraction < 0 else 1.0 if fraction > 1 else fraction
+        return page.rows[row], fraction, None if page.cubics is None else page.cubics[row]
+
+    def apply_cubics(self, pose: Floats, cubics: Floats, fraction: float) -> None:
+        pose.flat[self._cubic_cells] = fraction ** np.arange(4) @ cubics
+        pose[ROTATION] = quaternion.normalize(pose[ROTATION].T).T
+
+    def _load_page(self, number: int) -> _Page:
+        if len(self._pages) >= MAX_PAGES:
+            del self._pages[next(iter(self._pages))]
+        times = self._times[number * self._page_spans : (number + 1) * self._page_spans + 1]
+        page = self._pages[number] = _Page(self._rows(times), self._cubics(times) if self._cubic else None)
+        return page
+
+    def _rows(self, times: Floats) -> Floats:
+        start = np.tile(self._constant, (len(times) - 1, 1, 1))
+        end = start.copy()
+        for node, track in self._moving:
+            values = track.sample(times)
+            start[:, ROWS[track.path], node] = values[:-1]
+            end[:, ROWS[track.path], node] = values[:-1] if track.interpolation == "STEP" else values[1:]
+        change = end - start
+        # An arc is cos(angle) times its start plus sin(angle) times a unit quaternion at right angles to that.
+        a, b = (quaternion.normalize(pose[:, ROTATION].swapaxes(1, 2)) for pose in (start, end))
+        cosine = quaternion.dot(a, b)
+        across = np.copysign(1.0, cosine) * (b - cosine * a)
+        sine = np.sqrt(quaternion.dot(across, across))
+        start[:, ROTATION], change[:, ROTATION] = a.swapaxes(1, 2), (across / sine.clip(1e-12)).swapaxes(1, 2)
+        angles = np.arctan2(sine, np.abs(cosine)).swapaxes(1, 2)
+        return np.concatenate([start, change, angles], axis=1, dtype=np.float32)
+
+    def _cubics(self, times: Floats) -> Floats:
+        probes = (times[:-1, None] + np.diff(times)[:, None] * _THIRDS).ravel()
+        # Under another path a rotation is not normalized, and so stays a polynomial.
+        values = np.concatenate([replace(track, path="").sample(probes) for _, track in self._cubic], axis=1)
+        return (_CUBIC_FIT @ values.reshape(len(times) - 1, 4, -1)).astype(np.float32)
+
+
+def sample(samplers: Sequence[Sampler], times: Sequence[float]) -> Floats:
+    """A packed pose for each sampler, at its time."""
+    found, fractions, cubics = zip(*map(Sampler.locate, samplers, times), strict=True)
+    rows = found[0][None] if len(found) == 1 else np.concatenate(found).reshape(len(found), 21, -1)
+    fraction = np.array(fractions, dtype=np.float32)[:, None, None]
+    angles = rows[:, 20:] * fraction
+    poses = rows[:, 10:20] * fraction
+    poses += rows[:, :10]
+    poses[:, ROTATION] = rows[:, :4] * np.cos(angles) + rows[:, 10:14] * np.sin(angles)
+    for number, coefficients in enumerate(cubics):
+        if coefficients is not None:
+            samplers[number].apply_cubics(poses[number], coefficients, fractions[number])
+    return poses

@@ -1,0 +1,136 @@
+"""Single vectors, rotations and transforms as tuples: at this size numpy's cost per call is most of the work."""
+
+import math
+from collections.abc import Sequence
+
+Vector = tuple[float, float, float]
+Rotation = tuple[float, float, float, float]  # x y z w
+Frame = tuple[Vector, Vector, Vector, Vector]  # The X, Y and Z axes, and the origin.
+
+TINY = 1e-9
+ZERO: Vector = (0.0, 0.0, 0.0)
+UP: Vector = (0.0, 1.0, 0.0)
+FORWARD: Vector = (0.0, 0.0, 1.0)  # Blender's -Y, which characters face.
+NO_TURN: Rotation = (0.0, 0.0, 0.0, 1.0)
+MODEL_SPACE: Frame = ((1.0, 0.0, 0.0), UP, FORWARD, ZERO)
+
+
+def add(a: Vector, b: Vector, factor: float = 1.0) -> Vector:
+    """a + b * factor"""
+    return a[0] + b[0] * factor, a[1] + b[1] * factor, a[2] + b[2] * factor
+
+
+def subtract(a: Vector, b: Vector) -> Vector:
+    return a[0] - b[0], a[1] - b[1], a[2] - b[2]
+
+
+def scaled(a: Vector, factor: float) -> Vector:
+    return a[0] * factor, a[1] * factor, a[2] * factor
+
+
+def dot(a: Vector, b: Vector) -> float:
+    return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]
+
+
+def cross(a: Vector, b: Vector) -> Vector:
+    return a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]
+
+
+def unit(a: Vector, fallback: Vector = ZERO) -> Vector:
+    length = math.hypot(*a)
+    return (a[0] / length, a[1] / length, a[2] / length) if length > TINY else fallback
+
+
+def across(a: Vector, axis: Vector) -> Vector:
+    """The part of `a` at right angles to the unit vector `axis`."""
+    return add(a, axis, -dot(a, axis))
+
+
+def perpendicular(axis: Vector) -> Vector:
+    return unit(across(FORWARD if abs(axis[2]) < 0.9 else UP, axis))
+
+
+def about(axis: Vector, angle: float) -> Rotation:
+    sine = math.sin(angle / 2)
+    return axis[0] * sine, axis[1] * sine, axis[2] * sine, math.cos(angle / 2)
+
+
+def between(a: Vector, b: Vector) -> Rotation:
+    """The shortest turn from one direction to another; none if either has no length."""
+    a, b = unit(a), unit(b)
+    x, y, z = cross(a, b)
+    w = 1 + dot(a, b)
+    if w < 1e-14:
+        return (*perpendicular(a), 0.0)
+    length = math.hypot(x, y, z, w)
+    return x / length, y / length, z / length, w / length
+
+
+def angle_about(axis: Vector, a: Vector, b: Vector) -> float:
+    """The signed angle from `a` to `b`, seen along the unit vector `axis`."""
+    a, b = unit(across(a, axis)), unit(across(b, axis))
+    return 0.0 if ZERO in (a, b) else math.atan2(dot(axis, cross(a, b)), dot(a, b))
+
+
+def multiply(a: Rotation, b: Rotation) -> Rotation:
+    """The rotation `b` followed by `a`."""
+    ax, ay, az, aw = a
+    bx, by, bz, bw = b
+    return (
+        aw * bx + ax * bw + ay * bz - az * by,
+        aw * by - ax * bz + ay * bw + az * bx,
+        aw * bz + ax * by - ay * bx + az * bw,
+        aw * bw - ax * bx - ay * by - az * bz,
+    )
+
+
+def inverse(q: Rotation) -> Rotation:
+    return -q[0], -q[1], -q[2], q[3]
+
+
+def part_of(q: Rotation, share: float) -> Rotation:
+    """`share` of the turn, along the shorter arc."""
+    sine = math.copysign(math.hypot(*q[:3]), q[3])
+    return about(unit(q[:3]), 2 * math.atan2(sine, abs(q[3])) * share)
+
+
+def rotate(q: Rotation, v: Vector) -> Vector:
+    x, y, z, w = q
+    a, b, c = v
+    i, j, k = 2 * (y * c - z * b), 2 * (z * a - x * c), 2 * (x * b - y * a)
+    return a + w * i + y * k - z * j, b + w * j + z * i - x * k, c + w * k + x * j - y * i
+
+
+def direction_from(frame: Frame, v: Sequence[float]) -> Vector:
+    """A direction in the frame's own space, seen from outside."""
+    (a, b, c), (d, e, f), (g, h, i), _ = frame
+    x, y, z = v
+    return a * x + d * y + g * z, b * x + e * y + h * z, c * x + f * y + i * z
+
+
+def point_from(frame: Frame, point: Sequence[float]) -> Vector:
+    return add(frame[3], direction_from(frame, point))
+
+
+def directions_into(frame: Frame) -> tuple[Frame, float]:
+    """The inverse of the frame's axes times their determinant, and that determinant. It exists for flat frames too."""
+    x, y, z, _ = frame
+    a, b, c = cross(y, z), cross(z, x), cross(x, y)
+    return ((a[0], b[0], c[0]), (a[1], b[1], c[1]), (a[2], b[2], c[2]), ZERO), dot(x, a)
+
+
+def direction_into(frame: Frame, v: Vector) -> Vector:
+    """A direction from outside, in the frame's own space; zero if the frame is flat."""
+    adjugate, determinant = directions_into(frame)
+    return scaled(direction_from(adjugate, v), 1 / determinant) if determinant else ZERO
+
+
+def child_frame(parent: Frame, translation: Sequence[float], rotation: Sequence[float], scale: Sequence[float]) -> Frame:
+    x, y, z, w = rotation
+    i, j, k = 2 * scale[0], 2 * scale[1], 2 * scale[2]
+    return (
+        direction_from(parent, (i * (0.5 - y * y - z * z), i * (x * y + z * w), i * (x * z - y * w))),
+        direction_from(parent, (j * (x * y - z * w), j * (0.5 - x * x - z * z), j * (y * z + x * w))),
+        direction_from(parent, (k * (x * z + y * w), k * (y * z - x * w), k * (0.5 - x * x - y * y))),
+        point_from(parent, translation),
+    )
