@@ -7,16 +7,16 @@ from pathlib import Path
 import bpy
 
 from ..core.problem import KitbakeError
+from ..exporter.background import BackgroundExport
 from ..exporter.report import Report
 from ..exporter.settings import Settings
-from ..exporter.worker import BackgroundExport
 from ..scene import temporary_copy
 
 
 class ExportJob:
-    """Works on a copy of the file as it is now, so the artist's scene is never staged."""
+    """Works on a copy of the file as it is now, so the artist's scene is never staged. With no folder it measures."""
 
-    def __init__(self, folder: Path, settings: Settings) -> None:
+    def __init__(self, folder: Path | None, settings: Settings) -> None:
         self.folder, self.settings = folder, settings
         self._scratch = tempfile.TemporaryDirectory(prefix="kitbake-", ignore_cleanup_errors=True)
         try:

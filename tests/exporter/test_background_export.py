@@ -1,11 +1,11 @@
 import tempfile
 
 import pytest
-from support.commands import RIG_FILES, contents, hang, process_id, save_rig, wait_for, while_staged
 
+from kitbake.exporter.background import BackgroundExport
 from kitbake.exporter.settings import Settings
-from kitbake.exporter.worker import BackgroundExport
 from kitbake.formats.index import read_index
+from support.commands import RIG_FILES, contents, hang, process_id, save_rig, wait_for, while_staged
 
 
 def test_a_copy_is_exported_as_its_source(tmp_path):
