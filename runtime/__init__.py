@@ -6,6 +6,8 @@ from ..core.problem import KitbakeError
 from .actor import Actor, Modifier
 from .clips import Event
 from .crowd import Crowd
+from .feet import FootPlacement
+from .ik import ChainIK, LookAt, TwoBoneIK
 from .parts import Surface
 from .tree import BlendTree
 
@@ -16,13 +18,17 @@ __all__ = [
     "Blend1D",
     "Blend2D",
     "BlendTree",
+    "ChainIK",
     "ClipNode",
     "Crowd",
     "Event",
+    "FootPlacement",
     "KitbakeError",
     "Lerp",
+    "LookAt",
     "Masked",
     "Modifier",
     "Pose",
     "Surface",
+    "TwoBoneIK",
 ]

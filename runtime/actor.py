@@ -67,6 +67,7 @@ class Actor:
         self._in_place = False
         self._travel = STILL
         self._applied: list[Modifier] = []
+        self._modifying = False
         self._changed()
 
     @classmethod
@@ -441,6 +442,11 @@ class Actor:
         self._pose: Pose | None = None
         self._matrices: Floats | None = None
 
+    def refresh(self) -> None:
+        """Have the pose computed again: a modifier calls this when its settings change."""
+        if not self._modifying:
+            self._pose = self._matrices = None
+
     def _blend(self, layers: Iterable[Layer]) -> Recipe:
         result: Recipe = self._kit.rest
         lowest = True
@@ -465,6 +471,7 @@ class Actor:
         if self._in_place:
             pose.translation[0], pose.rotation[0] = self.skeleton.rest.translation[0], self.skeleton.rest.rotation[0]
         self._show(pose)
+        self._modifying = True
         try:
             for modifier in self._applied:
                 pose = modifier.apply(self, pose)
@@ -472,6 +479,8 @@ class Actor:
         except BaseException:
             self._changed()
             raise
+        finally:
+            self._modifying = False
         return pose
 
     def _show(self, pose: Pose) -> None:

@@ -13,9 +13,10 @@ from .actor import Actor
 from .chain import Chain, rest_side
 from .errors import number
 from .ground import Plane, Raycast, fit, probe, support
-from .ik import chain_nodes, point
+from .ik import chain_nodes
 from .legs import Anatomy
 from .posing import Move, Posing
+from .setting import Setting, point, within
 from .tuples import Frame, Vector
 
 _FOOT_TIME = 0.05  # Seconds in which a foot in the air takes up a change of ground.
@@ -73,6 +74,13 @@ class FootPlacement:
     Keep `position` and `heading` at the actor's place in the world.
     """
 
+    position = Setting(point)
+    heading = Setting(number)  # Radians about Y.
+    weight = Setting(within(0, 1))
+    tilt = Setting(within(0, 1))
+    smoothing = Setting(within(0))
+    reach = Setting(within(0))
+
     def __init__(
         self,
         actor: Actor,
@@ -92,23 +100,26 @@ class FootPlacement:
         if not chains:
             remedy = "Name each leg's joints from hip to foot, such as thigh.L, shin.L, foot.L."
             raise KitbakeError("no-legs", actor.name, "No legs with a hip, a knee and a foot were found.", remedy)
-        self._floor = number("floor", floor)
+        self._actor, self._floor = actor, number("floor", floor)
         rest = Posing(skeleton, skeleton.rest)
         self._legs = [_Leg(nodes, tip, rest, anatomy, floor) for nodes in chains]
         self._length = sum(leg.length for leg in self._legs) / len(chains)
         self._roots: list[int] = np.flatnonzero(skeleton.parents < 0).tolist()
         self.legs = tuple(tuple(skeleton.names[node] for node in nodes) for nodes in chains)
         self.raycast = raycast
-        self.position: Sequence[float] = t.ZERO
-        self.heading = 0.0  # Radians about Y.
+        self.position, self.heading = t.ZERO, 0.0
         self.weight = weight
         self.tilt = float(len(chains) > 2) if tilt is None else tilt
         self.smoothing = smoothing
         self.reach = 0.75 * self._length if reach is None else reach
-        self.reset()
+        self._forget()
 
     def reset(self) -> None:
         """Take up the ground at once, as after a teleport."""
+        self._forget()
+        self._actor.refresh()
+
+    def _forget(self) -> None:
         self._elapsed = 0.0
         self._body: Plane | None = None
         self._carriage, self._crouch = _Spring(), _Spring()
@@ -120,17 +131,17 @@ class FootPlacement:
         self._elapsed += abs(dt)
 
     def apply(self, actor: Actor, pose: Pose) -> Pose:
-        if not number("weight", self.weight, 0, 1):
-            self.reset()
+        if not self.weight:
+            self._forget()
             return pose
-        place, heading = point("position", self.position), number("heading", self.heading)
+        place, heading = self.position, self.heading
         sine, cosine = math.sin(heading), math.cos(heading)
         world: Frame = ((cosine, 0.0, -sine), t.UP, (sine, 0.0, cosine), place)
         posing, level = Posing(actor.skeleton, pose, world), place[1] + self._floor
         chains = [Chain(posing.points(leg.nodes, leg.tip)) for leg in self._legs]
         x, y, z = (sum(values) / len(chains) for values in zip(*(chain.start for chain in chains), strict=True))
         if self._body and math.dist((x, level, z), self._body[:3]) > _TELEPORT * self._length + self.reach:
-            self.reset()
+            self._forget()
         dt, self._elapsed = self._elapsed if self._body else math.inf, 0.0
         steps = [self._step(leg, chain, posing, level, dt) for leg, chain in zip(self._legs, chains, strict=True)]
         moves = self._carry(steps, posing, (x, y, z), level, dt)
@@ -140,7 +151,7 @@ class FootPlacement:
     def _probe(self, x: float, z: float, level: float) -> Plane:
         """Where there is no ground, the clip's own floor stands in."""
         slope = self._body.height(x, z) - self._body.y if self._body else 0.0
-        found = probe(self.raycast, x, z, level + slope, number("reach", self.reach, 0))
+        found = probe(self.raycast, x, z, level + slope, self.reach)
         if found is None:
             return Plane(x, level, z)
         share = self.weight
@@ -182,7 +193,7 @@ class FootPlacement:
         goal = fit([step.ground for step in steps], 0.4 * self._length).at(x, z)
         if self._body:
             self._carriage.value = self._body.height(x, z), self._body.rise_x, self._body.rise_z
-        lag, tilt = number("smoothing", self.smoothing, 0), number("tilt", self.tilt, 0, 1)
+        lag, tilt = self.smoothing, self.tilt
         y, rise_x, rise_z = self._carriage.follow((goal.y, goal.rise_x, goal.rise_z), dt, lag)
         self._body = Plane(x, y, z, rise_x, rise_z)
         turn = Plane(x, y, z, rise_x * tilt, rise_z * tilt).tilt()

@@ -10,13 +10,13 @@ from .actor import Actor
 from .chain import Chain, rest_side
 from .errors import number
 from .posing import Posing
+from .setting import Point, Setting, flag, point, point_or_none, within
 from .tuples import Rotation, Vector
-
-Point = Sequence[float]
 
 
 def chain_nodes(actor: Actor, joints: Sequence[str], least: int) -> list[int]:
-    nodes = [actor.joint_index(name) for name in ([joints] if isinstance(joints, str) else joints)]
+    joints = [joints] if isinstance(joints, str) else list(joints)
+    nodes = [actor.joint_index(name) for name in joints]
     if len(nodes) < least or len(set(nodes)) < len(nodes):
         raise KitbakeError("bad-argument", "joints", f"They are {joints!r}.", f"Name {least} or more, each once.")
     for position, node in enumerate(nodes):
@@ -26,20 +26,17 @@ def chain_nodes(actor: Actor, joints: Sequence[str], least: int) -> list[int]:
     return nodes
 
 
-def point(name: str, value: Point) -> Vector:
-    try:
-        x, y, z = value
-    except (TypeError, ValueError):
-        raise KitbakeError("bad-argument", name, f"It is {value!r}.", "Give three numbers: x, y and z.") from None
-    return number(name, x), number(name, y), number(name, z)
-
-
 class ChainIK:
     """Bends `joints`, named from the body outwards, so that the last one reaches `target`.
 
     With `tip`, the point that many metres along the last joint's bone reaches it instead. The first bend faces `pole`,
     or else stays as animated. The last joint turns with the bone before it, unless `keep_rotation` is set.
     """
+
+    target = Setting(point_or_none)
+    pole = Setting(point_or_none)
+    weight = Setting(within(0, 1))
+    keep_rotation = Setting(flag)
 
     def __init__(
         self,
@@ -52,7 +49,7 @@ class ChainIK:
         tip: float = 0.0,
         keep_rotation: bool = False,
     ) -> None:
-        self._tip = number("tip", tip, 0)
+        self._actor, self._tip = actor, number("tip", tip, 0)
         self._nodes = chain_nodes(actor, joints, 1 if tip else 2)
         self._hint = rest_side(Posing(actor.skeleton, actor.skeleton.rest), self._nodes, self._tip)
         self.target, self.pole, self.weight, self.keep_rotation = target, pole, weight, keep_rotation
@@ -61,18 +58,17 @@ class ChainIK:
         """The result does not depend on time."""
 
     def apply(self, actor: Actor, pose: Pose) -> Pose:
-        weight = number("weight", self.weight, 0, 1)
+        weight = self.weight
         if self.target is None or not weight:
             return pose
         posing = Posing(actor.skeleton, pose)
         chain = Chain(posing.points(self._nodes, self._tip))
-        wanted, animated = t.subtract(point("target", self.target), chain.start), chain.span()
+        wanted, animated = t.subtract(self.target, chain.start), chain.span()
         # The end goes part of the way round the first joint, which keeps every bone's length at every weight.
         direction = t.rotate(t.part_of(t.between(animated, wanted), weight), t.unit(animated, t.unit(wanted)))
         distance = (1 - weight) * math.hypot(*animated) + weight * min(math.hypot(*wanted), chain.length)
         hint = t.direction_from(posing.frame(self._nodes[0]), self._hint)
-        pole = None if self.pole is None else point("pole", self.pole)
-        chain.reach(t.add(chain.start, direction, distance), hint, pole, weight)
+        chain.reach(t.add(chain.start, direction, distance), hint, self.pole, weight)
         posing.move(chain.moves(self._nodes, t.NO_TURN if self.keep_rotation else None))
         return posing.pose
 
@@ -96,10 +92,14 @@ class TwoBoneIK(ChainIK):
 
 
 class LookAt:
-    """Turns the last of `joints` to face `target`, by `limit` radians at most. Joints before it share the turn.
+    """Turns the last of `joints` to face `target`. Joints before it share the turn.
 
-    `forward` is where it faces at rest, in model space.
+    It turns sideways, and nods, by `limit` radians at most. `forward` is where it faces at rest, in model space.
     """
+
+    target = Setting(point_or_none)
+    weight = Setting(within(0, 1))
+    limit = Setting(within(0))
 
     def __init__(
         self,
@@ -111,7 +111,7 @@ class LookAt:
         limit: float = math.pi / 2,
         forward: Point = t.FORWARD,
     ) -> None:
-        self._nodes = chain_nodes(actor, joints, 1)
+        self._actor, self._nodes = actor, chain_nodes(actor, joints, 1)
         ahead = t.unit(point("forward", forward))
         if ahead == t.ZERO:
             raise KitbakeError("bad-argument", "forward", "It has no length.", "Give a direction, such as (0, 0, 1).")
@@ -124,26 +124,22 @@ class LookAt:
         """The result does not depend on time."""
 
     def apply(self, actor: Actor, pose: Pose) -> Pose:
-        weight, limit = number("weight", self.weight, 0, 1), number("limit", self.limit, 0)
-        if self.target is None or not weight:
+        if self.target is None or not self.weight:
             return pose
-        target, posing = point("target", self.target), Posing(actor.skeleton, pose)
+        posing = Posing(actor.skeleton, pose)
         head, count = posing.frame(self._nodes[-1]), len(self._nodes)
         forward, up = (t.unit(t.direction_from(head, axis)) for axis in (self._forward, self._up))
         chain = Chain(posing.points(self._nodes))
-        turn = t.part_of(_facing(forward, up, t.subtract(target, head[3]), limit), weight)
+        turn = self._facing(forward, up, t.subtract(self.target, head[3]))
         for bone in range(count - 1):
             chain.turn(t.part_of(turn, 1 / count), bone)
         # The neck has moved the head, so aim again from where it is now.
-        turn = t.part_of(_facing(forward, up, t.subtract(target, chain.points()[-1]), limit), weight)
-        posing.move(chain.moves(self._nodes, turn))
+        posing.move(chain.moves(self._nodes, self._facing(forward, up, t.subtract(self.target, chain.points()[-1]))))
         return posing.pose
 
-
-def _facing(forward: Vector, up: Vector, wanted: Vector, limit: float) -> Rotation:
-    """A turn about `up` and then a nod, so that the head does not roll."""
-    swing = t.between(forward, wanted)
-    angle = 2 * math.acos(min(swing[3], 1.0))
-    direction = t.rotate(t.part_of(swing, limit / angle) if angle > limit else swing, forward)
-    yaw = t.about(up, t.angle_about(up, forward, direction))
-    return t.multiply(t.between(t.rotate(yaw, forward), direction), yaw)
+    def _facing(self, forward: Vector, up: Vector, wanted: Vector) -> Rotation:
+        """A nod and then a turn about `up`, so that the head does not roll."""
+        wanted = t.unit(wanted, forward)
+        angles = t.angle_about(up, forward, wanted), math.atan2(t.dot(wanted, up), math.hypot(*t.across(wanted, up)))
+        sideways, nod = (self.weight * max(-self.limit, min(angle, self.limit)) for angle in angles)
+        return t.multiply(t.about(up, sideways), t.about(t.unit(t.cross(forward, up)), nod)) if any(up) else t.NO_TURN
