@@ -49,7 +49,7 @@ class _Leg:
         self.nodes, self.tip = nodes, tip
         self.hint = rest_side(rest, nodes, tip)
         points, foot = rest.points(nodes, tip), rest.frame(nodes[-1])
-        self.length = Chain(points).length
+        self.length = max(Chain(points).length, t.TINY)
         sole = anatomy.sole(nodes[-1], np.array(points[-1]), floor)
         self.sole = [t.direction_into(foot, tuple((end - foot[3]).tolist())) for end in sole]
         self.size = math.dist(*sole)
@@ -96,6 +96,8 @@ class FootPlacement:
     ) -> None:
         skeleton, anatomy = actor.skeleton, Anatomy(actor.model())
         least = 2 if number("tip", tip, 0) else 3
+        if legs is not None and any(isinstance(leg, str) for leg in legs):
+            raise KitbakeError("bad-argument", "legs", f"They are {legs!r}.", "Give a list of joints for each leg.")
         chains = anatomy.legs() if legs is None else [chain_nodes(actor, leg, least) for leg in legs]
         if not chains:
             remedy = "Name each leg's joints from hip to foot, such as thigh.L, shin.L, foot.L."

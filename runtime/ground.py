@@ -4,6 +4,7 @@ import math
 from collections.abc import Callable, Sequence
 from typing import NamedTuple
 
+from ..core.problem import KitbakeError
 from . import tuples as t
 from .tuples import Rotation, Vector
 
@@ -55,7 +56,8 @@ def _cast(raycast: Raycast, origin: Vector, direction: Vector, distance: float) 
         (x, y, z), (i, j, k) = hit
         point, normal = (float(x), float(y), float(z)), (float(i), float(j), float(k))
     except (TypeError, ValueError):
-        raise TypeError(f"The ray-cast function must return (point, normal) or None, not {hit!r}.") from None
+        cause = f"It returned {hit!r}."
+        raise KitbakeError("bad-argument", "raycast", cause, "Return (point, normal) or None.") from None
     # Also false for a NaN, which would stay in the smoothing for ever.
     valid = -1e-3 <= (point[1] - origin[1]) * direction[1] <= distance and math.isfinite(sum(point) + sum(normal))
     return (point, normal) if valid else None
