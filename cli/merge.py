@@ -2,16 +2,21 @@
 
 import argparse
 import sys
-from pathlib import Path
+
+from .options import filled, path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    parser.add_argument("model", metavar="MODEL", help="a .glb or .gltf file, or an actor's folder with all its clips")
-    parser.add_argument("clips", metavar="CLIP", nargs="*", help='a file, a folder, or a list: "run.glb; jump.glb"')
-    parser.add_argument("-o", "--output", required=True, type=Path, metavar="OUT.glb", help="the file to write")
-    parser.add_argument("--equip", action="append", default=[], metavar="ITEM", help="put this item in; repeatable")
     parser.add_argument(
-        "--timeline", action="store_true", help="lay the clips end to end in one animation, and write OUT.ranges.json"
+        "model", type=filled, metavar="MODEL", help="A .glb or .gltf file, or an actor's folder with all its clips"
+    )
+    parser.add_argument("clips", metavar="CLIP", nargs="*", help='A file, a folder, or a list: "run.glb; jump.glb"')
+    parser.add_argument("-o", "--output", required=True, type=path, metavar="OUT.glb", help="The file to write")
+    parser.add_argument(
+        "--equip", action="append", default=[], metavar="ITEM", help="Put this item in; may be repeated"
+    )
+    parser.add_argument(
+        "--timeline", action="store_true", help="Lay the clips end to end in one animation, and write OUT.ranges.json"
     )
 
 
@@ -20,7 +25,9 @@ def run(arguments: argparse.Namespace) -> int:
     from ..formats import merge
     from .show import counted, table
 
-    merged = merge(arguments.model, arguments.clips, arguments.output, equip=arguments.equip, timeline=arguments.timeline)
+    merged = merge(
+        arguments.model, arguments.clips, arguments.output, equip=arguments.equip, timeline=arguments.timeline
+    )
     for problem in merged.problems:
         print(problem, file=sys.stderr)
     rows = [
@@ -31,6 +38,6 @@ def run(arguments: argparse.Namespace) -> int:
     print(printable(f"Merged {counted(len(merged.clips), 'clip')}{items} into {merged.files[0]}"))
     for line in table(rows):
         print(line)
-    for path in merged.files[1:]:
-        print(printable(f"The ranges are in {path}"))
+    for ranges in merged.files[1:]:
+        print(printable(f"The ranges are in {ranges}"))
     return 0

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
-from ..core.problem import printable
+from ..core.problem import printable, some
 from ..exporter.report import AssetReport, ClipReport, Report
 from .progress import width
 
@@ -19,7 +19,7 @@ def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
     return [(indent + "  ".join(row)).rstrip() for row in padded]
 
 
-def _size(size: int) -> str:
+def file_size(size: int) -> str:
     return f"{size / 1e6:.1f} MB" if size >= 999_500 else f"{max(size / 1e3, 1):.0f} kB"
 
 
@@ -30,10 +30,6 @@ def _distance(error_mm: float | None) -> str:
 def _near(folder: str) -> str:
     path = Path(folder)
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
-
-
-def _some(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _problem_counts(reports: Sequence[Report]) -> list[str]:
@@ -56,7 +52,7 @@ def export_summary(reports: Sequence[Report], seconds: float) -> Iterable[str]:
         what = f"{counted(len(assets), 'asset')} and {counted(len(clips), 'clip')}"
         what += f" ({unchanged} unchanged)" if unchanged else ""
         what += f" from {sum(bool(report.assets) for report in reports)} files" if len(reports) > 1 else ""
-        totals = f"Exported {what}, {_size(sum(asset.bytes for asset in assets))}, in {seconds:.1f} s"
+        totals = f"Exported {what}, {file_size(sum(asset.bytes for asset in assets))}, in {seconds:.1f} s"
         yield "; ".join([totals, *_problem_counts(reports)]) + "."
     yield from _failures(reports)
 
@@ -69,7 +65,7 @@ def _exported_row(asset: AssetReport) -> list[str]:
         _near(asset.folder) if asset.folder else asset.name,
         ", ".join(contents),
         "+".join(sorted({clip.mode for clip in asset.clips})),
-        _size(asset.bytes),
+        file_size(asset.bytes),
         "" if worst is None else f"largest error {_distance(worst)}",
     ]
 
@@ -86,7 +82,7 @@ def listing(reports: Sequence[Report], _seconds: float) -> Iterable[str]:
             for name, why in report.skipped:
                 reasons.setdefault(why, []).append(name)
             yield "\nSkipped"
-            yield from (printable(f"  {why.rstrip('.')}: {_some(names)}") for why, names in reasons.items())
+            yield from (printable(f"  {why.rstrip('.')}: {some(names)}") for why, names in reasons.items())
         if len(reports) > 1 and report.assets:
             yield ""
     yield from _failures(reports)
@@ -95,7 +91,7 @@ def listing(reports: Sequence[Report], _seconds: float) -> Iterable[str]:
 def _asset_listing(asset: AssetReport) -> Iterator[str]:
     yield printable(asset.name + _because(asset.rule))
     yield printable(f"  Mode: {asset.mode}{_because(asset.why)}")
-    yield printable(f"  Meshes: {_some(asset.meshes) or 'none'}")
+    yield printable(f"  Meshes: {some(asset.meshes) or 'none'}")
     yield "  Clips:" if asset.clips else "  Clips: none"
     rows = [[clip.name, f"{clip.frames[0]:g}..{clip.frames[1]:g}", clip.mode, clip.rule] for clip in asset.clips]
     for clip, line in zip(asset.clips, table(rows, "    "), strict=True):

@@ -1,5 +1,6 @@
 """Problems as values, so that every way in shows them alike."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -35,3 +36,8 @@ class KitbakeError(Exception):
 def printable(text: str) -> str:
     """Escape control characters, so that a name cannot steer the terminal or forge a line."""
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
+
+
+def some(names: Sequence[str], most: int = 8) -> str:
+    """A list for a message, which stays short."""
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

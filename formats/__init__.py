@@ -3,15 +3,16 @@
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from .converting import Converted, convert
     from .merging import Merged, MergedClip, merge
 
-__all__ = ["Merged", "MergedClip", "merge"]
+__all__ = ["Converted", "Merged", "MergedClip", "convert", "merge"]
 
 
 def __getattr__(name: str) -> Any:
     # On first use, so that reading an index does not wait for numpy.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import merging
+    from . import converting, merging
 
-    return getattr(merging, name)
+    return getattr(converting if hasattr(converting, name) else merging, name)

@@ -1,6 +1,6 @@
 """The node tree of a glTF file, in the file's own order."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from ..core import quaternion
 from ..core.arrays import Floats
 from ..core.pose import Pose
-from .gltf_file import index_into
+from .gltf_file import GltfFile, index_into, natural
 from .gltf_write import Json
 
 _LARGEST = float(np.finfo(np.float32).max)
@@ -29,20 +29,26 @@ class UniqueNames:
         return name
 
 
-def unique_names(entries: Sequence[Json], kind: str) -> list[str]:
-    """The first entry with a name keeps it. One without is called after its kind and number."""
+def unique_names(entries: Sequence[Json], kind: str, preferred: Collection[int] = ()) -> list[str]:
+    """Of entries with one name the first keeps it, or the first `preferred`. One with none is called by its number."""
     names = [entry.get("name", "") for entry in entries]
     if any(type(name) is not str for name in names):
         raise ValueError(f"a {kind}'s name is no text")
     unclaimed = set(names) - {""}
     if len(unclaimed) < len(names):
         spare = UniqueNames(names)
-        for number, name in enumerate(names):
+        for number, name in sorted(enumerate(names), key=lambda pair: pair[0] not in preferred):
             if name in unclaimed:
                 unclaimed.remove(name)
             else:
                 names[number] = spare.claim(name or f"{kind}_{number}")
     return names
+
+
+def node_names(file: GltfFile) -> list[str]:
+    """Other nodes give way to joints, so that tracks find a bone that shares its name with an object."""
+    joints = {natural(joint) for skin in file.entries("skins") for joint in skin["joints"]}
+    return unique_names(file.entries("nodes"), "node", joints)
 
 
 def node_parents(nodes: Sequence[Json]) -> list[int]:

@@ -13,7 +13,7 @@ from ..core.model import Mesh, Model, Primitive, Skin, Texture
 from ..core.problem import KitbakeError
 from ..core.skeleton import Skeleton
 from .gltf_file import FLOAT, GltfFile, blamed_on, check_nesting, index_into, natural
-from .gltf_nodes import node_parents, number_rows, parents_first, rest_pose, unique_names
+from .gltf_nodes import node_names, node_parents, number_rows, parents_first, rest_pose, unique_names
 from .gltf_write import Json
 from .index import FORMAT
 from .material_sets import texture_places
@@ -28,6 +28,7 @@ _READABLE_EXTENSIONS = (
     "KHR_texture_transform",
     *_IMAGE_EXTENSIONS,
 )
+_MESH_EXTENSIONS = ("KHR_draco_mesh_compression", "EXT_mesh_gpu_instancing")
 _TRACK_WIDTHS = {"translation": 3, "rotation": 4, "scale": 3}
 _MIME_TYPES = {".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".webp": "image/webp", ".ktx2": "image/ktx2"}
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
@@ -39,17 +40,18 @@ def read_model(path: Path) -> Model:
 
 
 def decode_model(file: GltfFile, *, meshes: bool = True) -> Model:
-    """Without `meshes`, required extensions are no obstacle."""
+    """Without `meshes`, extensions that concern only meshes are no obstacle."""
     with blamed_on(file.path):
-        if meshes and (name := unreadable_extension(file)):
+        if name := unreadable_extension(file, meshes=meshes):
             cause = f"It requires the extension {name[:80]}, which Kitbake cannot read."
             raise KitbakeError("unknown-extension", str(file.path), cause, "Export it without that extension.")
         return _Reader(file).model(meshes)
 
 
-def unreadable_extension(file: GltfFile) -> str | None:
+def unreadable_extension(file: GltfFile, *, meshes: bool = True) -> str | None:
+    readable = _READABLE_EXTENSIONS if meshes else _READABLE_EXTENSIONS + _MESH_EXTENSIONS
     required: list[str] = file.document.get("extensionsRequired", [])
-    return next((name for name in required if not name.startswith(_READABLE_EXTENSIONS)), None)
+    return next((name for name in required if not name.startswith(readable)), None)
 
 
 def kitbake_extras(file: GltfFile) -> Json:
@@ -89,7 +91,7 @@ class _Reader:
     def __init__(self, file: GltfFile) -> None:
         self.file = file
         self.nodes = file.entries("nodes")
-        self.names = {"nodes": unique_names(self.nodes, "node")}
+        self.names = {"nodes": node_names(file)}
         self.names["materials"] = unique_names(file.entries("materials"), "material")
         self.parents = node_parents(self.nodes)
         self.order = parents_first(self.parents)

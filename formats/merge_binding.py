@@ -1,12 +1,12 @@
 """Binding a clip file's tracks to the merged file by name, and saying what does not fit."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
 import numpy as np
 
 from ..core.clip import Clip, Track
-from ..core.problem import Problem
+from ..core.problem import Problem, some
 from .gltf_document import Target
 from .gltf_file import natural
 from .gltf_write import Json
@@ -69,7 +69,9 @@ class Binder:
         given = _target_names(self.source.file.document, self.source.nodes[self.source.numbers[track.target]])
         if wanted == given or (len(wanted) == track.values.shape[-1] and not (any(wanted) and any(given))):
             return track if wanted else None
-        self.lacking["shape keys"].update((name or track.target, None) for name in given if name not in wanted or not name)
+        self.lacking["shape keys"].update(
+            (name or track.target, None) for name in given if name not in wanted or not name
+        )
         columns = {column: given.index(name) for column, name in enumerate(wanted) if name and name in given}
         if not columns:
             return None
@@ -99,10 +101,6 @@ class Binder:
         # Column by column, so that a rig in centimetres gets as much room as one in metres.
         room = _REST_TOLERANCE * np.maximum(np.linalg.norm(a, axis=1, keepdims=True), 1)
         return [name for name, differs in zip(names, (np.abs(a - b) > room).any(axis=(1, 2)), strict=True) if differs]
-
-
-def some(names: Sequence[str], most: int = 8) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _target_names(document: Json, node: Json) -> list[str]:

@@ -32,12 +32,9 @@ def find_inputs(
         index = read_index(index_path)
         path = index_path.parent / index.model
         found += _clips_of(index_path, protected)
-    else:
-        for index_path in sorted(path.parent.glob(f"*{SUFFIX}")):
-            with contextlib.suppress(KitbakeError):  # A plain merge needs no index.
-                if same_file(path, path.parent / (candidate := read_index(index_path)).model):
-                    index = candidate
-                    _clips_of(index_path, protected)
+    elif (beside := index_beside(path)) and same_file(path, path.parent / beside[1].model):
+        index = beside[1]
+        _clips_of(beside[0], protected)
     for entry in map(Path, _entries(clips)):
         if entry.is_dir() and not any(entry.glob(f"*{SUFFIX}")) and (files := _gltf_files(entry)):
             found += [file for file in files if not same_file(file, path) and not same_file(file, output)]
@@ -48,6 +45,16 @@ def find_inputs(
             found.append(entry)
     items = tuple(dict.fromkeys(_item_name(name, index, path) for name in _entries(equip)))
     return MergeInputs(path, tuple(found), index, items, tuple(protected))
+
+
+def index_beside(file: Path) -> tuple[Path, Index] | None:
+    """The index that lists a file, if there is one that can be read."""
+    for path in sorted(file.parent.glob(f"*{SUFFIX}")):
+        with contextlib.suppress(KitbakeError):
+            index = read_index(path)
+            if any(same_file(file, file.parent / name) for name in index.files()):
+                return path, index
+    return None
 
 
 def _is_actor(path: Path) -> bool:

@@ -6,7 +6,7 @@ from functools import cached_property
 from pathlib import Path
 
 from .gltf_file import GltfFile, blamed_on, check_nesting, natural
-from .gltf_nodes import node_parents, unique_names
+from .gltf_nodes import node_names, node_parents
 from .gltf_read import decode_model, unreadable_extension
 
 
@@ -20,7 +20,7 @@ class Source:
             model = decode_model(self.file, meshes=not unreadable_extension(self.file))
             self.model = replace(model, meshes=(), textures=())
             self.nodes = self.file.entries("nodes")
-        self.names = unique_names(self.nodes, "node")
+        self.names = node_names(self.file)
         self.numbers = {name: number for number, name in enumerate(self.names)}
         self.parents = node_parents(self.nodes)
         self.material_names = [material["name"] for material in model.materials]

@@ -3,11 +3,13 @@
 import json
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from ..core.problem import KitbakeError, Problem
+from ..core.clip import Clip
+from ..core.problem import KitbakeError, Problem, some
 from .gltf_file import blamed_on
 from .gltf_write import Chunk, Json
 from .index import Index, ItemEntry
@@ -16,11 +18,11 @@ from .merge_inputs import PathLike, find_inputs
 from .merge_source import Source
 from .merge_stage import Animation, Stage, held
 from .output import write_files
-from .timeline import joined, starts_of
+from .timeline import REST, frame_rate_of, joined, starts_of
 
-REST = "RESET"
 TIMELINE = "timeline"
-_DEFAULT_FPS = 30.0
+_SWITCHED = "It is a merged file in which clips switch meshes on and off"
+_IN_ONE_GO = "Merge the exported files in one go."
 
 
 @dataclass(frozen=True)
@@ -75,11 +77,12 @@ def merged_actor(index: Index, path_of: Callable[[str], Path]) -> list[Chunk]:
 
 class _Merger:
     def __init__(self, model: Source, index: Index | None, path_of: Callable[[str], Path]) -> None:
-        self.model, self.index, self.path_of = _not_switched(model), index, path_of
+        if model.model.extras.get("switches"):
+            raise KitbakeError("merged-already", str(model.path), f"{_SWITCHED}, so it takes no more.", _IN_ONE_GO)
+        self.model, self.index, self.path_of = model, index, path_of
         self.problems: list[Problem] = []
         self.clips: list[MergedClip] = []
         self.animations: dict[str, Animation] = {}
-        self.fps = max((clip.fps for clip in index.clips.values()), default=_DEFAULT_FPS) if index else _DEFAULT_FPS
         with blamed_on(model.path):
             self.stage = Stage(model)
         self.read = [model.path, *model.file.fetched]
@@ -96,7 +99,7 @@ class _Merger:
         with blamed_on(self.model.path):
             self._keep_own_animations()
         for path in clips:
-            source = _not_switched(Source(path))
+            source = Source(path)
             self.read += [path, *source.file.fetched]
             with blamed_on(path):
                 self._add_clips(source)
@@ -107,6 +110,13 @@ class _Merger:
             self._add_item_clips(name, entries[name], nodes)
         with blamed_on(self.model.path):
             return self._finish(timeline)
+
+    @cached_property
+    def fps(self) -> float:
+        """Of the timeline. Ask once all clips are in."""
+        rates = [clip.fps for clip in self.index.clips.values()] if self.index else []
+        clips = (Clip(name, tuple(animation.tracks.values())) for name, animation in self.animations.items())
+        return max(rates) if rates else frame_rate_of(clips)
 
     def ranges(self) -> Json:
         def entry(clip: MergedClip) -> Json:
@@ -131,17 +141,27 @@ class _Merger:
             cause = "It belongs to an item, and is left out."
             self.problems.append(Problem("item-as-clip", file, cause, "Put items in with --equip.", file=file))
             return
+        if extras.get("switches"):
+            self.problems.append(
+                Problem("merged-already", file, f"{_SWITCHED}, and is left out.", _IN_ONE_GO, file=file)
+            )
+            return
         binder = Binder(self.stage, source, self.index.joints if self.index else {})
-        if not any(clip.tracks for clip in source.model.clips):
+        if not any(clip.tracks for clip in source.model.clips if not (extras and clip.name == REST)):
             cause = f"It has {'no' if source.joints else 'no skeleton and no'} animation, and is left out."
             self.problems.append(Problem("no-animation", file, cause, "Export it with its action.", file=file))
             return
         for clip, entry in zip(source.model.clips, source.file.entries("animations"), strict=True):
             name = entry.get("name") or source.path.stem
+            if extras and name == REST:
+                continue
             if name in self.animations:
                 cause = f"A clip '{name}' came from {self.animations[name].file} already, so this one is left out."
                 self.problems.append(Problem("clip-exists", file, cause, "Rename one of the two.", file=file))
                 continue
+            if others := len(entry["channels"]) - len(clip.tracks):
+                cause = f"{others} tracks of '{name}' move no node, shape key or material, and are left out."
+                self.problems.append(Problem("not-in-model", file, cause, "Keep them in the model's file.", file=file))
             animation = Animation(name, file, binder.tracks(clip), has_frames=extras.get("mode") == "frames")
             if animation.has_frames:
                 self.stage.add_frames(source, animation, own_branch=False)
@@ -177,7 +197,7 @@ class _Merger:
             self.stage.add_rigid_item(source, name, self.model.numbers[slot.node], self._unbound(entry))
 
     def _add_item_clips(self, name: str, entry: ItemEntry, nodes: list[int]) -> None:
-        hidden, files = self._unbound(entry), entry.clips or {}
+        hidden, files, unbaked = self._unbound(entry), entry.clips or {}, []
         for clip, animation in self.animations.items():
             if clip == REST or clip in hidden:
                 continue
@@ -189,11 +209,13 @@ class _Merger:
                 animation.tracks |= {target: track for target, track in own.items() if track.is_material}
                 hidden.add(clip)
             elif entry.kind == "baked":
-                cause = f"The item '{name}' was not baked for the clip '{clip}', and is hidden in it."
-                remedy = "Export the clip from the .blend that holds the item."
-                self.problems.append(Problem("item-not-baked", animation.file, cause, remedy, file=animation.file))
-                hidden.add(clip)
-        self.stage.hide(nodes, hidden)
+                unbaked.append(clip)
+        if unbaked:
+            file = str(self.path_of(entry.file))
+            cause = f"The item '{name}' is hidden in the clips that it was not baked for: {some(unbaked)}."
+            remedy = "Export those from the .blend that holds the item."
+            self.problems.append(Problem("item-not-baked", file, cause, remedy, file=file))
+        self.stage.hide(nodes, [*hidden, *unbaked])
 
     def _finish(self, timeline: bool) -> list[Chunk]:
         document = self.stage.document
@@ -209,7 +231,9 @@ class _Merger:
                 entry = animation.entry or {"name": animation.name}
                 if animation.entry is None:
                     document.add("animations", entry)
-                changed = {key: track for key, track in animation.tracks.items() if animation.original.get(key) is not track}
+                changed = {
+                    key: track for key, track in animation.tracks.items() if animation.original.get(key) is not track
+                }
                 document.set_tracks(entry, changed)
         if self.model.model.extras:
             document.json["asset"]["extras"]["kitbake"] |= {"role": "merged", "switches": self.stage.has_switches}
@@ -239,10 +263,3 @@ def _lasting(animation: Animation, duration: float) -> Animation:
             values[-2, 2] = values[-1, 0] = 0
         animation.tracks[target] = replace(track, times=times, values=values)
     return animation
-
-
-def _not_switched(source: Source) -> Source:
-    if source.model.extras.get("switches"):
-        cause = "It is a merged file in which clips switch meshes on and off, so it cannot be merged again."
-        raise KitbakeError("merged-already", str(source.path), cause, "Merge the exported files in one go.")
-    return source

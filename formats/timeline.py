@@ -1,19 +1,29 @@
 """Clips laid end to end in one animation."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from ..core import quaternion
 from ..core.arrays import Floats
-from ..core.clip import Track
+from ..core.clip import Clip, Track
 
+REST = "RESET"  # A model's animation of its rest pose, which is no clip.
+
+_FRAME_RATES = (30, 24, 25, 60, 50, 48, 120, 100, 30000 / 1001, 24000 / 1001, 60000 / 1001)
 # Where a cubic track has to become a linear one.
 _SAMPLES_PER_SECOND = 240
 _MAX_SAMPLES_PER_KEY = 64
 # Keys closer than this, in seconds, are a jump.
 _JUMP = 1e-3
+
+
+def frame_rate_of(clips: Iterable[Clip]) -> float:
+    """glTF states none. The first usual rate that has every key on a frame, or else 30."""
+    times = np.unique(np.concatenate([[0.0], *(track.times for clip in clips for track in clip.tracks)]))
+    fitting = (fps for fps in _FRAME_RATES if np.abs(times * fps - np.rint(times * fps)).max() < 5e-3)
+    return float(next(fitting, _FRAME_RATES[0]))
 
 
 def starts_of(durations: Sequence[float], fps: float) -> list[float]:

@@ -1,5 +1,6 @@
 """The one place that knows how Blender versions differ."""
 
+from collections.abc import Callable
 from typing import Any
 
 import bpy
@@ -42,3 +43,20 @@ def remove_custom_property(owner: Any, key: str) -> None:
 
 # Without it, Blender 4.5 and later mark a path that starts with // as wrong.
 RELATIVE_PATH_OPTIONS: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+
+
+def new_fcurves(action: Action, owner: Any) -> Callable[[str, int, str], FCurve]:
+    """Assign an empty action to an object. The result adds a curve, given its data path, index and group."""
+    animation = owner.animation_data_create()
+    animation.action = action
+    if not HAS_ACTION_SLOTS:
+        return lambda path, index, group: action.fcurves.new(path, index=index, action_group=group)
+    animation.action_slot = action.slots.new("OBJECT", owner.name)
+    bag = action.layers.new("Layer").strips.new(type="KEYFRAME").channelbag(animation.action_slot, ensure=True)
+
+    def new_fcurve(path: str, index: int, group: str) -> FCurve:
+        curve = bag.fcurves.new(path, index=index)
+        curve.group = bag.groups.get(group) or bag.groups.new(group)
+        return curve
+
+    return new_fcurve
