@@ -8,7 +8,7 @@ from .clips import Event
 from .crowd import Crowd
 from .feet import FootPlacement
 from .ik import ChainIK, LookAt, TwoBoneIK
-from .parts import Surface
+from .surfaces import Surface
 from .tree import BlendTree
 
 __all__ = [

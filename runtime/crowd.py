@@ -58,11 +58,10 @@ class Crowd:
         size = max(1, _BATCH_NODES // len(kit.skeleton.names))
         for first in range(0, len(self.actors), size):
             actors = self.actors[first : first + size]
-            poses = recipe.poses([actor._current_recipe() for actor in actors])
+            poses = recipe.poses([actor._mixer.recipe() for actor in actors])
             for row, actor in enumerate(actors):
                 if actor.modifiers:
-                    known = actor._pose is not None
-                    poses[row] = blend.pack(actor.pose() if known else actor._finish(poses[row : row + 1]))[0]
+                    poses[row] = blend.pack(actor._known_pose() or actor._finish(poses[row : row + 1]))[0]
                 elif actor._in_place:
                     poses[row, :7, 0] = kit.rest.pose[0, :7, 0]
             yield kit.hierarchy.many(poses)

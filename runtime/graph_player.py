@@ -12,7 +12,6 @@ from ..core.arrays import Floats
 from ..core.blend_nodes import Below, ClipNode
 from ..formats.graph import ANY_STATE, Graph, Motion, Split, Transition, Tree, motions_in
 from .clips import Event
-from .errors import unknown
 from .layers import MAX_FADES
 from .playhead import MAX_LAPS, SLACK
 from .recipe import Fixed, Recipe, freeze, mixed
@@ -66,7 +65,7 @@ class GraphPlayer:
         for root in sorted(bones):
             stack = list(_innermost(self._regions, root).stack)
             regions.append(_Region(root, joints.mask(Below(bones[root])), _innermost(regions, root), stack))
-        self.graph, self._regions, self._actions = graph, regions, dict.fromkeys(graph.actions)
+        self.graph, self._regions, self.actions = graph, regions, dict.fromkeys(graph.actions)
         for name, parameter in graph.parameters.items():
             self._stage.parameters.declare(name, parameter.default)
 
@@ -88,8 +87,6 @@ class GraphPlayer:
             self._enter(graph.initial_state, 0.0)
 
     def trigger(self, action: str) -> bool:
-        if action not in self._actions:
-            raise unknown("action", action, self._actions)
         transition = next((t for t in self._leaving if t.action == action and self._allows(t)), None)
         if transition:
             self._enter(transition.to_state, transition.blend_time)

@@ -14,8 +14,10 @@ from .clips import BoundClip, Event, bind_channels, root_path, transform_tracks
 from .errors import unknown
 from .masks import Joints
 from .matrices import Hierarchy
-from .parts import MeshFrames, Part
+from .mesh_frames import MeshFrames
+from .parts import Part
 from .recipe import Fixed
+from .retarget import Retargeting
 from .sampler import Sampler
 
 DEFAULT_FPS = 30.0
@@ -62,7 +64,7 @@ class Kit:
         self._items: dict[str, Part] = {}
         self._loose: dict[tuple[object, ...], dict[str, BoundClip]] = {}
         if bare:
-            self._clips = self._bind_loose(self.model, file)
+            self._clips = self._bind_loose(self.model, file, False)
             self.entries = {name: clip.entry for name, clip in self._clips.items()}
 
     def clip(self, name: str) -> BoundClip:
@@ -71,13 +73,13 @@ class Kit:
             model = self._read(entry.file, animated=True)
             if entry.mode == "frames":
                 self._frames[entry.file] = MeshFrames(model, self.model)
-            self._clips[name] = self._bind(name, entry, model.clips[0], model, self.skeleton.index.get)
+            self._clips[name] = self._bind(name, entry, model.clips[0], model, False if self._is_ours(model) else None)
         return self._clips[name]
 
-    def loose_clips(self, path: Path) -> dict[str, BoundClip]:
-        key = (path.absolute(), _stamp(path))
+    def loose_clips(self, path: Path, retarget: bool | None) -> dict[str, BoundClip]:
+        key = (path.absolute(), _stamp(path), retarget)
         if key not in self._loose:
-            clips = self._bind_loose(read_model(path), path)
+            clips = self._bind_loose(read_model(path), path, retarget)
             if not clips:
                 cause = f"It has no animation of any node, shape key or material of '{self.index.name}'."
                 raise KitbakeError("clip-does-not-fit", str(path), cause, "Tracks bind by name: compare the names.")
@@ -114,10 +116,15 @@ class Kit:
             raise KitbakeError("clip-does-not-fit", str(path), "It has no animation.", "Export the actor again.")
         return model
 
-    def _bind_loose(self, model: Model, path: Path) -> dict[str, BoundClip]:
-        # Files of this actor name nodes as it does; those of other tools use Blender's names.
-        ours = bool(self.index.tree) and model.extras.get("tree") == self.index.tree
-        find = self.skeleton.index.get if ours else self.joints.find
+    def _is_ours(self, model: Model) -> bool:
+        return model.skeleton.names[: len(self.skeleton.names)] == self.skeleton.names
+
+    def _finder(self, model: Model) -> Callable[[str], int | None]:
+        """Files of this actor name nodes as it does; those of other tools use Blender's names."""
+        return self.skeleton.index.get if self._is_ours(model) else self.joints.find
+
+    def _bind_loose(self, model: Model, path: Path, retarget: bool | None) -> dict[str, BoundClip]:
+        find = self._finder(model)
         materials = {material.get("name") for material in self.model.materials}
         clips = {}
         for clip in model.clips:
@@ -133,13 +140,17 @@ class Kit:
             name = clip.name or path.stem
             while name in clips:
                 name += "_"
-            clips[name] = self._bind(name, entry, clip, model, find)
+            clips[name] = self._bind(name, entry, clip, model, retarget)
         return clips
 
-    def _bind(
-        self, name: str, entry: ClipEntry, clip: Clip, model: Model, find: Callable[[str], int | None]
-    ) -> BoundClip:
+    def _bind(self, name: str, entry: ClipEntry, clip: Clip, model: Model, retarget: bool | None) -> BoundClip:
+        find = self._finder(model)
         tracks, nodes, bones = transform_tracks(clip, find), self.skeleton.index, entry.mode == "bones"
+        if retarget is not False:
+            matches = {theirs: ours for n, theirs in model.skeleton.index.items() if (ours := find(n)) is not None}
+            retargeting = Retargeting(model.skeleton, self.skeleton, matches)
+            if retarget or retargeting.is_needed():
+                tracks = {key: retargeting.track(track) for key, track in tracks.items()}
         # Mesh frames show the whole body, so its joints and slots must all come along.
         masked = bones and entry.mask is not None
         return BoundClip(

@@ -63,10 +63,6 @@ class Layer:
         return self.action is None and not self._fade_length
 
     @property
-    def playing(self) -> bool:
-        return self.action is not None and not self.action.source.finished
-
-    @property
     def _fade(self) -> float:
         return self._fade_time / self._fade_length if self._fade_length else 1.0
 
@@ -82,8 +78,8 @@ class Layer:
         if len(self._held) > MAX_FADES:
             oldest = self._held[:2]
             masks = [held.mask for held in oldest if held.recipe is not None]
-            frozen = _Held(freeze(_faded(oldest, below, lowest)), 1.0, mask=union(masks)) if masks else _Held(None, 1.0)
-            self._held[:2] = [frozen]
+            frozen = freeze(_faded(oldest, below, lowest), below) if masks else None
+            self._held[:2] = [_Held(frozen, 1.0, mask=union(masks) if masks else None)]
         self.action, self._fade_time, self._fade_length = action, 0.0, seconds
 
     def advance(self, dt: float, events: list[Event], below: Travel, lowest: bool) -> Travel:

@@ -71,10 +71,18 @@ def mixed(base: Recipe, other: Recipe, weight: float, mask: Floats | None = None
     return other if weight >= 1 and mask is None else Mix(base, other, weight, mask)
 
 
-def freeze(recipe: Recipe) -> Fixed:
-    """The same result at a cost that no longer depends on how it came about."""
+def freeze(recipe: Recipe, below: Recipe | None = None) -> Fixed:
+    """The same result, laid over `below`, at a cost that no longer depends on how it came about."""
     heaviest = sorted(shares(recipe), key=lambda share: -share.anywhere)[:MAX_FROZEN_SHARES]
-    return Fixed(poses([recipe]), channels(recipe), heaviest)
+    values, beneath = channels(recipe), {} if below is None else channels(below)
+    if below is not None:
+        values = {key: _departing(value, beneath.get(key, _UNTOUCHED)) for key, value in values.items()}
+    return Fixed(poses([recipe]), values, heaviest)
+
+
+def _departing(value: Value, below: Value) -> Value:
+    """Marked as animated, in full, wherever it differs from `below`."""
+    return value._replace(animated=1.0 * ((value.offset != below.offset) | (value.saved != below.saved)))
 
 
 def poses(recipes: Sequence[Any], known: dict[tuple[Recipe, ...], Floats] | None = None) -> Floats:

@@ -59,7 +59,9 @@ def walk(tree: BlendTree) -> tuple[list[str], list[Problem]]:
             cause = f"Nodes feed each other in a cycle: {' -> '.join([*path[path.index(name) :], name])}."
             problems.append(Problem("tree-cycle", name, cause, "Change one of these inputs.", "error"))
         elif len(path) + heights.get(name, 1) > MAX_DEPTH:
-            problems.append(Problem("graph-limit", name, f"Nodes nest over {MAX_DEPTH} deep.", "Flatten them.", "error"))
+            problems.append(
+                Problem("graph-limit", name, f"Nodes nest over {MAX_DEPTH} deep.", "Flatten them.", "error")
+            )
         elif name not in heights:
             heights[name] = 1 + max((visit(child, (*path, name)) for child in inputs_of(tree[name])), default=0)
         return heights.get(name, 0)

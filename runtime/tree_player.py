@@ -105,7 +105,9 @@ class TreePlayer:
             if isinstance(node, ClipNode):
                 clip = self._stage.clip(node.clip)
                 ends = (0.0, clip.entry.duration)[:: -1 if node.speed < 0 else 1]
-                head = Playhead(clip, "loop" if (clip.entry.loop if node.loop is None else node.loop) else "play", *ends)
+                head = Playhead(
+                    clip, "loop" if (clip.entry.loop if node.loop is None else node.loop) else "play", *ends
+                )
                 leaves[name] = _Leaf(name, head, head.length / abs(node.speed) if node.speed else 0.0, clock, voice)
                 clock.leaves.append(leaves[name])
                 continue
@@ -122,7 +124,9 @@ class TreePlayer:
         same = {leaf.name: old[leaf.name] for leaf in clock.leaves if leaf.name in old}
         kept = [leaf for name, leaf in same.items() if leaf.head.clip is self._leaves[name].head.clip]
         clips = {leaf.head.clip for leaf in clock.leaves}
-        moved = [leaf for name, leaf in old.items() if leaf.head.clip in clips and (catch_up or name not in self._leaves)]
+        moved = [
+            leaf for name, leaf in old.items() if leaf.head.clip in clips and (catch_up or name not in self._leaves)
+        ]
         earlier = kept or moved or ([] if catch_up else list(same.values()))
         if earlier:
             source = max(earlier, key=lambda leaf: leaf.weight).clock

@@ -1,0 +1,92 @@
+"""One mesh, posed on the CPU; and sums of such poses."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core import deform
+from ..core.arrays import Floats
+from ..core.model import Mesh, Primitive
+from ..core.pose import determinant
+
+
+@dataclass(frozen=True, eq=False)
+class Posed:
+    """In model space, with an array for each primitive."""
+
+    primitives: tuple[Primitive, ...]
+    positions: list[Floats]
+    normals: list[Floats | None]  # Of any length.
+    mirrored: bool
+
+
+def same_topology(a: Sequence[Primitive], b: Sequence[Primitive]) -> bool:
+    return a is b or (
+        len(a) == len(b)
+        and all(
+            len(p.positions) == len(q.positions)
+            and p.material == q.material
+            and np.array_equal(p.triangles, q.triangles)
+            for p, q in zip(a, b, strict=True)
+        )
+    )
+
+
+def pose_mesh(mesh: Mesh, matrix: Floats, skinning: Floats | None, weights: Floats, with_normals: bool) -> Posed:
+    weights = weights.astype(np.float32)
+    positions, normals = [], []
+    for primitive in mesh.primitives:
+        matrices = matrix if skinning is None or primitive.joints is None else skinning
+        points = deform.morphed(primitive.positions, primitive.target_positions, weights)
+        positions.append(_moved(primitive, matrices, points))
+        if with_normals and primitive.normals is not None:
+            directions = deform.morphed(primitive.normals, primitive.target_normals, weights)
+            normals.append(_moved(primitive, _for_normals(matrices), directions))
+        else:
+            normals.append(None)
+    mirrored = np.sign(determinant(matrix if skinning is None else skinning)).sum() < 0
+    return Posed(mesh.primitives, positions, normals, bool(mirrored))
+
+
+def _moved(primitive: Primitive, matrices: Floats, points: Floats) -> Floats:
+    points = points.astype(np.float32, copy=False)
+    if matrices.ndim == 2:
+        return deform.transformed(matrices.astype(np.float32), points)
+    mixed = deform.vertex_matrices(primitive, matrices)
+    return np.einsum("vij,vj->vi", mixed[:, :, :3], points) + mixed[:, :, 3]
+
+
+def _for_normals(matrices: Floats) -> Floats:
+    """The inverse transpose up to a positive factor, which stays finite at scale 0."""
+    rows = matrices[..., :3, :3]
+    cofactors = np.cross(rows[..., [1, 2, 0], :], rows[..., [2, 0, 1], :])
+    size = np.sqrt(np.square(cofactors).sum(axis=(-1, -2))).clip(1e-30)
+    result = np.zeros_like(matrices)
+    result[..., :3, :3] = cofactors / np.copysign(size, determinant(rows))[..., None, None]
+    return result
+
+
+def unit(vectors: Floats) -> Floats:
+    return vectors / np.sqrt(np.einsum("vi,vi->v", vectors, vectors)).clip(1e-20)[:, None]
+
+
+def carried(posed: Posed, matrix: Floats) -> Posed:
+    points, directions = matrix.astype(np.float32), _for_normals(matrix).astype(np.float32)
+    return replace(
+        posed,
+        positions=[deform.transformed(points, positions) for positions in posed.positions],
+        normals=[None if normals is None else deform.transformed(directions, normals) for normals in posed.normals],
+    )
+
+
+def summed(terms: Sequence[tuple[float, Posed]]) -> Posed:
+    """The weighted sum of poses of one topology. What is no number comes from the first."""
+    first = terms[0][1]
+    positions: list[Floats] = []
+    normals: list[Floats | None] = []
+    for number in range(len(first.primitives)):
+        positions.append(np.sum([weight * posed.positions[number] for weight, posed in terms], axis=0))
+        known = [weight * unit(own) for weight, posed in terms if (own := posed.normals[number]) is not None]
+        normals.append(np.sum(known, axis=0) if len(known) == len(terms) else first.normals[number])
+    return replace(first, positions=positions, normals=normals)
