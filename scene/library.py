@@ -34,6 +34,11 @@ class Take:
     root_motion: bool | None = None
     events: tuple[tuple[str, float], ...] = ()  # Name and frame.
     extras: dict[str, Any] = field(default_factory=dict)
+    # How a ClipChoice names it: by one of these three.
+    source: Action | None = None
+    nla_track: str = ""
+    found_as: str = ""
+    choice: int | None = None  # The position, among its asset's chosen clips, of the one that made or changed it.
 
 
 @dataclass(frozen=True, eq=False)

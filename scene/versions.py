@@ -6,6 +6,8 @@ from typing import Any
 import bpy
 from bpy.types import Action, AnimData, FCurve
 
+from .names import text_of
+
 HAS_ACTION_SLOTS = bpy.app.version >= (4, 4)
 
 
@@ -24,6 +26,24 @@ def fcurves(action: Action, action_slot: str | None = None) -> list[FCurve]:
 def assigned_slot(user: Any) -> str | None:
     """The identifier of the action slot that animation data or an NLA strip uses."""
     return user.action_slot.identifier if HAS_ACTION_SLOTS and user.action_slot else None
+
+
+def slots_of(action: Action) -> list[tuple[str | None, str, str]]:
+    """Identifier, shown name and ID type (empty for any) of each slot. An action without slots counts as one."""
+    if not HAS_ACTION_SLOTS:
+        return [(None, "", action.id_root)]
+    identifiers = [text_of(slot, "identifier") for slot in action.slots]
+    kinds = [slot.target_id_type.removeprefix("UNSPECIFIED") for slot in action.slots]
+    return [(identifier, identifier[2:], kind) for identifier, kind in zip(identifiers, kinds, strict=True)]
+
+
+def own_action(animation: AnimData) -> tuple[Action | None, str | None]:
+    """The assigned action and its slot. NLA tweak mode puts them aside for the strip's."""
+    if not animation.use_tweak_mode:
+        return animation.action, assigned_slot(animation)
+    action = getattr(animation, "action_tweak_storage", None)
+    slots = action_slots(action) if action else []
+    return action, next((s.identifier for s in slots if s.handle == animation.action_slot_handle_tweak_storage), None)
 
 
 def assign_action(animation: AnimData, action: Action | None, action_slot: str | None) -> None:

@@ -1,0 +1,167 @@
+"""How the objects of the file hang together: what shows where, what carries what, and what only serves another."""
+
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
+
+import bpy
+from bpy.types import ID, Action, Collection, Object, Scene
+
+from .modifiers import is_simulation
+from .names import name_of, text_of
+
+_CARRYING = {"CHILD_OF", "COPY_TRANSFORMS", "ARMATURE"}
+_MAKING_FACES = {"NODES", "SKIN", "SCREW", "MESH_SEQUENCE_CACHE", "OCEAN", "VOLUME_TO_MESH", "PARTICLE_INSTANCE"}
+# What these point at is a tool, however it looks.
+_TOOLS = {"BOOLEAN": "a cutter", "MESH_DEFORM": "a deforming cage", "FLOOR": "the floor of a constraint"}
+
+
+class Links:
+    """One look at the whole file. Blender's own `children` and `users_scene` search the file on every call."""
+
+    def __init__(self) -> None:
+        self.objects = sorted(bpy.data.objects, key=sort_key)
+        self.scene: dict[Object, Scene] = {}
+        self.rendered: set[Object] = set()
+        scenes = (scene for scene in bpy.data.scenes if not scene.library)
+        for scene in dict.fromkeys((bpy.context.scene, *scenes)):
+            for ob in scene.objects:
+                self.scene.setdefault(ob, scene)
+            self.rendered.update(_rendered(scene.collection))
+        self._uses: dict[ID, list[ID]] = {}
+        for used, users in bpy.data.user_map().items():
+            if not isinstance(used, Scene | Action):
+                for user in users:
+                    self._uses.setdefault(user, []).append(used)
+        self._needs: dict[Object, tuple[list[ID], list[Object]]] = {}
+        self._has_geometry: dict[ID, bool] = {}
+        self.widgets = {bone.custom_shape for ob in self.objects if ob.pose for bone in ob.pose.bones} - {None}
+        self.children: dict[Object, list[Object]] = {}
+        self.tools: dict[Object, str] = {}
+        self.served_by: dict[Object, list[Object]] = {}  # The targets of an object's constraints and modifiers.
+        self._effectors = [ob for ob in self.objects if ob in self.scene and _is_effector(ob)]
+        for ob in self.objects:
+            if ob.parent:
+                self.children.setdefault(ob.parent, []).append(ob)
+            if ob in self.scene:
+                self._read_targets(ob)
+
+    def _read_targets(self, ob: Object) -> None:
+        targets = []
+        for kind, target in _targets(ob):
+            if target != ob:
+                targets.append(target)
+                if kind in _TOOLS and not (kind == "FLOOR" and armatures_of(target)):
+                    self.tools[target] = _TOOLS[kind]
+        for shape in (getattr(ob.data, name) for name in ("bevel_object", "taper_object") if ob.type == "CURVE"):
+            if shape:
+                self.tools[shape] = "the profile of a curve"
+        if any(modifier.type == "NODES" for modifier in ob.modifiers):
+            targets += self.needed_objects(ob)
+        if any(map(is_simulation, ob.modifiers)):
+            targets += (other for other in self._effectors if other != ob and self.scene[other] == self.scene[ob])
+        self.served_by[ob] = targets
+
+    def datablocks(self, ob: Object) -> list[ID]:
+        """Its data, shape keys, materials, node trees and textures."""
+        return self._needed(ob)[0]
+
+    def needed_objects(self, ob: Object) -> list[Object]:
+        """Its parent, and all that its constraints, modifiers, drivers and instances point at."""
+        return self._needed(ob)[1]
+
+    def _needed(self, ob: Object) -> tuple[list[ID], list[Object]]:
+        if ob not in self._needs:
+            found: list[ID] = [ob]
+            seen, objects = {ob}, []
+            for user in found:
+                original = user.override_library.reference if user.override_library else None
+                for used in sorted(self._uses.get(user, ()), key=sort_key):
+                    if used not in seen and used != original and used not in self.widgets:
+                        seen.add(used)
+                        (objects if isinstance(used, Object) else found).append(used)
+            self._needs[ob] = found[1:], objects
+        return self._needs[ob]
+
+    def has_geometry(self, ob: Object) -> bool:
+        if ob not in self._has_geometry:
+            self._has_geometry[ob] = False  # A collection may hold an instance of itself.
+            instanced = ob.instance_collection if ob.type == "EMPTY" and ob.instance_type == "COLLECTION" else None
+            self._has_geometry[ob] = any(map(self.has_geometry, instanced.all_objects)) if instanced else _has_faces(ob)
+        return self._has_geometry[ob]
+
+
+def sort_key(datablock: ID) -> tuple[str, str, str]:
+    """The same order in every session, local data first among namesakes."""
+    return name_of(datablock), name_of(datablock.library) if datablock.library else "", datablock.id_type
+
+
+def armatures_of(ob: Object) -> list[Object]:
+    """Those that deform it."""
+    found = [modifier.object for modifier in ob.modifiers if modifier.type == "ARMATURE" and modifier.object]
+    return [ob.parent, *found] if ob.parent and ob.parent_type == "ARMATURE" else found
+
+
+def carriers_of(ob: Object) -> list[Object]:
+    """What its constraints attach it to, the strongest first."""
+    found = []
+    for constraint in sorted((c for c in ob.constraints if not c.mute), key=lambda c: -c.influence):
+        on_bone = constraint.type == "COPY_LOCATION" and text_of(constraint, "subtarget")
+        if constraint.type in _CARRYING or on_bone:
+            found += _pointed_at(constraint)
+    return [target for target in found if target != ob]
+
+
+def ancestors_of(ob: Object) -> Iterator[Object]:
+    while ob := ob.parent:
+        yield ob
+
+
+def _rendered(top: Collection) -> Iterator[Object]:
+    collections, seen = [top], {top}
+    for collection in collections:
+        yield from (ob for ob in collection.objects if not ob.hide_render)
+        inner = [child for child in collection.children if not child.hide_render and child not in seen]
+        seen.update(inner)
+        collections += inner
+
+
+def _has_faces(ob: Object) -> bool:
+    data: Any = ob.data
+    if ob.type not in ("MESH", "CURVE", "FONT", "SURFACE", "META"):
+        return False
+    if any(modifier.type in _MAKING_FACES for modifier in ob.modifiers):
+        return True
+    if ob.type == "CURVE":
+        is_filled = data.dimensions == "2D" and data.fill_mode != "NONE" and any(s.use_cyclic_u for s in data.splines)
+        return bool(data.splines) and bool(data.bevel_depth or data.extrude or data.bevel_object or is_filled)
+    if ob.type == "FONT":
+        return bool(text_of(data, "body").strip())
+    return len(getattr(data, {"MESH": "polygons", "SURFACE": "splines", "META": "elements"}[ob.type])) > 0
+
+
+def _is_effector(ob: Object) -> bool:
+    return bool(ob.field and ob.field.type != "NONE") or any(m.type == "COLLISION" for m in ob.modifiers)
+
+
+def _targets(ob: Object) -> Iterator[tuple[str, Object]]:
+    """With the type of the constraint or modifier that points at each."""
+    owners = (ob, *(ob.pose.bones if ob.pose else ()))
+    for user in (*(constraint for owner in owners for constraint in owner.constraints), *ob.modifiers):
+        yield from ((user.type, target) for target in _pointed_at(user))
+
+
+def _pointed_at(user: Any) -> Iterable[Object]:
+    if isinstance(user, bpy.types.ArmatureConstraint):
+        return [link.target for link in user.targets if link.target]
+    found: list[Object] = []
+    for name in _pointers(type(user)):
+        if target := getattr(user, name):
+            found += target.all_objects if isinstance(target, Collection) else [target]
+    return found
+
+
+@cache
+def _pointers(kind: Any) -> tuple[str, ...]:
+    pointers = (prop for prop in kind.bl_rna.properties if prop.type == "POINTER")
+    return tuple(prop.identifier for prop in pointers if prop.fixed_type.identifier in ("Object", "Collection"))
