@@ -47,6 +47,7 @@ class Actor(Animator):
         self._matrices: Floats | None = None
         self._posed_at = -1  # The mixer's version.
         self._applied: list[Modifier] = []
+        self._modifying = False
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Actor":
@@ -151,6 +152,11 @@ class Actor(Animator):
         """Each node relative to its parent, after blending and `modifiers`. Read-only."""
         return self._known_pose() or self._finish(recipe.poses([self._mixer.recipe()]))
 
+    def refresh(self) -> None:
+        """Have the pose computed again: a modifier calls this when its settings change."""
+        if not self._modifying:
+            self._pose = None
+
     def _known_pose(self) -> Pose | None:
         return self._pose if self._posed_at == self._mixer.version and self._applied == self.modifiers else None
 
@@ -158,6 +164,7 @@ class Actor(Animator):
         pose = self._unpacked(packed)
         self._posed_at, self._applied = self._mixer.version, list(self.modifiers)
         self._show(pose)
+        self._modifying = True
         try:
             for modifier in self._applied:
                 pose = modifier.apply(self, pose)
@@ -165,6 +172,8 @@ class Actor(Animator):
         except BaseException:
             self._pose = None
             raise
+        finally:
+            self._modifying = False
         return pose
 
     def _unpacked(self, packed: Floats) -> Pose:
