@@ -1,0 +1,94 @@
+"""A PNG or a GIF of the preview, made without a window."""
+
+import io
+import math
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from PIL import Image
+
+from ..core.problem import KitbakeError
+from ..formats.output import write_files
+from .display import open_display
+from .hud import Hud
+from .layout import caption, labels
+from .preview import Preview
+from .view import View
+
+FPS = 25  # A GIF counts in hundredths of a second.
+MAX_PIXELS = 300_000_000
+_GRAPH_SECONDS = 3.0
+_LONGEST_DEFAULT = 10.0
+_STEP = 1 / 50
+_SUPERSAMPLE = 2
+_PALETTE_FRAMES = 12
+
+
+def record(
+    preview: Preview,
+    path: Path,
+    size: tuple[int, int],
+    angle: float,
+    at: float,
+    seconds: float | None,
+    triggers: Sequence[tuple[float, str]],
+) -> int:
+    """Returns the number of frames. Each trigger is an action, and its time from the start of playing."""
+    if seconds is None:
+        seconds = min(preview.actor.clips[preview.clip].duration, _LONGEST_DEFAULT) if preview.clip else _GRAPH_SECONDS
+    is_gif = path.suffix.lower() == ".gif"
+    count = max(round(seconds * FPS), 1) if is_gif else 1
+    if count * size[0] * size[1] > MAX_PIXELS:
+        cause = f"{count} frames of this size are more than {MAX_PIXELS // 10**6} million pixels."
+        raise KitbakeError("bad-option", "--record", cause, "Lower --seconds or --size.")
+    base = open_display((size[0] * _SUPERSAMPLE, size[1] * _SUPERSAMPLE), window=False)
+    try:
+        view, hud, frames = View(base, preview, angle, 2.0 * _SUPERSAMPLE), Hud(base, _SUPERSAMPLE), []
+        for dt in _play(preview, [at + number / FPS for number in range(count)], triggers):
+            view.show(dt)
+            hud.show([*labels(view.slot_labels(), *size), caption(preview, size[0])])
+            frames.append(_picture(base, first=not frames).resize(size, Image.Resampling.BOX))
+    finally:
+        base.destroy()
+    stream = io.BytesIO()
+    if is_gif:
+        _save_gif(frames, stream)
+    else:
+        frames[0].save(stream, "PNG")
+    write_files({path: [stream.getvalue()]}, ())
+    return count
+
+
+def _play(preview: Preview, moments: list[float], triggers: Sequence[tuple[float, str]]) -> Iterator[float]:
+    """Stops at each moment, giving the seconds since the last."""
+    now, shown = 0.0, moments[0]
+    due = [(time, action) for time, action in triggers if time <= moments[-1]]
+    for time, action in sorted([*due, *((moment, None) for moment in moments)], key=lambda stop: stop[0]):
+        steps = math.ceil((time - now) / _STEP - 1e-9)
+        for _ in range(steps):
+            preview.advance((time - now) / steps)
+        now = time
+        if action is None:
+            yield time - shown
+            shown = time
+        else:
+            preview.trigger(action)
+
+
+def _picture(base: Any, first: bool) -> Image.Image:
+    for _ in range(2 if first else 1):  # The shadows' buffer is made during the first.
+        base.graphicsEngine.render_frame()
+    shot = base.win.get_screenshot()
+    return Image.frombytes("RGB", (shot.x_size, shot.y_size), bytes(shot.get_ram_image_as("RGB")), "raw", "RGB", 0, -1)
+
+
+def _save_gif(frames: list[Image.Image], stream: io.BytesIO) -> None:
+    """One palette for all frames and no dithering: colours do not flicker, and what stays still costs nothing."""
+    samples = frames[:: math.ceil(len(frames) / _PALETTE_FRAMES)]
+    sheet = Image.new("RGB", (frames[0].width, frames[0].height * len(samples)))
+    for number, frame in enumerate(samples):
+        sheet.paste(frame, (0, number * frame.height))
+    palette = sheet.quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=1)
+    first, *others = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    first.save(stream, "GIF", save_all=True, append_images=others, duration=1000 // FPS, loop=0)

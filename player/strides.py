@@ -1,0 +1,55 @@
+"""Clips that walk on the spot get the travel that their planted feet imply, so that they can cross the course."""
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ..core.arrays import Floats
+from ..runtime.blend import unpack
+from ..runtime.clips import BoundClip
+from ..runtime.kit import Kit
+from ..runtime.legs import Anatomy
+from ..runtime.sampler import sample
+from ..runtime.travel import RootPath
+
+_SAMPLES = 61
+_PLANTED = 0.01  # Of the model's height: how far above its lowest a planted sole can be.
+_STANDING = 0.05  # Heights a second. Feet that are slower only shuffle.
+
+
+class StridingKit(Kit):
+    def clip(self, name: str) -> BoundClip:
+        clip = super().clip(name)
+        if name not in self._measured:
+            self._measured[name], duration = clip, clip.entry.duration
+            if clip.root_path is None and duration > 0 and (velocity := self._velocity(clip)).any():
+                path = RootPath(np.array([0, duration]), np.outer([0, duration], velocity), np.zeros(2))
+                # The kit knows its own clips by identity.
+                self._measured[name] = self._clips[name] = replace(clip, root_path=path)
+        return self._measured[name]
+
+    @cached_property
+    def _measured(self) -> dict[str, BoundClip]:
+        return {}
+
+    @cached_property
+    def _soles(self) -> tuple[list[int], Floats, float]:
+        """Each heel's and toe's joint, its place in that joint's space, and the model's height."""
+        anatomy = Anatomy(self.model)
+        feet = [leg[-1] for leg in anatomy.legs()]
+        ends = [(foot, np.append(end, 1)) for foot in feet for end in anatomy.sole(foot, anatomy.joints[foot], 0.0)]
+        places = np.array([np.linalg.pinv(anatomy.matrices[foot]) @ end for foot, end in ends])
+        return [foot for foot, _ in ends], places, float(np.ptp(anatomy.points[:, 1])) if feet else 0.0
+
+    def _velocity(self, clip: BoundClip) -> Floats:
+        joints, places, height = self._soles
+        if not joints:
+            return np.zeros(3)
+        times = np.linspace(0, clip.entry.duration, _SAMPLES)
+        matrices = np.array([self.hierarchy.matrices(unpack(sample([clip.sampler], [time])))[joints] for time in times])
+        points = np.einsum("tjab,jb->tja", matrices[:, :, :3], places)
+        heights = np.maximum(points[:-1, :, 1], points[1:, :, 1])
+        slides = np.diff(points, axis=0)[heights <= heights.min() + _PLANTED * height]
+        velocity = -np.median(slides, axis=0) * [1, 0, 1] / times[1]
+        return np.where(np.abs(velocity) > max(_STANDING * height, 0.1 * np.abs(velocity).max()), velocity, 0.0)
