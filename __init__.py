@@ -7,9 +7,10 @@ __all__ = ["register", "unregister"]
 
 
 def register() -> None:
+    from . import cli
     from .ui import registration
 
-    registration.register()
+    registration.register(cli.main)
 
 
 def unregister() -> None:

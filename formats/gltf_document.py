@@ -142,7 +142,9 @@ class Document:
     def _image_of(self, file: GltfFile, image: Json) -> Json:
         if "uri" not in image:
             return image | {"bufferView": self.share("bufferViews", self._view_of(file, image["bufferView"]))}
-        view = self.share("bufferViews", self._stored(file.fetch(image["uri"])))
+        data = file.fetch(image["uri"])
+        file.spend(len(data))
+        view = self.share("bufferViews", self._stored(data))
         return {key: item for key, item in image.items() if key != "uri"} | {
             "mimeType": image_type(image),
             "bufferView": view,

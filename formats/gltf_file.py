@@ -81,10 +81,14 @@ class GltfFile:
                 f"Its data would unpack to more than {FREE_DECODED_BYTES >> 20} MB "
                 f"plus {DECODED_BYTES_PER_BYTE} times its size."
             )
-            raise KitbakeError("too-large", str(self.path), cause, "Export it again, without sparse accessors.")
+            raise KitbakeError("too-large", str(self.path), cause, "Export it again, without sparse or shared data.")
 
     def beside(self, uri: str) -> Path:
-        """The file that a relative URI names."""
+        name = self.name_beside(uri)
+        return self._locate(name) if self._locate else self.path.parent / name
+
+    def name_beside(self, uri: str) -> str:
+        """The path that a relative URI stands for, which must stay inside the file's folder."""
         name = unquote(uri).replace("\\", "/")
         target = self.path.parent / name
         try:
@@ -96,7 +100,7 @@ class GltfFile:
             raise KitbakeError(
                 "outside-folder", str(self.path), cause, "Export it as .glb, or with its files beside it."
             )
-        return self._locate(name) if self._locate else target
+        return name
 
     def fetch(self, uri: str) -> bytes:
         if uri.startswith("data:"):

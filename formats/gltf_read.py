@@ -158,6 +158,7 @@ class _Reader:
                 ):
                     raise ValueError(f"mesh {key[0]} uses a joint that its skin lacks")
         mesh = self._meshes[key]
+        self.file.spend(64 * (len(mesh.primitives) + len(mesh.weights)))
         weights = _weights(node, len(mesh.weights)) if "weights" in node else mesh.weights
         return replace(mesh, name=mesh.name or self.names["nodes"][number], node=self.place[number], weights=weights)
 
@@ -261,7 +262,7 @@ class _Reader:
 
     def texture(self, entry: Json) -> Texture:
         sampler = self.file.entry("samplers", entry["sampler"]) if "sampler" in entry else {}
-        settings = {
+        settings: dict[str, int] = {
             key: natural(sampler[key]) for key in ("magFilter", "minFilter", "wrapS", "wrapT") if key in sampler
         }
         for holder in (entry, *(entry.get("extensions", {}).get(name, {}) for name in _IMAGE_EXTENSIONS)):
@@ -279,7 +280,7 @@ class _Reader:
             elif entry["uri"].startswith("data:"):
                 data = self.file.fetch(entry["uri"])
             else:
-                uri = self.file.beside(entry["uri"]).relative_to(self.file.path.parent).as_posix()
+                uri = self.file.name_beside(entry["uri"])
             self._images[number] = Texture(str(entry.get("name", f"image_{number}")), image_type(entry), data, uri)
         return self._images[number]
 
@@ -296,13 +297,14 @@ class _Reader:
             if interpolation not in ("LINEAR", "STEP", "CUBICSPLINE"):
                 raise ValueError(f"the interpolation of '{name}' is unknown")
             times, values = self.times(sampler["input"]), self.floats(sampler["output"])
+            self.file.spend(times.nbytes + values.nbytes)  # Shared here, but not once they are played or merged.
             shape = (len(times), 3) if interpolation == "CUBICSPLINE" else (len(times),)
             rows = len(times) * (3 if interpolation == "CUBICSPLINE" else 1)
             if path == "weights":
                 node = self.nodes[number]
                 width = self.target_count(node["mesh"]) if "mesh" in node else values.size // rows
             else:
-                width = _TRACK_WIDTHS.get(path, values.shape[1])
+                width = _TRACK_WIDTHS.get(path) or int(values.shape[1])
             if values.size != rows * width:
                 raise ValueError(f"the {path} track of '{name}' lacks a value for each key")
             quantized = path == "rotation" and accessors[int(sampler["output"])]["componentType"] != FLOAT

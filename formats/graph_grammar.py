@@ -12,6 +12,7 @@ from .graph import COMPARISONS
 from .graph_xml import Element
 
 MAX_BLEND_INPUTS = 256
+MAX_CONDITIONS = 32
 TREE_TAGS = ("clip", "lerp", "additive", "masked", "blend1D", "blend2D")
 MOTION_TAGS = (*TREE_TAGS, "splitBody", "keepPreviousState")
 
@@ -36,17 +37,17 @@ class Rule:
     count: tuple[int, float] = (0, math.inf)
 
 
-_PLACE = {"at": "number", "x": "number", "y": "number"}
-_BLEND = {**_PLACE, "sync": "flag"}
+_BLEND = {"sync": "flag"}
 _WEIGHTED = {**_BLEND, "weight": "weight", "parameter": "name"}
 _LEAVING = ("transition", "defaultTransition", "transitionSet")
+_CONDITIONS = ("condition",), (0, MAX_CONDITIONS)
 _HALF = Rule(children=MOTION_TAGS, count=(1, 1))
 
 RULES = {
     "animationGraph": Rule({"initialState": "name"}, {}, ("parameter", "state", "transitionSet", "transitions")),
     "parameter": Rule({"name": "name"}, {"default": "number", "min": "number", "max": "number"}),
     "state": Rule({"name": "name"}, {}, (*TREE_TAGS, "splitBody"), (1, 1)),
-    "clip": Rule({"name": "name"}, {**_PLACE, "loop": "flag", "speed": "number"}),
+    "clip": Rule({"name": "name"}, {"loop": "flag", "speed": "number"}),
     "lerp": Rule({}, _WEIGHTED, TREE_TAGS, (2, 2)),
     "additive": Rule({}, {**_WEIGHTED, "reference": "name"}, TREE_TAGS, (2, 2)),
     "masked": Rule({"rootBone": "name"}, _WEIGHTED, TREE_TAGS, (2, 2)),
@@ -58,8 +59,8 @@ RULES = {
     "keepPreviousState": Rule(),
     "transitionSet": Rule({"name": "name"}, {}, _LEAVING),
     "transitions": Rule({"fromState": "name"}, {}, _LEAVING),
-    "transition": Rule({"toState": "name"}, {"action": "name", "blendTime": "seconds"}, ("condition",)),
-    "defaultTransition": Rule({"toState": "name"}, {"after": "seconds", "blendTime": "seconds"}, ("condition",)),
+    "transition": Rule({"toState": "name"}, {"action": "name", "blendTime": "seconds"}, *_CONDITIONS),
+    "defaultTransition": Rule({"toState": "name"}, {"after": "seconds", "blendTime": "seconds"}, *_CONDITIONS),
     "condition": Rule({"parameter": "name"}, dict.fromkeys(COMPARISONS, "number")),
 }
 _REFERENCE = Rule({"ref": "name"}, {"action": "name", "toState": "name", "blendTime": "seconds", "after": "seconds"})
@@ -120,7 +121,8 @@ def check_grammar(element: Element, findings: Findings, parent: str = "") -> Non
 
 
 def _check_attributes(element: Element, rule: Rule, parent: str, findings: Findings) -> None:
-    kinds, placed = {**rule.required, **rule.optional}, _PLACED.get(parent, ())
+    placed = _PLACED.get(parent, ())
+    kinds = {**rule.required, **rule.optional, **dict.fromkeys(placed, "number")}
     for name in (*rule.required, *placed):
         if name not in element.attributes:
             problem = Problem("graph-attribute", f"<{element.tag}>", f"It has no '{name}'.", f'Add {name}="...".')
@@ -134,9 +136,6 @@ def _check_attributes(element: Element, rule: Rule, parent: str, findings: Findi
             findings.error(line, Problem("graph-attribute", name, f"<{element.tag}> has no such attribute.", remedy))
         elif not _fits(value, kinds[name]):
             findings.error(line, Problem("graph-attribute", name, f"It is '{value}'.", f"Write {_WANTED[kinds[name]]}."))
-        elif name in _PLACE and name not in placed:
-            cause = f"It has no effect inside <{parent}>."
-            findings.warning(line, Problem("graph-attribute", name, cause, "Remove it."))
         else:
             continue
         del element.attributes[name]

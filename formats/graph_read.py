@@ -1,5 +1,6 @@
 """Reads a graph file, and finds every problem in it."""
 
+import unicodedata
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -51,6 +52,22 @@ def _past(comparison: str, value: float) -> float:
     return value if comparison == "equals" else 2 * value or (-1.0 if comparison == "below" else 1.0)
 
 
+def _effective(transitions: list[Transition]) -> tuple[Transition, ...]:
+    """Without those whose action an earlier one always takes."""
+    taken, result = set(), []
+    for transition in transitions:
+        if transition.action not in taken:
+            result.append(transition)
+            if transition.action and not transition.conditions:
+                taken.add(transition.action)
+    return tuple(result)
+
+
+def _composed(name: str) -> str:
+    """Systems store an accented letter as one character or as two."""
+    return unicodedata.normalize("NFC", name)
+
+
 class _Reader:
     def __init__(self, root: Element, findings: Findings, actor: ActorNames | None) -> None:
         self._root, self._findings, self._actor = root, findings, actor
@@ -58,6 +75,7 @@ class _Reader:
         self._parameters = self._declared("parameter")
         self._known: dict[str, Collection[str]] = {"state": self._states, "set": self._sets}
         self._known |= {"parameter": self._parameters} | ({"clip": actor.clips, "bone": actor.bones} if actor else {})
+        self._spelt = {(kind, _composed(name)): name for kind, names in self._known.items() for name in names}
         self._used_values: dict[str, list[float]] = {}
         self._expanded: dict[str, list[Transition]] = {}
         self._transitions_left = MAX_TRANSITIONS
@@ -71,7 +89,7 @@ class _Reader:
         for block in self._root.all("transitions"):
             anywhere = block.attributes.get("fromState") == ANY_STATE
             blocks.setdefault(ANY_STATE if anywhere else self._name(block, "fromState", "state"), []).append(block)
-        transitions = {state: tuple(self._transitions(elements, ())) for state, elements in blocks.items()}
+        transitions = {state: _effective(self._transitions(elements, ())) for state, elements in blocks.items()}
         graph = Graph(initial, {name: self._parameter(name) for name in self._parameters}, states, transitions)
         self._check_states(graph)
         return graph
@@ -94,6 +112,8 @@ class _Reader:
         """An attribute that refers to something."""
         name = element.attributes.get(attribute, "")
         if name and kind in self._known and name not in self._known[kind]:
+            if (kind, _composed(name)) in self._spelt:
+                return self._spelt[kind, _composed(name)]
             owner = "actor" if kind in ("clip", "bone") else "graph"
             remedy = self._findings.nearest(name, self._known[kind], f"Add it to the {owner}.")
             problem = Problem("graph-unknown-name", name, f"The {owner} has no such {kind}.", remedy)
@@ -188,7 +208,13 @@ class _Reader:
 
     def _transitions(self, blocks: list[Element], path: tuple[str, ...]) -> list[Transition]:
         """Those written out come before those of sets, and so win over them."""
-        own = [self._transition(e) for block in blocks for e in block.all("transition", "defaultTransition")]
+        elements = [element for block in blocks for element in block.all("transition", "defaultTransition")]
+        own = [self._transition(element) for element in elements]
+        effective = set(map(id, _effective(own)))
+        for element, transition in zip(elements, own, strict=True):
+            if id(transition) not in effective:
+                cause, remedy = "An earlier transition always takes this action.", "Remove one, or add a <condition>."
+                self._findings.warning(element.line, Problem("graph-duplicate", transition.action or "", cause, remedy))
         return own + [t for block in blocks for e in block.all("transitionSet") for t in self._referenced(e, path)]
 
     def _transition(self, element: Element) -> Transition:

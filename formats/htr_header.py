@@ -22,9 +22,17 @@ _RADIANS = {"Degrees": math.pi / 180, "Radians": 1.0}
 _PREFIXES = {"milli": "mm", "centi": "cm", "deci": "dm", "": "m"}
 _SPELLINGS = {
     **{prefix + unit: short for prefix, short in _PREFIXES.items() for unit in ("meter", "meters", "metre", "metres")},
-    "in": "inches", "inch": "inches", "ft": "feet", "foot": "feet",
-    "deg": "degrees", "degree": "degrees", "rad": "radians", "radian": "radians",
-    "+x": "x", "+y": "y", "+z": "z",
+    "in": "inches",
+    "inch": "inches",
+    "ft": "feet",
+    "foot": "feet",
+    "deg": "degrees",
+    "degree": "degrees",
+    "rad": "radians",
+    "radian": "radians",
+    "+x": "x",
+    "+y": "y",
+    "+z": "z",
 }
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
+from itertools import pairwise
 
 import numpy as np
 
@@ -87,7 +88,7 @@ class Binder:
             self.lacking["materials"][track.target if number is None else f"{track.target}{track.path}"] = None
             return None
         steps = track.path.split("/")
-        for before, step in zip(steps, steps[1:], strict=False):
+        for before, step in pairwise(steps):
             if before == "extensions":
                 self.stage.document.declare(step)
         return ("materials", number, track.path), track

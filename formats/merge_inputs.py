@@ -25,7 +25,8 @@ class MergeInputs:
 def find_inputs(
     model: PathLike, clips: PathLike | Iterable[PathLike], equip: str | Iterable[str], output: Path
 ) -> MergeInputs:
-    path, protected, index = Path(model), [], None
+    path, index = Path(model), None
+    protected: list[Path] = []
     found: list[Path] = []
     if _is_actor(path):
         index_path = find_index(path)
@@ -72,7 +73,7 @@ def _clips_of(index_path: Path, protected: list[Path]) -> list[Path]:
 
 
 def _entries(given: PathLike | Iterable[PathLike]) -> Iterator[str]:
-    for entry in map(os.fspath, [given] if isinstance(given, str | os.PathLike) else given):
+    for entry in [os.fspath(given)] if isinstance(given, str | os.PathLike) else [os.fspath(item) for item in given]:
         if os.path.lexists(entry):
             yield entry
         else:

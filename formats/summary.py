@@ -18,6 +18,7 @@ from .index import SUFFIX, read_index
 from .records import to_json
 
 _GLTF = (".glb", ".gltf")
+_MOST_MEASURED = 20_000_000  # Vertices. Nodes that share a mesh let a small file have any number.
 
 
 def summary_of(path: Path, problems: list[Problem]) -> Json:
@@ -126,6 +127,8 @@ def _gltf(path: Path, problems: list[Problem]) -> Json:
 
 def _bounds(model: Model) -> list[list[float]] | None:
     """The lowest and the highest corner at rest, in model space. Meshes at scale 0 are hidden, and do not count."""
+    if sum(len(primitive.positions) for mesh in model.meshes for primitive in mesh.primitives) > _MOST_MEASURED:
+        return None
     matrices, corners = model.skeleton.model_matrices(model.skeleton.rest), []
     for mesh in model.meshes:
         points = posed_positions(mesh, model.skins, matrices, np.array(mesh.weights))

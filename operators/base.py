@@ -3,14 +3,31 @@
 from typing import Any
 
 import bpy
-from bpy.props import StringProperty
+from bpy.props import EnumProperty, StringProperty
 
 from ..core.problem import KitbakeError, printable
+from ..scene.library import Asset, Item, Take
+from ..scene.scan import Scan, pick
 from . import state
+from .options import choice_items
+
+DEFAULT = "default"
 
 
 def named(label: str, description: str) -> Any:
     return StringProperty(name=label, description=description, options={"SKIP_SAVE", "HIDDEN"})
+
+
+def text(label: str, description: str, **more: Any) -> Any:
+    return StringProperty(name=label, description=description, options={"SKIP_SAVE"}, **more)
+
+
+def choice(label: str, description: str, items: Any) -> Any:
+    return EnumProperty(name=label, description=description, items=items, options={"SKIP_SAVE"})
+
+
+def mode_choice(inherited: str) -> Any:
+    return choice("Mode", "How motion is stored", [(DEFAULT, "Default", inherited), *choice_items("mode")])
 
 
 def why_not_editable(context: Any) -> str:
@@ -19,6 +36,18 @@ def why_not_editable(context: Any) -> str:
     if context.mode not in ("OBJECT", "POSE"):
         return "Switch to Object or Pose Mode: undo in this mode would miss the change"
     return "" if context.scene.objects else "The scene has no objects"
+
+
+def why_no_asset() -> str:
+    return "The file has no assets" if state.is_shown() and not state.now.overview.assets else ""
+
+
+def why_no_clip() -> str:
+    return why_no_asset() or ("The asset has no clips" if state.is_shown() and not state.active_clip() else "")
+
+
+def why_no_item() -> str:
+    return why_no_asset() or ("The asset has no items" if state.is_shown() and not state.active_item() else "")
 
 
 class Operator(bpy.types.Operator):
@@ -46,15 +75,39 @@ class Operator(bpy.types.Operator):
             self.report({"ERROR"}, printable(str(error)))
             return {"CANCELLED"}
 
+    def given(self, *names: str) -> dict[str, Any]:
+        """Those of these properties that the caller has set."""
+        values = {name: getattr(self, name) for name in names if self.properties.is_property_set(name)}
+        return {name: None if name != "name" and value == DEFAULT else value for name, value in values.items()}
+
 
 class Edit(Operator):
-    """Changes the file, as one step of undo."""
+    """Changes the file, as one step of undo. Subclasses give `edit`, which changes nothing before it raises."""
 
     bl_options = {"UNDO"}
 
     @classmethod
     def why_not(cls, context: Any) -> str:
-        return why_not_editable(context)
+        return why_not_editable(context) or why_no_asset()
+
+    def edit(self, context: Any, scan: Scan) -> None:
+        raise NotImplementedError
+
+    def run(self, context: Any) -> None:
+        self._activated: tuple[str, str, str] | None = None
+        scan = Scan()
+        self.edit(context, scan)
+        if scan.save() or state.now.overview is None:
+            state.refresh()
+        if self._activated:
+            state.activate(*self._activated)
+
+    def activate(self, asset: str, clip: str = "", item: str = "") -> None:
+        """Once the panel knows of the edit."""
+        self._activated = asset, clip, item
+
+    def ask(self, context: Any, confirm: str) -> Any:
+        return context.window_manager.invoke_props_dialog(self, width=320, confirm_text=confirm)
 
 
 class OnAsset:
@@ -63,6 +116,9 @@ class OnAsset:
     def asset_name(self) -> str:
         return self.asset or _active("asset", state.active_asset)
 
+    def find_asset(self, scan: Scan) -> Asset:
+        return pick(scan.library.assets, self.asset_name(), "asset")
+
 
 class OnClip(OnAsset):
     clip: named("Clip", "The clip's name; by default the active one")
@@ -70,16 +126,21 @@ class OnClip(OnAsset):
     def clip_name(self) -> str:
         return self.clip or _active("clip", state.active_clip)
 
+    def find_take(self, scan: Scan) -> tuple[Asset, Take]:
+        asset = self.find_asset(scan)
+        return asset, pick(asset.takes, self.clip_name(), "clip")
+
 
 class OnItem(OnAsset):
     item: named("Item", "The item's name; by default the active one")
 
-    def item_name(self) -> str:
-        return self.item or _active("item", state.active_item)
+    def find_item(self, scan: Scan) -> tuple[Asset, Item]:
+        asset = self.find_asset(scan)
+        return asset, pick(asset.items, self.item or _active("item", state.active_item), "item")
 
 
 def _active(kind: str, find: Any) -> str:
-    if state.now.overview is None or bpy.app.background:  # With no window, nothing keeps the overview fresh.
+    if not state.is_shown():
         state.refresh()
     view = find()
     if view is None:

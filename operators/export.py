@@ -238,10 +238,6 @@ def _announce(operator: Operator, report: Report) -> None:
         operator.report({"WARNING" if results.problems else "INFO"}, results.summary)
 
 
-def menu_entry(menu: Any, _context: Any) -> None:
-    menu.layout.operator(EXPORT_SCENE_OT_kitbake.bl_idname, text="Kitbake Actors (.glb)")
-
-
 CLASSES = (
     EXPORT_SCENE_OT_kitbake,
     KITBAKE_OT_export,

@@ -11,7 +11,7 @@ from ..core.problem import printable
 from .base import Operator
 
 
-class IMPORT_ANIM_OT_kitbake_htr(Operator, ImportHelper):
+class IMPORT_ANIM_OT_kitbake_htr(Operator, ImportHelper):  # type: ignore[misc]
     """Make an armature and an action of a Motion Analysis HTR file"""
 
     bl_idname = "import_anim.kitbake_htr"

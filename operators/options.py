@@ -1,4 +1,4 @@
-"""The export's options as Blender properties, derived from Settings, and those that a scene remembers."""
+"""The export's options as Blender properties, derived from Settings."""
 
 from dataclasses import Field, fields
 from pathlib import Path
@@ -9,7 +9,6 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, St
 
 from ..core.problem import KitbakeError
 from ..exporter.settings import Settings
-from ..scene import versions
 
 LASTING = tuple(option for option in fields(Settings) if not option.metadata.get("per_run"))
 PER_RUN = tuple(option for option in fields(Settings) if option.metadata.get("per_run"))
@@ -62,31 +61,3 @@ def _value(option: Field[Any], value: Any) -> Any:
     if isinstance(option.default, float):
         return float(f"{value:.6g}")  # Blender holds 32 bits: 0.1 here must be the command line's 0.1.
     return type(option.default)(value)
-
-
-def make_relative(options: Any, _context: Any = None) -> None:
-    """So that the folder moves with the project."""
-    if bpy.data.filepath and not options.directory.startswith("//") and Path(options.directory).is_absolute():
-        try:
-            options.directory = bpy.path.relpath(options.directory)
-        except ValueError:  # On another drive.
-            return
-
-
-class KITBAKE_PG_options(bpy.types.PropertyGroup):
-    """`Scene.kitbake`. Files store an enum by its position, so new choices go last."""
-
-    __annotations__ = {
-        "directory": StringProperty(
-            name="Folder",
-            description="Each asset gets a folder in here. // stands for the folder of the .blend file",
-            default="//export/",
-            subtype="DIR_PATH",
-            options=versions.RELATIVE_PATH_OPTIONS,
-            update=make_relative,
-        ),
-        "export_on_save": BoolProperty(
-            name="Export on Save", description="Export everything each time the file is saved", options=set()
-        ),
-        **properties_for(LASTING),
-    }

@@ -11,6 +11,7 @@ class Results:
     """An export of one clip leaves what is known of the others."""
 
     modes: dict[str, tuple[str, str]] = field(default_factory=dict)  # By asset: the mode, and why.
+    tolerances: dict[str, float] = field(default_factory=dict)  # By asset, in mm.
     clips: dict[tuple[str, str], ClipReport] = field(default_factory=dict)  # Only those that were exported.
     items: dict[tuple[str, str], ItemReport] = field(default_factory=dict)
     problems: tuple[Problem, ...] = ()  # Of the last export, errors first.
@@ -19,6 +20,7 @@ class Results:
     def note_measured(self, report: Report) -> None:
         for asset in report.assets:
             self.modes[asset.name] = asset.mode, asset.why
+            self.tolerances[asset.name] = asset.tolerance_mm
             self.items.update({(asset.name, item.name): item for item in asset.items})
 
     def note_exported(self, report: Report) -> None:

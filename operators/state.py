@@ -1,19 +1,21 @@
 """What the panel shows. It is plain data, made outside drawing, so that undo cannot leave it dangling."""
 
+import time
 from dataclasses import dataclass, field
 from typing import Any
 
 import bpy
 from bpy.props import CollectionProperty, IntProperty
 
+from ..core.problem import Problem
 from ..exporter.report import Report
-from ..scene import preview
-from ..scene.overview import AssetView, ClipView, ItemView, Overview, outline, read_overview
+from ..scene.overview import AssetView, ClipView, ItemView, Overview, full_name, outline, read_overview
 from .export_job import ExportJob
 from .results import Results
 
 TAB = "Kitbake"
 _DELAY = 0.2  # Seconds. A burst of changes costs one scan.
+_PATIENCE = 10  # Times what the last look took, so that a large file stays pleasant to work in.
 
 
 @dataclass
@@ -21,11 +23,12 @@ class State:
     overview: Overview | None = None
     outline: object = None  # Of the file, when `overview` was made.
     is_stale: bool = True
-    is_scanning: bool = False
+    delay: float = 0.0  # Seconds from a redraw to the next look at the file.
     active_object: str = ""  # As last seen.
     results: Results = field(default_factory=Results)
     job: ExportJob | None = None
     timer: Any = None  # Wakes the operator that follows `job`.
+    refusal: tuple[str, str] = ("", "")  # An operator, and why it refused what was typed in a field.
     refused: Any = None  # The folder and settings of an export that met another file's actor.
 
 
@@ -68,21 +71,30 @@ def active_item() -> ItemView | None:
     return _at(asset.items, lists().equipment_index) if asset else None
 
 
+def active_problem() -> Problem | None:
+    return _at(now.results.problems, lists().problems_index)
+
+
+def is_shown() -> bool:
+    """Whether the caller is the panel. For a script, the overview may be out of date."""
+    region = bpy.context.region
+    return bool(now.overview and region and region.type == "UI" and bpy.context.area.type == "VIEW_3D")
+
+
 def activate(asset: str, clip: str = "", item: str = "") -> None:
     for kind, name in (("assets", asset), ("clips", clip), ("equipment", item)):
         position = getattr(lists(), kind).find(name) if name else -1
         if position not in (-1, getattr(lists(), f"{kind}_index")):
             setattr(lists(), f"{kind}_index", position)
+    redraw()
 
 
-def refresh() -> Overview:
+def refresh() -> None:
     """Scans the file. Never call it while drawing."""
-    now.is_scanning = True
-    try:
-        overview = read_overview()
-    finally:
-        now.is_scanning = False
+    overview = read_overview()
     is_first, now.overview, now.outline, now.is_stale = now.overview is None, overview, outline(), False
+    now.refusal = "", ""
+    _fill("skipped", [name for name, _ in overview.skipped])
     _fill("assets", [asset.name for asset in overview.assets])
     _fill("unplaced", overview.unplaced)
     _fill_asset_lists()
@@ -90,7 +102,6 @@ def refresh() -> Overview:
         activate(next((asset.name for asset in overview.assets if asset.clips), ""))
         _follow_selection()
     redraw()
-    return overview
 
 
 def note_exported(report: Report) -> None:
@@ -102,7 +113,7 @@ def note_exported(report: Report) -> None:
 def check_soon() -> None:
     """Drawing asks for this, so a file is scanned only while the panel is open."""
     if not bpy.app.timers.is_registered(_check):
-        bpy.app.timers.register(_check, first_interval=_DELAY)
+        bpy.app.timers.register(_check, first_interval=now.delay)
 
 
 def sidebars() -> list[Any]:
@@ -121,12 +132,13 @@ def _check() -> float | None:
     windows = bpy.context.window_manager.windows
     if any(operator.bl_idname.startswith("TRANSFORM") for window in windows for operator in window.modal_operators):
         return _DELAY
-    if now.is_stale or now.outline != outline():
-        if now.overview and any(window.screen.is_animation_playing for window in windows):
-            return _DELAY
-        # During a preview a scan swaps actions to and fro, which is too much to do for every keyframe.
-        if now.outline != outline() or not preview.previewed():
-            refresh()
+    if now.overview and any(window.screen.is_animation_playing for window in windows):
+        return _DELAY
+    started = time.perf_counter()
+    is_changed = now.is_stale or now.outline != outline()
+    now.delay = max(_DELAY, _PATIENCE * (time.perf_counter() - started))
+    if is_changed:
+        refresh()
     _follow_selection()
     return None
 
@@ -134,13 +146,12 @@ def _check() -> float | None:
 def _follow_selection() -> None:
     """Clicking an actor makes it the active one. Clicking a prop does not: it may be about to become an item."""
     active = bpy.context.view_layer.objects.active
-    name = active.name_full if active else ""
+    name = full_name(active) if active else ""
     if now.overview and name != now.active_object:
         now.active_object = name
         for asset in now.overview.assets:
             if asset.clips and name in asset.objects:
                 activate(asset.name, item=next((item.name for item in asset.items if name in item.objects), ""))
-                redraw()
 
 
 def _at(views: Any, position: int) -> Any:
@@ -178,7 +189,12 @@ class KITBAKE_PG_lists(bpy.types.PropertyGroup):
     clips_index: IntProperty(name="Active Clip", min=0)
     equipment: CollectionProperty(type=KITBAKE_PG_row)
     equipment_index: IntProperty(name="Active Item", min=0)
+    skipped: CollectionProperty(type=KITBAKE_PG_row)
+    skipped_index: IntProperty(name="Object", min=0)
     unplaced: CollectionProperty(type=KITBAKE_PG_row)
     unplaced_index: IntProperty(name="Action", min=0)
     problems: CollectionProperty(type=KITBAKE_PG_row)
     problems_index: IntProperty(name="Problem", min=0)
+
+
+CLASSES = (KITBAKE_PG_row, KITBAKE_PG_lists)

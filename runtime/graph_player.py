@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from ..core.arrays import Floats
-from ..core.blend_nodes import Below, ClipNode
+from ..core.blend_nodes import Additive, Below, ClipNode
 from ..formats.graph import ANY_STATE, Graph, Motion, Split, Transition, Tree, motions_in
 from .clips import Event
 from .layers import MAX_FADES
@@ -59,6 +59,8 @@ class GraphPlayer:
         for node in (node for motion in motions if isinstance(motion, Tree) for node in motion.nodes.values()):
             if isinstance(node, ClipNode):
                 self._stage.clip(node.clip)
+            elif isinstance(node, Additive) and node.reference is not None:
+                self._stage.clip(node.reference)
         joints = self._stage.kit.joints
         bones = {joints.node(motion.root_bone): motion.root_bone for motion in motions if isinstance(motion, Split)}
         regions = [_Region(WHOLE_BODY, None, None, list(self._regions[0].stack))]

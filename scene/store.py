@@ -66,6 +66,12 @@ class ClipRecord:
     mode: Mode | None = None
     root_motion: bool | None = None
     bindings: list[BindingRecord] = field(default_factory=list)
+    is_added: bool = False  # The rules did not find it.
+
+    def unchanged(self) -> "ClipRecord":
+        """The same clip, with all else left to the rules."""
+        bare = ClipRecord(self.id, self.action, self.nla_track, self.first_strip, self.found_as, is_added=self.is_added)
+        return dataclasses.replace(bare, is_cut=True, name=self.name, frames=self.frames) if self.is_cut else bare
 
 
 @dataclass

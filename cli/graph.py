@@ -1,0 +1,146 @@
+"""Check, draw or start an animation graph."""
+
+import argparse
+import os
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from ..core.problem import KitbakeError, Problem, printable
+from ..formats.graph import SCHEMA, Graph
+from ..formats.output import write_files
+from .show import counted
+
+if TYPE_CHECKING:
+    from ..formats.graph_read import ActorNames
+
+PICTURES = (".svg", ".png", ".pdf")
+TEXTS = (".dot", ".gv")
+DRAWING_SECONDS = 60
+
+
+def add_arguments(parser: argparse.ArgumentParser) -> None:
+    verbs = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+    check, draw, init, schema = (
+        verbs.add_parser(verb.__name__[1:], help=verb.__doc__, description=verb.__doc__, allow_abbrev=False)
+        for verb in (_check, _draw, _init, _schema)
+    )
+    check.add_argument("graphs", metavar="GRAPH.xml", nargs="+", type=Path)
+    check.add_argument("--strict", action="store_true", help="exit with 1 on a warning too")
+    draw.add_argument("graph", metavar="GRAPH.xml", type=Path)
+    kinds = ", ".join(PICTURES + TEXTS)
+    draw.add_argument("-o", "--output", type=Path, metavar="FILE", help=f"{kinds}; by default GRAPH.svg")
+    for verb in (check, draw):
+        verb.add_argument("--actor", type=Path, metavar="DIR", help="also check clips and bones against this actor")
+    init.add_argument("actor", metavar="DIR", type=Path, help="an actor's folder")
+    init.add_argument("-o", "--output", type=Path, metavar="FILE", help="by default DIR/NAME.graph.xml")
+    init.add_argument("--force", action="store_true", help="write over an existing graph")
+    for verb, function in ((check, _check), (draw, _draw), (init, _init), (schema, _schema)):
+        verb.set_defaults(verb=function)
+
+
+def run(arguments: argparse.Namespace) -> int:
+    status: int = arguments.verb(arguments)
+    return status
+
+
+def _check(arguments: argparse.Namespace) -> int:
+    """List every problem, each as FILE:LINE."""
+    actor, failed = _actor_names(arguments.actor), False
+    for path in arguments.graphs:
+        graph, problems = _read(path, actor)
+        severities = [problem.severity for problem in problems]
+        counts = [counted(severities.count(kind), kind) for kind in ("error", "warning") if kind in severities]
+        if graph:
+            transitions = counted(sum(map(len, graph.transitions.values())), "transition")
+            counts = [counted(len(graph.states), "state"), transitions, *(counts or ["no problems"])]
+        print(printable(f"{path}: {', '.join(counts)}."))
+        failed |= graph is None or (arguments.strict and bool(problems))
+    return int(failed)
+
+
+def _draw(arguments: argparse.Namespace) -> int:
+    """Write a picture with Graphviz, or DOT text where that is absent."""
+    from ..formats.graph_dot import encode_dot
+
+    if arguments.output and arguments.output.suffix.lower() not in PICTURES + TEXTS:
+        remedy = f"End its name in one of: {', '.join(PICTURES + TEXTS)}."
+        raise KitbakeError("bad-option", str(arguments.output), "This is no kind of picture that can be drawn.", remedy)
+    graph, _ = _read(arguments.graph, _actor_names(arguments.actor))
+    if graph is None:
+        return 1
+    output: Path = arguments.output or arguments.graph.with_suffix(".svg")
+    data = encode_dot(graph).encode()
+    if output.suffix.lower() in PICTURES:
+        if dot := shutil.which("dot"):
+            data = _rendered(dot, data, output)
+        else:
+            output = output.with_suffix(".dot")
+            cause = "Graphviz's `dot` is not on the PATH, so this is DOT text."
+            print(Problem("no-graphviz", str(output), cause, "Install Graphviz to get a picture."), file=sys.stderr)
+    write_files({output: [data]}, [arguments.graph])
+    print(printable(f"Wrote {output}"))
+    return 0
+
+
+def _rendered(dot: str, text: bytes, output: Path) -> bytes:
+    try:
+        command = [dot, f"-T{output.suffix.lower()[1:]}"]
+        done = subprocess.run(command, input=text, capture_output=True, timeout=DRAWING_SECONDS)
+        if not done.returncode and done.stdout:
+            return done.stdout
+        reason = done.stderr.decode(errors="replace").strip()[:200] or f"status {done.returncode}"
+    except subprocess.TimeoutExpired:
+        reason = f"it took over {DRAWING_SECONDS} s"
+    except OSError as error:
+        reason = str(error.strerror)
+    raise KitbakeError("cannot-draw", str(output), f"Graphviz failed: {reason}.", "Ask for a .dot file instead.")
+
+
+def _init(arguments: argparse.Namespace) -> int:
+    """Write a first graph from an actor's clips, with the schema beside it."""
+    from ..formats.graph_draft import can_name, draft_graph
+    from ..runtime.kit import load_kit
+
+    kit = load_kit(arguments.actor)
+    clips = {name: entry for name, entry in kit.entries.items() if can_name(name)}
+    for name in (name for name in kit.entries if name not in clips):
+        print(Problem("graph-attribute", name, "XML cannot hold this clip's name.", "Rename it."), file=sys.stderr)
+    if not clips:
+        cause = "It has no clips to make states of."
+        raise KitbakeError("no-clips", str(arguments.actor), cause, "Name an actor that has some.")
+    folder = arguments.actor if arguments.actor.is_dir() else arguments.actor.parent
+    output: Path = arguments.output or folder / f"{Path(kit.index.model).stem}.graph.xml"
+    if os.path.lexists(output) and not arguments.force:
+        raise KitbakeError("graph-exists", str(output), "It exists already.", "Name another with -o, or use --force.")
+    files, schema = {output: [draft_graph(clips).encode()]}, output.parent / SCHEMA.name
+    if not os.path.lexists(schema):
+        files.setdefault(schema, [SCHEMA.read_bytes()])
+    write_files(files, [kit.file, *(folder / name for name in kit.index.files())])
+    print(printable(f"Wrote {output}, with {counted(len(clips), 'state')}"))
+    return 0
+
+
+def _schema(_: argparse.Namespace) -> int:
+    """Print the XSD, which gives editors completion and errors."""
+    sys.stdout.write(SCHEMA.read_text(encoding="utf-8"))
+    return 0
+
+
+def _actor_names(path: Path | None) -> "ActorNames | None":
+    from ..formats.graph_read import ActorNames
+    from ..runtime.kit import load_kit
+
+    kit = load_kit(path) if path else None
+    return ActorNames(kit.entries, kit.joints.nodes) if kit else None
+
+
+def _read(path: Path, actor: "ActorNames | None") -> tuple[Graph | None, list[Problem]]:
+    from ..formats.graph_read import read_graph
+
+    graph, problems = read_graph(path, actor)
+    for problem in problems:
+        print(problem, file=sys.stderr)
+    return graph, problems

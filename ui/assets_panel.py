@@ -1,0 +1,94 @@
+"""What the file holds."""
+
+from typing import Any
+
+from ..operators import state
+from ..scene.overview import AssetView
+from . import widgets
+from .widgets import AssetPanel, Panel, button, paragraph, sentence
+
+
+class KITBAKE_UL_assets(widgets.List):
+    def views(self) -> Any:
+        return state.now.overview.assets if state.now.overview else ()
+
+    def draw_row(self, row: Any, view: AssetView, index: int) -> None:
+        button(row, "set_asset", icon=widgets.checkbox(view.enabled), flat=True, asset=view.name, enabled=not view.enabled)
+        label = row.row()
+        label.active = view.enabled
+        widgets.name(label, view.name, "ARMATURE_DATA" if view.clips else "MESH_DATA")
+        mode = row.row()
+        mode.ui_units_x = 3.4
+        widgets.dropdown(mode, "set_asset", "mode", (view.mode or "default").title(), asset=view.name)
+
+
+class KITBAKE_PT_assets(Panel):
+    bl_label = "Assets"
+    bl_order = 1
+
+    def draw_header_preset(self, context: Any) -> None:
+        state.check_soon()  # A closed panel still draws its header.
+        button(self.layout, "refresh", icon="FILE_REFRESH", flat=True)
+
+    def draw(self, context: Any) -> None:
+        layout, overview = self.layout, state.now.overview
+        if overview is None:
+            layout.label(text="Looking at the file...")
+            return
+        for problem in overview.problems[:3]:
+            is_deleted = problem.code == "deleted-target"
+            paragraph(layout, context, problem.cause + ("" if is_deleted else f" {problem.remedy}"), icon="ERROR")
+        if any(problem.code == "deleted-target" for problem in overview.problems):
+            button(layout, "forget_deleted", f"Forget Deleted ({len(overview.problems)})")
+        asset = state.active_asset()
+        if asset is None:
+            paragraph(layout, context, "There is nothing to export yet.", dim=True)
+            return
+        widgets.show_list(layout, "assets", 4)
+        paragraph(layout, context, sentence(asset.rule), dim=True)
+        mode, why = state.now.results.modes.get(asset.name, ("", ""))
+        if asset.clips and why:
+            paragraph(layout, context, sentence(f"stored as {mode}: {why}"), dim=True)
+        if asset.is_changed:
+            button(layout, "reset_asset", "Reset Asset", "LOOP_BACK")
+
+
+class KITBAKE_PT_joints(AssetPanel):
+    bl_label = "Extra Joints"
+    bl_parent_id = "KITBAKE_PT_assets"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    def draw(self, context: Any) -> None:
+        column = self.layout.column(align=True)
+        for bone in state.active_asset().kept_bones:
+            row = column.row(align=True)
+            widgets.name(row, bone, "BONE_DATA")
+            button(row, "release_bone", icon="X", flat=True, bone=bone)
+        button(self.layout, "keep_bone", "Keep Active Bone", "ADD")
+
+
+class KITBAKE_UL_skipped(widgets.List):
+    def views(self) -> Any:
+        return state.now.overview.skipped if state.now.overview else ()
+
+    def draw_row(self, row: Any, view: tuple[str, str], index: int) -> None:
+        widgets.name(row, view[0], "OBJECT_DATA")
+        button(row, "make_asset", icon="ADD", flat=True, object=view[0])
+
+
+class KITBAKE_PT_skipped(Panel):
+    bl_label = "Left Out"
+    bl_parent_id = "KITBAKE_PT_assets"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return bool(state.now.overview and state.now.overview.skipped)
+
+    def draw(self, context: Any) -> None:
+        widgets.show_list(self.layout, "skipped", 4)
+        for _, why in state.now.overview.skipped[state.lists().skipped_index :][:1]:
+            paragraph(self.layout, context, sentence(why), dim=True)
+
+
+CLASSES = (KITBAKE_UL_assets, KITBAKE_PT_assets, KITBAKE_PT_joints, KITBAKE_UL_skipped, KITBAKE_PT_skipped)

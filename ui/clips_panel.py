@@ -1,0 +1,143 @@
+"""The active actor's clips."""
+
+from typing import Any
+
+import bpy
+
+from ..exporter.report import ClipReport
+from ..operators import state
+from ..operators.results import size_text
+from ..scene import preview
+from ..scene.overview import ClipView
+from . import widgets
+from .widgets import AssetPanel, button, dropdown, labelled, paragraph, sentence
+
+_LOOP = {None: "Auto", True: "Loop", False: "Once"}
+_ROOT_MOTION = {None: "Default", True: "On", False: "Off"}
+
+
+def _result(clip: ClipView) -> ClipReport | None:
+    return state.now.results.clips.get((state.active_asset().name, clip.name))
+
+
+def _error_text(error_mm: float) -> str:
+    return f"{error_mm:.1f} mm" if error_mm < 10 else f"{error_mm:.0f} mm" if error_mm < 10_000 else "far off"
+
+
+class KITBAKE_UL_clips(widgets.List):
+    def views(self) -> Any:
+        return getattr(state.active_asset(), "clips", ())
+
+    def draw_row(self, row: Any, view: ClipView, index: int) -> None:
+        button(row, "set_clip", icon=widgets.checkbox(view.enabled), flat=True, clip=view.name, enabled=not view.enabled)
+        label = row.row()
+        label.active = view.enabled
+        widgets.name(label, view.name)
+        if (result := _result(view)) and result.error_mm is not None:
+            figures = row.row()
+            figures.alignment = "RIGHT"
+            figures.alert = result.error_mm > state.now.results.tolerances[state.active_asset().name]
+            figures.active = figures.alert
+            figures.label(text=f"{_error_text(result.error_mm)}  {size_text(result.bytes)}")
+
+
+class KITBAKE_MT_add_clip(bpy.types.Menu):
+    """Add a clip that the rules did not find"""
+
+    bl_label = "Add Clip"
+
+    def draw(self, context: Any) -> None:
+        self.layout.operator_context = "INVOKE_DEFAULT"
+        button(self.layout, "add_action_clip", "From an Action...", "ACTION")
+        button(self.layout, "add_track_clip", "From an NLA Track...", "NLA")
+        button(self.layout, "add_range_clip", "From a Frame Range...", "PREVIEW_RANGE")
+
+
+class KITBAKE_PT_clips(AssetPanel):
+    bl_label = "Clips"
+    bl_order = 2
+
+    def draw(self, context: Any) -> None:
+        layout, clip, shown = self.layout, state.active_clip(), preview.previewed()
+        if clip:
+            widgets.show_list(layout, "clips", 6)
+        row = layout.row()
+        row.menu("KITBAKE_MT_add_clip", text="Add", icon="ADD")
+        if clip and shown != (state.active_asset().name, clip.name):
+            button(row, "preview", "Preview", "PLAY")
+        if shown:
+            box = layout.box().row()
+            widgets.name(box, shown[1], "PLAY")
+            button(box, "end_preview", "Put Back")
+        if clip:
+            self.draw_clip(context, clip)
+
+    def draw_clip(self, context: Any, clip: ClipView) -> None:
+        column, options = widgets.fields(self.layout, context), context.scene.kitbake
+        labelled(column, "Name").prop(options, "clip_name", text="")
+        frames = labelled(column, "Frames")
+        frames.prop(options, "clip_start", text="")
+        frames.prop(options, "clip_end", text="")
+        widgets.refusal(column, context, "set_clip")
+        dropdown(labelled(column, "Loop"), "set_clip", "loop", _LOOP[clip.loop])
+        dropdown(labelled(column, "Mode"), "set_clip", "mode", (clip.mode or "default").title())
+        dropdown(labelled(column, "Root Motion"), "set_clip", "root_motion", _ROOT_MOTION[clip.root_motion])
+        paragraph(self.layout, context, sentence(clip.rule), dim=True)
+        if clip.is_added:
+            button(self.layout, "reset_clip", "Remove Clip", "X")
+        elif clip.is_changed:
+            button(self.layout, "reset_clip", "Reset Clip", "LOOP_BACK")
+
+
+class KITBAKE_PT_bindings(AssetPanel):
+    bl_label = "What the Clip Plays"
+    bl_parent_id = "KITBAKE_PT_clips"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return state.active_clip() is not None
+
+    def draw(self, context: Any) -> None:
+        for binding in state.active_clip().bindings:
+            column = self.layout.column(align=True)
+            row = column.row(align=True)
+            widgets.name(row, binding.target, "OBJECT_DATA")
+            if binding.chosen is not None:
+                button(row, "unbind", icon="X", flat=True, index=binding.chosen)
+            action = column.row()
+            action.active, action.scale_y = False, 0.8
+            widgets.name(action, binding.action, "BLANK1")
+        button(self.layout, "bind", "Bind Another Action...", "LINKED")
+
+
+class KITBAKE_UL_unplaced(widgets.List):
+    def views(self) -> Any:
+        return state.now.overview.unplaced if state.now.overview else ()
+
+    def draw_row(self, row: Any, view: str, index: int) -> None:
+        widgets.name(row, view, "ACTION")
+        button(row, "bind", icon="LINKED", flat=True, action=view)
+        button(row, "add_action_clip", icon="ADD", flat=True, action=view)
+
+
+class KITBAKE_PT_unplaced(AssetPanel):
+    bl_label = "Actions in No Clip"
+    bl_parent_id = "KITBAKE_PT_clips"
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return super().poll(context) and bool(state.now.overview.unplaced)
+
+    def draw(self, context: Any) -> None:
+        widgets.show_list(self.layout, "unplaced", 3)
+
+
+CLASSES = (
+    KITBAKE_UL_clips,
+    KITBAKE_MT_add_clip,
+    KITBAKE_PT_clips,
+    KITBAKE_PT_bindings,
+    KITBAKE_UL_unplaced,
+    KITBAKE_PT_unplaced,
+)

@@ -1,0 +1,124 @@
+"""The active actor's items and slots."""
+
+from typing import Any
+
+import bpy
+
+from ..core.problem import printable
+from ..operators import state
+from ..scene import attach
+from ..scene.overview import ClipView, ItemView
+from . import widgets
+from .widgets import AssetPanel, button, labelled, paragraph, sentence
+
+
+def _measured(item: ItemView) -> Any:
+    return state.now.results.items.get((state.active_asset().name, item.name))
+
+
+def _kind(item: ItemView) -> str:
+    return measured.kind.title() if (measured := _measured(item)) else f"{item.likely_kind.title()}?"
+
+
+class KITBAKE_UL_equipment(widgets.List):
+    def views(self) -> Any:
+        return getattr(state.active_asset(), "items", ())
+
+    def draw_row(self, row: Any, view: ItemView, index: int) -> None:
+        is_shown = attach.is_shown(filter(None, map(bpy.data.objects.get, view.meshes)))
+        button(row, "toggle_item", icon="HIDE_OFF" if is_shown else "HIDE_ON", flat=True, item=view.name)
+        widgets.name(row, view.name)
+        kind = row.row()
+        kind.alignment, kind.active = "RIGHT", False
+        kind.label(text=_kind(view))
+
+
+class KITBAKE_MT_slots(bpy.types.Menu):
+    """The slot that the item is attached to in the game"""
+
+    bl_label = "Slot"
+
+    def draw(self, context: Any) -> None:
+        button(self.layout, "choose_slot", "Auto")
+        for slot in getattr(state.active_asset(), "slots", ()):
+            button(self.layout, "choose_slot", printable(slot), "EMPTY_ARROWS", slot=slot)
+
+
+class KITBAKE_PT_equipment(AssetPanel):
+    bl_label = "Equipment"
+    bl_order = 3
+
+    def draw(self, context: Any) -> None:
+        layout, item = self.layout, state.active_item()
+        if item:
+            widgets.show_list(layout, "equipment", 4)
+        button(layout, "make_item", "Make Selected an Item", "ADD")
+        if item is None:
+            return
+        column, measured = widgets.fields(layout, context), _measured(item)
+        labelled(column, "Name").prop(context.scene.kitbake, "item_name", text="")
+        widgets.refusal(column, context, "set_item")
+        kind = labelled(column, "Kind")
+        kind.label(text=_kind(item))
+        button(kind, "measure", icon="DRIVER_DISTANCE")
+        slot = labelled(column, "Slot")
+        slot.menu("KITBAKE_MT_slots", text=printable(item.slot or "Auto"), translate=False)
+        button(slot, "snap_item", icon="SNAP_ON")
+        widgets.dropdown(labelled(column, "Mode"), "set_item", "mode", (item.mode or "default").title())
+        why = f" {sentence(measured.why)}" if measured and measured.why else ""
+        paragraph(layout, context, sentence(item.rule) + why, dim=True)
+        if item.is_chosen:
+            button(layout, "reset_item", "Reset Item", "LOOP_BACK")
+
+
+class KITBAKE_UL_bound(widgets.List):
+    def views(self) -> Any:
+        return state.active_asset().clips if state.active_item() else ()
+
+    def draw_row(self, row: Any, view: ClipView, index: int) -> None:
+        bound = state.active_item().bound
+        is_bound = bound is None or view.name in bound
+        button(row, "bind_item", icon=widgets.checkbox(is_bound), flat=True, clip=view.name, bound=not is_bound)
+        widgets.name(row, view.name)
+
+
+class KITBAKE_PT_bound(AssetPanel):
+    bl_label = "Clips That Show the Item"
+    bl_parent_id = "KITBAKE_PT_equipment"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return bool(state.active_item() and state.active_clip())
+
+    def draw(self, context: Any) -> None:
+        widgets.show_list(self.layout, "bound", 6, rows_of="clips")
+        row = self.layout.row(align=True)
+        button(row, "bind_item", "All", bound=True)
+        button(row, "bind_item", "None", bound=False)
+
+
+class KITBAKE_PT_slots(AssetPanel):
+    bl_label = "Slots"
+    bl_parent_id = "KITBAKE_PT_equipment"
+
+    def draw(self, context: Any) -> None:
+        column = self.layout.column(align=True)
+        for slot in state.active_asset().slots:
+            row = column.row(align=True)
+            widgets.name(row, slot, "EMPTY_ARROWS")
+            button(row, "rename_slot", icon="GREASEPENCIL", flat=True, slot=slot)
+            button(row, "remove_slot", icon="X", flat=True, slot=slot)
+        column = self.layout.column(align=True)
+        button(column, "add_slot", "Add at Active Bone...", "BONE_DATA")
+        button(column, "mark_slot", "Use Active Empty", "EMPTY_ARROWS")
+
+
+CLASSES = (
+    KITBAKE_UL_equipment,
+    KITBAKE_MT_slots,
+    KITBAKE_PT_equipment,
+    KITBAKE_UL_bound,
+    KITBAKE_PT_bound,
+    KITBAKE_PT_slots,
+)

@@ -1,0 +1,58 @@
+"""Everything that the add-on adds to Blender. Each step notes how it is taken back."""
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from typing import Any
+
+import bpy
+from bpy.props import PointerProperty
+
+from ..operators import assets, clips, equipment, export, handlers, import_htr, previewing, state
+from ..operators.remembered import KITBAKE_PG_scene
+from ..scene import preview
+from . import assets_panel, clips_panel, equipment_panel, export_panel, menus
+
+_PANELS = (export_panel, assets_panel, clips_panel, equipment_panel)  # From the top down.
+_MODULES = (state, export, assets, clips, equipment, previewing, import_htr, *_PANELS)
+
+_added = ExitStack()
+
+
+def register(run_command: Callable[[list[str]], int]) -> None:
+    """`run_command` serves `blender -c kitbake`."""
+    unregister()
+    try:
+        for kind in (KITBAKE_PG_scene, *(kind for module in _MODULES for kind in module.CLASSES)):
+            bpy.utils.register_class(kind)
+            _added.callback(_unregister_class, kind)
+        _add_properties(bpy.types.Scene, KITBAKE_PG_scene)
+        _add_properties(bpy.types.WindowManager, state.KITBAKE_PG_lists)
+        for holder, function in (*menus.ENTRIES, *handlers.HANDLERS):
+            holder.append(function)
+            _added.callback(holder.remove, function)
+        _added.callback(bpy.utils.unregister_cli_command, bpy.utils.register_cli_command("kitbake", run_command))
+    except BaseException:
+        unregister()
+        raise
+    _added.callback(handlers.stop)
+    _added.callback(preview.put_back)  # Its button is about to go.
+
+
+def unregister() -> None:
+    _added.close()
+
+
+def _add_properties(owner: Any, group: type) -> None:
+    owner.kitbake = PointerProperty(type=group)
+    _added.callback(_remove_properties, owner)
+
+
+# A second copy of the add-on takes the place of this one's classes and properties, and may have removed them.
+def _remove_properties(owner: Any) -> None:
+    if hasattr(owner, "kitbake"):
+        del owner.kitbake
+
+
+def _unregister_class(kind: Any) -> None:
+    if kind.is_registered:
+        bpy.utils.unregister_class(kind)

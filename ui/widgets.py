@@ -1,0 +1,121 @@
+"""What the panels share."""
+
+from functools import lru_cache
+from typing import Any
+
+import blf
+import bpy
+
+from ..core.problem import printable
+from ..operators import state
+from ..operators.base import why_not_editable
+
+_MARGIN = 52  # Of a sidebar: its tabs and the panel's padding, at a scale of 1.
+_INDENT = 24  # Of an icon.
+
+
+class Panel(bpy.types.Panel):
+    bl_space_type = "VIEW_3D"
+    bl_region_type = "UI"
+    bl_category = state.TAB
+
+
+class AssetPanel(Panel):
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return state.active_asset() is not None
+
+
+class List(bpy.types.UIList):
+    """Subclasses give `views`, which the rows stand for one by one, and `draw_row`."""
+
+    def views(self) -> Any:
+        raise NotImplementedError
+
+    def draw_row(self, row: Any, view: Any, index: int) -> None:
+        raise NotImplementedError
+
+    def draw_item(self, _context, layout, _data, _item, _icon, _active_data, _active_property, index) -> None:  # type: ignore[no-untyped-def, override]
+        views = self.views()
+        if index < len(views):
+            self.draw_row(layout.row(align=True), views[index], index)
+
+
+def show_list(layout: Any, kind: str, most: int, rows_of: str = "") -> None:
+    lists, source = state.lists(), rows_of or kind
+    rows = max(min(len(getattr(lists, source)), most), 1)
+    layout.template_list(f"KITBAKE_UL_{kind}", "", lists, source, lists, f"{source}_index", rows=rows, maxrows=most)
+
+
+def name(layout: Any, text: str, icon: str = "NONE") -> None:
+    """The artist's own words are never translated."""
+    layout.label(text=printable(text), icon=icon, translate=False)
+
+
+def button(layout: Any, operator: str, text: str = "", icon: str = "NONE", *, flat: bool = False, **values: Any) -> None:
+    properties = layout.operator(f"kitbake.{operator}", text=text, icon=icon, emboss=not flat, translate=False)
+    for key, value in values.items():
+        setattr(properties, key, value)
+
+
+def checkbox(is_on: bool) -> str:
+    return "CHECKBOX_HLT" if is_on else "CHECKBOX_DEHLT"
+
+
+def labelled(layout: Any, label: str) -> Any:
+    """A row to the right of a label, as in Blender's own panels."""
+    split = layout.split(factor=0.38, align=True)
+    left = split.row()
+    left.alignment = "RIGHT"
+    left.label(text=label)
+    return split.row(align=True)
+
+
+def dropdown(layout: Any, operator: str, option: str, text: str, **values: Any) -> None:
+    properties = layout.operator_menu_enum(f"kitbake.{operator}", option, text=text)
+    for key, value in values.items():
+        setattr(properties, key, value)
+
+
+def fields(layout: Any, context: Any) -> Any:
+    """A column that is greyed out whenever the operators are."""
+    column = layout.column()
+    column.enabled = not why_not_editable(context)
+    return column
+
+
+def refusal(layout: Any, context: Any, operator: str) -> None:
+    if state.now.refusal[0] == operator:
+        paragraph(layout, context, state.now.refusal[1], icon="ERROR")
+
+
+def paragraph(layout: Any, context: Any, text: str, *, icon: str = "", dim: bool = False) -> None:
+    """A label does not wrap, so this breaks the text to the sidebar's width."""
+    scale = context.preferences.system.ui_scale or 1.0
+    margin = _MARGIN + _INDENT * bool(icon)
+    width = getattr(context.region, "width", 0) / scale - margin
+    column = layout.column(align=True)
+    column.scale_y, column.active = 0.8, not dim
+    points = context.preferences.ui_styles[0].widget.points
+    for number, line in enumerate(wrapped(printable(text), max(width, 100) * scale, points * scale)):
+        column.label(text=line, icon=("BLANK1" if number else icon) if icon else "NONE", translate=False)
+
+
+@lru_cache(maxsize=256)
+def wrapped(text: str, pixels: float, font_size: float) -> tuple[str, ...]:
+    blf.size(0, font_size)
+    lines = [""]
+    for word in text.split():
+        longer = f"{lines[-1]} {word}".lstrip()
+        if blf.dimensions(0, longer)[0] <= pixels:
+            lines[-1] = longer
+            continue
+        lines += [""] if lines[-1] else []
+        for letter in word:  # A path can be wider than a line.
+            lines += [""] if blf.dimensions(0, lines[-1] + letter)[0] > pixels else []
+            lines[-1] += letter
+    return tuple(lines)
+
+
+def sentence(text: str) -> str:
+    return text[:1].upper() + text[1:].rstrip(".") + "."
