@@ -37,10 +37,7 @@ def encode_glb(model: Model) -> list[Chunk]:
         "nodes": _nodes(model),
         "meshes": [_mesh(mesh, buffer) for mesh in model.meshes],
         "skins": [
-            {
-                "joints": skin.joints.tolist(),
-                "inverseBindMatrices": buffer.packed(skin.inverse_binds.transpose(0, 2, 1).reshape(-1, 16)),
-            }
+            {"joints": skin.joints.tolist(), "inverseBindMatrices": buffer.matrices(skin.inverse_binds)}
             for skin in model.skins
         ],
         "materials": list(model.materials),
@@ -126,6 +123,12 @@ class _Buffer:
     def indices(self, primitive: Primitive) -> int:
         values = primitive.triangles.astype(np.uint16 if len(primitive.positions) < 65535 else np.uint32)
         return self._accessor(values.reshape(-1, 1), self.view(values.tobytes(), target=_INDICES), False, False)
+
+    def matrices(self, matrices: Floats) -> int:
+        """glTF wants them in a view that holds nothing else, with a last row of exactly 0 0 0 1."""
+        columns = matrices.transpose(0, 2, 1).astype(np.float32, order="C")
+        columns[:, :, 3] = (0, 0, 0, 1)
+        return self._accessor(columns.reshape(-1, 16), self.view(columns.tobytes()), False, False)
 
     def packed(self, values: Floats, *, shorts: bool = False, bounds: bool = False) -> int:
         values = normalized(values, np.int16) if shorts else values.astype(np.float32, copy=False)
