@@ -1,5 +1,6 @@
 """An actor's files, each read when it is first needed and shared by all actors that use it."""
 
+import warnings
 from collections.abc import Callable
 from pathlib import Path
 from weakref import WeakValueDictionary
@@ -8,7 +9,9 @@ from ..core.clip import Clip
 from ..core.model import Model
 from ..core.problem import KitbakeError
 from ..formats.gltf_read import read_model
+from ..formats.htr_read import is_htr, read_htr
 from ..formats.index import ClipEntry, Index, find_index, read_index
+from ..formats.motion import capture_of, clip_file_of
 from .blend import pack
 from .clips import BoundClip, Event, bind_channels, root_path, transform_tracks
 from .errors import unknown
@@ -45,9 +48,18 @@ def _stamp(path: Path) -> tuple[int, ...]:
     return status.st_mtime_ns, status.st_size, status.st_ino
 
 
+def _read_file(path: Path) -> Model:
+    if not is_htr(path):
+        return read_model(path)
+    motion, problems = read_htr(path)
+    for problem in problems:
+        warnings.warn(str(problem), stacklevel=2)
+    return clip_file_of(motion)
+
+
 class Kit:
     def __init__(self, file: Path) -> None:
-        bare = file.suffix.lower() in (".glb", ".gltf")
+        bare = file.suffix.lower() in (".glb", ".gltf") or is_htr(file)
         self.file = file
         self.index = Index(name=file.stem, model=file.name) if bare else read_index(file)
         self.model = self._read(self.index.model)
@@ -79,7 +91,7 @@ class Kit:
     def loose_clips(self, path: Path, retarget: bool | None) -> dict[str, BoundClip]:
         key = (path.absolute(), _stamp(path), retarget)
         if key not in self._loose:
-            clips = self._bind_loose(read_model(path), path, retarget)
+            clips = self._bind_loose(_read_file(path), path, retarget)
             if not clips:
                 cause = f"It has no animation of any node, shape key or material of '{self.index.name}'."
                 raise KitbakeError("clip-does-not-fit", str(path), cause, "Tracks bind by name: compare the names.")
@@ -107,7 +119,7 @@ class Kit:
 
     def _read(self, name: str, animated: bool = False) -> Model:
         path = self.file.parent / name
-        model = read_model(path)
+        model = _read_file(path)
         tree = model.extras.get("tree")
         if tree and self.index.tree and tree != self.index.tree:
             remedy = "Load the actor again; if that does not help, export it again."
@@ -126,6 +138,8 @@ class Kit:
     def _bind_loose(self, model: Model, path: Path, retarget: bool | None) -> dict[str, BoundClip]:
         find = self._finder(model)
         materials = {material.get("name") for material in self.model.materials}
+        capture = capture_of(model)
+        first, fps = (capture.first_frame, capture.fps) if capture else (0, DEFAULT_FPS)
         clips = {}
         for clip in model.clips:
             nodes = {find(track.target) for track in clip.tracks if not track.is_material}
@@ -135,8 +149,8 @@ class Kit:
             if model.extras.get("mode") == "frames" and model.extras.get("role") == "clip" and model is not self.model:
                 cause = "It holds mesh frames, which play only through the index that lists them."
                 raise KitbakeError("frames-limit", str(path), cause, "Load its actor's folder.")
-            frames = (0, round(clip.duration * DEFAULT_FPS, 4))
-            entry = ClipEntry(path.name, frames=frames, fps=DEFAULT_FPS, duration=frames[1] / DEFAULT_FPS, mask=mask)
+            span = round(clip.duration * fps, 4)
+            entry = ClipEntry(path.name, frames=(first, first + span), fps=fps, duration=span / fps, mask=mask)
             name = clip.name or path.stem
             while name in clips:
                 name += "_"
