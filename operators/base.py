@@ -35,6 +35,10 @@ def why_not_editable(context: Any) -> str:
         return "The scene is linked from another file"
     if context.mode not in ("OBJECT", "POSE"):
         return "Switch to Object or Pose Mode: undo in this mode would miss the change"
+    return why_no_objects(context)
+
+
+def why_no_objects(context: Any) -> str:
     return "" if context.scene.objects else "The scene has no objects"
 
 
@@ -97,7 +101,7 @@ class Edit(Operator):
         self._activated: tuple[str, str, str] | None = None
         scan = Scan()
         self.edit(context, scan)
-        if scan.save() or state.now.overview is None:
+        if scan.save() or state.is_out_of_date():
             state.refresh()
         if self._activated:
             state.activate(*self._activated)

@@ -13,11 +13,12 @@ from ..core.problem import KitbakeError, printable
 from ..exporter.report import Report
 from ..exporter.settings import Settings
 from ..scene import files, preview
-from ..scene.overview import selected_assets
+from ..scene.scan import selected_assets
 from . import state
-from .base import OnClip, Operator
+from .base import OnAsset, OnClip, Operator, why_no_asset, why_no_objects
 from .export_job import ExportJob
-from .options import LASTING, PER_RUN, folder_of, make_relative, properties_for, settings_from
+from .options import LASTING, PER_RUN, folder_of, properties_for, settings_from
+from .remembered import make_relative
 from .results import problem_text
 
 _TICK = 0.1  # Seconds.
@@ -30,7 +31,8 @@ class Export(Operator):
     def why_not(cls, context: Any) -> str:
         return "An export is running; Esc cancels it" if state.now.job else ""
 
-    def request(self, context: Any) -> tuple[Path, Settings]:
+    def request(self, context: Any) -> tuple[Path | None, Settings]:
+        """With no folder, the file is only measured."""
         raise NotImplementedError
 
     def invoke(self, context: Any, event: Any) -> Any:
@@ -46,8 +48,8 @@ class Export(Operator):
         from ..exporter import pipeline  # Enabling the add-on should not wait for it.
 
         with files.window_context(), preview.suspended():
-            report = pipeline.export(folder, settings)
-        _announce(self, report)
+            report = pipeline.export(folder, settings) if folder else pipeline.describe(settings)
+        _announce(self, report, folder)
         return {"CANCELLED"} if report.failed else {"FINISHED"}
 
 
@@ -130,6 +132,21 @@ class KITBAKE_OT_export(OnClip, Export):
         return folder_of(options.directory), dataclasses.replace(settings_from(options), only=only)
 
 
+class KITBAKE_OT_measure(OnAsset, Export):
+    """Play the clips to find out how each item moves, and so its kind. An export does this too"""
+
+    bl_idname = "kitbake.measure"
+    bl_label = "Measure Items"
+
+    @classmethod
+    def why_not(cls, context: Any) -> str:
+        return super().why_not(context) or why_no_objects(context) or why_no_asset()
+
+    def request(self, context: Any) -> tuple[None, Settings]:
+        only = (glob.escape(self.asset_name()),)
+        return None, dataclasses.replace(settings_from(context.scene.kitbake), only=only)
+
+
 class KITBAKE_OT_export_again(Export):
     """Ask what to do about an actor that was exported from another file, and repeat the last export"""
 
@@ -205,7 +222,7 @@ class KITBAKE_OT_follow_export(Operator):
             state.now.refused = job.folder, job.settings
             bpy.ops.kitbake.export_again("INVOKE_DEFAULT")
         else:
-            _announce(self, report)
+            _announce(self, report, job.folder)
         return {"FINISHED", "PASS_THROUGH"}
 
     def cancel(self, context: Any) -> None:
@@ -229,7 +246,11 @@ class KITBAKE_OT_cancel_export(Operator):
         state.now.results.summary = "Export cancelled"
 
 
-def _announce(operator: Operator, report: Report) -> None:
+def _announce(operator: Operator, report: Report, folder: Path | None) -> None:
+    if folder is None and not report.failed:
+        state.now.results.note_measured(report)
+        state.redraw()
+        return
     state.note_exported(report)
     results = state.now.results
     for problem in reversed(results.problems):
@@ -241,6 +262,7 @@ def _announce(operator: Operator, report: Report) -> None:
 CLASSES = (
     EXPORT_SCENE_OT_kitbake,
     KITBAKE_OT_export,
+    KITBAKE_OT_measure,
     KITBAKE_OT_export_again,
     KITBAKE_OT_follow_export,
     KITBAKE_OT_cancel_export,

@@ -9,7 +9,8 @@ from bpy.props import CollectionProperty, IntProperty
 
 from ..core.problem import Problem
 from ..exporter.report import Report
-from ..scene.overview import AssetView, ClipView, ItemView, Overview, full_name, outline, read_overview
+from ..scene.overview import AssetView, ClipView, ItemView, Overview, outline, read_overview
+from ..scene.store import full_name
 from .export_job import ExportJob
 from .results import Results
 
@@ -104,6 +105,10 @@ def refresh() -> None:
     redraw()
 
 
+def is_out_of_date() -> bool:
+    return now.is_stale or now.outline != outline()
+
+
 def note_exported(report: Report) -> None:
     now.results.note_exported(report)
     _fill("problems", [problem.subject for problem in now.results.problems])
@@ -135,7 +140,7 @@ def _check() -> float | None:
     if now.overview and any(window.screen.is_animation_playing for window in windows):
         return _DELAY
     started = time.perf_counter()
-    is_changed = now.is_stale or now.outline != outline()
+    is_changed = is_out_of_date()
     now.delay = max(_DELAY, _PATIENCE * (time.perf_counter() - started))
     if is_changed:
         refresh()

@@ -7,12 +7,13 @@ import bpy
 from bpy.types import Object
 
 from ..core.problem import KitbakeError, Problem
-from . import store
+from . import bindable, store
 from .attach import is_skinned, slot_name
 from .library import Asset, Binding, Item, Mode, Take
 from .modifiers import depends_on_time
 from .names import name_of, text_of
 from .scan import Scan
+from .store import full_name
 from .store_repair import bound_datablock
 
 
@@ -20,7 +21,7 @@ from .store_repair import bound_datablock
 class BindingView:
     target: str
     action: str
-    chosen: int | None  # Its position among the clip's stored bindings; None where a rule found it.
+    is_chosen: bool  # Else a rule found it.
 
 
 @dataclass(frozen=True)
@@ -61,6 +62,7 @@ class AssetView:
     items: tuple[ItemView, ...]
     slots: tuple[str, ...]
     kept_bones: tuple[str, ...]
+    nla_tracks: tuple[str, ...]
     is_changed: bool
 
 
@@ -80,11 +82,6 @@ def read_overview() -> Overview:
     library = scan.library
     assets = tuple(_asset(scan, asset) for asset in library.assets)
     return Overview(assets, tuple(map(full_name, library.unplaced)), library.skipped, scan.deleted)
-
-
-def full_name(datablock: Any) -> str:
-    """With its library's, if it is linked."""
-    return text_of(datablock, "name_full")
 
 
 def outline() -> object:
@@ -127,8 +124,15 @@ def _asset(scan: Scan, asset: Asset) -> AssetView:
         items=tuple(_item(asset, item, item.top in items) for item in asset.items),
         slots=tuple(slot.name for slot in asset.slots),
         kept_bones=tuple(bone for _, bone in asset.kept_bones),
+        nla_tracks=_track_names(asset),
         is_changed=(record.enabled, record.mode) != (None, None),
     )
+
+
+def _track_names(asset: Asset) -> tuple[str, ...]:
+    holders = (holder for ob in asset.all_objects for holder in bindable.animatable(ob) if holder.animation_data)
+    tracks = (track for holder in holders for track in holder.animation_data.nla_tracks if track.strips)
+    return tuple(dict.fromkeys(map(name_of, tracks)))
 
 
 def _clip(take: Take, record: store.ClipRecord | None) -> ClipView:
@@ -143,15 +147,13 @@ def _clip(take: Take, record: store.ClipRecord | None) -> ClipView:
         root_motion=take.root_motion,
         bindings=tuple(_binding(binding, chosen) for binding in take.bindings),
         is_added=bool(record and record.is_added),
-        is_changed=bool(record and record != record.unchanged()),
+        is_changed=bool(record and record.is_changed),
     )
 
 
 def _binding(binding: Binding, chosen: list[Any]) -> BindingView:
-    owner, part = store.owner_of(binding.datablock)
-    kind = "" if isinstance(owner, Object) else " (shape keys)" if part == "shape_keys" else f" ({owner.id_type.lower()})"
-    position = chosen.index(binding.datablock) if binding.datablock in chosen else None
-    return BindingView(name_of(owner) + kind, name_of(binding.action) if binding.action else "NLA", position)
+    action = name_of(binding.action) if binding.action else "NLA track"
+    return BindingView(bindable.label(binding.datablock), action, binding.datablock in chosen)
 
 
 def _item(asset: Asset, item: Item, is_chosen: bool) -> ItemView:

@@ -36,6 +36,7 @@ def previewed() -> tuple[str, str] | None:
 
 def show(asset: Asset, take: Take, scene: Scene) -> None:
     """`asset` must have been found with no preview in the way."""
+    put_back()
     before = _capture(scene, _at_stake(asset))
     scene[KEY] = {"asset": asset.name, "clip": take.name, **before}
     apply_take(asset, take, Journal())

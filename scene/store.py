@@ -18,7 +18,7 @@ from bpy.types import ID, Key, Scene
 from ..core.problem import KitbakeError
 from . import versions
 from .library import Mode
-from .names import name_of
+from .names import name_of, text_of
 
 KEY = "kitbake_choices"
 VERSION = 1
@@ -73,6 +73,13 @@ class ClipRecord:
         bare = ClipRecord(self.id, self.action, self.nla_track, self.first_strip, self.found_as, is_added=self.is_added)
         return dataclasses.replace(bare, is_cut=True, name=self.name, frames=self.frames) if self.is_cut else bare
 
+    @property
+    def is_changed(self) -> bool:
+        return self != self.unchanged()
+
+    def has_source_of(self, other: "ClipRecord") -> bool:
+        return (self.action, self.nla_track, self.found_as) == (other.action, other.nla_track, other.found_as)
+
 
 @dataclass
 class SlotRecord:
@@ -98,6 +105,11 @@ class AssetRecord:
     items: list[ItemRecord] = field(default_factory=list)
     slots: list[SlotRecord] = field(default_factory=list)
     kept_bones: list[Place] = field(default_factory=list)
+
+
+def full_name(datablock: ID) -> str:
+    """With its library's, if it is linked."""
+    return text_of(datablock, "name_full")
 
 
 def point_at(target: ID) -> Pointer:
@@ -139,6 +151,10 @@ def save(records: list[AssetRecord]) -> None:
         versions.remove_custom_property(scene, KEY)
         if assets:
             scene[KEY] = {"version": VERSION, "assets": assets}
+
+
+def copy(records: list[AssetRecord]) -> list[AssetRecord]:
+    return typing.cast(list[AssetRecord], _decode(list[AssetRecord], _encode(records)))
 
 
 def local_scenes() -> list[Scene]:

@@ -2,13 +2,14 @@
 
 import math
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 import bpy
 from bpy.types import ID, Bone, Object
 
 from ..core.problem import Problem
+from .library import Asset
 from .names import name_of
 from .store import AssetRecord, BindingRecord, ClipRecord, Place, Pointer, part_of, point_at
 
@@ -36,6 +37,30 @@ def follow_renames(records: list[AssetRecord]) -> None:
             _follow_bone(place)
         for clip in record.clips:
             _follow_track(clip)
+
+
+def may_have_moved(record: AssetRecord) -> bool:
+    holds_work = bool(record.clips or record.items or record.slots or record.kept_bones)
+    return holds_work and not record.enabled and bool(getattr(record.top.target, "parent", None))
+
+
+def follow_parents(records: list[AssetRecord], assets: Iterable[Asset]) -> None:
+    """An actor that is put under an empty becomes a part of that asset, and takes its clips and equipment along."""
+    top_of: dict[ID | None, Object] = {ob: asset.top for asset in assets for ob in asset.objects if ob != asset.top}
+    for moved in [record for record in records if may_have_moved(record) and record.top.target in top_of]:
+        top = top_of[moved.top.target]
+        heir = next((record for record in records if record.top.target == top), None)
+        if heir is None:
+            moved.top = point_at(top)
+            continue
+        shift = max((clip.id for clip in heir.clips), default=0)
+        for clip in moved.clips:
+            clip.id += shift
+        for item in moved.items:
+            item.bound = item.bound and [key + shift for key in item.bound]
+        for name in ("clips", "items", "slots", "kept_bones"):
+            getattr(heir, name).extend(getattr(moved, name))
+        records.remove(moved)
 
 
 def drop_deleted(records: list[AssetRecord]) -> list[Problem]:

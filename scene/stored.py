@@ -1,26 +1,42 @@
 """Reads the artist's choices from the open file. Needs no add-on to be enabled, and changes nothing."""
 
+from collections.abc import Iterable
 from typing import Any
 
-from ..core.problem import KitbakeError
+from ..core.problem import KitbakeError, Problem
 from . import store, versions
 from .choices import AssetChoice, Choices, ClipChoice, ItemChoice, SlotChoice
+from .find import find_library
 from .library import Binding
-from .store_repair import bound_datablock, drop_deleted, follow_renames
+from .store_repair import bound_datablock, drop_deleted, follow_parents, follow_renames, may_have_moved
 
 
 def read_choices() -> Choices:
     try:
-        records = store.load()
+        records = current_records()
     except KitbakeError as error:
         return Choices(problems=(error.problem,))
-    follow_renames(records)
     problems = drop_deleted(records)
-    return Choices(tuple(map(asset_choice, records)), tuple(problems))
+    return choices_of(records, problems)
 
 
-def asset_choice(record: store.AssetRecord) -> AssetChoice:
-    """Of a record whose targets all exist. Its clips keep their order."""
+def current_records() -> list[store.AssetRecord]:
+    """Brought up to date with what was renamed or given a parent. What was deleted is still in them."""
+    records = store.load()
+    follow_renames(records)
+    if any(map(may_have_moved, records)):
+        standing = store.copy(records)
+        drop_deleted(standing)
+        follow_parents(records, find_library(choices_of(standing)).assets)
+    return records
+
+
+def choices_of(records: list[store.AssetRecord], problems: Iterable[Problem] = ()) -> Choices:
+    """Of records whose targets all exist. Clips keep their order."""
+    return Choices(tuple(map(_asset, records)), tuple(problems))
+
+
+def _asset(record: store.AssetRecord) -> AssetChoice:
     clips = {clip.id: _clip(clip) for clip in record.clips}
     return AssetChoice(
         top=_target(record.top),

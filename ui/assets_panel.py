@@ -13,7 +13,9 @@ class KITBAKE_UL_assets(widgets.List):
         return state.now.overview.assets if state.now.overview else ()
 
     def draw_row(self, row: Any, view: AssetView, index: int) -> None:
-        button(row, "set_asset", icon=widgets.checkbox(view.enabled), flat=True, asset=view.name, enabled=not view.enabled)
+        button(
+            row, "set_asset", icon=widgets.checkbox(view.enabled), flat=True, asset=view.name, enabled=not view.enabled
+        )
         label = row.row()
         label.active = view.enabled
         widgets.name(label, view.name, "ARMATURE_DATA" if view.clips else "MESH_DATA")

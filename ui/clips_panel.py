@@ -29,7 +29,9 @@ class KITBAKE_UL_clips(widgets.List):
         return getattr(state.active_asset(), "clips", ())
 
     def draw_row(self, row: Any, view: ClipView, index: int) -> None:
-        button(row, "set_clip", icon=widgets.checkbox(view.enabled), flat=True, clip=view.name, enabled=not view.enabled)
+        button(
+            row, "set_clip", icon=widgets.checkbox(view.enabled), flat=True, clip=view.name, enabled=not view.enabled
+        )
         label = row.row()
         label.active = view.enabled
         widgets.name(label, view.name)
@@ -103,8 +105,8 @@ class KITBAKE_PT_bindings(AssetPanel):
             column = self.layout.column(align=True)
             row = column.row(align=True)
             widgets.name(row, binding.target, "OBJECT_DATA")
-            if binding.chosen is not None:
-                button(row, "unbind", icon="X", flat=True, index=binding.chosen)
+            if binding.is_chosen:
+                button(row, "unbind", icon="X", flat=True, target=binding.target)
             action = column.row()
             action.active, action.scale_y = False, 0.8
             widgets.name(action, binding.action, "BLANK1")

@@ -25,7 +25,10 @@ class KITBAKE_PT_export(Panel):
             return
         button(row, "export", "Export All", "EXPORT", scope="ALL")
         row, asset, clip = layout.row(align=True), state.active_asset(), state.active_clip()
-        for scope, view, text in (("ASSET", asset, "This Actor" if clip else "This Asset"), ("CLIP", clip, "This Clip")):
+        for scope, view, text in (
+            ("ASSET", asset, "This Actor" if clip else "This Asset"),
+            ("CLIP", clip, "This Clip"),
+        ):
             part = row.row(align=True)
             part.enabled = view is not None
             button(part, "export", text, scope=scope)

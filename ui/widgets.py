@@ -52,7 +52,9 @@ def name(layout: Any, text: str, icon: str = "NONE") -> None:
     layout.label(text=printable(text), icon=icon, translate=False)
 
 
-def button(layout: Any, operator: str, text: str = "", icon: str = "NONE", *, flat: bool = False, **values: Any) -> None:
+def button(
+    layout: Any, operator: str, text: str = "", icon: str = "NONE", *, flat: bool = False, **values: Any
+) -> None:
     properties = layout.operator(f"kitbake.{operator}", text=text, icon=icon, emboss=not flat, translate=False)
     for key, value in values.items():
         setattr(properties, key, value)

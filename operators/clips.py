@@ -1,0 +1,272 @@
+"""The Clips panel's buttons."""
+
+from typing import Any
+
+import bpy
+from bpy.props import BoolProperty, FloatProperty
+
+from ..core.problem import KitbakeError
+from ..scene import bindable, edit_clips, preview, versions
+from ..scene.library import Asset, Take
+from ..scene.names import name_of
+from ..scene.scan import Scan, datablock_named, pick
+from ..scene.store import full_name
+from . import state
+from .base import DEFAULT, Edit, OnAsset, OnClip, choice, mode_choice, named, text, why_no_clip
+
+LAST_FRAME = 1_048_574  # Blender's own limit, on either side of 0.
+_SWITCHES = {"on": True, "off": False, None: None}
+_NAME = "The clip's name in the exported files"
+
+
+def _frame(label: str, description: str) -> Any:
+    limits = {"min": -LAST_FRAME, "max": LAST_FRAME}
+    return FloatProperty(name=label, description=description, step=100, precision=0, options={"SKIP_SAVE"}, **limits)
+
+
+def _actions(_operator: Any, _context: Any, _typed: str) -> list[str]:
+    """Those in no clip come first."""
+    unplaced = state.now.overview.unplaced if state.now.overview else ()
+    return list(dict.fromkeys((*unplaced, *map(full_name, bpy.data.actions))))
+
+
+def _action(name: str) -> Any:
+    return datablock_named(bpy.data.actions, name, "action")
+
+
+class ClipEdit(OnClip, Edit):
+    @classmethod
+    def why_not(cls, context: Any) -> str:
+        return super().why_not(context) or why_no_clip()
+
+    def edit_clip(self, context: Any, scan: Scan, asset: Asset, take: Take) -> str | None:
+        """Returns the clip's name, if that may have changed."""
+        raise NotImplementedError
+
+    def edit(self, context: Any, scan: Scan) -> None:
+        asset, take = self.find_take(scan)
+        name = self.edit_clip(context, scan, asset, take) or take.name
+        if not self.clip:
+            self.activate(asset.name, clip=name)
+        if preview.previewed() == (asset.name, take.name):  # The timeline keeps showing what will be exported.
+            preview.put_back()
+            scan.find()
+            for now in (each for each in scan.library.assets if each.top == asset.top):
+                for changed in (each for each in now.takes if each.name == name):
+                    preview.show(now, changed, context.scene)
+
+
+class KITBAKE_OT_set_clip(ClipEdit):
+    bl_idname = "kitbake.set_clip"
+    bl_label = "Change Clip"
+    bl_description = "Change how the clip is exported"
+
+    enabled: BoolProperty(name="Export", description="Export this clip", default=True, options={"SKIP_SAVE"})
+    name: text("Name", f"{_NAME}; empty for the one that the rules give")
+    start: _frame("Start", "The clip's first frame")
+    end: _frame("End", "The clip's last frame")
+    loop: choice(
+        "Loop",
+        "Whether the game repeats the clip",
+        [
+            (DEFAULT, "Auto", "It loops if its action is cyclic, or its ends are equal"),
+            ("on", "Loop", "The game repeats it"),
+            ("off", "Once", "The game plays it once"),
+        ],
+    )
+    mode: mode_choice("The asset's mode")
+    root_motion: choice(
+        "Root Motion",
+        "Whether ground travel and turning move from the hips to the root",
+        [
+            (DEFAULT, "Default", "As in the export options"),
+            ("on", "On", "The root carries the actor's travel and turning"),
+            ("off", "Off", "The root stays still"),
+        ],
+    )
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        return "Export this clip, or leave it out" if properties.is_property_set("enabled") else ""
+
+    def edit_clip(self, context: Any, scan: Scan, asset: Asset, take: Take) -> str:
+        values = self.given("enabled", "name", "start", "end", "mode")
+        values |= {name: _SWITCHES[value] for name, value in self.given("loop", "root_motion").items()}
+        return edit_clips.change(scan, asset, take, **values)
+
+
+class KITBAKE_OT_reset_clip(ClipEdit):
+    """Leave the clip to the rules again, or remove one that was added here. No action is deleted"""
+
+    bl_idname = "kitbake.reset_clip"
+    bl_label = "Reset Clip"
+
+    def edit_clip(self, context: Any, scan: Scan, asset: Asset, take: Take) -> None:
+        edit_clips.reset(scan, asset, take)
+
+
+class KITBAKE_OT_add_action_clip(OnAsset, Edit):
+    """Make this action a clip of the active asset"""
+
+    bl_idname = "kitbake.add_action_clip"
+    bl_label = "Add Clip from Action"
+
+    action: text("Action", "The action that the clip plays", search=_actions, search_options=set())
+    name: text("Name", f"{_NAME}; by default the action's")
+
+    @classmethod
+    def why_not(cls, context: Any) -> str:
+        return super().why_not(context) or ("" if bpy.data.actions else "The file has no actions")
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        return self.execute(context) if self.action else self.ask(context, "Add")
+
+    def edit(self, context: Any, scan: Scan) -> None:
+        asset = self.find_asset(scan)
+        self.activate(asset.name, clip=edit_clips.add_action(scan, asset, _action(self.action), self.name))
+
+
+def _tracks(*_: Any) -> tuple[str, ...]:
+    return getattr(state.active_asset(), "nla_tracks", ())
+
+
+class KITBAKE_OT_add_track_clip(OnAsset, Edit):
+    """Make a clip of all the strips on an NLA track, as they play there"""
+
+    bl_idname = "kitbake.add_track_clip"
+    bl_label = "Add Clip from NLA Track"
+
+    track: text("Track", "Tracks of this name on all parts of the asset play together", search=_tracks)
+    name: text("Name", f"{_NAME}; by default the track's")
+
+    @classmethod
+    def why_not(cls, context: Any) -> str:
+        return super().why_not(context) or ("The asset has no NLA tracks" if state.is_shown() and not _tracks() else "")
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        self.track = self.track or next(iter(_tracks()), "")
+        return self.ask(context, "Add")
+
+    def edit(self, context: Any, scan: Scan) -> None:
+        asset = self.find_asset(scan)
+        if not self.track:
+            raise KitbakeError("not-found", "track", "None is chosen.", "Choose one from the list.")
+        self.activate(asset.name, clip=edit_clips.add_track(scan, asset, self.track, self.name))
+
+
+def _clips(*_: Any) -> list[str]:
+    return [clip.name for clip in getattr(state.active_asset(), "clips", ())]
+
+
+class KITBAKE_OT_add_range_clip(OnAsset, Edit):
+    """Cut a clip out of a longer one, or out of the scene's timeline"""
+
+    bl_idname = "kitbake.add_range_clip"
+    bl_label = "Add Clip from Frame Range"
+
+    name: text("Name", _NAME)
+    start: _frame("Start", "The clip's first frame")
+    end: _frame("End", "The clip's last frame")
+    clip: text("Cut From", "A clip, or nothing for what is on the timeline now", search=_clips, search_options=set())
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        self.start, self.end = self.frames(context.scene)
+        self.clip = self.clip or getattr(state.active_clip(), "name", "")
+        return self.ask(context, "Add")
+
+    def draw(self, context: Any) -> None:
+        self.layout.use_property_split = True
+        for name in ("name", "start", "end", "clip"):
+            self.layout.prop(self, name)
+        self.layout.label(text="Its ranges are exported in place of the uncut clip.", icon="INFO")
+
+    def frames(self, scene: Any) -> tuple[float, float]:
+        """By default, those that the timeline plays."""
+        prefix = "frame_preview" if scene.use_preview_range else "frame"
+        frames = {end: getattr(scene, f"{prefix}_{end}") for end in ("start", "end")} | self.given("start", "end")
+        return float(frames["start"]), float(frames["end"])
+
+    def edit(self, context: Any, scan: Scan) -> None:
+        asset = self.find_asset(scan)
+        whole = pick(asset.takes, self.clip, "clip") if self.clip else None
+        self.activate(asset.name, clip=edit_clips.add_range(scan, asset, whole, self.name, *self.frames(context.scene)))
+
+
+def _chosen_action(operator: Any) -> Any:
+    return next((action for action in bpy.data.actions if full_name(action) == operator.action), None)
+
+
+def _objects(context: Any) -> list[Any]:
+    """The likeliest target first: a selected object, then the active asset's."""
+    own = getattr(state.active_asset(), "objects", ())
+    selected = set(context.view_layer.objects.selected)
+    return sorted(context.scene.objects, key=lambda ob: (ob not in selected, full_name(ob) not in own))
+
+
+def _targets(operator: Any, context: Any, _typed: str = "") -> list[str]:
+    action = _chosen_action(operator)
+    return list(map(bindable.label, bindable.targets(action, _objects(context)))) if action else []
+
+
+def _action_slots(operator: Any, *_: Any) -> list[str]:
+    action = _chosen_action(operator)
+    return [slot.name_display for slot in versions.action_slots(action)] if action else []
+
+
+class KITBAKE_OT_bind(ClipEdit):
+    """Play an action as a part of the active clip: on an IK empty, shape keys, a material or an item"""
+
+    bl_idname = "kitbake.bind"
+    bl_label = "Bind Action to Clip"
+
+    action: text("Action", "The action to play with the clip", search=_actions, search_options=set())
+    target: text("Plays On", "Only what the action fits is listed", search=_targets, search_options=set())
+    action_slot: text("Action Slot", "By default, the one that fits", search=_action_slots, search_options=set())
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        fitting = _targets(self, context)
+        self.target = self.target or next(iter(fitting), "")
+        return self.execute(context) if len(fitting) == 1 else self.ask(context, "Bind")
+
+    def check(self, context: Any) -> bool:
+        fitting = _targets(self, context)
+        if self.target not in fitting:
+            self.target = next(iter(fitting), "")
+        return True
+
+    def draw(self, context: Any) -> None:
+        self.layout.use_property_split = True
+        for name in ("action", "target", "action_slot")[: 2 + (len(_action_slots(self)) > 1)]:
+            self.layout.prop(self, name)
+
+    def edit_clip(self, context: Any, scan: Scan, asset: Asset, take: Take) -> None:
+        action = _action(self.action)
+        datablock = bindable.target_named(self.target, action, (*asset.all_objects, *asset.scene.objects))
+        edit_clips.bind(scan, asset, take, datablock, action, self.action_slot)
+        self.report({"INFO"}, f"'{take.name}' plays '{name_of(action)}' on {bindable.label(datablock)}")
+
+
+class KITBAKE_OT_unbind(ClipEdit):
+    """Take this action out of the clip. It is not deleted"""
+
+    bl_idname = "kitbake.unbind"
+    bl_label = "Unbind Action"
+
+    target: named("Target", "What the action plays on, as the panel lists it")
+
+    def edit_clip(self, context: Any, scan: Scan, asset: Asset, take: Take) -> None:
+        bound = {bindable.label(binding.datablock): binding.datablock for binding in take.bindings}
+        if self.target not in bound:
+            raise KitbakeError("not-found", self.target, "The clip plays nothing on it.", "Check the name.")
+        edit_clips.unbind(scan, asset, take, bound[self.target])
+
+
+CLASSES = (
+    KITBAKE_OT_set_clip,
+    KITBAKE_OT_reset_clip,
+    KITBAKE_OT_add_action_clip,
+    KITBAKE_OT_add_track_clip,
+    KITBAKE_OT_add_range_clip,
+    KITBAKE_OT_bind,
+    KITBAKE_OT_unbind,
+)
