@@ -126,7 +126,7 @@ class KITBAKE_OT_add_action_clip(OnAsset, Edit):
         self.activate(asset.name, clip=edit_clips.add_action(scan, asset, _action(self.action), self.name))
 
 
-def _tracks(*_: Any) -> tuple[str, ...]:
+def _tracks(_operator: Any = None, _context: Any = None, _typed: str = "") -> tuple[str, ...]:
     return getattr(state.active_asset(), "nla_tracks", ())
 
 
@@ -154,7 +154,7 @@ class KITBAKE_OT_add_track_clip(OnAsset, Edit):
         self.activate(asset.name, clip=edit_clips.add_track(scan, asset, self.track, self.name))
 
 
-def _clips(*_: Any) -> list[str]:
+def _clips(_operator: Any, _context: Any, _typed: str) -> list[str]:
     return [clip.name for clip in getattr(state.active_asset(), "clips", ())]
 
 
@@ -208,7 +208,7 @@ def _targets(operator: Any, context: Any, _typed: str = "") -> list[str]:
     return list(map(bindable.label, bindable.targets(action, _objects(context)))) if action else []
 
 
-def _action_slots(operator: Any, *_: Any) -> list[str]:
+def _action_slots(operator: Any, _context: Any = None, _typed: str = "") -> list[str]:
     action = _chosen_action(operator)
     return [slot.name_display for slot in versions.action_slots(action)] if action else []
 

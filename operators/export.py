@@ -1,4 +1,4 @@
-"""File > Export, and the panel's Export buttons. A script's export runs at once; the window's runs in the background."""
+"""File > Export and the panel's Export buttons. A script waits for its export; the window does not."""
 
 import dataclasses
 import glob

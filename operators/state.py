@@ -175,7 +175,7 @@ def _fill(kind: str, names: Any) -> None:
         setattr(lists(), f"{kind}_index", names.index(active) if active in names else min(position, len(names) - 1))
 
 
-def _fill_asset_lists(*_: Any) -> None:
+def _fill_asset_lists() -> None:
     asset = active_asset()
     _fill("clips", [clip.name for clip in asset.clips] if asset else [])
     _fill("equipment", [item.name for item in asset.items] if asset else [])
@@ -189,7 +189,7 @@ class KITBAKE_PG_lists(bpy.types.PropertyGroup):
     """`WindowManager.kitbake`. Row for row as in the overview."""
 
     assets: CollectionProperty(type=KITBAKE_PG_row)
-    assets_index: IntProperty(name="Active Asset", min=0, update=lambda *_: _fill_asset_lists())
+    assets_index: IntProperty(name="Active Asset", min=0, update=lambda _lists, _context: _fill_asset_lists())
     clips: CollectionProperty(type=KITBAKE_PG_row)
     clips_index: IntProperty(name="Active Clip", min=0)
     equipment: CollectionProperty(type=KITBAKE_PG_row)
