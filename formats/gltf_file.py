@@ -19,6 +19,7 @@ from ..core.problem import KitbakeError
 from .gltf_write import MAX_GLB_BYTES, Json
 
 MAX_JSON_BYTES = 1 << 30
+MAX_JSON_VALUES = 20_000_000  # Each takes many times its bytes once parsed.
 MAX_NESTING = 64
 # Sparse and shared accessors let a small file ask for any amount of memory.
 FREE_DECODED_BYTES = 256 << 20
@@ -244,6 +245,8 @@ def _document(text: bytes) -> Json:
         raise ValueError("it is a Git LFS pointer, whose file has not been fetched")
     if len(text) > MAX_JSON_BYTES:
         raise ValueError(f"its JSON is larger than {MAX_JSON_BYTES >> 30} GB")
+    if len(text) > MAX_JSON_VALUES and sum(map(text.count, b",[{")) > MAX_JSON_VALUES:
+        raise ValueError(f"its JSON holds more than {MAX_JSON_VALUES:,} values")
     try:
         document = json.loads(text, parse_constant=_no_constant)
     except json.JSONDecodeError as error:

@@ -134,9 +134,9 @@ class _Reader:
         return Skin(joints, matrices.reshape(-1, 4, 4).transpose(0, 2, 1).copy())
 
     def shown_mesh_nodes(self) -> list[int]:
-        """In the order of the file's meshes. Other scenes than the default one are left out."""
+        """In the order of the file's meshes. What is not in the default scene is left out."""
         shown = set(self.order)
-        if len(self.file.entries("scenes")) > 1:
+        if self.file.entries("scenes"):
             shown = set(self.file.entry("scenes", self.file.document.get("scene", 0)).get("nodes", ()))
             for node in self.order:
                 if self.parents[node] in shown:

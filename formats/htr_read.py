@@ -41,9 +41,10 @@ def read_htr(path: Path) -> tuple[Motion, list[Problem]]:
         raise KitbakeError("bad-htr", f"{path}:{first.line if first else 1}", cause, "Name a Motion Analysis file.")
     header = read_header(first, problems)
     others = [first, *sections]
-    hierarchy, base_section = (_take(others, title) for title in (_HIERARCHY, _BASE))
+    last = others[-1]
+    hierarchy, base_section = (_take(others, title, last) for title in (_HIERARCHY, _BASE))
     segments = _Segments(base_section, hierarchy, header)
-    tracks = segments.sections(others[1:], max(hierarchy, base_section, *others, key=lambda section: section.line))
+    tracks = segments.sections(others[1:], last)
     frames = _frames(tracks, header, problems)
     poses = _poses(segments, frames, header)
     rest = _poses(segments, np.zeros_like(frames[:1]), header) if segments.base[:, :6].any() else poses
@@ -54,11 +55,10 @@ def read_htr(path: Path) -> tuple[Motion, list[Problem]]:
     return Motion(path.stem, skeleton, poses, capture), problems
 
 
-def _take(sections: list[Section], title: str) -> Section:
+def _take(sections: list[Section], title: str, last: Section) -> Section:
     for number, section in enumerate(sections):
         if keyword(section.title) == keyword(title):
             return sections.pop(number)
-    last = sections[-1]
     raise last.fault(last.last_line, f"The file has no [{title}] section.", _WHOLE)
 
 

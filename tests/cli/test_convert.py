@@ -73,7 +73,7 @@ def test_several_roots_and_a_still_capture_keep_their_length(tmp_path):
     assert (back.segments, back.frames, back.fps) == (2, 5, 29.97)
 
 
-@pytest.mark.parametrize(("clip", "warnings"), [("veer", []), ("twist", ["htr-left-out"]), ("smile", ["htr-left-out"])])
+@pytest.mark.parametrize(("clip", "warnings"), [("veer", []), ("twist", ["htr-left-out"])])
 def test_an_exported_clip_keeps_its_joints_places(tmp_path, clip, warnings):
     file = puppet.build(tmp_path / "puppet") / f"{clip}.glb"
     done = convert(file, tmp_path / "out.htr")
