@@ -20,10 +20,12 @@ from .setting import Setting, point, within
 from .tuples import Frame, Vector
 
 _FOOT_TIME = 0.05  # Seconds in which a foot in the air takes up a change of ground.
-_LOOK_AHEAD = 0.15  # Seconds. A moving foot rises for a step that it will reach within this time.
-_SLACK = 4.0  # How far above its animated path a foot may pass, in multiples of its lift.
+_LOOK_AHEAD = 0.15  # Seconds. A moving foot prepares for a step that it will reach within this time.
+_SLACK = 4.0  # How far from its animated path a foot may pass, in multiples of its lift.
 _COMFORT = 0.97  # The body starts to crouch when a leg is this near to straight.
+_STRAIGHTEST = 0.99  # A knee that locks snaps visibly.
 _CROUCH_TIME = 1.2  # Seconds that a crouch is held: longer than a stride, so that the body does not dip at each.
+_FORGETTING = 0.02  # Leg lengths a second, by which the longest stride fades.
 _TELEPORT = 4.0  # Leg lengths between two updates.
 
 
@@ -56,15 +58,23 @@ class _Leg:
         self.ground: Plane | None = None  # Under the foot at the last update.
         self.offset = _Spring()  # The height and rises by which the foot is off that ground, easing over an edge.
         self.velocity = t.ZERO
+        self.longest = 0.0  # From hip to ankle, in the last strides as animated.
 
 
 @dataclass(frozen=True)
 class _Step:
     leg: _Leg
     chain: Chain  # As animated.
-    ground: Plane  # Under the foot.
-    path: Plane  # The same, eased.
+    footing: Plane  # Under the foot, or the lower step that it is about to reach.
+    path: Plane  # The ground under the foot, eased.
     target: Vector
+    lift: float  # Of the animated sole above the clip's floor.
+    descent: float  # How much lower than its path the foot is about to go.
+    span: float  # From hip to ankle, as animated.
+
+    def limit(self, share: float) -> float:
+        """That share of the leg's length, or more if the clip itself stretches it more."""
+        return max(share * self.chain.length, self.span)
 
 
 class FootPlacement:
@@ -165,23 +175,33 @@ class FootPlacement:
         heel, toe = (t.point_from(foot, end) for end in leg.sole)
         x, z = (heel[0] + toe[0]) / 2, (heel[2] + toe[2]) / 2
         ground = support(self._probe(heel[0], heel[2], level), self._probe(toe[0], toe[2], level)).at(x, z)
-        path = self._ease(leg, ground, max(min(heel[1], toe[1]) - level, 0.0), level, dt)
-        return _Step(leg, chain, ground, path, t.add(path[:3], t.rotate(path.tilt(), t.subtract(ankle, (x, level, z)))))
+        lift = max(min(heel[1], toe[1]) - level, 0.0)
+        change = self._look_ahead(leg, ground, lift, level, dt)
+        path = self._ease(leg, ground, lift, max(change, 0.0), dt)
+        target = t.add(path[:3], t.rotate(path.tilt(), t.subtract(ankle, (x, level, z))))
+        footing = Plane(x, ground.y + min(change, 0.0), z, ground.rise_x, ground.rise_z)
+        descent = max(path.y - ground.y - change, 0.0)
+        return _Step(leg, chain, footing, path, target, lift, descent, math.dist(ankle, chain.start))
 
-    def _ease(self, leg: _Leg, ground: Plane, lift: float, level: float, dt: float) -> Plane:
+    def _look_ahead(self, leg: _Leg, ground: Plane, lift: float, level: float, dt: float) -> float:
+        """The height of the step up or down that a lifted foot is about to cross."""
+        if leg.ground is None:
+            return 0.0
+        if dt > 0:
+            leg.velocity = ((ground.x - leg.ground.x) / dt, 0.0, (ground.z - leg.ground.z) / dt)
+        if lift <= 1e-3 * leg.length:
+            return 0.0
+        lead = min(math.hypot(*leg.velocity) * _LOOK_AHEAD + leg.size / 2, leg.length / 2)
+        x, _, z = t.add(ground[:3], t.unit(leg.velocity), lead)
+        return self._probe(x, z, level).y - ground.height(x, z)
+
+    def _ease(self, leg: _Leg, ground: Plane, lift: float, clearance: float, dt: float) -> Plane:
         """Only departures from the last plane are smoothed, so a slope has no lag, and only while the foot is lifted."""
         last, leg.ground = leg.ground, ground
         if last is None:
             leg.offset = _Spring()
             return ground
         x, y, z, rise_x, rise_z = ground
-        if dt > 0:
-            leg.velocity = ((x - last.x) / dt, 0.0, (z - last.z) / dt)
-        clearance = 0.0
-        if lift > 1e-3 * leg.length:
-            lead = min(math.hypot(*leg.velocity) * _LOOK_AHEAD + leg.size / 2, leg.length / 2)
-            ahead = t.add((x, y, z), t.unit(leg.velocity), lead)
-            clearance = max(self._probe(ahead[0], ahead[2], level).y - ground.height(ahead[0], ahead[2]), 0.0)
         leg.offset.value = t.add(leg.offset.value, (last.height(x, z) - y, last.rise_x - rise_x, last.rise_z - rise_z))
         height, tip_x, tip_z = leg.offset.follow((clearance, 0.0, 0.0), dt, _FOOT_TIME)
         height = max(-lift, min(height, _SLACK * lift))
@@ -190,40 +210,51 @@ class FootPlacement:
         return Plane(x, y + height, z, rise_x + tip_x * share, rise_z + tip_z * share)
 
     def _carry(self, steps: list[_Step], posing: Posing, middle: Vector, level: float, dt: float) -> list[Move]:
-        """Lift and tilt the whole actor about the middle of its hips, then bend each leg to its target."""
+        """Lift and tilt the whole actor, then bend each leg to its target."""
         x, _, z = middle
-        goal = fit([step.ground for step in steps], 0.4 * self._length).at(x, z)
+        goal = fit([step.footing for step in steps], 0.4 * self._length).at(x, z)
         if self._body:
             self._carriage.value = self._body.height(x, z), self._body.rise_x, self._body.rise_z
-        lag, tilt = self.smoothing, self.tilt
-        y, rise_x, rise_z = self._carriage.follow((goal.y, goal.rise_x, goal.rise_z), dt, lag)
+        y, rise_x, rise_z = self._carriage.follow((goal.y, goal.rise_x, goal.rise_z), dt, self.smoothing)
         self._body = Plane(x, y, z, rise_x, rise_z)
-        turn = Plane(x, y, z, rise_x * tilt, rise_z * tilt).tilt()
+        rise_x, rise_z, height = rise_x * self.tilt, rise_z * self.tilt, middle[1] - level
+        turn = Plane(x, y, z, rise_x, rise_z).tilt()
+        # The body leans with its tilt, so the legs meet a slope as they met the floor. Its height stays as animated.
+        lean = height / (1 + rise_x * rise_x + rise_z * rise_z)
+        x, z = x - lean * rise_x, z - lean * rise_z
+        centre = x, self._body.height(x, z) + height, z
 
-        def carried(point: Vector, crouch: float) -> Vector:
-            return t.add(t.add(middle, t.rotate(turn, t.subtract(point, middle))), t.UP, y - level - crouch)
+        def carried(point: Vector) -> Vector:
+            return t.add(centre, t.rotate(turn, t.subtract(point, middle)))
 
-        crouch = self._crouch_for(steps, [carried(step.chain.start, 0.0) for step in steps], dt)
-        moves = [(root, turn, carried(posing.position(root), crouch)) for root in self._roots]
-        for step in steps:
+        hips = [carried(step.chain.start) for step in steps]
+        crouch = self._crouch_for(steps, hips, dt)
+        moves = [(root, turn, t.add(carried(posing.position(root)), t.UP, -crouch)) for root in self._roots]
+        for step, hip in zip(steps, hips, strict=True):
             chain, nodes = step.chain, step.leg.nodes
-            chain.start = carried(chain.start, crouch)
+            chain.start = t.add(hip, t.UP, -crouch)
             chain.turn(turn)
-            chain.reach(step.target, t.rotate(turn, t.direction_from(posing.frame(nodes[0]), step.leg.hint)))
+            wanted = t.subtract(step.target, chain.start)
+            target = t.add(chain.start, t.unit(wanted), min(math.hypot(*wanted), step.limit(_STRAIGHTEST)))
+            chain.reach(target, t.rotate(turn, t.direction_from(posing.frame(nodes[0]), step.leg.hint)))
             moves += chain.moves(nodes, step.path.tilt())
         return moves
 
     def _crouch_for(self, steps: list[_Step], hips: list[Vector], dt: float) -> float:
-        """Eases down before a leg runs out of length, and goes at once as far as it must."""
-        wanted = needed = 0.0
+        """Eases down before a leg runs out of length, and goes at once as far as a planted foot needs."""
+        wanted = needed = soon = 0.0
         for step, hip in zip(steps, hips, strict=True):
             x, y, z = t.subtract(hip, step.target)
-            longest = step.chain.length
-            comfortable = max(_COMFORT * longest, math.hypot(*step.chain.span()))
-            wanted = max(wanted, y - math.sqrt(max(comfortable**2 - x * x - z * z, 0.0)))
-            needed = max(needed, y - math.sqrt(max(longest**2 - x * x - z * z, 0.0)))
+            aside = x * x + z * z
+            comfortable = y - math.sqrt(max(step.limit(_COMFORT) ** 2 - aside, 0.0))
+            # What the ground adds to the leg's span now, it will also add at the far end of the stride.
+            leg = step.leg
+            leg.longest = max(step.span, leg.longest - _FORGETTING * leg.length * dt)
+            coming = math.hypot(x, y, z) - step.span - max(_COMFORT * step.chain.length - leg.longest, 0.0)
+            wanted, soon = max(wanted, comfortable, coming), max(soon, comfortable + step.descent)
+            needed = max(needed, y - math.sqrt(max(step.limit(_STRAIGHTEST) ** 2 - aside, 0.0)) - _SLACK * step.lift)
         self._held = 0.0 if wanted > 0.8 * self._deepest else self._held + dt
         self._deepest = wanted if self._held > _CROUCH_TIME else max(self._deepest, wanted)
-        crouch = max(self._crouch.follow((self._deepest, 0.0, 0.0), dt, self.smoothing)[0], needed)
+        crouch = max(self._crouch.follow((max(self._deepest, soon), 0.0, 0.0), dt, self.smoothing)[0], needed)
         self._crouch.value = crouch, 0.0, 0.0
         return crouch
