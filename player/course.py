@@ -44,8 +44,16 @@ class Course:
             else None
         )
 
-    def quads(self) -> Floats:
-        """(pieces, 4, 3): five periods along Z, and as wide, with the origin's period in the middle."""
-        side, outline = 2.5 * self.period, list(zip(self._heights, self._along, strict=True))
-        one = np.array([[(-side, *a), (-side, *b), (side, *b), (side, *a)] for a, b in pairwise(outline)])
-        return np.concatenate([one + np.array([0, 0, lap * self.period]) for lap in range(-2, 3)])
+    def quads(self, half_width: float) -> Floats:
+        """(N, 4, 3) for five periods round the origin: a causeway whose sides show its outline, on a wide floor."""
+        outline = [
+            (y, z + lap * self.period) for lap in range(-2, 3) for y, z in zip(self._heights, self._along, strict=True)
+        ]
+        (_, near), (_, far), wide, side = outline[0], outline[-1], 2.5 * self.period, half_width
+        depth = min(self._heights) - 0.2 * (max(self._heights) - min(self._heights))
+        quads = [[(-wide, depth, near), (-wide, depth, far), (wide, depth, far), (wide, depth, near)]]
+        for a, b in pairwise(outline) if depth else ():
+            quads.append([(-side, *a), (-side, *b), (side, *b), (side, *a)])
+            quads.append([(side, *a), (side, *b), (side, depth, b[1]), (side, depth, a[1])])
+            quads.append([(-side, *b), (-side, *a), (-side, depth, a[1]), (-side, depth, b[1])])
+        return np.array(quads)

@@ -54,7 +54,8 @@ class Hud:
         if isinstance(content, Slider):
             edge = round(content.share * (box.width - 3))
             _fill(path, _ACCENT, 0, edge, box.height)
-            _fill(path, _BRIGHT, edge, 3, box.height)
+            _fill(path, _DIM, 0, box.width, 2, box.height - 4)
+            _fill(path, _BRIGHT, min(edge, box.width - 8), 8, 6, box.height - 6)
             for mark in content.marks:
                 _fill(path, _GOLD, round(mark * (box.width - 3)), 3, 7)
         elif content.key:
@@ -66,6 +67,9 @@ class Hud:
         if text.style == "error":
             _fill(path, _ALARM, 0, box.width, box.height)
             self._write(path, text.text, _BRIGHT, 12, _PADDING, 17, box.width - 2 * _PADDING, rows=4)
+        elif text.style == "hint":
+            _fill(path, _PANEL, 0, box.width, box.height)
+            self._write(path, text.text, _DIM, 12, box.width // 2, 16, box.width, 0.5)
         elif text.style == "label":
             width = self._write(path, text.text, _BRIGHT, 12, 5, 15, box.width)
             _fill(path, _PANEL, 0, width + 10, 21)
@@ -115,7 +119,7 @@ class Hud:
         return self._fonts[size]
 
 
-def _fill(path: Any, color: Color, x: int, width: int, height: int) -> None:
+def _fill(path: Any, color: Color, x: int, width: int, height: int, y: int = 0) -> None:
     card = p3d.CardMaker("")
-    card.set_frame(x, x + width, -height, 0)
+    card.set_frame(x, x + width, -y - height, -y)
     path.attach_new_node(card.generate()).set_color(color)

@@ -9,13 +9,14 @@ from .preview import Preview
 
 MARGIN, PANEL, ROW = 12, 200, 28
 _HINT = "Drag: orbit    Right drag: pan    Wheel: zoom    Left, right: step    F1: hide panels    Esc: quit"
+_HINT_HEIGHT = 24
 _ERRORS_SHOWN = 3
 
 
 @dataclass(frozen=True)
 class Text:
     text: str
-    style: Literal["title", "note", "error", "label"]
+    style: Literal["title", "note", "hint", "error", "label"]
 
 
 @dataclass(frozen=True)
@@ -58,13 +59,13 @@ class Layout:
         boxes += self._column("right", right_rows(preview), width - MARGIN - PANEL, room)
         if slider := timeline(preview):
             boxes.append(Box(slider, x, height - 2 * ROW - MARGIN // 2, across))
-        return [*boxes, Box(Text(_HINT, "note"), 0, height - ROW - 2, width)]
+        return [*boxes, Box(Text(_HINT, "hint"), 0, height - _HINT_HEIGHT, width, _HINT_HEIGHT)]
 
     def _column(self, side: str, rows: list[Row], x: int, room: int) -> list[Box]:
         first = self._scrolled[side] = max(min(self._scrolled[side], len(rows) - room), 0)
         shown: list[Row | Text] = [*rows[first : first + room]]
         if first + room < len(rows):
-            shown[-1] = Text(f"Scroll for {len(rows) - first - room + 1} more", "note")
+            shown[-1] = Text(f"Scroll for {len(rows) - first - room + 1} more", "hint")
         return [Box(row, x, MARGIN + ROW * number, PANEL) for number, row in enumerate(shown)]
 
 

@@ -98,7 +98,7 @@ class Meshes:
 def set_plain_material(path: Any) -> None:
     """What the shader reads where a surface says nothing."""
     white = _texture_of(Image.new("RGBA", (1, 1), "white"))
-    path.set_shader_inputs(base_texture=white, glow_texture=white, finish_texture=white, square=0.0)
+    path.set_shader_inputs(base_texture=white, glow_texture=white, finish_texture=white, square=0.0, aside=0.0)
     path.set_shader_inputs(glow=(0, 0, 0), finish=(0, 1, 0, 0), u_from=(1, 0, 0), v_from=(0, 1, 0))
 
 

@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 
 from ..core.problem import KitbakeError, Problem, printable
@@ -35,6 +36,8 @@ class Preview:
         self._notice_left = self._event_left = 0.0
         self.wear(self._one_for_each_slot(self.actor.items))
         self.choose(None)
+        if self._graph:
+            self.report(self._graph.actor.reload_graph())  # Its warnings.
 
     @property
     def walker(self) -> Walker:
@@ -80,15 +83,12 @@ class Preview:
         self.clip = clip
         self._follow_on(before)
 
-    def choose_next(self, offset: int) -> None:
+    def choose_next(self, direction: int) -> None:
+        """Passes over clips whose files are damaged."""
         names: list[str | None] = [*([None] if self._graph else []), *self.actor.clips]
-        if names:
-            chosen = names[(names.index(self.clip) + offset) % len(names)]
-            try:
-                self.choose(chosen)
-            except KitbakeError as error:
-                self.report([error.problem])
-                self.choose_next(offset + (1 if offset > 0 else -1))
+        for tried in range(1, len(names)):
+            if self.attempt(partial(self.choose, names[(names.index(self.clip) + tried * direction) % len(names)])):
+                return
 
     def scrub(self, frame: float) -> None:
         self.paused = True
@@ -128,12 +128,13 @@ class Preview:
     def wear(self, items: Iterable[str]) -> None:
         self._dress(self._walkers(), items)
 
-    def trigger(self, action: str) -> None:
+    def trigger(self, action: str) -> bool:
         actor = self._graph_actor()
-        if not actor.trigger(action):
+        if not (taken := actor.trigger(action)):
             self.tell(f"'{action}' leads nowhere from '{actor.state}' now.")
         self.choose(None)
         self.paused = False
+        return taken
 
     def set_parameter(self, name: str, value: float) -> None:
         self._graph_actor().parameters[name] = value

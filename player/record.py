@@ -8,7 +8,7 @@ from typing import Any
 
 from PIL import Image
 
-from ..core.problem import KitbakeError
+from ..core.problem import KitbakeError, Problem
 from ..formats.output import write_files
 from .display import open_display
 from .hud import Hud
@@ -42,10 +42,11 @@ def record(
     if count * size[0] * size[1] > MAX_PIXELS:
         cause = f"{count} frames of this size are more than {MAX_PIXELS // 10**6} million pixels."
         raise KitbakeError("bad-option", "--record", cause, "Lower --seconds or --size.")
+    moments = [at + seconds * number / count for number in range(count)]  # Evenly, so that a cycle has no seam.
     base = open_display((size[0] * _SUPERSAMPLE, size[1] * _SUPERSAMPLE), window=False)
     try:
         view, hud, frames = View(base, preview, angle, 2.0 * _SUPERSAMPLE), Hud(base, _SUPERSAMPLE), []
-        for dt in _play(preview, [at + number / FPS for number in range(count)], triggers):
+        for dt in _play(preview, moments, triggers):
             view.show(dt)
             hud.show([*labels(view.slot_labels(), *size), caption(preview, size[0])])
             frames.append(_picture(base, first=not frames).resize(size, Image.Resampling.BOX))
@@ -72,8 +73,9 @@ def _play(preview: Preview, moments: list[float], triggers: Sequence[tuple[float
         if action is None:
             yield time - shown
             shown = time
-        else:
-            preview.trigger(action)
+        elif not preview.trigger(action):
+            cause = f"At {time:g} s it leads nowhere from '{preview.caption}'."
+            preview.report([Problem("no-transition", action, cause, "Choose another time, or add a transition.")])
 
 
 def _picture(base: Any, first: bool) -> Image.Image:

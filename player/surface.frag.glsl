@@ -14,6 +14,7 @@ uniform vec4 base_color;
 uniform vec3 glow;
 uniform vec4 finish;  // Metal, roughness, 1 if unlit, and the alpha below which nothing is drawn.
 uniform float square;  // The size of the ground's squares; 0 on an actor.
+uniform float aside;  // How far they have slid along X.
 uniform vec3 haze;  // The distances where it starts and where it hides all, and the size of a texel of shadow.
 uniform vec3 backdrop;
 
@@ -44,7 +45,7 @@ float sunlit(vec3 facing) {
 }
 
 float checks() {
-    vec2 place = own_position.xz / (2.0 * square) + 0.13;
+    vec2 place = (own_position.xz + vec2(aside, 0.0)) / (2.0 * square) + 0.13;
     vec2 wave = clamp((abs(fract(place) - 0.5) - 0.25) / (0.5 * fwidth(place) + 1e-5), -1.0, 1.0);
     return wave.x * wave.y;
 }
@@ -52,7 +53,7 @@ float checks() {
 void main() {
     vec4 texel = texture2D(base_texture, uv);
     vec4 base = base_color * color * vec4(to_linear(texel.rgb), texel.a);
-    if (square > 0.0) base.rgb *= 1.0 + 0.07 * checks();
+    if (square > 0.0 && color.r > 0.99) base.rgb *= 1.0 + 0.07 * checks();
     if (base.a < finish.w) discard;
 
     vec3 eye = normalize(-position);

@@ -23,6 +23,7 @@ BACKDROP = (0.8, 0.85, 0.89)
 BONE_COLOR = (1.0, 0.5, 0.0, 1.0)
 _AXIS_COLORS = ((1.0, 0.0, 0.2, 1.0), (0.1, 0.8, 0.0, 1.0), (0.0, 0.3, 1.0, 1.0))
 _GROUND = (0.4, 0.46, 0.43, 1.0)
+_WALL = (0.98, 0.8, 0.62, 1.0)  # Times the ground's colour.
 _UP = (0, 1, 0)
 _SHADOW_TEXELS = 1024
 _CASTS_SHADOW = 2  # A bit of the cameras' masks.
@@ -102,22 +103,22 @@ class View:
         return labels
 
     def _lay_ground(self, walker: Walker) -> None:
+        """The causeway keeps under an actor that walks aside: only its squares slide."""
         course = walker.course
         if course is not self._course:
-            self._course, quads = course, course.quads()
+            self._course, quads = course, course.quads(0.8 * walker.radius + abs(walker.middle[0]))
             self._ground.get_children().detach()
             count = 4 * len(quads)
             corners = np.arange(0, count, 4)[:, None, None] + [[0, 1, 2], [0, 2, 3]]
-            risers = np.repeat(quads[:, 0, 2] == quads[:, 1, 2], 4)[:, None]
-            colors = np.where(risers, [0.6, 0.6, 0.6, 1], 1.0)
+            upright = (np.ptp(quads[:, :, ::2], axis=1) == 0).any(axis=1)
+            colors = np.where(np.repeat(upright, 4)[:, None], _WALL, 1.0)
             Triangles(self._ground, corners, np.zeros((count, 2)), colors).move(quads.reshape(-1, 3), None)
             self._ground.hide(p3d.BitMask32.bit(_CASTS_SHADOW))
             # An even number of squares to a period, so that the pattern has no seam.
             square = course.period / (2 * round(course.period / walker.size / 0.8))
             self._ground.set_shader_inputs(base_color=_GROUND, square=square)
-        self._ground.set_pos(
-            course.period / 2 - (walker.x + course.period / 2) % course.period, 0, -(walker.z % course.period)
-        )
+        self._ground.set_shader_input("aside", walker.x % course.period)
+        self._ground.set_z(-(walker.z % course.period))
 
     def _aim(self, walker: Walker, middle: Floats, dt: float) -> None:
         """The camera holds still while the actor moves about its place, and follows when it leaves."""

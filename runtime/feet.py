@@ -196,7 +196,7 @@ class FootPlacement:
         return self._probe(x, z, level).y - ground.height(x, z)
 
     def _ease(self, leg: _Leg, ground: Plane, lift: float, clearance: float, dt: float) -> Plane:
-        """Only departures from the last plane are smoothed, so a slope has no lag, and only while the foot is lifted."""
+        """Smooths only a lifted foot, and only its departure from the last plane, so that a slope has no lag."""
         last, leg.ground = leg.ground, ground
         if last is None:
             leg.offset = _Spring()
