@@ -1,0 +1,42 @@
+"""Where Blender has an object, a bone, or a mesh as one bone carries it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ..core.arrays import Floats
+from ..scene.measured import Anchor, Motion, Part, Survey
+from .space import inverse
+
+
+class Carrier(NamedTuple):
+    anchor: Anchor
+    mesh: str = ""  # If set, that object's space as the bone deforms it.
+
+    def matrices(self, survey: Survey, motion: Motion) -> Floats:
+        """(frames, 4, 4), in Blender's world."""
+        owner = motion.objects[self.anchor.object].astype(float)
+        if not self.anchor.bone:
+            return owner
+        posed = owner @ motion.bones[self.anchor]
+        if not self.mesh:
+            return posed
+        rig = survey.rigs[self.anchor.object]
+        return posed @ inverse(owner @ rig.rest[rig.index[self.anchor.bone]]) @ motion.objects[self.mesh]
+
+    def at_rest(self, survey: Survey) -> Floats:
+        owner = survey.bodies[self.mesh or self.anchor.object].rest
+        if self.mesh or not self.anchor.bone:
+            return owner
+        rig = survey.rigs[self.anchor.object]
+        return owner @ rig.rest[rig.index[self.anchor.bone]]
+
+
+def carriers_of(survey: Survey, part: Part) -> dict[int, Carrier]:
+    """By the bone's number in its rig; -1 is the object itself."""
+    itself = Carrier(Anchor(part.name))
+    if part.armature is None or part.influences is None:
+        return {-1: itself}
+    names = survey.rigs[part.armature].bones
+    bones = (np.flatnonzero(np.bincount(part.influences.bones + 1)) - 1).tolist()
+    return {bone: Carrier(Anchor(part.armature, names[bone]), part.name) if bone >= 0 else itself for bone in bones}
