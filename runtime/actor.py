@@ -22,6 +22,7 @@ from .errors import number, unknown
 from .kit import Kit, load_kit
 from .parts import Stance, Worn
 from .recipe import Recipe
+from .sampler import sample
 from .surfaces import Moment, Surface, surfaces
 
 MAX_STEP = 1e9
@@ -89,7 +90,7 @@ class Actor(Animator):
     def preload(self, *names: str) -> None:
         """Read these clips now, or all of them, with the mesh frames of what is equipped."""
         for clip in map(self._clip, names or self.clips):
-            clip.sampler.locate(0.0)
+            sample([clip.sampler], [0.0])
             for worn in self._equipped.values():
                 worn.part.frames(clip)
 

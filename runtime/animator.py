@@ -1,5 +1,6 @@
 """What an actor plays, and how far it has come. No pose is computed here. See docs/runtime.md."""
 
+import os
 import warnings
 from collections.abc import Mapping
 from dataclasses import replace
@@ -36,15 +37,20 @@ class Animator:
     """The half of `Actor` that keeps time."""
 
     def __init__(self, kit: Kit) -> None:
-        self.parameters = Parameters()
         self._kit = kit
         self._mixer = Mixer(kit.rest)
+        self._parameters = Parameters(self._mixer.changed)
         self._loose: dict[str, BoundClip] = {}
         self._graph_file = Path()
 
     @property
     def name(self) -> str:
         return self._kit.index.name
+
+    @property
+    def parameters(self) -> Parameters:
+        """The numbers that steer blend trees and the graph, by name."""
+        return self._parameters
 
     # Clips
 
@@ -126,8 +132,13 @@ class Animator:
         action = self._action(player, priority, weight, number("speed", speed, 0), blend_mode, mask)
         if player.whole_body and mask is not None:
             raise KitbakeError("frames-limit", "mask", "Mesh frames cannot be masked.", "Export the clips as bones.")
-        if mask is None and blend_mode != "replace":
-            action.mask = player.mask
+        own_mask = mask is None and blend_mode != "replace"
+
+        def follow_edits() -> None:
+            if player.follow_edits() and own_mask:
+                action.mask = player.mask
+
+        action.mask, action.follows_edits = player.mask if own_mask else action.mask, follow_edits
         action.call += (id(tree),)
         return self._mixer.start(action, layer, number("blendin", blendin, 0) / self._fps)
 
@@ -214,8 +225,13 @@ class Animator:
     # The graph
 
     def use_graph(self, path: str | PathLike[str], *, state: str | None = None) -> None:
-        """Play a graph on layer 0. Naming the file that is playing reloads it."""
-        file = Path(path)
+        """Play a graph on layer 0. Naming the file that is playing reloads it.
+
+        A relative path that leads nowhere is tried in the actor's folder, where `kitbake graph init` writes.
+        """
+        file, beside = Path(path), self._kit.file.parent / path
+        if not os.path.lexists(file) and os.path.lexists(beside):
+            file = beside
         graph, problems = self._read_graph(file)
         if graph is None:
             first, *others = (problem for problem in problems if problem.severity == "error")

@@ -11,6 +11,7 @@ from ..core.arrays import Floats
 from ..core.pose import Pose
 
 ROTATION, TRANSLATION, SCALE = slice(0, 4), slice(4, 7), slice(7, 10)
+LINEAR = slice(4, 10)
 ROWS = {"rotation": ROTATION, "translation": TRANSLATION, "scale": SCALE}
 
 _IDENTITY = quaternion.IDENTITY.astype(np.float32)[None, :, None]
@@ -30,11 +31,10 @@ def unpack(packed: Floats) -> Pose:
 
 def mix(a: Floats, b: Floats, weights: Floats) -> Floats:
     """From `a` to `b`, rotations along the shorter arc. `weights` is (actors, 1, nodes) or (actors, 1, 1)."""
-    result = b - a
-    result *= weights
-    result += a
-    result[:, ROTATION] = _slerp(a[:, ROTATION], b[:, ROTATION], weights)
-    return result
+    linear = b[:, LINEAR] - a[:, LINEAR]
+    linear *= weights
+    linear += a[:, LINEAR]
+    return np.concatenate([_slerp(a[:, ROTATION], b[:, ROTATION], weights), linear], axis=1)
 
 
 def add(base: Floats, pose: Floats, reference: Floats, weights: Floats) -> Floats:

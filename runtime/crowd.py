@@ -1,19 +1,22 @@
 """Many actors of one model, posed together."""
 
-from collections.abc import Iterable, Iterator
+import math
+from collections.abc import Callable, Iterable
 
 import numpy as np
 
 from ..core.arrays import Floats
 from ..core.problem import KitbakeError
+from ..formats.output import same_file
 from . import blend, recipe
 from .actor import MAX_STEP, Actor
 from .clips import Event
 from .errors import number
-from .matrices import skin_many
+from .matrices import Batch
 
-# Actors are posed so many nodes at a time, which keeps the arrays in the processor's cache.
-_BATCH_NODES = 10_000
+# So many nodes at a time keep the arrays in the processor's cache. Blending, with fewer calls, takes smaller steps.
+_BATCH_NODES = 18_000
+_POSINGS_IN_A_BATCH = 3
 
 
 class Crowd:
@@ -21,6 +24,7 @@ class Crowd:
 
     def __init__(self, actors: Iterable[Actor]) -> None:
         self.actors = list(actors)
+        self._batch: Batch | None = None
 
     def update(self, dt: float) -> list[list[Event]]:
         """Advance all actors, and return the events of each."""
@@ -29,39 +33,45 @@ class Crowd:
 
     def node_matrices(self) -> Floats:
         """(actors, nodes, 4, 4) in float32, each in its actor's model space."""
-        return self._gathered(len(self.actors[0].skeleton.names) if self.actors else 0, self._batches())
+        return self._gathered(len(self.actors[0].skeleton.names) if self.actors else 0, Batch.matrices)
 
     def skinning_matrices(self, skin: int = 0) -> Floats:
         """(actors, joints, 4, 4) in float32, as `Actor.skinning_matrices` gives them."""
         skins = self.actors[0].model().skins if self.actors else ()
         if skin >= len(skins):
-            return self._gathered(0, ())
-        return self._gathered(len(skins[skin].joints), (skin_many(skins[skin], rows) for rows in self._batches()))
+            return np.empty((len(self.actors), 0, 4, 4), dtype=np.float32)
+        return self._gathered(len(skins[skin].joints), lambda batch: batch.skinning_matrices(skins[skin]))
 
-    def _gathered(self, count: int, batches: Iterable[Floats]) -> Floats:
-        result, first = np.empty((len(self.actors), count, 4, 4), dtype=np.float32), 0
-        for rows in batches:
-            whole = np.empty((count, 4, 4, rows.shape[-1]), dtype=np.float32)
-            whole[:, :3], whole[:, 3, :3], whole[:, 3, 3] = rows, 0, 1
-            result[first : first + rows.shape[-1]] = whole.transpose(3, 0, 1, 2)
-            first += rows.shape[-1]
+    def _gathered(self, count: int, matrices_of: Callable[[Batch], Floats]) -> Floats:
+        result = np.empty((len(self.actors), count, 4, 4), dtype=np.float32)
+        if self.actors:
+            batch = self._fitting_batch()
+            step = math.ceil(batch.size / _POSINGS_IN_A_BATCH)
+            for first in range(0, len(self.actors), batch.size):
+                actors = self.actors[first : first + batch.size]
+                for place in range(0, len(actors), step):
+                    batch.put(place, _poses(actors[place : place + step]))
+                result[first : first + batch.size] = matrices_of(batch).transpose(3, 0, 1, 2)[: len(actors)]
         return result
 
-    def _batches(self) -> Iterator[Floats]:
-        if not self.actors:
-            return
+    def _fitting_batch(self) -> Batch:
         kit = self.actors[0]._kit
         for other in {actor._kit for actor in self.actors} - {kit}:
-            if other.file != kit.file or other.skeleton.names != kit.skeleton.names:
+            if not same_file(other.file, kit.file) or other.skeleton.names != kit.skeleton.names:
                 cause = f"It is another model than {kit.file}."
                 raise KitbakeError("mixed-crowd", str(other.file), cause, "Make a crowd for each model.")
-        size = max(1, _BATCH_NODES // len(kit.skeleton.names))
-        for first in range(0, len(self.actors), size):
-            actors = self.actors[first : first + size]
-            poses = recipe.poses([actor._mixer.recipe() for actor in actors])
-            for row, actor in enumerate(actors):
-                if actor.modifiers:
-                    poses[row] = blend.pack(actor._known_pose() or actor._finish(poses[row : row + 1]))[0]
-                elif actor._in_place:
-                    poses[row, :7, 0] = kit.rest.pose[0, :7, 0]
-            yield kit.hierarchy.many(poses)
+        batches = math.ceil(len(self.actors) * len(kit.skeleton.names) / _BATCH_NODES)
+        size = math.ceil(len(self.actors) / batches)
+        if self._batch is None or self._batch.skeleton is not kit.skeleton or not size <= self._batch.size <= 2 * size:
+            self._batch = Batch(kit.skeleton, size)
+        return self._batch
+
+
+def _poses(actors: list[Actor]) -> Floats:
+    poses = recipe.poses([actor._mixer.recipe() for actor in actors])
+    for row, actor in enumerate(actors):
+        if actor.modifiers:
+            poses[row] = blend.pack(actor._known_pose() or actor._finish(poses[row : row + 1]))[0]
+        elif actor._in_place:
+            poses[row, :7, 0] = actor._kit.rest.pose[0, :7, 0]
+    return poses

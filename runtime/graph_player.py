@@ -106,10 +106,10 @@ class GraphPlayer:
 
     def _list_transitions(self) -> None:
         own, shared = (self.graph.transitions.get(state, ()) for state in (self.state, ANY_STATE))
-        self._leaving = [*own, *shared]
-        # Left to themselves, these would enter the state over and over.
+        # A held key or a condition that stays true must not start the state over and over.
+        self._leaving = [*own, *(t for t in shared if t.to_state != self.state)]
         self._automatic = [t for t in self._leaving if not (t.action or t.default) and t.to_state != self.state]
-        self._defaults = [t for t in (*own, *(t for t in shared if t.to_state != self.state)) if t.default]
+        self._defaults = [t for t in self._leaving if t.default]
 
     def _show(self, state: str, seconds: float, restart: bool, catch_up: float = 0.0) -> None:
         """Fade each region to the state's tree for it. A tree that another state has kept running goes on."""
@@ -178,8 +178,6 @@ class GraphPlayer:
         return soonest, found
 
     def _seconds_to_end(self) -> float:
-        for player in self._own:
-            player.weigh()
         return max((player.seconds_to_end() for player in self._own), default=(False, 0.0))[1]
 
     def _run(self, step: float, events: list[Event] | None) -> Travel:

@@ -1,11 +1,13 @@
 """A layer: what plays on it, how that joins the layers below, and what it is fading from."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from ..core.arrays import Floats
 from .clips import Event
 from .masks import union
+from .playhead import Playhead
 from .recipe import Add, Recipe, freeze, mixed
 from .travel import STILL, Travel, weighted
 
@@ -37,6 +39,7 @@ class Action:
     speed: float = 1.0
     mask: Floats | None = None
     reference: Recipe | None = None  # Set for `add`.
+    follows_edits: Callable[[], None] | None = None  # Called before time passes; it may raise.
 
 
 @dataclass(frozen=True, slots=True, eq=False)
@@ -61,6 +64,11 @@ class Layer:
     @property
     def empty(self) -> bool:
         return self.action is None and not self._fade_length
+
+    @property
+    def steady(self) -> bool:
+        """Time changes nothing in its recipe but the moment of one clip."""
+        return not self._fade_length and (self.action is None or isinstance(self.action.source, Playhead))
 
     @property
     def _fade(self) -> float:

@@ -23,11 +23,10 @@ _TERMS_BY_ROW = np.ascontiguousarray(_TERMS.T, dtype=np.float32)
 
 
 class Hierarchy:
-    """Multiplies local transforms down a skeleton: in the fewest calls for one pose, with the least work for many."""
+    """Multiplies local transforms down a skeleton, in the fewest numpy calls."""
 
     def __init__(self, skeleton: Skeleton) -> None:
         count = len(skeleton.names)
-        self._levels = [(level, skeleton.parents[level]) for level in skeleton.levels]
         # Each round doubles how many ancestors a matrix includes. An extra identity stands above the roots.
         self._rounds: list[Ints] = []
         above = np.append(np.where(skeleton.parents < 0, count, skeleton.parents), count)
@@ -46,23 +45,43 @@ class Hierarchy:
             result = result.take(above, axis=0) @ result
         return result[:-1]
 
-    def many(self, packed: Floats) -> Floats:
-        """(nodes, 3, 4, actors): the matrices' upper rows. With the actors last, numpy's inner loops are long."""
-        rows = np.ascontiguousarray(packed.transpose(2, 1, 0))
-        nodes, _, actors = rows.shape
-        rotation = rows[:, ROTATION]
-        products = (rotation[:, :, None] * rotation[:, None]).reshape(nodes, 16, actors)
-        result = np.empty((nodes, 3, 4, actors), dtype=np.float32)
-        np.multiply((_TERMS_BY_ROW @ products).reshape(nodes, 3, 3, actors), rows[:, None, SCALE], out=result[:, :, :3])
-        result[:, :, 3] = rows[:, TRANSLATION]
+
+class Batch:
+    """The same for `size` poses at once, with the least work.
+
+    With the actors along the last axis, numpy's inner loops are long. The arrays are used again and again, because
+    fresh ones of this size cost more in page faults than the arithmetic does.
+    """
+
+    def __init__(self, skeleton: Skeleton, size: int) -> None:
+        nodes = len(skeleton.names)
+        self.skeleton, self.size = skeleton, size
+        self._levels = [(level, skeleton.parents[level]) for level in skeleton.levels]
+        self._rows = np.zeros((nodes, 10, size), dtype=np.float32)
+        self._products = np.empty((nodes, 4, 4, size), dtype=np.float32)
+        self._rotations = np.empty((nodes, 9, size), dtype=np.float32)
+        self._matrices = np.zeros((nodes, 4, 4, size), dtype=np.float32)
+        self._matrices[:, 3, 3] = 1
+
+    def put(self, first: int, packed: Floats) -> None:
+        self._rows[..., first : first + len(packed)] = packed.T
+
+    def matrices(self) -> Floats:
+        """(nodes, 4, 4, size), until the next call."""
+        rows, result, rotation = self._rows, self._matrices, self._rows[:, ROTATION]
+        np.multiply(rotation[:, :, None], rotation[:, None], out=self._products)
+        np.matmul(_TERMS_BY_ROW, self._products.reshape(-1, 16, self.size), out=self._rotations)
+        np.multiply(self._rotations.reshape(-1, 3, 3, self.size), rows[:, None, SCALE], out=result[:, :3, :3])
+        result[:, :3, 3] = rows[:, TRANSLATION]
         for level, parents in self._levels:
-            above = result.take(parents, axis=0)
-            placed = np.einsum("nika,nkja->nija", above[:, :, :3], result.take(level, axis=0))
+            above = result[parents, :3]
+            placed = np.einsum("nika,nkja->nija", above[:, :, :3], result[level, :3])
             placed[:, :, 3] += above[:, :, 3]
-            result[level] = placed
+            result[level, :3] = placed
         return result
 
-
-def skin_many(skin: Skin, rows: Floats) -> Floats:
-    """Skinning matrices from the result of `Hierarchy.many`, in the same layout."""
-    return skin.inverse_binds.transpose(0, 2, 1).astype(np.float32, order="C")[:, None] @ rows.take(skin.joints, axis=0)
+    def skinning_matrices(self, skin: Skin) -> Floats:
+        """(joints, 4, 4, size), until the next call."""
+        binds, joints = skin.inverse_binds.transpose(0, 2, 1).astype(np.float32, order="C"), len(skin.joints)
+        matrices = self.matrices().take(skin.joints, axis=0)
+        return np.matmul(binds[:, None], matrices, out=self._products[:joints] if joints <= len(self._rows) else None)

@@ -13,7 +13,7 @@ MAX_LAYER = 255
 
 
 class Mixer:
-    __slots__ = ("_layers", "_recipe", "_rest", "travel", "version")
+    __slots__ = ("_layers", "_recipe", "_rest", "_steady", "travel", "version")
 
     def __init__(self, rest: Fixed) -> None:
         self.travel = STILL  # Of the root, in the last step.
@@ -21,9 +21,10 @@ class Mixer:
         self._rest = rest
         self._layers: dict[int, Layer] = {}
         self._recipe: Recipe | None = None
+        self._steady = False  # The recipe stays true as time passes.
 
     def changed(self) -> None:
-        self._recipe = None
+        self._recipe, self._steady = None, False
         self.version += 1
 
     def action(self, layer: int) -> Action | None:
@@ -56,16 +57,23 @@ class Mixer:
     def advance(self, dt: float) -> list[Event]:
         events: list[Event] = []
         travel, lowest = STILL, True
-        self.changed()
+        if self._steady:
+            self.version += 1
+        else:
+            self.changed()
+            for layer in self._layers.values():
+                if layer.action and layer.action.follows_edits:
+                    layer.action.follows_edits()
         for layer in self._layers.values():
             travel = layer.advance(dt, events, travel, lowest)
-            lowest = lowest and layer.empty
+            lowest = lowest and layer.action is None and layer.empty
         self.travel = travel
         return events
 
     def recipe(self) -> Recipe:
         if self._recipe is None:
             self._recipe = self._blend(self._layers.values())
+            self._steady = all(layer.steady for layer in self._layers.values())
         return self._recipe
 
     def _blend(self, layers: Iterable[Layer]) -> Recipe:

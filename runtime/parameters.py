@@ -1,6 +1,6 @@
 """The numbers that steer blend trees and graphs."""
 
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
 
 from ..core.problem import KitbakeError
 from .errors import number, unknown
@@ -9,7 +9,9 @@ from .errors import number, unknown
 class Parameters(MutableMapping[str, float]):
     """Once a graph has declared its parameters, a misspelt name is an error."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_change: Callable[[], None]) -> None:
+        self.version = 0  # Goes up with each change.
+        self._on_change = on_change
         self._values: dict[str, float] = {}
         self.closed = False
 
@@ -22,7 +24,11 @@ class Parameters(MutableMapping[str, float]):
     def __setitem__(self, name: str, value: float) -> None:
         if self.closed and name not in self._values:
             raise unknown("parameter", name, self._values)
-        self._values[name] = number(name, value)
+        value = number(name, value)
+        if value != self._values.get(name):
+            self._values[name] = value
+            self.version += 1
+            self._on_change()
 
     def __delitem__(self, name: str) -> None:
         raise KitbakeError("bad-argument", name, "A parameter cannot be removed.", "Set it to another value.")

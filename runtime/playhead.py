@@ -18,8 +18,6 @@ SLACK = 1e-6
 class Playhead:
     """Moves from `start` to `end`, in seconds of the clip. `distance` is how far it has come, laps included."""
 
-    __slots__ = ("_direction", "_heard", "_marks", "_period", "clip", "distance", "end", "length", "mode", "start")
-
     def __init__(self, clip: BoundClip, mode: PlayMode, start: float = 0.0, end: float | None = None) -> None:
         self.clip, self.mode = clip, mode
         self.start, self.end = start, clip.entry.duration if end is None else end
@@ -29,6 +27,7 @@ class Playhead:
         self._period = 0.0 if mode == "play" or self.length < SLACK else self.length * (1 if mode == "loop" else 2)
         self._heard = -SLACK  # Events up to this distance are past.
         self._marks = self._find_marks()
+        self._now = Sample(clip, self._time())
 
     def _find_marks(self) -> list[tuple[float, Event]]:
         marks = []
@@ -46,6 +45,9 @@ class Playhead:
 
     @property
     def time(self) -> float:
+        return self._now.time
+
+    def _time(self) -> float:
         along = self.distance
         if self._period:
             along = (along + 1e-9) % self._period - 1e-9
@@ -56,11 +58,13 @@ class Playhead:
         return self.start + along * self._direction
 
     def recipe(self) -> Sample:
-        return Sample(self.clip, self.time)
+        """Always the same object, which moves with the playhead."""
+        return self._now
 
     def jump(self, distance: float) -> None:
         """Move without crossing anything."""
         self.distance, self._heard = distance, distance + SLACK
+        self._now.time = self._time()
 
     def seek(self, time: float) -> None:
         along = min(max((time - self.start) * self._direction, 0.0), self.length)
@@ -71,9 +75,9 @@ class Playhead:
 
     def advance(self, step: float, events: list[Event] | None) -> Travel:
         """Add the events crossed to `events`, and return the root's travel."""
-        path, before, heard = self.clip.root_path, self.distance, self._heard
-        start = self.time if path else 0.0
+        path, before, heard, start = self.clip.root_path, self.distance, self._heard, self._now.time
         self.distance += step
+        self._now.time = self._time()
         self._heard = self.distance + SLACK
         if self._marks and events is not None:
             self._collect(heard, events)

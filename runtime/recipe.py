@@ -109,15 +109,16 @@ def _poses_of_one_kind(recipes: Sequence[Any], known: dict[tuple[Recipe, ...], F
     if isinstance(first, Fixed):
         return np.concatenate([recipe.pose for recipe in recipes])
     base, other = poses([r.base for r in recipes], known), poses([r.other for r in recipes], known)
-    weights = np.array([recipe.weight for recipe in recipes], dtype=np.float32)[:, None, None]
-    if any(recipe.mask is not first.mask for recipe in recipes):
+    amounts = [recipe.weight for recipe in recipes]
+    weights = np.array(amounts, dtype=np.float32)[:, None, None]
+    if [recipe for recipe in recipes if recipe.mask is not first.mask]:
         everything = np.ones(base.shape[-1], dtype=np.float32)
         weights = weights * np.array([everything if r.mask is None else r.mask for r in recipes])[:, None]
     elif first.mask is not None:
         weights = weights * first.mask
     if isinstance(first, Add):
         return blend.add(base, other, poses([recipe.reference for recipe in recipes], known), weights)
-    if all(recipe.weight == 1 for recipe in recipes):
+    if min(amounts) == 1:
         return np.where(weights > 0, other, base)
     return blend.mix(base, other, weights)
 

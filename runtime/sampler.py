@@ -7,6 +7,7 @@ arc or a cubic, so sampling is exact, steps and jumps included.
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from .blend import ROTATION, ROWS
 # A long clip is tabled a page at a time, and only so many pages are kept.
 PAGE_BYTES = 4 << 20
 MAX_PAGES = 16
+_SPAN_BYTES = 256  # Of Python's own objects.
 
 # Key times are float32. A time that rounds to a key counts as that key, or a step would come a frame late.
 _ROUNDING = 1 - 6.1e-8
@@ -26,9 +28,20 @@ _CUBIC_FIT = np.linalg.inv(np.vander(_THIRDS, increasing=True))
 
 
 @dataclass(frozen=True, eq=False)
-class _Page:
-    rows: Floats  # (spans, 21, nodes): the packed pose at the start, its change, and each rotation's angle
-    cubics: Floats | None  # (spans, 4, cells): polynomial coefficients for the cells of cubic tracks
+class _Cubics:
+    cells: Ints  # Of a packed pose: those that cubic tracks set.
+    coefficients: Floats  # (4, cells)
+
+    def apply(self, pose: Floats, fraction: float) -> None:
+        pose.flat[self.cells] = fraction ** np.arange(4) @ self.coefficients
+        pose[ROTATION] = quaternion.normalize(pose[ROTATION].T).T
+
+
+class _Span(NamedTuple):
+    row: Floats  # (21, nodes): the packed pose at the start, its change, and each rotation's angle
+    start: float
+    rate: float  # One over its seconds.
+    cubics: _Cubics | None
 
 
 class Sampler:
@@ -46,30 +59,25 @@ class Sampler:
         self._cubic_cells: Ints = np.array([c for node, t in self._cubic for c in cells[ROWS[t.path], node]], dtype=int)
         times = np.unique(np.concatenate([[0.0], *(track.times for _, track in self._moving + self._cubic)]))
         self._times = np.append(times, times[-1] + 1)
-        self._starts, self._edges = times.tolist(), (times * _ROUNDING).tolist()
-        self._rates = (1 / np.diff(self._times).clip(1e-30)).tolist()
-        self._page_spans = max(1, PAGE_BYTES // (84 * max(1, rest.shape[-1]) + 16 * len(self._cubic_cells)))
-        self._pages: dict[int, _Page] = {}
+        self._edges: list[float] = (times[1:] * _ROUNDING).tolist()
+        self._spans: list[_Span | None] = [None] * len(times)
+        self._page_spans = max(1, PAGE_BYTES // (_SPAN_BYTES + 84 * rest.shape[-1] + 16 * len(self._cubic_cells)))
+        self._pages: list[int] = []  # The first span of each, oldest first.
 
-    def locate(self, time: float) -> tuple[Floats, float, Floats | None]:
-        """The row for `time`, how far into its span that is, and its cubics."""
-        span = (bisect_right(self._edges, time) or 1) - 1
-        number, row = divmod(span, self._page_spans)
-        page = self._pages.get(number) or self._load_page(number)
-        fraction = (time - self._starts[span]) * self._rates[span]
-        fraction = 0.0 if fraction < 0 else 1.0 if fraction > 1 else fraction
-        return page.rows[row], fraction, None if page.cubics is None else page.cubics[row]
-
-    def apply_cubics(self, pose: Floats, cubics: Floats, fraction: float) -> None:
-        pose.flat[self._cubic_cells] = fraction ** np.arange(4) @ cubics
-        pose[ROTATION] = quaternion.normalize(pose[ROTATION].T).T
-
-    def _load_page(self, number: int) -> _Page:
-        if len(self._pages) >= MAX_PAGES:
-            del self._pages[next(iter(self._pages))]
-        times = self._times[number * self._page_spans : (number + 1) * self._page_spans + 1]
-        page = self._pages[number] = _Page(self._rows(times), self._cubics(times) if self._cubic else None)
-        return page
+    def _load(self, span: int) -> _Span:
+        """Table the page that holds `span`."""
+        first = span - span % self._page_spans
+        self._pages.append(first)
+        if len(self._pages) > MAX_PAGES:
+            oldest = self._pages.pop(0)
+            for number in range(oldest, min(oldest + self._page_spans, len(self._spans))):
+                self._spans[number] = None
+        times = self._times[first : first + self._page_spans + 1]
+        rates = 1 / np.diff(times).clip(1e-30)
+        cubics = [_Cubics(self._cubic_cells, c) for c in self._cubics(times)] if self._cubic else [None] * len(rates)
+        page = list(map(_Span, self._rows(times), times.tolist(), rates.tolist(), cubics))
+        self._spans[first : first + len(page)] = page
+        return page[span - first]
 
     def _rows(self, times: Floats) -> Floats:
         start = np.tile(self._constant, (len(times) - 1, 1, 1))
@@ -97,14 +105,22 @@ class Sampler:
 
 def sample(samplers: Sequence[Sampler], times: Sequence[float]) -> Floats:
     """A packed pose for each sampler, at its time."""
-    found, fractions, cubics = zip(*map(Sampler.locate, samplers, times), strict=True)
+    # A crowd spends much of its time in this loop, so it makes no call of our own.
+    spans = [
+        sampler._spans[number] or sampler._load(number)
+        for sampler, time in zip(samplers, times, strict=True)
+        for number in [bisect_right(sampler._edges, time)]
+    ]
+    found, starts, rates, cubics = zip(*spans, strict=True)
     rows = found[0][None] if len(found) == 1 else np.concatenate(found).reshape(len(found), 21, -1)
-    fraction = np.array(fractions, dtype=np.float32)[:, None, None]
+    fractions = np.minimum(np.maximum(np.subtract(times, starts) * rates, 0.0), 1.0)
+    fraction = fractions.astype(np.float32)[:, None, None]
     angles = rows[:, 20:] * fraction
     poses = rows[:, 10:20] * fraction
     poses += rows[:, :10]
-    poses[:, ROTATION] = rows[:, :4] * np.cos(angles) + rows[:, 10:14] * np.sin(angles)
-    for number, coefficients in enumerate(cubics):
-        if coefficients is not None:
-            samplers[number].apply_cubics(poses[number], coefficients, fractions[number])
+    np.add(rows[:, :4] * np.cos(angles), rows[:, 10:14] * np.sin(angles), out=poses[:, ROTATION])
+    if any(cubics):
+        for number, cubic in enumerate(cubics):
+            if cubic:
+                cubic.apply(poses[number], fractions[number])
     return poses

@@ -66,6 +66,13 @@ class TreePlayer:
         player._build(tree, catch_up=True)
         return player
 
+    def follow_edits(self) -> bool:
+        """Take in what has changed in the tree, and say whether anything had."""
+        edited = self._version != version_of(self.tree)
+        if edited:
+            self._build(self.tree, catch_up=False)
+        return edited
+
     def _build(self, tree: BlendTree, catch_up: bool) -> None:
         """Nothing changes unless all is well."""
         order, problems = walk(tree)
@@ -92,7 +99,8 @@ class TreePlayer:
         self._masks, self._references, self.whole_body = masks, references, bool(framed)
         self._weighers = [(name, weigher(n)) for name, n in reversed(nodes.items()) if not isinstance(n, ClipNode)]
         self._clocks = list(dict.fromkeys(leaf.clock for leaf in leaves.values()))
-        self.weigh()
+        self._weighed_at = -1
+        self._weigh()
         for clock in self._clocks:
             self._resume(clock, old, catch_up)
 
@@ -152,6 +160,7 @@ class TreePlayer:
 
     def seconds_to_end(self) -> tuple[bool, float]:
         """Whether a clip plays only once; and the time until such clips end, or else until the cycles do."""
+        self._weigh()
         ends = []
         for clock in self._clocks:
             once = any(leaf.head.mode == "play" and leaf.seconds and leaf.weight for leaf in clock.leaves)
@@ -159,9 +168,12 @@ class TreePlayer:
                 ends.append((once, ((1.0 if once else clock.goal) - clock.phase) * clock.seconds))
         return max(ends)
 
-    def weigh(self) -> None:
+    def _weigh(self) -> None:
         """Take in the parameters."""
         totals, parameters = {self._output: 1.0}, self._stage.parameters
+        if self._weighed_at == parameters.version:
+            return
+        self._weighed_at = parameters.version
         self._weights: dict[str, Weights] = {}
         for name, weigh in self._weighers:
             total = totals.get(name)
@@ -180,9 +192,7 @@ class TreePlayer:
             clock.seconds = seconds / leading if leading else 0.0
 
     def advance(self, step: float, events: list[Event] | None) -> Travel:
-        if self._version != version_of(self.tree):
-            self._build(self.tree, catch_up=False)
-        self.weigh()
+        self._weigh()
         self._elapsed, self._started = self._elapsed + step, True
         for clock in self._clocks:
             clock.phase += step / clock.seconds if clock.seconds else 0.0
@@ -213,6 +223,7 @@ class TreePlayer:
         return travels.get(self._output, STILL)
 
     def recipe(self) -> Recipe:
+        self._weigh()
         return self._recipe(self._output, False, {})
 
     def _recipe(self, name: str, at_start: bool, known: dict[tuple[str, bool], Recipe]) -> Recipe:
