@@ -49,9 +49,9 @@ class Document:
         self.json.setdefault(kind, []).append(entry)
         return len(self.json[kind]) - 1
 
-    def share(self, kind: str, entry: Json) -> int:
-        """Add an entry unless an equal one is there."""
-        key = (kind, json.dumps(entry, sort_keys=True))
+    def share(self, kind: str, entry: Json, user: str = "") -> int:
+        """Add an entry unless an equal one is there, for the same `user`."""
+        key = (kind, json.dumps(entry, sort_keys=True) + user)
         if key not in self._shared:
             self._shared[key] = self.add(kind, entry)
         return self._shared[key]
@@ -76,9 +76,11 @@ class Document:
     def copy_accessor(self, file: GltfFile, number: int) -> int:
         accessor = deepcopy(file.entry("accessors", number))
         sparse = accessor.get("sparse", {})
+        # Equal bytes are stored once, but glTF lets unlike accessors share a view only if it has a stride.
+        user = json.dumps(accessor | {"bufferView": None}, sort_keys=True)
         for place in (accessor, sparse.get("indices", {}), sparse.get("values", {})):
             if "bufferView" in place:
-                place["bufferView"] = self.share("bufferViews", self._view_of(file, place["bufferView"]))
+                place["bufferView"] = self.share("bufferViews", self._view_of(file, place["bufferView"]), user)
         return self.share("accessors", accessor)
 
     def copy_material(self, file: GltfFile, number: int) -> int:

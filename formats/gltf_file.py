@@ -241,6 +241,8 @@ def _chunks(data: bytes) -> tuple[bytes, memoryview | None]:
 
 
 def _document(text: bytes) -> Json:
+    if not text:
+        raise ValueError("it is empty")
     if text.startswith(b"version https://git-lfs"):
         raise ValueError("it is a Git LFS pointer, whose file has not been fetched")
     if len(text) > MAX_JSON_BYTES:

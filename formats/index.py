@@ -132,7 +132,7 @@ def read_index(path: Path) -> Index:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MB")
         document = json.loads(data)
         version = document.get("format") if isinstance(document, dict) else None
-        if type(version) is not int or version < 1:
+        if not isinstance(version, int | float) or not version >= 1:
             raise ValueError("it states no format")
         if version > FORMAT:
             cause = f"It has format {version}, and this Kitbake reads up to {FORMAT}."

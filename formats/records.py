@@ -50,6 +50,8 @@ def _convert(kind: Any, data: Any, where: str) -> Any:
         return _record(kind, data, where)
     if kind is float and type(data) in (int, float) and abs(data) < 1e300 and math.isfinite(data):
         return data
+    if kind is int and type(data) is float and data.is_integer():  # Some JSON writers spell 1 as 1.0.
+        return int(data)
     if kind in (str, int, bool) and type(data) is kind:
         return data
     raise ValueError(f"'{where.lstrip('.') or 'the document'}' holds the wrong kind of value")

@@ -13,8 +13,8 @@ REST = "RESET"  # A model's animation of its rest pose, which is no clip.
 
 _FRAME_RATES = (30, 24, 25, 60, 50, 48, 120, 100, 30000 / 1001, 24000 / 1001, 60000 / 1001)
 # Where a cubic track has to become a linear one.
-_SAMPLES_PER_SECOND = 240
-_MAX_SAMPLES_PER_KEY = 64
+_CURVE_TOLERANCE = 2e-5
+_MAX_HALVINGS = 8
 # Keys closer than this, in seconds, are a jump.
 _JUMP = 1e-3
 
@@ -51,9 +51,7 @@ def joined(tracks: Sequence[Track], starts: Sequence[float], durations: Sequence
 def _placed(track: Track, start: float, duration: float, steps: bool) -> tuple[Floats, Floats]:
     times = track.times.astype(float)
     if track.interpolation == "CUBICSPLINE" and len(times) > 1:
-        counts = np.clip(np.ceil(np.diff(times) * _SAMPLES_PER_SECOND), 1, _MAX_SAMPLES_PER_KEY).astype(int)
-        numbers = np.concatenate([[0], np.cumsum(counts)])
-        times = np.interp(np.arange(numbers[-1] + 1), numbers, times)
+        times = _straightened(track)
     times = np.unique(np.concatenate([[0, duration], times[times > 0]]))
     values = track.sample(times) if track.interpolation == "CUBICSPLINE" or track.times[0] < 0 else None
     if values is None:
@@ -66,6 +64,20 @@ def _placed(track: Track, start: float, duration: float, steps: bool) -> tuple[F
     if track.interpolation == "STEP" and not steps:
         return np.repeat(placed, 2)[1:], np.repeat(values, 2, axis=0)[:-1]
     return placed, values
+
+
+def _straightened(curve: Track) -> Floats:
+    """Key times at which straight lines follow a cubic track."""
+    times = np.unique(curve.times.astype(float))
+    for _ in range(_MAX_HALVINGS):
+        lines, spans = Track("", curve.path, times, curve.sample(times)), np.diff(times)
+        probes = (times[:-1] + spans * np.array([[0.25], [0.75]])).ravel()
+        errors = np.abs(lines.sample(probes) - curve.sample(probes)).max(axis=1, initial=0).reshape(2, len(spans))
+        bent = errors.max(axis=0) > _CURVE_TOLERANCE
+        if not bent.any():
+            break
+        times = np.union1d(times, (times[:-1] + spans / 2)[bent])
+    return times
 
 
 def _increasing(times: Floats) -> Floats:

@@ -8,8 +8,7 @@ from copy import deepcopy
 
 import numpy as np
 import pytest
-from support import puppet
-from support.gltf_files import glb, parts_of, rich_model, write_model
+from support.gltf_files import exported_puppet, glb, parts_of, rich_model, write_model
 
 from kitbake.cli import main
 from kitbake.core.deform import posed_positions
@@ -101,7 +100,7 @@ def test_commands_on_a_damaged_file(tmp_path, capsys):
 
 
 def test_commands_on_a_damaged_actor(tmp_path):
-    chance, whole, merged = random.Random(3), puppet.build(tmp_path / "whole"), 0
+    chance, whole, merged = random.Random(3), exported_puppet(tmp_path / "whole"), 0
     folder = shutil.copytree(whole, tmp_path / "actor")
     names = ["puppet.kit.json"] * 3 + ["puppet", "melt", "burst", "blink", "sword", "tunic", "cape.walk", "tunic.melt"]
     for _ in range(40 * ROUNDS):

@@ -13,6 +13,8 @@ from kitbake.core.skeleton import Skeleton
 from kitbake.formats.gltf_write import encode_glb
 from kitbake.formats.material_sets import BLANK_TEXTURE
 
+from . import puppet
+
 _COMPONENTS = {"int8": 5120, "uint8": 5121, "int16": 5122, "uint16": 5123, "uint32": 5125, "float32": 5126}
 _TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
 
@@ -48,6 +50,28 @@ def edit(path, change):
     change(document)
     path.write_bytes(glb(document, binary))
     return path
+
+
+def exported_puppet(folder):
+    """The puppet, with the names and notes that an export gives its files."""
+    index = json.loads((puppet.build(folder) / "puppet.kit.json").read_bytes())
+
+    def mark(file, name=None, **notes):
+        def change(document):
+            document["asset"]["extras"] = {"kitbake": {"format": 1, "tree": index["tree"], **notes}}
+            for animation in document.get("animations", ()):
+                animation["name"] = name
+
+        edit(folder / file, change)
+
+    mark(index["model"], role="model")
+    for name, clip in index["clips"].items():
+        mark(clip["file"], name, role="clip", mode=clip["mode"])
+    for item in index["items"].values():
+        mark(item["file"], role="item", **({"tree": None} if item["kind"] == "rigid" else {}))
+        for name, file in item.get("clips", {}).items():
+            mark(file, name, role="item-clip", mode="frames")
+    return folder
 
 
 class Sketch:
