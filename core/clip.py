@@ -35,8 +35,9 @@ class Track:
             return np.asarray(self.values[before, 1] if cubic else self.values[before], dtype=float)
         before = np.minimum(before, len(self.times) - 2)
         start = self.times[before].astype(float)
-        span = np.maximum(self.times[before + 1] - start, 1e-30)[:, None]
-        t = np.clip((times - start)[:, None] / span, 0, 1)
+        span = (self.times[before + 1] - start)[:, None]
+        gone = (times - start)[:, None]
+        t = np.where(gone < span, np.clip(gone, 0, span) / np.maximum(span, 1e-30), 1)
         a, b = self.values[before].astype(float), self.values[before + 1].astype(float)
         if cubic:
             ease = t * t * (3 - 2 * t)

@@ -237,7 +237,9 @@ def _animation(clip: Clip, model: Model, buffer: _Buffer) -> Json:
         values = buffer.packed(track.values.reshape(-1, width), shorts=track.quantized)
         sampler = samplers.setdefault((times, values, track.interpolation), len(samplers))
         channels.append({"sampler": sampler, "target": _target(track, model, materials)})
-    entries = [{"input": i, "output": o, **({} if kind == "LINEAR" else {"interpolation": kind})} for i, o, kind in samplers]
+    entries = [
+        {"input": i, "output": o, **({} if kind == "LINEAR" else {"interpolation": kind})} for i, o, kind in samplers
+    ]
     return {"name": clip.name, "channels": channels, "samplers": entries}
 
 

@@ -22,6 +22,7 @@ MAX_DEPTH = 256
 
 _HEADER, _HIERARCHY, _BASE = "Header", "SegmentNames&Hierarchy", "BasePosition"
 _SCALE_NOISE = 1e-4
+_NO_DATA = 9_999_999  # Motion Analysis's mark for a segment that it lost sight of.
 # The turn that brings each axis of gravity onto Y.
 _UPRIGHT = {"X": ((0, 0, 1), math.pi / 2), "Y": ((1, 0, 0), 0.0), "Z": ((1, 0, 0), -math.pi / 2)}
 _WHOLE = "Check that the file is whole."
@@ -46,6 +47,7 @@ def read_htr(path: Path) -> tuple[Motion, list[Problem]]:
     segments = _Segments(base_section, hierarchy, header)
     tracks = segments.sections(others[1:], last)
     frames = _frames(tracks, header, problems)
+    problems += _fill_gaps(tracks, frames)
     poses = _poses(segments, frames, header)
     rest = _poses(segments, np.zeros_like(frames[:1]), header) if segments.base[:, :6].any() else poses
     problems += _scaled(tracks, frames)
@@ -183,6 +185,23 @@ def _frames(sections: Sequence[Section], header: Header, problems: list[Problem]
 
 def _line_of(section: Section, row: int) -> int:
     return next(islice(section.rows(), row, None))[0]
+
+
+def _fill_gaps(sections: Sequence[Section], frames: Floats) -> list[Problem]:
+    """A segment holds its last known frame, or at the start its first; with none, its base position."""
+    lost = (frames[..., 1:7] == _NO_DATA).any(axis=-1)
+    segments = np.flatnonzero(lost.any(axis=0)).tolist()
+    for segment in segments:
+        known = np.flatnonzero(~lost[:, segment])
+        held = np.maximum(np.searchsorted(known, np.arange(len(frames)), side="right") - 1, 0)
+        frames[:, segment, 1:] = frames[known[held], segment, 1:] if len(known) else (0, 0, 0, 0, 0, 0, 1)
+    if not segments:
+        return []
+    first = sections[segments[0]]
+    place = f"{first.path}:{_line_of(first, int(lost[:, segments[0]].argmax()))}"
+    names = some([sections[segment].title for segment in segments])
+    cause = f"Frames of {names} are marked as having no data ({_NO_DATA}). They hold the last known pose."
+    return [Problem("htr-gaps", place, cause, "Fill the gaps in the capture program.")]
 
 
 def _poses(segments: _Segments, frames: Floats, header: Header) -> Pose:

@@ -115,7 +115,9 @@ def find_index(path: Path) -> Path:
     if len(found) == 1:
         return found[0]
     actors = sorted(p.parent.name for p in path.glob(f"*/*{SUFFIX}"))
-    remedy = f"Name one of its actor folders: {', '.join(actors[:12])}." if actors else "Name an exported actor's folder."
+    remedy = (
+        f"Name one of its actor folders: {', '.join(actors[:12])}." if actors else "Name an exported actor's folder."
+    )
     cause = f"This folder holds {len(found) or 'no'} {SUFFIX} files."
     raise KitbakeError("no-index", str(path), cause, "Name the one to use." if found else remedy)
 

@@ -22,7 +22,11 @@ _DEFAULTS = {
     "emissiveFactor": [0.0, 0.0, 0.0],
     "alphaCutoff": 0.5,
     "offset": [0.0, 0.0],
-    "rotation": 0.0,
+    "ior": 1.5,
+    **dict.fromkeys(("rotation", "transmissionFactor", "thicknessFactor", "iridescenceFactor"), 0.0),
+    **dict.fromkeys(("clearcoatFactor", "clearcoatRoughnessFactor", "sheenRoughnessFactor"), 0.0),
+    **dict.fromkeys(("anisotropyStrength", "anisotropyRotation"), 0.0),
+    "sheenColorFactor": [0.0, 0.0, 0.0],
 }
 
 
@@ -81,7 +85,7 @@ def holder_of(material: Json, pointer: str) -> Json | None:
 
 
 def default_value(pointer: str) -> Any:
-    """glTF's default for the values that Kitbake animates."""
+    """glTF's default for a value of a material."""
     if pointer.endswith("KHR_texture_transform/scale"):
         return [1.0, 1.0]
     return deepcopy(_DEFAULTS.get(pointer.rpartition("/")[2], 1.0))

@@ -160,8 +160,7 @@ class _Merger:
                 self.problems.append(Problem("clip-exists", file, cause, "Rename one of the two.", file=file))
                 continue
             if others := len(entry["channels"]) - len(clip.tracks):
-                cause = f"{others} tracks of '{name}' move no node, shape key or material, and are left out."
-                self.problems.append(Problem("not-in-model", file, cause, "Keep them in the model's file.", file=file))
+                self._leave_out(others, name, file, "Keep them in the model's file.")
             animation = Animation(name, file, binder.tracks(clip), has_frames=extras.get("mode") == "frames")
             if animation.has_frames:
                 self.stage.add_frames(source, animation, own_branch=False)
@@ -171,6 +170,10 @@ class _Merger:
                 cause = f"The clip '{name}' moves nothing that the model has, and is left out."
                 self.problems.append(Problem("no-animation", file, cause, "Compare the nodes' names.", file=file))
         self.problems += binder.problems()
+
+    def _leave_out(self, tracks: int, clip: str, file: str, remedy: str) -> None:
+        cause = f"Tracks that move no node, shape key or material are left out: {tracks} of '{clip}'."
+        self.problems.append(Problem("not-in-model", file, cause, remedy, file=file))
 
     def _open_item(self, name: str) -> Source:
         source = Source(self.path_of(name))
@@ -245,6 +248,9 @@ class _Merger:
         for target, example in {key: t for animation in animations for key, t in animation.tracks.items()}.items():
             rest = held(example.path, self.stage.rest_value(target, example.values.shape[-1]))
             tracks[target] = joined([animation.tracks.get(target, rest) for animation in animations], starts, durations)
+        for animation in animations:
+            if animation.entry and (others := len(animation.entry["channels"]) - len(animation.original)):
+                self._leave_out(others, animation.name, animation.file, "Merge without a timeline to keep them.")
         entry = {"name": TIMELINE, "extras": self.ranges()}
         self.stage.document.set_tracks(entry, tracks)
         return entry

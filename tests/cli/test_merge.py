@@ -77,7 +77,11 @@ def drop_skin(document):
         (lambda document: document.pop("animations"), "It has no animation", False),
         (drop_skin, "It has no skeleton", True),
         (rename_leg, "lacks these joints or nodes, so their tracks are left out: limb.", True),
-        (lambda document: document["nodes"][1].update(translation=[0, 1.01, 0]), "differs from the model's at hips", True),
+        (
+            lambda document: document["nodes"][1].update(translation=[0, 1.01, 0]),
+            "differs from the model's at hips",
+            True,
+        ),
     ],
 )
 def test_warnings_name_the_file_and_the_rest_is_merged(run, tmp_path, change, words, kept):

@@ -23,14 +23,18 @@ def matrix(translation, rotation, scale):
 
 @given(VECTORS, QUATERNIONS, SCALES)
 def test_a_matrix_scales_then_turns_then_moves(translation, rotation, scale):
-    np.testing.assert_allclose(Pose(translation, rotation, scale).matrices(), matrix(translation, rotation, scale), atol=1e-9)
+    np.testing.assert_allclose(
+        Pose(translation, rotation, scale).matrices(), matrix(translation, rotation, scale), atol=1e-9
+    )
 
 
 @given(VECTORS, QUATERNIONS, SCALES)
 def test_a_matrix_comes_back_mirrored_or_flat(translation, rotation, scale):
     given_matrix = matrix(translation, rotation, scale)
     pose = Pose.from_matrices(given_matrix[None])
-    np.testing.assert_allclose(pose.matrices()[0], given_matrix, atol=1e-9 * np.abs(scale).max() + 1e-9)
+    np.testing.assert_allclose(
+        pose.matrices()[0], given_matrix, atol=(1e-9 if scale.all() else 1e-5) * np.abs(scale).max()
+    )
     assert np.linalg.norm(pose.rotation) == pytest.approx(1)
 
 

@@ -31,7 +31,9 @@ def test_a_spline_follows_any_cubic_exactly(keys, coefficients, times):
 
 @pytest.mark.parametrize("interpolation", ["LINEAR", "STEP"])
 def test_two_keys_at_one_time_are_a_jump(interpolation):
-    track = Track("a", "weights", np.array([0.0, 0, 1, 1, 2, 2]), np.array([[1.0], [2], [2], [4], [4], [8]]), interpolation)
+    track = Track(
+        "a", "weights", np.array([0.0, 0, 1, 1, 2, 2]), np.array([[1.0], [2], [2], [4], [4], [8]]), interpolation
+    )
     assert track.sample(np.array([-1, 0, 0.5, 1, 1.5, 2, 3]))[:, 0].tolist() == [1, 2, 2, 4, 4, 8, 8]
 
 

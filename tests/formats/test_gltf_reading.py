@@ -104,7 +104,11 @@ def test_strips_fans_and_points(tmp_path, mode, triangles):
 
 def test_children_before_parents_matrices_and_repeated_names(tmp_path):
     mirror = [0, 2, 0, 0, 3, 0, 0, 0, 0, 0, 1, 0, 5, 6, 7, 1]
-    nodes = [{"name": "a", "translation": [1, 0, 0]}, {"children": [0], "matrix": mirror}, {"name": "a", "children": [1]}]
+    nodes = [
+        {"name": "a", "translation": [1, 0, 0]},
+        {"children": [0], "matrix": mirror},
+        {"name": "a", "children": [1]},
+    ]
     sketch = triangle(nodes=nodes, scenes=[{"nodes": [2]}])
     tree = read_as_three_js_does(sketch, tmp_path).skeleton
     assert (tree.names, tree.parents.tolist()) == (("a_1", "node_1", "a"), [-1, 0, 1])
@@ -203,7 +207,9 @@ def test_faults_are_named(tmp_path, change, code, words):
 
 
 @pytest.mark.parametrize("kind", ["buffers", "images"])
-@pytest.mark.parametrize("uri", ["../x.bin", "%2E%2E%2Fx.bin", "..\\x.bin", "{}/x.bin", "file://{}/x.bin", "C:x", "link"])
+@pytest.mark.parametrize(
+    "uri", ["../x.bin", "%2E%2E%2Fx.bin", "..\\x.bin", "{}/x.bin", "file://{}/x.bin", "C:x", "link"]
+)
 def test_paths_stay_in_the_folder(tmp_path, uri, kind):
     (tmp_path / "in").mkdir()
     path = write_model(tmp_path / "in" / "a.glb", rich_model())

@@ -83,7 +83,9 @@ def test_the_axis_of_gravity_becomes_y(read, axis, place):
 
 HABITS = {
     "lower case": lambda text: text.lower(),
-    "upper case keywords": lambda text: re.sub("hips|thigh|shin|foot", lambda m: m[0].lower(), text.upper(), flags=re.I),
+    "upper case keywords": lambda text: re.sub(
+        "hips|thigh|shin|foot", lambda m: m[0].lower(), text.upper(), flags=re.I
+    ),
     "titles in another case": lambda text: text.replace("[thigh]", "[ Thigh ]").replace("s&H", "s & H"),
     "crlf": lambda text: text.replace("\n", "\r\n"),
     "cr": lambda text: text.replace("\n", "\r"),
@@ -126,12 +128,26 @@ def test_a_base_pose_of_zeros_rests_as_the_first_frame(read):
 
 
 def test_warnings(read):
-    text = CLEAN.replace("45\t0\t0\t1", "45\t0\t0\t1.2").replace("NumFrames 3", "NumFrames 2").replace("ScaleF", "Skale")
+    text = (
+        CLEAN.replace("45\t0\t0\t1", "45\t0\t0\t1.2").replace("NumFrames 3", "NumFrames 2").replace("ScaleF", "Skale")
+    )
     motion, problems = read(text)
     found = [(problem.code, problem.subject.rpartition(":")[2]) for problem in problems]
     assert found == [("htr-keyword", "13"), ("htr-frame-count", "6"), ("htr-scale", "34")]
     assert "shin is not 1 (here 1.2)" in problems[2].cause
     assert_moves_as(motion, LEG)
+
+
+def test_frames_with_no_data_hold_the_last_known(read):
+    def with_frames(**picks):
+        return {
+            name: (*rest, [[*frames, STILL, (9999999,) * 7][n] for n in picks.get(name, range(3))])
+            for name, (*rest, frames) in LEG.items()
+        }
+
+    motion, (problem,) = read(htr_text(with_frames(thigh=(0, 1, -1), shin=(-1, 1, 2), foot=(-1, -1, -1))))
+    assert_moves_as(motion, with_frames(thigh=(0, 1, 1), shin=(1, 1, 2), foot=(3, 3, 3)))
+    assert problem.subject.endswith(":31") and "thigh, shin, foot" in problem.cause
 
 
 @pytest.mark.parametrize(
@@ -174,7 +190,9 @@ def test_errors_name_the_line(read, old, new, line, words):
 
 def test_limits(read, monkeypatch):
     def chain(count, parent):
-        return htr_text({f"b{n}": (parent(n) if n else "GLOBAL", (*STILL, 1), [STILL]) for n in range(count)}, NumSegments=None)
+        return htr_text(
+            {f"b{n}": (parent(n) if n else "GLOBAL", (*STILL, 1), [STILL]) for n in range(count)}, NumSegments=None
+        )
 
     assert len(read(chain(256, lambda n: f"b{n - 1}"))[0].skeleton.names) == 256
     with pytest.raises(KitbakeError, match="nested more than 256"):
@@ -188,7 +206,25 @@ def test_limits(read, monkeypatch):
 
 def test_damaged_files_give_finite_motion_or_an_error_with_a_line(read):
     chance, refused = random.Random(8), 0
-    junk = ["", "\n", "\t", "[", "]", "#", "-", "0", "-1", "1e12", "1e-320", "inf", "GLOBAL", "hips", "[hips]", "\0", "é"]
+    junk = [
+        "",
+        "\n",
+        "\t",
+        "[",
+        "]",
+        "#",
+        "-",
+        "0",
+        "-1",
+        "1e12",
+        "1e-320",
+        "inf",
+        "GLOBAL",
+        "hips",
+        "[hips]",
+        "\0",
+        "é",
+    ]
     for _ in range(1500):
         parts = re.split(r"(\s)", CLEAN)
         for _ in range(chance.randint(1, 3)):

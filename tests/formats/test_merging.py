@@ -66,7 +66,11 @@ def test_every_clip_and_item_plays_as_its_own_files(folder, out, items, timeline
 
 def test_at_rest_only_the_model_and_its_items_show(folder, out):
     merge(folder, [], out, equip="tunic; cape")
-    assert sorted(name for name, mesh in play_file(out)[0].meshes.items() if not mesh.hidden) == ["body", "cape", "tunic"]
+    assert sorted(name for name, mesh in play_file(out)[0].meshes.items() if not mesh.hidden) == [
+        "body",
+        "cape",
+        "tunic",
+    ]
 
 
 def test_bones_clips_add_no_nodes_or_meshes(folder, out):
@@ -200,5 +204,19 @@ def test_a_timeline_of_linear_stepped_and_cubic_tracks(tmp_path, out):
     validate(out)
     for clip, file in zip(merged.clips, files, strict=True):
         times = np.linspace(0, clip.end - clip.start - 1e-4, 17)
-        for found, expected in zip(play_file(out, out, times + clip.start), play_file(files[0], file, times), strict=True):
+        for found, expected in zip(
+            play_file(out, out, times + clip.start), play_file(files[0], file, times), strict=True
+        ):
             np.testing.assert_allclose(found.vertices, expected.vertices, atol=1e-3)
+
+
+@pytest.mark.parametrize(("timeline", "warned"), [(False, ["b.glb"]), (True, ["b.glb", "a.glb"])])
+def test_tracks_that_cannot_be_bound_are_named(tmp_path, out, timeline, warned):
+    for name in "ab":
+        sketch = Sketch()
+        sketch.animate("scale", [0], sketch.accessor([[1, 2, 3]]), name=name)
+        sketch.animate("ACME_sway", [0], sketch.accessor([1]))
+        sketch.write(tmp_path / f"{name}.glb")
+    merged = merge(tmp_path / "a.glb", tmp_path / "b.glb", out, timeline=timeline)
+    assert [problem.file for problem in merged.problems] == [str(tmp_path / name) for name in warned]
+    assert len(document_of(out)["animations"][0]["channels"]) == (1 if timeline else 2)

@@ -53,7 +53,9 @@ def test_a_scene_with_actions_keeps_its_frame_rate(imported, tmp_path):
 
 def test_bones_of_no_length_and_awkward_names(imported, tmp_path):
     names = ['a"b\\', "x" * 80 + "1", "x" * 80 + "2"]
-    rig = imported(write_htr(tmp_path / "a.htr", dict.fromkeys(names, ("GLOBAL", (*STILL, 0), [STILL, (1, *STILL[1:])]))))
+    rig = imported(
+        write_htr(tmp_path / "a.htr", dict.fromkeys(names, ("GLOBAL", (*STILL, 0), [STILL, (1, *STILL[1:])])))
+    )
     bpy.context.scene.frame_set(2)
     assert [round(bone.head.x, 5) for bone in rig.pose.bones] == [1, 1, 1]
 
@@ -80,4 +82,6 @@ def test_the_real_file_in_blender_and_on_its_export(imported, real_files, tmp_pa
     kept = [name for name in segments if name in actor.skeleton.names]
     expected = placed(segments, 33, metres=0.001)
     assert len(kept) > 10
-    np.testing.assert_allclose([actor.joint_matrix(n)[:3, 3] for n in kept], [expected[n][:3, 3] for n in kept], atol=1e-4)
+    np.testing.assert_allclose(
+        [actor.joint_matrix(n)[:3, 3] for n in kept], [expected[n][:3, 3] for n in kept], atol=1e-4
+    )
