@@ -7,11 +7,12 @@ from bpy.props import BoolProperty
 from ..core.problem import KitbakeError
 from ..scene import attach, edit_equipment
 from ..scene.library import Asset, Item, Slot
-from ..scene.names import name_of
+from ..scene.names import name_of, text_of
 from ..scene.scan import Scan, pick
+from ..scene.store import full_name
 from . import state
 from .base import Edit, OnAsset, OnItem, mode_choice, named, text, why_no_item
-from .picking import active_bone, bone_in, object_in, why_no_bone, why_no_object
+from .picking import active_bone, bone_in, object_in, why_no_object
 
 
 class ItemEdit(OnItem, Edit):
@@ -137,22 +138,30 @@ class KITBAKE_OT_toggle_item(OnItem, Edit):
         attach.show(item, not attach.is_shown(item.meshes), context.view_layer)
 
 
+def _bones(_operator: Any, context: Any, _typed: str = "") -> list[str]:
+    own = getattr(state.active_asset(), "objects", ())
+    armatures = (ob for ob in context.scene.objects if ob.type == "ARMATURE" and full_name(ob) in own)
+    return [name_of(bone) for armature in armatures for bone in armature.data.bones]
+
+
 class KITBAKE_OT_add_slot(OnAsset, Edit):
-    """Add an empty that follows the active bone, for items to be attached to"""
+    """Add an empty that follows a bone, for items to be attached to"""
 
     bl_idname = "kitbake.add_slot"
-    bl_label = "Add Slot at Active Bone"
+    bl_label = "Add Slot at Bone"
 
     name: text("Name", "What the game calls the slot; by default the bone's name")
-    bone: named("Bone", "The bone's name; by default the active one")
+    bone: text("Bone", "The bone that it follows; by default the active one", search=_bones, search_options=set())
 
     @classmethod
     def why_not(cls, context: Any) -> str:
-        return super().why_not(context) or why_no_bone(context)
+        has_none = state.is_shown() and not getattr(state.active_asset(), "has_bones", False)
+        return super().why_not(context) or ("The asset has no bones; use an empty" if has_none else "")
 
     def invoke(self, context: Any, event: Any) -> Any:
-        if active_bone(context) not in getattr(state.active_asset(), "slots", ()):
-            self.name = self.name or active_bone(context)
+        active = context.view_layer.objects.active
+        carrying = text_of(active, "parent_bone") if active and active.parent_type == "BONE" else ""
+        self.bone = self.bone or active_bone(context) or carrying
         return self.ask(context, "Add")
 
     def edit(self, context: Any, scan: Scan) -> None:

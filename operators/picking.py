@@ -39,7 +39,9 @@ def bone_in(context: Any, asset: Asset, name: str) -> tuple[Object, str]:
     if not name and active in armatures:
         name = active_bone(context)
     if not name:
-        raise KitbakeError("nothing-active", asset.name, "None of its bones is active.", "Select one in Pose Mode.")
+        raise KitbakeError(
+            "nothing-active", asset.name, "None of its bones is active.", "Choose one, or select it in Pose Mode."
+        )
     for armature in armatures:
         if name in map(name_of, armature.data.bones):
             return armature, name

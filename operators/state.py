@@ -77,9 +77,9 @@ def active_problem() -> Problem | None:
 
 
 def is_shown() -> bool:
-    """Whether the caller is the panel. For a script, the overview may be out of date."""
-    region = bpy.context.region
-    return bool(now.overview and region and region.type == "UI" and bpy.context.area.type == "VIEW_3D")
+    """Whether the caller is in a 3D View that shows the panel. For a script, the overview may be out of date."""
+    area = bpy.context.area
+    return bool(now.overview and area and _sidebars_of(area))
 
 
 def activate(asset: str, clip: str = "", item: str = "") -> None:
@@ -123,9 +123,12 @@ def check_soon() -> None:
 
 def sidebars() -> list[Any]:
     windows = (window for manager in bpy.data.window_managers for window in manager.windows)
-    areas = (area for window in windows for area in window.screen.areas if area.type == "VIEW_3D")
-    regions = (region for area in areas for region in area.regions if region.type == "UI" and region.width > 1)
-    return [region for region in regions if region.active_panel_category == TAB]
+    return [region for window in windows for area in window.screen.areas for region in _sidebars_of(area)]
+
+
+def _sidebars_of(area: Any) -> list[Any]:
+    regions = (region for region in area.regions if region.type == "UI") if area.type == "VIEW_3D" else ()
+    return [region for region in regions if region.width > 1 and region.active_panel_category == TAB]
 
 
 def redraw() -> None:

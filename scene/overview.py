@@ -49,6 +49,7 @@ class ItemView:
     objects: frozenset[str]
     meshes: tuple[tuple[str, str | None], ...]  # As keys of `bpy.data.objects`.
     is_chosen: bool
+    is_named: bool  # As item@actor.
 
 
 @dataclass(frozen=True)
@@ -63,6 +64,7 @@ class AssetView:
     slots: tuple[str, ...]
     kept_bones: tuple[str, ...]
     nla_tracks: tuple[str, ...]
+    has_bones: bool
     is_changed: bool
 
 
@@ -124,6 +126,7 @@ def _asset(scan: Scan, asset: Asset) -> AssetView:
         items=tuple(_item(asset, item, item.top in items) for item in asset.items),
         slots=tuple(slot.name for slot in asset.slots),
         kept_bones=tuple(bone for _, bone in asset.kept_bones),
+        has_bones=any(ob.type == "ARMATURE" for ob in asset.objects),
         nla_tracks=_track_names(asset),
         is_changed=(record.enabled, record.mode) != (None, None),
     )
@@ -169,4 +172,5 @@ def _item(asset: Asset, item: Item, is_chosen: bool) -> ItemView:
         objects=frozenset(map(full_name, item.objects)),
         meshes=tuple((name_of(mesh), mesh.library and mesh.library.filepath) for mesh in item.meshes),
         is_chosen=is_chosen,
+        is_named=name_of(item.top).endswith(f"@{asset.name}"),
     )

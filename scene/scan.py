@@ -24,7 +24,7 @@ class Scan:
     def __init__(self) -> None:
         with preview.suspended():
             self.records = current_records()
-            self._saved = store.load()
+            self._as_found = store.copy(self.records)
             self.find()
 
     def find(self) -> None:
@@ -38,16 +38,13 @@ class Scan:
         self.deleted = (*deleted, *lost)
 
     def save(self) -> bool:
-        """Whether there was anything new to store."""
+        """Whether the choices differ from those that the scan began with."""
         for record in self.records:
             bound = {key for item in record.items for key in item.bound or ()}
             record.clips = [clip for clip in record.clips if clip.id in bound or clip.is_added or clip.is_changed]
         self.records = [record for record in self.records if record != AssetRecord(record.top)]
-        if self.records == self._saved and not self.records:
-            return False
-        is_new, self._saved = self.records != self._saved, store.copy(self.records)
         store.save(self.records)  # It also notes the names and places by which deleted and renamed things are known.
-        return is_new
+        return self.records != self._as_found
 
     def forget_deleted(self) -> None:
         """Also finishes the deletion of objects that only our pointers kept alive."""

@@ -19,9 +19,8 @@ class KITBAKE_UL_assets(widgets.List):
         label = row.row()
         label.active = view.enabled
         widgets.name(label, view.name, "ARMATURE_DATA" if view.clips else "MESH_DATA")
-        mode = row.row()
-        mode.ui_units_x = 3.4
-        widgets.dropdown(mode, "set_asset", "mode", (view.mode or "default").title(), asset=view.name)
+        if view.mode:
+            widgets.note(row, view.mode.title())
 
 
 class KITBAKE_PT_assets(Panel):
@@ -44,13 +43,14 @@ class KITBAKE_PT_assets(Panel):
             button(layout, "forget_deleted", f"Forget Deleted ({len(overview.problems)})")
         asset = state.active_asset()
         if asset is None:
-            paragraph(layout, context, "There is nothing to export yet.", dim=True)
+            paragraph(layout, context, "There is nothing to export yet.")
             return
         widgets.show_list(layout, "assets", 4)
-        paragraph(layout, context, sentence(asset.rule), dim=True)
+        widgets.dropdown(widgets.labelled(layout, "Mode"), "set_asset", "mode", (asset.mode or "default").title())
+        widgets.rule(layout, context, asset.rule)
         mode, why = state.now.results.modes.get(asset.name, ("", ""))
         if asset.clips and why:
-            paragraph(layout, context, sentence(f"stored as {mode}: {why}"), dim=True)
+            paragraph(layout, context, sentence(f"stored as {mode}: {why}"))
         if asset.is_changed:
             button(layout, "reset_asset", "Reset Asset", "LOOP_BACK")
 
@@ -90,7 +90,7 @@ class KITBAKE_PT_skipped(Panel):
     def draw(self, context: Any) -> None:
         widgets.show_list(self.layout, "skipped", 4)
         for _, why in state.now.overview.skipped[state.lists().skipped_index :][:1]:
-            paragraph(self.layout, context, sentence(why), dim=True)
+            paragraph(self.layout, context, sentence(why))
 
 
 CLASSES = (KITBAKE_UL_assets, KITBAKE_PT_assets, KITBAKE_PT_joints, KITBAKE_UL_skipped, KITBAKE_PT_skipped)

@@ -10,7 +10,7 @@ from ..operators.results import size_text
 from ..scene import preview
 from ..scene.overview import ClipView
 from . import widgets
-from .widgets import AssetPanel, button, dropdown, labelled, paragraph, sentence
+from .widgets import AssetPanel, button, dropdown, labelled
 
 _LOOP = {None: "Auto", True: "Loop", False: "Once"}
 _ROOT_MOTION = {None: "Default", True: "On", False: "Off"}
@@ -76,7 +76,7 @@ class KITBAKE_PT_clips(AssetPanel):
 
     def draw_clip(self, context: Any, clip: ClipView) -> None:
         column, options = widgets.fields(self.layout, context), context.scene.kitbake
-        labelled(column, "Name").prop(options, "clip_name", text="")
+        column.prop(options, "clip_name", text="", icon="ACTION")
         frames = labelled(column, "Frames")
         frames.prop(options, "clip_start", text="")
         frames.prop(options, "clip_end", text="")
@@ -84,7 +84,7 @@ class KITBAKE_PT_clips(AssetPanel):
         dropdown(labelled(column, "Loop"), "set_clip", "loop", _LOOP[clip.loop])
         dropdown(labelled(column, "Mode"), "set_clip", "mode", (clip.mode or "default").title())
         dropdown(labelled(column, "Root Motion"), "set_clip", "root_motion", _ROOT_MOTION[clip.root_motion])
-        paragraph(self.layout, context, sentence(clip.rule), dim=True)
+        widgets.rule(self.layout, context, clip.rule)
         if clip.is_added:
             button(self.layout, "reset_clip", "Remove Clip", "X")
         elif clip.is_changed:

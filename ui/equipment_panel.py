@@ -28,9 +28,7 @@ class KITBAKE_UL_equipment(widgets.List):
         is_shown = attach.is_shown(filter(None, map(bpy.data.objects.get, view.meshes)))
         button(row, "toggle_item", icon="HIDE_OFF" if is_shown else "HIDE_ON", flat=True, item=view.name)
         widgets.name(row, view.name)
-        kind = row.row()
-        kind.alignment, kind.active = "RIGHT", False
-        kind.label(text=_kind(view))
+        widgets.note(row, _kind(view))
 
 
 class KITBAKE_MT_slots(bpy.types.Menu):
@@ -39,7 +37,7 @@ class KITBAKE_MT_slots(bpy.types.Menu):
     bl_label = "Slot"
 
     def draw(self, context: Any) -> None:
-        button(self.layout, "choose_slot", "Auto")
+        button(self.layout, "choose_slot", "Auto", "BLANK1")
         for slot in getattr(state.active_asset(), "slots", ()):
             button(self.layout, "choose_slot", printable(slot), "EMPTY_ARROWS", slot=slot)
 
@@ -56,7 +54,7 @@ class KITBAKE_PT_equipment(AssetPanel):
         if item is None:
             return
         column, measured = widgets.fields(layout, context), _measured(item)
-        labelled(column, "Name").prop(context.scene.kitbake, "item_name", text="")
+        column.prop(context.scene.kitbake, "item_name", text="", icon="OBJECT_DATA")
         widgets.refusal(column, context, "set_item")
         kind = labelled(column, "Kind")
         kind.label(text=_kind(item))
@@ -65,10 +63,13 @@ class KITBAKE_PT_equipment(AssetPanel):
         slot.menu("KITBAKE_MT_slots", text=printable(item.slot or "Auto"), translate=False)
         button(slot, "snap_item", icon="SNAP_ON")
         widgets.dropdown(labelled(column, "Mode"), "set_item", "mode", (item.mode or "default").title())
-        why = f" {sentence(measured.why)}" if measured and measured.why else ""
-        paragraph(layout, context, sentence(item.rule) + why, dim=True)
-        if item.is_chosen:
+        widgets.rule(layout, context, item.rule)
+        if measured and measured.why:
+            paragraph(layout, context, sentence(f"{measured.kind}: {measured.why}"))
+        if item.is_chosen and item.is_named:
             button(layout, "reset_item", "Reset Item", "LOOP_BACK")
+        elif item.is_chosen:
+            button(layout, "reset_item", "No Longer an Item", "X")
 
 
 class KITBAKE_UL_bound(widgets.List):
@@ -110,7 +111,7 @@ class KITBAKE_PT_slots(AssetPanel):
             button(row, "rename_slot", icon="GREASEPENCIL", flat=True, slot=slot)
             button(row, "remove_slot", icon="X", flat=True, slot=slot)
         column = self.layout.column(align=True)
-        button(column, "add_slot", "Add at Active Bone...", "BONE_DATA")
+        button(column, "add_slot", "Add at Bone...", "BONE_DATA")
         button(column, "mark_slot", "Use Active Empty", "EMPTY_ARROWS")
 
 

@@ -78,7 +78,7 @@ class KITBAKE_PT_problems(Panel):
         widgets.show_list(self.layout, "problems", 4)
         if problem := state.active_problem():
             paragraph(self.layout, context, problem.cause)
-            paragraph(self.layout, context, problem.remedy, dim=True)
+            paragraph(self.layout, context, problem.remedy)
         if state.now.refused:
             button(self.layout, "export_again", "Replace or Add...")
 

@@ -60,13 +60,24 @@ def button(
         setattr(properties, key, value)
 
 
+def note(row: Any, text: str) -> None:
+    """At the right end of a list's row, as narrow as its text."""
+    end = row.row()
+    end.alignment = "RIGHT"
+    end.label(text=text, translate=False)
+
+
+def rule(layout: Any, context: Any, text: str) -> None:
+    paragraph(layout, context, sentence(text if text.endswith("in the panel") else f"rule: {text}"))
+
+
 def checkbox(is_on: bool) -> str:
     return "CHECKBOX_HLT" if is_on else "CHECKBOX_DEHLT"
 
 
 def labelled(layout: Any, label: str) -> Any:
     """A row to the right of a label, as in Blender's own panels."""
-    split = layout.split(factor=0.38, align=True)
+    split = layout.split(factor=0.44, align=True)
     left = split.row()
     left.alignment = "RIGHT"
     left.label(text=label)
@@ -91,13 +102,13 @@ def refusal(layout: Any, context: Any, operator: str) -> None:
         paragraph(layout, context, state.now.refusal[1], icon="ERROR")
 
 
-def paragraph(layout: Any, context: Any, text: str, *, icon: str = "", dim: bool = False) -> None:
+def paragraph(layout: Any, context: Any, text: str, *, icon: str = "") -> None:
     """A label does not wrap, so this breaks the text to the sidebar's width."""
     scale = context.preferences.system.ui_scale or 1.0
     margin = _MARGIN + _INDENT * bool(icon)
     width = getattr(context.region, "width", 0) / scale - margin
     column = layout.column(align=True)
-    column.scale_y, column.active = 0.8, not dim
+    column.scale_y = 0.8
     points = context.preferences.ui_styles[0].widget.points
     for number, line in enumerate(wrapped(printable(text), max(width, 100) * scale, points * scale)):
         column.label(text=line, icon=("BLANK1" if number else icon) if icon else "NONE", translate=False)

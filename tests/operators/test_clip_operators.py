@@ -1,0 +1,184 @@
+import bpy
+import pytest
+
+from kitbake.operators import state
+from kitbake.scene import store
+from support.panel import add_aim, asset, library, played, ranges, takes
+from support.scenes import add_action, add_bend, add_box, add_rig, add_tube
+from support.snapshot import changes, snapshot
+
+ops = bpy.ops.kitbake
+
+
+def test_the_panel_starts_from_what_the_rules_found(rig):
+    add_aim(rig)
+    ops.refresh()
+    clips = [(clip.name, clip.frames, clip.rule) for clip in state.active_asset().clips]
+    assert [clip[:2] for clip in clips] == [("bend", (1, 11)), ("lean", (5, 25))]
+    assert clips[0][2] == "assigned"
+    assert state.now.overview.unplaced == ("reach",)
+    assert store.KEY not in bpy.context.scene
+
+
+def test_an_asset_is_switched_off_given_a_mode_and_reset(rig):
+    ops.set_asset(asset="rig", enabled=False)
+    ops.set_asset(asset="rig", mode="frames")
+    assert (asset().enabled, asset().mode) == (False, "frames")
+    ops.reset_asset(asset="rig")
+    assert (asset().enabled, asset().mode) == (True, None)
+    assert store.KEY not in bpy.context.scene
+
+
+def test_an_object_that_the_rules_leave_out_is_made_an_asset(rig):
+    add_box("spare").hide_render = True
+    assert "spare" in dict(library().skipped)
+    ops.make_asset(object="spare")
+    assert state.active_asset().name == asset("spare").name
+
+
+def test_a_bone_is_kept_and_released(rig):
+    ops.keep_bone(bone="upper")
+    assert asset().kept_bones == ((rig, "upper"),)
+    ops.release_bone(bone="upper")
+    assert asset().kept_bones == ()
+
+
+def test_every_setting_of_a_clip_overrides_the_rules_until_it_is_reset(rig):
+    ops.set_clip(clip="lean", name="sway", start=7, end=20, loop="on", mode="frames", root_motion="off")
+    ops.set_clip(clip="sway", enabled=False)
+    take = takes()["sway"]
+    assert (take.start, take.end, take.loop, take.mode) == (7, 20, True, "frames")
+    assert (take.root_motion, take.enabled, take.action) == (False, False, "lean")
+    ops.set_clip(clip="sway", loop="default", mode="default")
+    assert (takes()["sway"].loop, takes()["sway"].mode) == (None, None)
+    ops.reset_clip(clip="sway")
+    assert ranges() == {"bend": (1, 11), "lean": (5, 25)}
+    assert store.KEY not in bpy.context.scene
+
+
+def test_typing_in_the_fields_edits_the_active_clip(rig):
+    ops.refresh()
+    fields = bpy.context.scene.kitbake
+    fields.clip_name = "zigzag"
+    fields.clip_start = 14
+    assert (fields.clip_name, fields.clip_end) == ("zigzag", 14)
+    assert ranges() == {"lean": (5, 25), "zigzag": (14, 14)}
+    fields.clip_name = "lean"
+    assert (fields.clip_name, "Another clip" in state.now.refusal[1]) == ("zigzag", True)
+    fields.clip_name = ""
+    assert fields.clip_name == "bend"
+
+
+def test_an_action_that_fits_two_actors_is_added_to_the_worse_fit(rig):
+    add_tube("stump", add_rig("stub", {"lower": ((0, 0, 0), (0, 0, 1), None), "tip": ((0, 0, 1), (0, 0, 2), None)}))
+    add_action(
+        "both", rig, {f'pose.bones["{bone}"].scale': {1: (1, 1, 1), 4: (2, 2, 2)} for bone in ("lower", "upper")}
+    )
+    assert "both" not in takes("stub")
+    ops.add_action_clip(asset="stub", action="both", name="grow")
+    assert played(takes("stub")["grow"]) == {"stub": "both"}
+    assert state.active_clip().name == "grow"
+    ops.reset_clip()
+    assert "grow" not in takes("stub")
+
+
+def test_an_nla_track_is_added_and_followed_through_a_renaming(rig):
+    track = rig.animation_data.nla_tracks.new()
+    track.name = "later"
+    track.strips.new("lean", 40, bpy.data.actions["lean"])
+    ops.add_track_clip(track="later")
+    assert ranges()["later"] == (40, 60)
+    track.name = "encore"
+    assert ranges()["encore"] == (40, 60)
+
+
+def test_ranges_replace_the_uncut_clip_until_the_last_is_removed(rig):
+    ops.add_range_clip(clip="lean", name="in", start=5, end=15)
+    ops.add_range_clip(clip="in", name="out", start=15, end=25)
+    assert ranges() == {"bend": (1, 11), "in": (5, 15), "out": (15, 25)}
+    assert played(takes()["out"]) == {"rig": "lean"}
+    ops.reset_clip(clip="in")
+    ops.reset_clip(clip="out")
+    assert ranges() == {"bend": (1, 11), "lean": (5, 25)}
+
+
+def test_a_range_of_the_timeline_stays_with_its_action(rig):
+    ops.add_range_clip(name="bend", start=2, end=6)
+    rig.animation_data.action = bpy.data.actions["lean"]
+    assert ranges() == {"bend": (2, 6), "lean": (5, 25)}
+    assert played(takes()["bend"]) == {"rig": "bend"}
+
+
+def test_a_range_joins_those_between_markers(rig):
+    for name, frame in (("up_START", 1), ("up_END", 5)):
+        bpy.context.scene.timeline_markers.new(name, frame=frame)
+    ops.add_range_clip(clip="up", name="down", start=6, end=11)
+    ops.set_clip(clip="up", end=4)
+    assert ranges() == {"down": (6, 11), "lean": (5, 25), "up": (1, 4)}
+
+
+def test_an_unplaced_action_is_bound_to_an_empty_and_unbound(rig):
+    add_aim(rig)
+    ops.bind(clip="bend", action="reach", target="aim")
+    assert (played(takes()["bend"]), ranges()["bend"]) == ({"rig": "bend", "aim": "reach"}, (1, 15))
+    assert state.now.overview.unplaced == ()
+    ops.unbind(clip="bend", target="aim")
+    assert state.now.overview.unplaced == ("reach",)
+
+
+def test_shape_keys_materials_and_items_are_bound_by_their_objects_name(rig):
+    body, torch = bpy.data.objects["body"], bpy.data.objects["torch"]
+    body.shape_key_add(name="Basis"), body.shape_key_add(name="smile")
+    skin = bpy.data.materials.new("skin")
+    skin.use_nodes = True
+    body.data.materials.append(skin)
+    keys = {1: 0.0, 5: 1.0}
+    add_action("grin", body.data.shape_keys, {'key_blocks["smile"].value': keys})
+    add_action("shine", skin.node_tree, {'nodes["Principled BSDF"].inputs[2].default_value': keys})
+    add_action("flicker", torch, {"scale": {1: (1, 1, 1), 5: (1, 1, 2)}})
+    ops.make_item(object="torch")
+    for action, target in (("grin", "body"), ("shine", "skin"), ("flicker", "torch")):
+        ops.bind(clip="bend", action=action, target=target)
+    assert set(takes()) == {"bend", "lean"}
+    bound = {binding.action.name: binding.datablock for binding in takes()["bend"].bindings}
+    assert bound == {"bend": rig, "grin": body.data.shape_keys, "shine": skin.node_tree, "flicker": torch}
+    shown = {binding.target for binding in state.active_asset().clips[0].bindings}
+    assert shown == {"rig", "body (shape keys)", "skin (nodes)", "torch"}
+
+
+@pytest.mark.skipif(bpy.app.version < (4, 4), reason="actions have no slots")
+def test_a_chosen_action_slot_survives_its_renaming(rig):
+    aim, action = add_aim(rig), bpy.data.actions["reach"]
+    aim.animation_data.action = action
+    second = aim.animation_data.action_slot = action.slots.new("OBJECT", "second")
+    aim.keyframe_insert("location", frame=3)
+    aim.animation_data.action = None
+    ops.bind(clip="bend", action="reach", target="aim", action_slot="second")
+    second.name_display = "renamed"
+    assert [b.action_slot for b in takes()["bend"].bindings if b.datablock == aim] == ["OBrenamed"]
+
+
+@pytest.mark.parametrize(
+    ("operator", "values", "words"),
+    [
+        ("set_clip", {"clip": "bend", "name": " lean "}, "Another clip has this name"),
+        ("set_clip", {"clip": "bend", "start": 9, "end": 2}, "from frame 9 to 2"),
+        ("set_clip", {"clip": "jump", "enabled": False}, "Use one of: bend, lean"),
+        ("set_asset", {"asset": "orc", "enabled": False}, "no such asset"),
+        ("add_action_clip", {"action": "bend"}, "already the clip 'bend'"),
+        ("add_action_clip", {"action": "wag"}, "keys nothing that 'rig' has"),
+        ("add_action_clip", {}, "no such action"),
+        ("add_track_clip", {"track": "gone"}, "no NLA track"),
+        ("add_range_clip", {"name": "lean", "start": 1, "end": 2}, "Another clip has this name"),
+        ("bind", {"clip": "bend", "action": "lean", "target": "torch"}, "such as 'rig'"),
+        ("bind", {"clip": "bend", "action": "lean", "target": "rig", "action_slot": "x"}, "no such slot"),
+        ("unbind", {"clip": "bend", "target": "torch"}, "plays nothing on it"),
+        ("keep_bone", {"bone": "tail"}, "no such bone"),
+    ],
+)
+def test_a_refused_edit_says_why_and_changes_nothing(rig, operator, values, words):
+    add_bend("wag", add_rig("snake", {"tail": ((0, 0, 0), (0, 0, 1), None)}), bone="tail")
+    before = snapshot()
+    with pytest.raises(RuntimeError, match=words):
+        getattr(ops, operator)(**{"asset": "rig", **values})
+    assert (changes(before), store.KEY in bpy.context.scene) == ({}, False)

@@ -1,0 +1,134 @@
+import bpy
+import numpy as np
+import pytest
+from mathutils import Matrix
+
+from kitbake.operators import state
+from support.panel import asset, items, library, select
+from support.scenes import add_bend, add_box, add_object, add_tube
+
+ops = bpy.ops.kitbake
+
+
+def world(ob, frame):
+    bpy.context.scene.frame_set(frame)
+    return ob.matrix_world.copy()
+
+
+def same(a, b):
+    return np.allclose(a, b, atol=1e-5)
+
+
+def test_selected_objects_become_items_and_stop_being_them(rig):
+    hat = add_box("hat")
+    select(rig, add_box("feather", parent=hat), hat, bpy.data.objects["torch"])
+    ops.make_item(asset="rig")
+    assert {name: [ob.name for ob in item.meshes] for name, item in items().items()} == {
+        "hat": ["hat", "feather"],
+        "torch": ["torch"],
+    }
+    assert [mesh.name for mesh in asset().meshes] == ["body"]
+    ops.set_item(item="hat", name="helmet", mode="frames")
+    assert (items()["helmet"].top, items()["helmet"].mode) == (hat, "frames")
+    ops.reset_item(item="helmet")
+    assert [each.name for each in library().assets] == ["hat", "rig"]
+
+
+def test_the_likely_kind_is_shown_before_any_export(rig):
+    add_tube("tunic@rig", rig)
+    add_tube("cape@rig", rig).modifiers.new("Wave", "WAVE")
+    ops.make_item(object="torch")
+    kinds = {item.name: item.likely_kind for item in state.active_asset().items}
+    assert kinds == {"cape": "baked", "torch": "rigid", "tunic": "skinned"}
+
+
+def test_an_item_is_bound_to_ticked_clips_whatever_they_are_called_later(rig):
+    ops.make_item(object="torch")
+    ops.bind_item(item="torch", clip="bend", bound=False)
+    ops.set_clip(clip="lean", name="sway")
+    assert items()["torch"].bound == ("sway",)
+    ops.reset_clip(clip="sway")
+    assert items()["torch"].bound == ("lean",)
+    ops.bind_item(item="torch", bound=False)
+    assert items()["torch"].bound == ()
+    ops.bind_item(item="torch", bound=True)
+    add_bend("later", rig)
+    assert items()["torch"].bound is None
+
+
+@pytest.mark.parametrize("is_relative", [False, True])
+def test_a_slot_sits_unscaled_on_the_active_bones_head(rig, is_relative):
+    rig.scale = (0.01,) * 3
+    rig.data.bones.active = rig.data.bones["upper"]
+    rig.data.bones["upper"].use_relative_parent = is_relative
+    bpy.context.scene.frame_set(6)
+    ops.add_slot(name="hand")
+    (slot,) = asset().slots
+    placed = world(slot.object, 11)
+    assert slot.name == "hand"
+    assert same(placed, rig.matrix_world @ rig.pose.bones["upper"].matrix @ Matrix.Scale(100, 4))
+
+
+def test_snapping_puts_the_item_on_its_slot_at_its_own_size(rig):
+    rig.scale = (0.5,) * 3
+    sword = add_box("sword", location=(4, 5, 6))
+    sword.scale = (2, 2, 3)
+    bpy.context.view_layer.update()
+    ops.make_item(asset="rig", object="sword")
+    ops.add_slot(bone="upper")
+    ops.snap_item(item="sword", slot="upper")
+    assert items()["sword"].slot == "upper"
+    assert same(world(sword, 9), world(asset().slots[0].object, 9) @ Matrix.Diagonal((2, 2, 3, 1)))
+
+
+def test_a_loose_item_rides_the_chosen_slot_from_where_it_is(rig):
+    sword = add_box("sword", location=(0.5, 0, 2))
+    ops.make_item(asset="rig", object="sword")
+    ops.add_slot(bone="upper", name="hand")
+    slot, before = asset().slots[0].object, world(sword, 4)
+    ops.choose_slot(item="sword", slot="hand")
+    assert same(world(sword, 4), before)
+    assert same(world(sword, 11), world(slot, 11) @ world(slot, 4).inverted() @ before)
+    riding = world(sword, 11)
+    ops.remove_slot(slot="hand")
+    assert (asset().slots, items()["sword"].slot, asset().problems) == ((), None, ())
+    assert same(world(sword, 11), riding)
+
+
+def test_an_empty_is_marked_as_a_slot_and_keeps_its_name(rig):
+    muzzle = add_object("Empty.003", parent=rig, bone="upper")
+    select(muzzle)
+    ops.mark_slot(name="muzzle")
+    ops.rename_slot(slot="muzzle", name="tip")
+    assert [(slot.name, slot.object.name) for slot in asset().slots] == [("tip", "Empty.003")]
+    ops.remove_slot(slot="tip")
+    assert (asset().slots, muzzle.users) == ((), 1)
+
+
+def test_an_item_is_hidden_and_shown_to_try_it_on(rig):
+    torch = bpy.data.objects["torch"]
+    ops.make_item(object="torch")
+    ops.toggle_item(item="torch")
+    assert (torch.visible_get(), items()["torch"].meshes) == (False, (torch,))
+    torch.hide_viewport = True
+    ops.toggle_item(item="torch")
+    assert torch.visible_get()
+
+
+@pytest.mark.parametrize(
+    ("operator", "values", "words"),
+    [
+        ("make_item", {"object": "rig"}, "cannot be its own item"),
+        ("make_item", {"object": "slot.hand"}, "Neither it nor its children have geometry"),
+        ("snap_item", {"item": "tunic", "slot": "hand"}, "would move twice"),
+        ("snap_item", {"item": "tunic"}, "has no slot"),
+        ("add_slot", {"bone": "lower", "name": "hand"}, "Another slot has this name"),
+        ("mark_slot", {"object": "torch"}, "Only a plain empty"),
+    ],
+)
+def test_what_cannot_be_equipment_is_refused(rig, operator, values, words):
+    add_tube("tunic@rig", rig)
+    ops.add_slot(bone="upper", name="hand")
+    with pytest.raises(RuntimeError, match=words):
+        getattr(ops, operator)(**values)
+    assert (list(items()), [slot.name for slot in asset().slots]) == (["tunic"], ["hand"])
