@@ -135,7 +135,9 @@ def _check_attributes(element: Element, rule: Rule, parent: str, findings: Findi
             remedy = findings.nearest(name, kinds, "Remove it.")
             findings.error(line, Problem("graph-attribute", name, f"<{element.tag}> has no such attribute.", remedy))
         elif not _fits(value, kinds[name]):
-            findings.error(line, Problem("graph-attribute", name, f"It is '{value}'.", f"Write {_WANTED[kinds[name]]}."))
+            findings.error(
+                line, Problem("graph-attribute", name, f"It is '{value}'.", f"Write {_WANTED[kinds[name]]}.")
+            )
         else:
             continue
         del element.attributes[name]

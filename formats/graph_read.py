@@ -78,6 +78,7 @@ class _Reader:
         self._spelt = {(kind, _composed(name)): name for kind, names in self._known.items() for name in names}
         self._used_values: dict[str, list[float]] = {}
         self._expanded: dict[str, list[Transition]] = {}
+        self._nesting: dict[str, int] = {}  # How many sets deep each set's references go.
         self._transitions_left = MAX_TRANSITIONS
 
     def graph(self) -> Graph:
@@ -243,6 +244,9 @@ class _Reader:
             self._findings.error(element.line, Problem("graph-cycle", name, cause, "Remove one reference."))
             return []
         transitions = self._expand(name, path) if len(path) < MAX_DEPTH else None
+        if path:
+            self._nesting[path[-1]] = max(self._nesting.get(path[-1], 0), 1 + self._nesting.get(name, 0))
+            transitions = transitions if self._nesting[path[-1]] < MAX_DEPTH else None
         if self._transitions_left >= 0:
             self._transitions_left -= MAX_TRANSITIONS + 1 if transitions is None else len(transitions)
             if self._transitions_left < 0:
@@ -273,7 +277,9 @@ class _Reader:
         for name, element in self._states.items():
             if name not in reached:
                 cause = f"No transitions lead to this state from '{graph.initial_state}'."
-                self._findings.warning(element.line, Problem("graph-unreachable", name, cause, "Add one, or remove it."))
+                self._findings.warning(
+                    element.line, Problem("graph-unreachable", name, cause, "Add one, or remove it.")
+                )
         first = graph.states[graph.initial_state]
         if isinstance(first, Split) and None in motions_in(first):
             cause = "The initial state keeps the previous one, so that part starts in the rest pose."

@@ -9,7 +9,7 @@ from xml.parsers import expat
 from ..core.problem import KitbakeError
 
 MAX_BYTES = 2 << 20
-MAX_DEPTH = 64
+MAX_DEPTH = 32
 
 _MARKS = (
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -83,7 +83,9 @@ class _Parser:
         except expat.ExpatError as error:
             reason, inner = expat.ErrorString(error.code), self._open[-1]
             unclosed = inner.tag and reason in (expat.errors.XML_ERROR_TAG_MISMATCH, expat.errors.XML_ERROR_NO_ELEMENTS)
-            remedy = f"Close <{inner.tag}> of line {inner.line}." if unclosed else "Check the quotes and brackets there."
+            remedy = (
+                f"Close <{inner.tag}> of line {inner.line}." if unclosed else "Check the quotes and brackets there."
+            )
             cause = f"This is not well-formed XML: {reason}, at column {error.offset + 1}."
             raise KitbakeError("bad-xml", f"{self._path}:{error.lineno}", cause, remedy) from None
         return self._open[0].children[0]
@@ -94,7 +96,9 @@ class _Parser:
 
     def _start(self, tag: str, attributes: dict[str, str]) -> None:
         if len(self._open) > MAX_DEPTH:
-            raise KitbakeError("graph-limit", self._place, f"Elements nest more than {MAX_DEPTH} deep.", "Flatten them.")
+            raise KitbakeError(
+                "graph-limit", self._place, f"Elements nest more than {MAX_DEPTH} deep.", "Flatten them."
+            )
         line = self._expat.CurrentLineNumber
         element = Element(tag, attributes, line)
         match = self._TAG.match(self._data, self._expat.CurrentByteIndex)

@@ -1,11 +1,12 @@
 """One actor's way through an animation graph.
 
 The root bones of all splits cut the body into regions. Each region has its own stack of trees that fade into one
-another, so keeping the previous state is leaving a stack alone.
+another, so keeping the previous state is leaving a stack alone. Shape keys and material values belong to no region,
+so they have one more stack, in which each entry is all the trees that a state shows.
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from ..core.arrays import Floats
@@ -14,7 +15,7 @@ from ..formats.graph import ANY_STATE, Graph, Motion, Split, Transition, Tree, m
 from .clips import Event
 from .layers import MAX_FADES
 from .playhead import MAX_LAPS, SLACK
-from .recipe import Fixed, Recipe, freeze, mixed
+from .recipe import Dubbed, Fixed, Recipe, freeze, mixed
 from .travel import STILL, Travel, follow, weighted
 from .tree import BlendTree
 from .tree_player import Stage, TreePlayer
@@ -26,7 +27,7 @@ Address = tuple[str, ...]
 
 @dataclass(frozen=True)
 class _Entry:
-    player: TreePlayer | Fixed
+    player: TreePlayer | Fixed | tuple[TreePlayer | Fixed, ...]
     address: Address = ()
     start: float = 0.0  # On the graph's clock.
     seconds: float = 0.0
@@ -50,6 +51,8 @@ class GraphPlayer:
         self.state, self.time = "", 0.0
         self._stage, self._now = stage, 0.0
         self._regions = [_Region(WHOLE_BODY, None, None, [_Entry(stage.kit.rest)])]
+        self._channels = [_Entry(stage.kit.rest)]
+        self._nowhere = stage.kit.joints.mask(())
         self._adopt(graph)
         self._enter(state, 0.0)
 
@@ -82,6 +85,10 @@ class GraphPlayer:
                     if players[entry.player] is entry.player:
                         players[entry.player] = entry.player.successor(BlendTree(tree.nodes, tree.output))
                     region.stack[number] = replace(entry, player=players[entry.player])
+        for number, entry in enumerate(self._channels):
+            if isinstance(entry.player, tuple):
+                successors = (players.get(p, p) if isinstance(p, TreePlayer) else p for p in entry.player)
+                self._channels[number] = replace(entry, player=tuple(successors))
         if self.state in graph.states:
             self._show(self.state, 0.0, restart=False, catch_up=self.time)
             self._list_transitions()
@@ -128,6 +135,10 @@ class GraphPlayer:
             if region.stack[-1].player is not player:
                 region.stack.append(_Entry(player, address, self._now, seconds))
         self._own = list(own)
+        tops = (region.stack[-1].player for region in self._regions)
+        shown = tuple(dict.fromkeys(player for player in tops if not isinstance(player, tuple)))
+        if shown != self._channels[-1].player:
+            self._channels.append(_Entry(shown, (), self._now, seconds))
         self._trim()
 
     def _tree_for(self, state: str, region: _Region) -> tuple[Address, Tree | None]:
@@ -139,13 +150,15 @@ class GraphPlayer:
         return tuple(address), motion
 
     def _trim(self) -> None:
-        for region in self._regions:
-            stack = region.stack
+        frozen: dict[tuple[_Entry, ...], _Entry] = {}  # Stacks that are equal stay so.
+        for stack in (*(region.stack for region in self._regions), self._channels):
             if len(stack) > 1:
                 del stack[: max(n for n, entry in enumerate(stack) if not n or entry.fade(self._now) == 1)]
                 stack[0] = _Entry(stack[0].player, stack[0].address) if stack[0].seconds else stack[0]
             if len(stack) > MAX_FADES + 1:
-                stack[:2] = [_Entry(freeze(self._blend(stack[:2], {})))]
+                oldest = tuple(stack[:2])
+                frozen[oldest] = frozen.get(oldest) or _Entry(freeze(self._blend(oldest, {})))
+                stack[:2] = [frozen[oldest]]
 
     def _players(self) -> Iterator[TreePlayer]:
         players = dict.fromkeys(entry.player for region in self._regions for entry in region.stack)
@@ -200,16 +213,25 @@ class GraphPlayer:
             if region.parent and region.stack != region.parent.stack:
                 framed = any(isinstance(e.player, TreePlayer) and e.player.whole_body for e in region.stack)
                 result = mixed(result, self._blend(region.stack, known), 1.0, None if framed else region.mask)
-        return result
+        return Dubbed(result, self._blend(self._channels, known)) if len(self._regions) > 1 else result
 
-    def _blend(self, stack: list[_Entry], known: dict[TreePlayer, Recipe]) -> Recipe:
+    def _blend(self, stack: Iterable[_Entry], known: dict[TreePlayer, Recipe]) -> Recipe:
         result: Recipe = self._stage.kit.rest
         for entry in stack:
-            player = entry.player
-            if isinstance(player, TreePlayer) and player not in known:
-                known[player] = player.recipe()
-            result = mixed(result, known[player] if isinstance(player, TreePlayer) else player, entry.fade(self._now))
+            players = entry.player if isinstance(entry.player, tuple) else (entry.player,)
+            shown, *others = (_recipe_of(player, known) for player in players)
+            for other in others:
+                shown = mixed(shown, other, 1.0, self._nowhere)
+            result = mixed(result, shown, entry.fade(self._now))
         return result
+
+
+def _recipe_of(player: TreePlayer | Fixed, known: dict[TreePlayer, Recipe]) -> Recipe:
+    if isinstance(player, Fixed):
+        return player
+    if player not in known:
+        known[player] = player.recipe()
+    return known[player]
 
 
 def _innermost(regions: list[_Region], node: int) -> _Region:

@@ -59,7 +59,15 @@ class Add:
     mask: Floats | None = None
 
 
-Recipe: TypeAlias = Sample | Fixed | Mix | Add
+@dataclass(slots=True, eq=False)
+class Dubbed:
+    """The joints of `base`, with the shape keys and material values of `other`."""
+
+    base: "Recipe"
+    other: "Recipe"
+
+
+Recipe: TypeAlias = Sample | Fixed | Mix | Add | Dubbed
 
 MAX_FROZEN_SHARES = 16
 _UNTOUCHED = Value(0.0, 1.0, 0.0)
@@ -108,6 +116,8 @@ def _poses_of_one_kind(recipes: Sequence[Any], known: dict[tuple[Recipe, ...], F
         return sample([recipe.clip.sampler for recipe in recipes], [recipe.time for recipe in recipes])
     if isinstance(first, Fixed):
         return np.concatenate([recipe.pose for recipe in recipes])
+    if isinstance(first, Dubbed):
+        return poses([recipe.base for recipe in recipes], known)
     base, other = poses([r.base for r in recipes], known), poses([r.other for r in recipes], known)
     amounts = [recipe.weight for recipe in recipes]
     weights = np.array(amounts, dtype=np.float32)[:, None, None]
@@ -128,6 +138,8 @@ def channels(recipe: Recipe, known: dict[Recipe, dict[ChannelKey, Value]] | None
     known = {} if known is None else known
     if isinstance(recipe, Fixed):
         return recipe.channels
+    if isinstance(recipe, Dubbed):
+        return channels(recipe.other, known)
     if isinstance(recipe, Sample):
         time = np.array([recipe.time], dtype=np.float32).astype(float)
         return {key: Value(c.track.sample(time)[0], 0.0, c.animated) for key, c in recipe.clip.channels.items()}
@@ -154,6 +166,8 @@ def shares(recipe: Recipe, known: dict[Recipe, list[Share]] | None = None) -> li
     known = {} if known is None else known
     if isinstance(recipe, Fixed):
         return recipe.shares
+    if isinstance(recipe, Dubbed):
+        return shares(recipe.base, known)
     if isinstance(recipe, Sample):
         return [Share(recipe.clip, recipe.time, 1.0, 1.0)]
     if recipe not in known:

@@ -7,7 +7,7 @@ from ..core.blend_nodes import Additive, Below, Blend1D, Blend2D, ClipNode, Lerp
 from ..core.problem import KitbakeError, Problem
 from .errors import number
 
-MAX_DEPTH = 64
+MAX_DEPTH = 32
 
 
 class BlendTree(MutableMapping[str, Node]):
@@ -78,15 +78,21 @@ def _checked(name: str, node: Node) -> Node:
     if isinstance(node, Lerp | Additive | Masked):
         if not isinstance(node.weight, str):
             number(f"{name}.weight", node.weight, 0, 1)
-        listed = isinstance(node, Masked) and not isinstance(node.mask, Below | str)
-        return replace(node, mask=tuple(node.mask)) if listed else node  # type: ignore[call-arg, union-attr, arg-type]
-    if isinstance(node, Blend1D):
-        node = replace(node, points={key: number(f"{name}.points", at) for key, at in node.points.items()})
-    elif isinstance(node, Blend2D):
-        subject = f"{name}.points"
-        node = replace(node, points={k: (number(subject, x), number(subject, y)) for k, (x, y) in node.points.items()})
-    else:
+        if isinstance(node, Masked) and not isinstance(node.mask, Below | str):
+            return replace(node, mask=tuple(node.mask))
+        return node
+    if not isinstance(node, Blend1D | Blend2D):
         raise KitbakeError("bad-argument", name, f"{node!r} is no node.", "Give a node, such as ClipNode('walk').")
+    subject = f"{name}.points"
+    try:
+        if isinstance(node, Blend1D):
+            node = replace(node, points={key: number(subject, at) for key, at in node.points.items()})
+        else:
+            places = node.points.items()
+            node = replace(node, points={key: (number(subject, x), number(subject, y)) for key, (x, y) in places})
+    except (AttributeError, TypeError, ValueError):
+        remedy = "Give a dict of each input's name to its place: a number, or in a plane two."
+        raise KitbakeError("bad-argument", subject, f"They are {node.points!r}.", remedy) from None
     if not node.points or len(set(node.points.values())) < len(node.points):
         raise KitbakeError("bad-argument", name, "It has no inputs, or two in one place.", "Give each its own place.")
     return node

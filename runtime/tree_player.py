@@ -4,7 +4,6 @@ import math
 from collections.abc import Callable
 from copy import copy
 from dataclasses import dataclass, field
-from itertools import pairwise
 
 from ..core.arrays import Floats
 from ..core.blend_nodes import Additive, ClipNode, Masked, Node, inputs_of, parameters_of
@@ -231,19 +230,31 @@ class TreePlayer:
             head = self._leaves[name].head
             return self._stage.reference(head.clip, head.start) if at_start else head.recipe()
         if (name, at_start) not in known:
-            node, total = self._nodes[name], 0.0
-            shown = [(child, weight) for child, weight in self._weights[name] if weight > 1e-12]
-            result = self._recipe(shown[0][0], at_start, known)
-            for (_, earlier), (child, weight) in pairwise(shown):
-                other, total = self._recipe(child, at_start, known), total + earlier
-                if isinstance(node, Additive):
-                    result = Add(result, other, self._references.get(name) or self._recipe(child, True, known), weight)
-                elif isinstance(node, Masked):
-                    result = mixed(result, other, weight, self._masks[name])
-                else:
-                    result = mixed(result, other, weight / (total + weight))
+            node, shown = self._nodes[name], [each for each in self._weights[name] if each[1] > 1e-12]
+            recipes = [self._recipe(child, at_start, known) for child, _ in shown]
+            base, other, (child, weight) = recipes[0], recipes[-1], shown[-1]
+            if len(shown) == 1:
+                result = base
+            elif len(shown) > 2:
+                numbers = {child: number for number, child in enumerate(inputs_of(node))}
+                result = _mixed_in_pairs({numbers[c]: (r, w) for r, (c, w) in zip(recipes, shown, strict=True)})
+            elif isinstance(node, Additive):
+                result = Add(base, other, self._references.get(name) or self._recipe(child, True, known), weight)
+            else:
+                result = mixed(base, other, weight, self._masks.get(name))
             known[name, at_start] = result
         return known[name, at_start]
+
+
+def _mixed_in_pairs(inputs: dict[int, tuple[Recipe, float]]) -> Recipe:
+    """Neighbours by their fixed numbers, so that the result is shallow and does not jump as inputs come and go."""
+    while len(inputs) > 1:
+        pairs: dict[int, tuple[Recipe, float]] = {}
+        for number, (recipe, weight) in inputs.items():
+            first, so_far = pairs.get(number // 2, (recipe, 0.0))
+            pairs[number // 2] = mixed(first, recipe, weight / (so_far + weight)), so_far + weight
+        inputs = pairs
+    return next(iter(inputs.values()))[0]
 
 
 def _framed(nodes: dict[str, Node], leaves: dict[str, _Leaf]) -> set[str]:

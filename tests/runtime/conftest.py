@@ -1,7 +1,7 @@
 import pytest
-from support.puppet import build
 
 from kitbake.runtime import Actor
+from support.puppet import build
 
 
 @pytest.fixture(scope="session")

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.puppet import names, near, x
 
 from kitbake.runtime import Actor, KitbakeError
+from support.puppet import names, near, x
 
 
 @pytest.mark.parametrize(

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from support.puppet import TRIANGLE, build, mesh, near, skeleton, track, write, x
 
 from kitbake.runtime import Actor, KitbakeError
+from support.puppet import TRIANGLE, build, mesh, near, skeleton, track, write, x
 
 
 def moved(dx=0, dy=0, dz=0):

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.puppet import GLOW, LEAF, degrees, near, x
 
 from kitbake.runtime import Actor, Below, Pose
+from support.puppet import GLOW, LEAF, degrees, near, x
 
 
 @pytest.mark.parametrize(
