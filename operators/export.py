@@ -13,7 +13,8 @@ from ..core.problem import KitbakeError, printable
 from ..exporter.report import Report
 from ..exporter.settings import Settings
 from ..scene import files, preview
-from ..scene.scan import selected_assets
+from ..scene.library import Asset, Take
+from ..scene.scan import Scan, selected_assets
 from . import state
 from .base import OnAsset, OnClip, Operator, why_no_asset, why_no_objects
 from .export_job import ExportJob
@@ -49,7 +50,9 @@ class Export(Operator):
 
         with files.window_context(), preview.suspended():
             report = pipeline.export(folder, settings) if folder else pipeline.describe(settings)
-        _announce(self, report, folder)
+        state.note_finished(report, folder, settings)
+        if folder or report.failed:
+            _announce(self, report)
         return {"CANCELLED"} if report.failed else {"FINISHED"}
 
 
@@ -126,10 +129,16 @@ class KITBAKE_OT_export(OnClip, Export):
     def request(self, context: Any) -> tuple[Path, Settings]:
         options = context.scene.kitbake
         make_relative(options)
-        names = [] if self.scope == "ALL" else [self.asset_name()]
-        names += [self.clip_name()] if self.scope == "CLIP" else []
-        only = (glob.escape(".".join(names)),) if names else ()
+        only = () if self.scope == "ALL" else (glob.escape(self.subject()),)
         return folder_of(options.directory), dataclasses.replace(settings_from(options), only=only)
+
+    def subject(self) -> str:
+        scan = Scan()
+        path: tuple[Asset | Take, ...] = self.find_take(scan) if self.scope == "CLIP" else (self.find_asset(scan),)
+        for each in path:
+            if not each.enabled:
+                raise KitbakeError("switched-off", each.name, "It is switched off.", "Tick it in the panel's list.")
+        return ".".join(each.name for each in path)
 
 
 class KITBAKE_OT_measure(OnAsset, Export):
@@ -217,12 +226,11 @@ class KITBAKE_OT_follow_export(Operator):
             state.redraw()
             return {"PASS_THROUGH"}
         state.end_job()
-        if any(problem.code == "other-source" for problem in report.problems):
-            state.note_exported(report)
-            state.now.refused = job.folder, job.settings
+        state.note_finished(report, job.folder, job.settings)
+        if job.folder and state.now.refused:
             bpy.ops.kitbake.export_again("INVOKE_DEFAULT")
-        else:
-            _announce(self, report, job.folder)
+        elif job.folder or report.failed:
+            _announce(self, report)
         return {"FINISHED", "PASS_THROUGH"}
 
     def cancel(self, context: Any) -> None:
@@ -246,12 +254,7 @@ class KITBAKE_OT_cancel_export(Operator):
         state.now.results.summary = "Export cancelled"
 
 
-def _announce(operator: Operator, report: Report, folder: Path | None) -> None:
-    if folder is None and not report.failed:
-        state.now.results.note_measured(report)
-        state.redraw()
-        return
-    state.note_exported(report)
+def _announce(operator: Operator, report: Report) -> None:
     results = state.now.results
     for problem in reversed(results.problems):
         operator.report({problem.severity.upper()}, printable(problem_text(problem)))  # type: ignore[arg-type]

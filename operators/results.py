@@ -1,9 +1,12 @@
-"""What exports and measurements have found since the file was opened."""
+"""What exports and measurements have found."""
 
+import contextlib
 from dataclasses import dataclass, field
+from pathlib import Path
 
-from ..core.problem import Problem
-from ..exporter.report import ClipReport, ItemReport, Report
+from ..core.problem import KitbakeError, Problem
+from ..exporter.report import AssetReport, ClipReport, ItemReport, Report
+from ..formats.index import SUFFIX, Index, read_index
 
 
 @dataclass
@@ -16,6 +19,16 @@ class Results:
     items: dict[tuple[str, str], ItemReport] = field(default_factory=dict)
     problems: tuple[Problem, ...] = ()  # Of the last export, errors first.
     summary: str = ""
+
+    def recall(self, folder: Path, blend: Path) -> None:
+        """From the actors that earlier exports of `blend` left in the folder."""
+        for path in folder.glob(f"*/*{SUFFIX}"):
+            with contextlib.suppress(KitbakeError, OSError, ValueError):
+                index = read_index(path)
+                if index.name not in self.modes and (path.parent / index.source).samefile(blend):
+                    asset = _as_reported(index, path.parent)
+                    self.note_measured(Report("", (asset,)))
+                    self.clips.update({(asset.name, clip.name): clip for clip in asset.clips})
 
     def note_measured(self, report: Report) -> None:
         for asset in report.assets:
@@ -40,6 +53,17 @@ def problem_text(problem: Problem) -> str:
 
 def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def _as_reported(index: Index, folder: Path) -> AssetReport:
+    clips = []
+    for name, clip in index.clips.items():
+        files = [clip.file, *(item.clips[name] for item in index.items.values() if item.clips and name in item.clips)]
+        size = sum((folder / file).stat().st_size for file in files)
+        clips.append(ClipReport(name, clip.mode, clip.frames, bytes=size, error_mm=clip.error_mm))
+    items = tuple(ItemReport(name, item.kind, item.why or "", slot=item.slot) for name, item in index.items.items())
+    why, tolerance = index.why or "", index.tolerance_mm
+    return AssetReport(index.name, index.mode, why, clips=tuple(clips), items=items, tolerance_mm=tolerance)
 
 
 def _summary(report: Report) -> str:

@@ -1,17 +1,21 @@
 """What the panel shows. It is plain data, made outside drawing, so that undo cannot leave it dangling."""
 
+import contextlib
 import time
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import bpy
 from bpy.props import CollectionProperty, IntProperty
 
-from ..core.problem import Problem
+from ..core.problem import KitbakeError, Problem
 from ..exporter.report import Report
+from ..exporter.settings import Settings
 from ..scene.overview import AssetView, ClipView, ItemView, Overview, outline, read_overview
 from ..scene.store import full_name
 from .export_job import ExportJob
+from .options import folder_of
 from .results import Results
 
 TAB = "Kitbake"
@@ -100,6 +104,8 @@ def refresh() -> None:
     _fill("unplaced", overview.unplaced)
     _fill_asset_lists()
     if is_first:
+        with contextlib.suppress(KitbakeError):
+            now.results.recall(folder_of(bpy.context.scene.kitbake.directory), Path(bpy.data.filepath))
         activate(next((asset.name for asset in overview.assets if asset.clips), ""))
         _follow_selection()
     redraw()
@@ -107,6 +113,17 @@ def refresh() -> None:
 
 def is_out_of_date() -> bool:
     return now.is_stale or now.outline != outline()
+
+
+def note_finished(report: Report, folder: Path | None, settings: Settings) -> None:
+    """With no folder, the file was only measured."""
+    if folder is None and not report.failed:
+        now.results.note_measured(report)
+        redraw()
+        return
+    is_refused = any(problem.code == "other-source" for problem in report.problems)
+    now.refused = (folder, settings) if is_refused else None
+    note_exported(report)
 
 
 def note_exported(report: Report) -> None:
