@@ -41,7 +41,9 @@ def export_materials(uses: Sequence[MaterialUse]) -> ExportedMaterials:
     inputs = [_readable_inputs(use.material) for use in uses]
     with_nodes = {n: use for n, use in enumerate(uses) if inputs[n] is None or inputs[n].from_nodes}
     stock = _through_addon(with_nodes, problems)
-    materials, textures, known = [], [], {}
+    materials: list[Json] = []
+    textures: list[Texture] = []
+    known: dict[tuple[object, ...], int] = {}
     for number, use in enumerate(uses):
         material, own_textures = stock.get(number, ({}, ()))
         material = {**material, "name": names[number]}

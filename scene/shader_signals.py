@@ -70,7 +70,8 @@ def constant(value: float) -> Signal:
 def stored(datablock: ID, path: str, part: int | slice = slice(3)) -> Signal:
     def read(depsgraph: Depsgraph | None) -> Floats:
         owner = datablock if depsgraph is None else datablock.evaluated_get(depsgraph)
-        return np.resize(np.array(owner.path_resolve(path), dtype=float, ndmin=1)[part], 3)
+        value: Any = owner.path_resolve(path)
+        return np.resize(np.array(value, dtype=float, ndmin=1)[part], 3)
 
     return Signal(read, ((datablock, path),))
 

@@ -68,10 +68,11 @@ def _run_operator(collection: str, path: Path) -> None:
 
 def _remembered_options() -> dict[str, Any]:
     """Defaults for the options that matter here, whatever the user last exported with."""
-    names = ("export_materials", "export_image_format", "export_image_add_webp", "export_keep_originals")
+    names = ["export_materials", "export_image_format", "export_image_add_webp", "export_keep_originals"]
     names += ("use_selection", "use_visible", "use_renderable", "use_active_collection", "export_texcoords")
     names += ("export_draco_mesh_compression_enable", "export_use_gltfpack", "export_extras", "will_save_settings")
-    properties = bpy.ops.export_scene.gltf.get_rna_type().properties
+    operator: Any = bpy.ops.export_scene.gltf
+    properties = operator.get_rna_type().properties
     return {name: properties[name].default for name in names if name in properties}
 
 
@@ -79,7 +80,8 @@ def _remembered_options() -> dict[str, Any]:
 def _addon_enabled() -> Iterator[None]:
     import addon_utils  # It can be found only once bpy has been imported.
 
-    listed, loaded = addon_utils.check(_ADDON)
+    state: Any = addon_utils.check(_ADDON)
+    listed, loaded = state
     was_dirty = bpy.context.preferences.is_dirty
     if not loaded:
         addon_utils.enable(_ADDON, default_set=True)  # It cannot register without an entry in the preferences.

@@ -2,13 +2,13 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import puppet
-from support.htr_files import LEG, STILL, placed, segments_in, write_htr
-from support.three import play_file, validate
 
 from kitbake.cli import main
 from kitbake.formats import convert
 from kitbake.runtime import Actor
+from support import puppet
+from support.htr_files import LEG, STILL, placed, segments_in, write_htr
+from support.three import play_file, validate
 
 pytestmark = pytest.mark.once
 

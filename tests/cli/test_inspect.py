@@ -2,11 +2,11 @@ import json
 
 import numpy as np
 import pytest
+
+from kitbake.cli import main
 from support.gltf_files import edit, exported_puppet, rich_model, write_model
 from support.htr_files import write_htr
 from support.three import play_file
-
-from kitbake.cli import main
 
 pytestmark = pytest.mark.once
 

@@ -3,13 +3,13 @@ import shutil
 import bpy
 import numpy as np
 import pytest
+
+from kitbake.cli import main
+from kitbake.formats.gltf_read import read_model
 from support import scenes, truth
 from support.distance import distance_mm
 from support.gltf_files import document_of, edit, exported_puppet
 from support.three import play_file, validate
-
-from kitbake.cli import main
-from kitbake.formats.gltf_read import read_model
 
 
 @pytest.fixture

@@ -2,12 +2,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.rotations import QUATERNIONS, VECTORS, matrix_of
 
 from kitbake.core.deform import posed_positions
 from kitbake.core.model import Mesh, Primitive, Skin
 from kitbake.core.pose import Pose, determinant, nearest_rotation
 from kitbake.core.skeleton import Skeleton
+from support.rotations import QUATERNIONS, VECTORS, matrix_of
 
 pytestmark = pytest.mark.once
 SIZES = st.floats(1e-3, 100) | st.floats(-100, -1e-3)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.rotations import ANGLES, AXES, QUATERNIONS, VECTORS, matrix_of, rodrigues
 
 from kitbake.core import quaternion
+from support.rotations import ANGLES, AXES, QUATERNIONS, VECTORS, matrix_of, rodrigues
 
 pytestmark = pytest.mark.once
 

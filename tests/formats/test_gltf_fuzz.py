@@ -8,12 +8,12 @@ from copy import deepcopy
 
 import numpy as np
 import pytest
-from support.gltf_files import exported_puppet, glb, parts_of, rich_model, write_model
 
 from kitbake.cli import main
 from kitbake.core.deform import posed_positions
 from kitbake.core.problem import KitbakeError
 from kitbake.formats.gltf_read import read_model
+from support.gltf_files import exported_puppet, glb, parts_of, rich_model, write_model
 
 pytestmark = [pytest.mark.once, pytest.mark.filterwarnings("error")]
 ROUNDS = int(os.environ.get("KITBAKE_FUZZ_ROUNDS", "1"))

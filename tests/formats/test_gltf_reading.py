@@ -5,13 +5,13 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from support.gltf_files import Sketch, edit, glb, parts_of, rich_model, write_model
-from support.three import play_file, validate
 
 from kitbake.core.deform import posed_positions
 from kitbake.core.problem import KitbakeError
 from kitbake.formats import gltf_file
 from kitbake.formats.gltf_read import read_model
+from support.gltf_files import Sketch, edit, glb, parts_of, rich_model, write_model
+from support.three import play_file, validate
 
 pytestmark = pytest.mark.once
 TRIANGLE = [[0, 0, 0], [1, 0, 0], [0, 2, 0]]

@@ -3,8 +3,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support.gltf_files import document_of, rich_model, write_model
-from support.three import play_file, validator_messages
 
 from kitbake.core.deform import posed_positions
 from kitbake.core.model import Mesh, Model, Primitive
@@ -13,6 +11,8 @@ from kitbake.core.problem import KitbakeError
 from kitbake.core.skeleton import Skeleton
 from kitbake.formats import gltf_write
 from kitbake.formats.gltf_read import read_model
+from support.gltf_files import document_of, rich_model, write_model
+from support.three import play_file, validator_messages
 
 pytestmark = pytest.mark.once
 ONE_NODE = Skeleton(("a",), np.array([-1]), Pose.identity(1))

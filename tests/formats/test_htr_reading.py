@@ -5,11 +5,11 @@ import re
 
 import numpy as np
 import pytest
-from support.htr_files import LEG, STILL, htr_text, placed, segments_in
 
 from kitbake.core.problem import KitbakeError
 from kitbake.formats import htr_text as text_module
 from kitbake.formats.htr_read import read_htr
+from support.htr_files import LEG, STILL, htr_text, placed, segments_in
 
 pytestmark = pytest.mark.once
 CLEAN = htr_text()
@@ -84,7 +84,7 @@ def test_the_axis_of_gravity_becomes_y(read, axis, place):
 HABITS = {
     "lower case": lambda text: text.lower(),
     "upper case keywords": lambda text: re.sub(
-        "hips|thigh|shin|foot", lambda m: m[0].lower(), text.upper(), flags=re.I
+        "hips|thigh|shin|foot", lambda m: m[0].lower(), text.upper(), flags=re.IGNORECASE
     ),
     "titles in another case": lambda text: text.replace("[thigh]", "[ Thigh ]").replace("s&H", "s & H"),
     "crlf": lambda text: text.replace("\n", "\r\n"),

@@ -1,10 +1,10 @@
 import json
 
 import pytest
-from support import puppet
 
 from kitbake.core.problem import KitbakeError
 from kitbake.formats.index import ClipEntry, Index, encode_index, find_index, read_index
+from support import puppet
 
 pytestmark = pytest.mark.once
 SMALLEST = {"format": 1, "name": "é", "model": "a.glb", "clips": {"walk": {"file": "b.glb", "fps": 24}}}

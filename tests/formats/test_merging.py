@@ -5,10 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from support import puppet
-from support.distance import distance_mm
-from support.gltf_files import Sketch, document_of, edit, exported_puppet, rich_model, write_model
-from support.three import play, play_file, validate
 
 from kitbake.core.model import Mesh
 from kitbake.core.problem import KitbakeError
@@ -16,6 +12,10 @@ from kitbake.formats import merge
 from kitbake.formats.gltf_read import read_model
 from kitbake.formats.index import read_index
 from kitbake.formats.merging import merged_actor
+from support import puppet
+from support.distance import distance_mm
+from support.gltf_files import Sketch, document_of, edit, exported_puppet, rich_model, write_model
+from support.three import play, play_file, validate
 
 pytestmark = pytest.mark.once
 FRACTIONS = np.array([0, 0.23, 0.5, 0.77, 0.999])

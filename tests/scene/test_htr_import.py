@@ -1,12 +1,12 @@
 import bpy
 import numpy as np
 import pytest
-from support.htr_files import LEG, STILL, placed, segments_in, write_htr
-from support.scenes import add_bend, add_rig, add_tube
-from support.truth import TO_GLTF
 
 from kitbake.operators.import_htr import IMPORT_ANIM_OT_kitbake_htr
 from kitbake.runtime import Actor
+from support.htr_files import LEG, STILL, placed, segments_in, write_htr
+from support.scenes import add_bend, add_rig, add_tube
+from support.truth import TO_GLTF
 
 
 @pytest.fixture

@@ -6,13 +6,13 @@ import numpy as np
 import pytest
 from mathutils import Euler, Matrix, Vector
 from PIL import Image
-from support import scenes
-from support.snapshot import changes, snapshot
 
 from kitbake.formats.material_sets import BASE_COLOR, EMISSION_STRENGTH
 from kitbake.scene import stock_materials
 from kitbake.scene.material_tracks import animatable_values, prepare_for_tracks
 from kitbake.scene.materials import MaterialUse, color_attribute, export_materials
+from support import scenes
+from support.snapshot import changes, snapshot
 
 pytestmark = [pytest.mark.usefixtures("empty_scene"), pytest.mark.filterwarnings("ignore::DeprecationWarning")]
 
