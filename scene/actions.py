@@ -12,13 +12,14 @@ from bpy.types import ID, Action, FCurve, Key, Object
 from . import versions
 from .curves import takes_effect
 from .dependencies import animation_of
+from .extras import extras_of
 from .find_links import sort_key
 from .names import name_of, text_of
 
 _NAMED = re.compile(r'(pose\.bones|key_blocks)\["((?:[^"\\]|\\.)*)"\]')
 _ANIMATED_KINDS = (
     *("objects", "shape_keys", "meshes", "curves", "lattices", "armatures", "metaballs", "materials", "node_groups"),
-    *("textures", "particles", "cache_files", "cameras", "lights", "worlds", "scenes"),
+    *("hair_curves", "textures", "particles", "cache_files", "cameras", "lights", "worlds", "scenes"),
 )
 VISIBILITY = frozenset({"hide_render", "hide_viewport"})
 
@@ -45,57 +46,86 @@ class Layer:
     def suits(self, datablock: ID) -> bool:
         return self.id_type in ("", datablock.id_type)
 
-    def fit(self, datablock: ID) -> float:
-        """The share of its bones, else its shape keys, else its properties, that the datablock has."""
-        if not self.suits(datablock):
-            return 0
-        if keyed := self.bones or self.shape_keys:
-            is_right_kind = isinstance(datablock, Object if self.bones else Key)
-            return len(keyed & posable_names(datablock)) / len(keyed) if is_right_kind else 0
-        return sum(_resolves(datablock, path) for path in self.paths) / len(self.paths)
+
+@dataclass(frozen=True)
+class Facts:
+    """What an action brings to each take that it is in."""
+
+    start: float
+    end: float
+    markers: frozenset[tuple[float, str]]
+    extras: dict[str, Any]
 
 
 class Actions:
     def __init__(self) -> None:
         self.layers = {action: list(_layers(action)) for action in sorted(bpy.data.actions, key=sort_key)}
+        self._by_slot = {(action, layer.action_slot): layer for action, found in self.layers.items() for layer in found}
+        self._facts: dict[Action, Facts] = {}
+        self._posable: dict[ID, frozenset[str]] = {}
+        self._fits: dict[tuple[frozenset[str], ID], float] = {}
         self.assigned: dict[ID, Action] = {}
-        self.driven_visible: set[ID] = set()
+        self._driven_visible: set[ID] = set()
         for datablock in _animated():
             animation: Any = animation_of(datablock)
             action, action_slot = versions.own_action(animation)
-            if self.layers.get(action):
+            uses = [self._layer_for(datablock, action, action_slot)]
+            if action and uses[0]:
                 self.assigned[datablock] = action
-                self._note_use(datablock, action, action_slot)
-            for track in animation.nla_tracks:
-                for strip in action_strips(track.strips):
-                    self._note_use(datablock, strip.action, versions.assigned_slot(strip))
-            if isinstance(datablock, Object) and any(animation.drivers.find(path) for path in VISIBILITY):
-                self.driven_visible.add(datablock)
+            for strip in (strip for track in animation.nla_tracks for strip in action_strips(track.strips)):
+                uses.append(self._layer_for(datablock, strip.action, versions.assigned_slot(strip)))
+            for layer in dict.fromkeys(filter(None, uses)):
+                layer.users.append(datablock)
+            if isinstance(datablock, Object) and animation.drivers.find("hide_render"):
+                self._driven_visible.add(datablock)
 
-    def _note_use(self, datablock: ID, action: Action, action_slot: str | None) -> None:
+    def _layer_for(self, datablock: ID, action: Any, action_slot: str | None) -> Layer | None:
         layers = self.layers.get(action, [])
         if action_slot is None and len(layers) == 1 and layers[0].suits(datablock):
-            action_slot = layers[0].action_slot  # Blender leaves the slot open when its name is not the datablock's.
-        for layer in layers:
-            if layer.action_slot == action_slot and datablock not in layer.users:
-                layer.users.append(datablock)
+            return layers[0]  # Blender leaves the slot open when its name is not the datablock's.
+        return self._by_slot.get((action, action_slot))
+
+    def facts(self, action: Action) -> Facts:
+        if action not in self._facts:
+            markers = frozenset((float(marker.frame), name_of(marker)) for marker in action.pose_markers)
+            self._facts[action] = Facts(*frame_range(action), markers, extras_of(action))
+        return self._facts[action]
+
+    def posable_names(self, datablock: Any) -> frozenset[str]:
+        """An armature object's bones, or shape keys."""
+        if datablock not in self._posable:
+            is_rig = isinstance(datablock, Object) and datablock.type == "ARMATURE"
+            named = datablock.data.bones if is_rig else getattr(datablock, "key_blocks", ())
+            self._posable[datablock] = frozenset(map(name_of, named))
+        return self._posable[datablock]
+
+    def fit(self, layer: Layer, datablock: ID) -> float:
+        """The share of the layer's bones, else its shape keys, else its properties, that the datablock has."""
+        if not layer.suits(datablock):
+            return 0
+        if keyed := layer.bones or layer.shape_keys:
+            is_right_kind = isinstance(datablock, Object if layer.bones else Key)
+            return len(keyed & self.posable_names(datablock)) / len(keyed) if is_right_kind else 0
+        key = layer.paths, datablock
+        if key not in self._fits:
+            self._fits[key] = sum(_resolves(datablock, path) for path in layer.paths) / len(layer.paths)
+        return self._fits[key]
 
     def with_visibility_keys(self, objects: Iterable[Object]) -> set[Object]:
-        """By their own animation, or by an action that names them."""
-        keyed = [layer for layers in self.layers.values() for layer in layers if layer.paths & VISIBILITY]
-        users = {user for layer in keyed for user in layer.users} | self.driven_visible
-        names = {layer.name.casefold() for layer in keyed if not layer.users}
-        for words in (name_of(layer.action).casefold().split(".") for layer in keyed):
-            names.update(".".join(words[at:]) for at in range(2, len(words)))
-            names.update([words[0]] if len(words) == 2 else [])
-        return {ob for ob in objects if ob in users or (names and name_of(ob).casefold().partition("@")[0] in names)}
-
-
-def posable_names(datablock: Any) -> set[str]:
-    """An armature object's bones, or shape keys."""
-    is_rig = isinstance(datablock, Object) and datablock.type == "ARMATURE"
-    named = datablock.data.bones if is_rig else getattr(datablock, "key_blocks", ())
-    return set(map(name_of, named))
+        """By their own animation, or by an action that nothing uses and that names them."""
+        keyed = [layer for layer in self._by_slot.values() if layer.paths & VISIBILITY]
+        found = {user for layer in keyed for user in layer.users} | self._driven_visible
+        unused = [layer for layer in keyed if not layer.users]
+        names = {ob: name_of(ob).casefold() for ob in objects} if unused else {}
+        spoken = {layer.name.casefold() for layer in unused}
+        for words in (name_of(layer.action).casefold().split(".") for layer in unused):
+            spoken.update(words[:1] if len(words) == 2 else ())
+            for helper in (".".join(words[at:]) for at in range(2, len(words))):
+                starting = [name for name in names.values() if name.startswith(helper)]
+                spoken.update(starting if len(starting) == 1 else [helper])
+        spoken.discard("")
+        found.update(ob for ob, name in names.items() if name in spoken or name.rpartition("@")[0] in spoken)
+        return {ob for ob in found if isinstance(ob, Object)}
 
 
 def action_strips(strips: Iterable[Any]) -> Iterator[Any]:
@@ -111,10 +141,18 @@ def frame_range(action: Action) -> tuple[float, float]:
 
 
 def _layers(action: Action) -> Iterator[Layer]:
-    for action_slot, name, id_type in versions.slots_of(action):
-        curves = versions.fcurves(action, action_slot)
+    slots = versions.slots_of(action)
+    by_slot = _curves_by_slot(action) if len(slots) > 1 else {slot[0]: versions.fcurves(action) for slot in slots}
+    for action_slot, name, id_type in slots:
+        curves = by_slot.get(action_slot, [])
         if any(map(takes_effect, curves)):
             yield Layer(action, action_slot, name, id_type, _paths(curves))
+
+
+def _curves_by_slot(action: Any) -> dict[str | None, list[FCurve]]:
+    """In one pass: an imported scene has one action with a slot for every object."""
+    bags = (bag for layer in action.layers for strip in layer.strips for bag in strip.channelbags)
+    return {text_of(bag.slot, "identifier"): list(bag.fcurves) for bag in bags if bag.slot}
 
 
 def _paths(curves: list[FCurve]) -> frozenset[str]:

@@ -1,15 +1,17 @@
 """Finds the assets of the open file and their takes, by the rules in docs/finding.md. It changes nothing."""
 
+from collections.abc import Iterator
 from dataclasses import replace
 
 from bpy.types import Action, Object
 
+from ..core.problem import Problem
 from .actions import Actions
 from .choices import Choices, SlotChoice
 from .extras import extras_of
-from .find_claims import BONES_FIT, CHOSEN, SHAPE_KEYS_FIT, Claims
+from .find_claims import BONES_FIT, NAMED, SHAPE_KEYS_FIT, Claims, separators
 from .find_clips import Clip, ClipFinder
-from .find_groups import Group, Grouping, ItemGroup
+from .find_groups import CHOSEN, Group, Grouping, ItemGroup
 from .find_leftovers import leftover_actions, leftover_objects
 from .find_links import Links
 from .find_roles import slot_name, slot_name_in
@@ -30,22 +32,40 @@ def find_library(choices: Choices) -> Library:
     for group in grouping.groups:
         clips = ClipFinder(group, claims, actions).clips(markers[group.scene][0])
         if clips or group.meshes or group.items or group.choice.enabled:
+            group.problems += (claims.guesses[claim] for claim in claims.of[group] if claim in claims.guesses)
             assets.append(_asset(group, clips))
         else:
             grouping.unfit[group.top] = "it has no geometry and no clips"
     claimed = {claim.layer.action for found in claims.of.values() for claim in found}
-    unplaced, action_problems = leftover_actions(assets, actions, claimed)
     skipped, object_problems = leftover_objects(assets, links, grouping.unfit)
-    marker_problems = [problem for _, problems in markers.values() for problem in problems]
-    problems = (*choices.problems, *grouping.problems, *object_problems, *action_problems, *marker_problems)
-    return Library(tuple(assets), tuple(unplaced), tuple(skipped), problems)
+    unplaced, action_problems = leftover_actions(assets, actions, claimed, skipped)
+    problems = (
+        *choices.problems,
+        *_idle_choices(choices, assets),
+        *grouping.problems,
+        *object_problems,
+        *action_problems,
+        *(problem for _, problems in markers.values() for problem in problems),
+    )
+    reasons = tuple((name_of(ob), reason) for ob, reason in skipped.items())
+    return Library(tuple(assets), tuple(unplaced), reasons, problems)
+
+
+def _idle_choices(choices: Choices, assets: list[Asset]) -> Iterator[Problem]:
+    tops = {asset.top for asset in assets}
+    for choice in choices.assets:
+        if choice.top not in tops and choice.enabled is not False and (choice.clips or choice.items or choice.slots):
+            name = name_of(choice.top)
+            cause = "It is no asset any more, so the clips, items and slots chosen for it have no effect."
+            remedy = "Make it a top-level object that renders, or choose them again for the asset that holds it."
+            yield Problem("idle-choices", name, cause, remedy, object=name)
 
 
 def _actor_names(links: Links, actions: Actions, choices: Choices) -> set[str]:
     """Those that `actor.clip`, `item@actor` and the panel speak of. Such an object is more than a helper."""
     names = {name_of(choice.top) for choice in choices.assets if choice.clips or choice.items or choice.slots}
     for name in map(name_of, actions.layers):
-        names.update(name[:at] for at, letter in enumerate(name) if letter == "." and not name[at + 1 :].isdigit())
+        names.update(name[:at] for at in separators(name) if not name[at + 1 :].isdigit())
     return names | {name_of(ob).rpartition("@")[2] for ob in links.objects if "@" in name_of(ob)[1:]}
 
 
@@ -56,7 +76,8 @@ def _give_way_to_choices(claims: Claims) -> None:
         sources = {clip.action for clip in group.choice.clips}
         pairs = {(binding.datablock, binding.action) for clip in group.choice.clips for binding in clip.bindings}
         given |= (sources | {action for _, action in pairs}) - {claim.layer.action for claim in found}
-        found[:] = [c for c in found if c.layer.action in sources or (c.datablock, c.layer.action) not in pairs]
+        pairs = {(datablock, action) for datablock, action in pairs if action not in sources}
+        found[:] = [c for c in found if c.rule == NAMED or (c.datablock, c.layer.action) not in pairs]
     for found in claims.of.values():
         found[:] = [c for c in found if c.rule not in (BONES_FIT, SHAPE_KEYS_FIT) or c.layer.action not in given]
 
@@ -81,7 +102,7 @@ def _asset(group: Group, clips: list[Clip]) -> Asset:
         enabled=choice.enabled is not False,
         mode=choice.mode,
         extras=extras_of(group.top),
-        problems=tuple(group.problems),
+        problems=tuple(dict.fromkeys(group.problems)),
     )
 
 
@@ -108,7 +129,8 @@ def _slot(choice: SlotChoice, group: Group, rule: str) -> Slot:
 
 def _item(item: ItemGroup, slots: dict[tuple[Object, str], Slot], clips: list[Clip]) -> Item:
     choice = item.choice
-    bound = [clip.take.name for clip in clips if set(clip.choices) & set(choice.bound or ())]
+    wanted = set(choice.bound or ())
+    bound = [clip.take.name for clip in clips if not wanted.isdisjoint(clip.choices)] if wanted else []
     return Item(
         name=item.name,
         top=choice.object,

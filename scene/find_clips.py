@@ -5,11 +5,11 @@ from dataclasses import dataclass, replace
 from ..core.problem import Problem
 from .actions import Actions
 from .choices import ClipChoice
-from .find_claims import CHOSEN, NAMED, Claims, clip_name
-from .find_groups import Group
+from .find_claims import NAMED, Claims, clip_name
+from .find_groups import CHOSEN, Group
 from .find_takes import action_takes, span_of, take_of
-from .find_timeline import Cut, cuts_for, moves_by_itself, scene_take, with_range
-from .find_tracks import track_take, tracks_by_name, tracks_of_own_clip
+from .find_timeline import Cut, covers, cuts_for, moves_by_itself, scene_take, with_range
+from .find_tracks import stack_take, track_take, tracks_by_name, tracks_of_own_clip
 from .library import Binding, Take
 from .names import name_of, unique_name
 
@@ -56,11 +56,16 @@ class ClipFinder:
         if not takes and (cause := moves_by_itself(self._parts.holder, group.neighbours)):
             timeline = scene_take(group.scene, cause)
             takes.append(timeline)
-        if timeline is None and cuts:
-            first, last = min(cut.end for cut in cuts), max(cut.start for cut in cuts)
-            covering = [take for take in takes if take.start <= first and last <= take.end]
-            timeline = max(covering, key=lambda take: take.end - take.start, default=None)
+        if cuts and not (timeline and covers(timeline, cuts)):
+            covering = [take for take in takes if covers(take, cuts)]
+            stack = self._stack(CHOSEN)
+            fallback = stack if stack and covers(stack, cuts) else timeline
+            timeline = max(covering, key=lambda take: take.end - take.start, default=fallback)
         return takes, timeline
+
+    def _stack(self, rule: str) -> Take | None:
+        take = stack_take(name_of(self._group.scene), self._tracks, rule)
+        return replace(take, found_as="scene") if take else None
 
     def _added(self, choice: ClipChoice, timeline: Take | None) -> Take | None:
         group = self._group
@@ -68,14 +73,15 @@ class ClipFinder:
             name = clip_name(name_of(choice.action), group)
             bindings = tuple(claim.binding for claim in self._claims.within(group, choice.action, name, CHOSEN))
             if bindings := _merged(bindings, self._usable(choice.bindings)):
-                return take_of(name, choice.action, bindings, CHOSEN)
+                return take_of(name, choice.action, bindings, CHOSEN, self._actions)
             cause = f"The action '{name_of(choice.action)}' keys nothing that the asset has."
         elif choice.nla_track:
             if tracks := self._tracks.get(choice.nla_track):
                 return track_take(choice.nla_track, clip_name(choice.nla_track, group), tracks, CHOSEN)
             cause = f"The NLA track '{choice.nla_track}' is gone or empty."
         elif choice.found_as in ("", "scene"):
-            return timeline if timeline and choice.is_cut else scene_take(group.scene, CHOSEN)
+            playing = timeline or self._stack(CHOSEN)
+            return playing if playing and choice.is_cut else scene_take(group.scene, CHOSEN)
         else:
             cause = f"The markers of '{choice.found_as.removeprefix('markers:')}' are gone."
         if choice.enabled:
@@ -93,19 +99,23 @@ class ClipFinder:
                     layer.action_slot == binding.action_slot,
                     binding.datablock in layer.users,
                     layer.name == name_of(binding.datablock),
-                    layer.fit(binding.datablock),
+                    self._actions.fit(layer, binding.datablock),
                 )
                 for layer in layers
             ]
             if layers:
                 usable.append(replace(binding, action_slot=layers[ranks.index(max(ranks))].action_slot))
+            elif binding.action:
+                cause = f"The action '{name_of(binding.action)}' has no keys for '{name_of(binding.datablock)}'."
+                problem = Problem("unfit-binding", self._group.name, cause, "Bind another action in the panel.")
+                self._group.problems.append(problem)
         return tuple(usable)
 
     def _changed(self, take: Take, choice: ClipChoice, position: int) -> Take:
         if further := self._usable(choice.bindings):
             bindings = _merged(take.bindings, further)
-            start, end, events = span_of(bindings)
-            if take.source and not take.found_as:
+            start, end, events = span_of(bindings, self._actions)
+            if take.source:
                 take = replace(take, start=start, end=end, events=events)
             take = replace(take, bindings=bindings)
         if choice.frames:
@@ -150,11 +160,11 @@ def _cut(take: Take, cut: Cut) -> Take:
 
 
 def _source(take: Take) -> object:
-    return take.source or (take.nla_track, take.found_as)
+    return take.source, take.nla_track, take.found_as
 
 
 def _chosen_source(choice: ClipChoice) -> object:
-    return choice.action or (choice.nla_track, choice.found_as)
+    return choice.action, choice.nla_track, choice.found_as
 
 
 def _merged(bindings: tuple[Binding, ...], further: tuple[Binding, ...]) -> tuple[Binding, ...]:

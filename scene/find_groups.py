@@ -3,14 +3,18 @@
 import re
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass, field
+from functools import cached_property
+from itertools import chain, takewhile
 
 from bpy.types import Object, Scene
 
 from ..core.problem import Problem
-from .choices import AssetChoice, Choices, ItemChoice
-from .find_links import Links, ancestors_of, armatures_of, carriers_of
+from .choices import AssetChoice, Choices, ItemChoice, SlotChoice
+from .find_links import Links, ancestors_of, armatures_of, bone_carriers_of, carriers_of
 from .find_roles import NO_GEOMETRY, NOT_RENDERED, slot_name, unfit_objects
 from .names import name_of, unique_name
+
+CHOSEN = "chosen in the panel"
 
 
 @dataclass(eq=False)
@@ -42,9 +46,12 @@ class Group:
     def members(self) -> list[Object]:
         return [*self.objects, *(ob for item in self.items for ob in item.objects), *self.slot_empties]
 
-    @property
+    @cached_property
     def armature(self) -> Object | None:
-        return next((ob for ob in (*self.objects, *self.helpers) if ob.type == "ARMATURE"), None)
+        """The main one."""
+        own = [ob for ob in self.objects if ob.type == "ARMATURE"]
+        rigs = own or [ob for ob in self.helpers if ob.type == "ARMATURE"]
+        return max(rigs, key=lambda rig: (rig == self.top, len(rig.data.bones)), default=None)
 
 
 class Grouping:
@@ -54,32 +61,46 @@ class Grouping:
         self._links = links
         self._choices = {choice.top: choice for choice in choices.assets}
         self._forced = {choice.top for choice in choices.assets if choice.enabled and choice.top in links.scene}
-        self._chosen_slots = {slot.object for choice in choices.assets for slot in choice.slots if not slot.bone}
+        self._chosen_slots = {slot.object for choice in choices.assets for slot in slots_in(choice) if not slot.bone}
         self.unfit = unfit_objects(links, self._forced, keyed_visible, actor_names)
         self._owner: dict[Object, Object] = {}
         self._owned: dict[Object, list[Object]] = {}
         self.problems: list[Problem] = []
         for ob in links.objects:
             self._find_owner(ob)
-        tops = [ob for ob in links.objects if ob not in self._owner and ob not in self.unfit]
-        self.groups = self._with_items(tops, choices)
+        self._attach_rigs(actor_names)
+        self.groups = self._with_items([ob for ob in links.objects if ob not in self._owner and ob not in self.unfit])
         self._item_tops = {item.choice.object for group in self.groups for item in group.items}
         self._adopt_slots()
         self._fill()
+        self._warn_of_near_misses()
 
     def _find_owner(self, ob: Object) -> None:
         if ob in self._forced:
             return
-        ancestors = list(ancestors_of(ob))
-        deforming = sorted(armatures_of(ob), key=lambda armature: armature not in ancestors)
+        links = self._links
+        passed = list(takewhile(self.unfit.__contains__, ancestors_of(ob)))
+        parent = (passed[-1] if passed else ob).parent
+        deforming = sorted(armatures_of(ob), key=lambda armature: not links.is_above(armature, ob))
         # A bare empty that a constraint holds on to only serves that constraint.
-        carriers = [c for c in carriers_of(ob) if c.type != "EMPTY" or self._is_in_a_family(c)]
-        inherited = [parent for parent in ancestors if parent not in self.unfit]
-        through_unfit = (c for parent in ancestors if parent in self.unfit for c in carriers_of(parent))
-        for owner in (*deforming, *inherited[:1], *carriers, *through_unfit):
-            if owner not in self.unfit and self._top_of(owner) != ob:
+        carriers = (c for c in carriers_of(ob) if c.type != "EMPTY" or self._is_in_a_family(c))
+        for owner in chain(deforming, [parent] if parent else [], carriers, *map(carriers_of, passed)):
+            if owner not in self.unfit and not links.is_above(ob, owner) and not self._holds(ob, owner):
                 self._own(ob, owner)
                 return
+
+    def _holds(self, top: Object, ob: Object) -> bool:
+        return ob == top or (top in self._owned and self._top_of(ob) == top)
+
+    def _attach_rigs(self, actor_names: set[str]) -> None:
+        """A skeleton that follows a bare control rig, or that is spoken of as an actor, stays an asset."""
+        for ob in self._links.objects:
+            is_free = ob not in self._owner and ob not in self._forced and name_of(ob) not in actor_names
+            for carrier in bone_carriers_of(ob) if is_free else ():
+                top = self._top_of(carrier)
+                if top != ob and top not in self.unfit and any(map(self._links.has_geometry, self._below(top))):
+                    self._own(ob, carrier)
+                    break
 
     def _is_in_a_family(self, empty: Object) -> bool:
         return bool(empty.parent or empty in self._links.children or carriers_of(empty) or slot_name(empty))
@@ -104,52 +125,72 @@ class Grouping:
                     found.append(inner)
         return found
 
-    def _with_items(self, tops: list[Object], choices: Choices) -> list[Group]:
-        links, groups = self._links, {}
-        chosen = {item.object for choice in choices.assets for item in choice.items if item.object != choice.top}
-        names = {name_of(top) for top in tops}
-        for top in tops:
-            is_item = top in chosen or any(actor in names for _, actor in _splits(name_of(top)))
-            if top in self._forced or not (is_item and self._holds_geometry(top)):
-                scene = next((links.scene[ob] for ob in self._below(top) if ob in links.scene), None)
-                if scene is not None:
-                    name = unique_name(name_of(top), groups)
-                    groups[name] = Group(name, top, scene, self._choices.get(top) or AssetChoice(top))
-        for group in groups.values():
-            for choice in group.choice.items:
-                self._add_item(group, choice, "chosen in the panel")
-        for ob in links.objects:
-            if ob in links.scene and ob not in chosen and ob not in self._forced and "@" in name_of(ob):
-                group = next((groups[actor] for _, actor in _splits(name_of(ob)) if actor in groups), None)
-                if group is not None and self._holds_geometry(ob):
-                    self._add_item(group, ItemChoice(ob), "named item@actor")
-        self._warn_of_near_misses(groups, chosen)
-        return list(groups.values())
+    def _with_items(self, tops: list[Object]) -> list[Group]:
+        groups = self._actors(tops)
+        worn: dict[Group, dict[Object, tuple[ItemChoice, str]]] = {
+            group: {choice.object: (choice, CHOSEN) for choice in group.choice.items} for group in groups.values()
+        }
+        for ob in self._links.objects:
+            if group := self._named_wearer(ob, groups):
+                worn[group].setdefault(ob, (ItemChoice(ob), "named item@actor"))
+        for group, items in worn.items():
+            taken: set[str] = set()
+            for ob, (choice, rule) in items.items():
+                if self._can_be_item(ob, group):
+                    own_name = next((item for item, actor in _splits(name_of(ob)) if actor in groups), name_of(ob))
+                    group.items.append(ItemGroup(unique_name(choice.name or own_name, taken), choice, rule))
+                    taken.add(group.items[-1].name)
+        return sorted(groups.values(), key=lambda group: group.name)
 
-    def _holds_geometry(self, top: Object) -> bool:
-        return any(map(self._links.has_geometry, self._below(top, children=True)))
+    def _actors(self, tops: list[Object]) -> dict[str, Group]:
+        """The top objects that are nobody's item. An actor's name is shorter than its items', so it is met first."""
+        groups: dict[str, Group] = {}
+        chosen = {item.object for choice in self._choices.values() for item in choice.items}
+        worn: set[Object] = set()
+        for top in sorted(tops, key=lambda top: (top in chosen, len(name_of(top)))):
+            is_item = (top in worn and self._holds_geometry(top, groups)) or self._named_wearer(top, groups)
+            scene = next((self._links.scene[ob] for ob in self._below(top) if ob in self._links.scene), None)
+            if scene is not None and (top in self._forced or not is_item):
+                name = unique_name(name_of(top), groups)
+                groups[name] = Group(name, top, scene, self._choices.get(top) or AssetChoice(top))
+                worn.update(item.object for item in groups[name].choice.items)
+        return groups
 
-    def _add_item(self, group: Group, choice: ItemChoice, rule: str) -> None:
-        ob, name = choice.object, name_of(choice.object)
-        if group.top in self._below(ob, children=True) or not self._holds_geometry(ob):
-            cause = f"'{name}' cannot be its item: it has no geometry, or it holds the actor itself."
-            group.problems.append(Problem("unfit-item", group.name, cause, "Choose another object.", object=name))
-            return
-        own_name = name.removesuffix(f"@{group.name}") or name
-        if own_name == name:  # The item of another actor, bound to this one too.
-            own_name = next((item for item, actor in _splits(name) if actor == name_of(self._top_of(ob))), name)
-        taken = {item.name for item in group.items}
-        group.items.append(ItemGroup(unique_name(choice.name or own_name, taken), choice, rule))
+    def _named_wearer(self, ob: Object, groups: dict[str, Group]) -> Group | None:
+        group = next((groups[actor] for _, actor in _splits(name_of(ob)) if actor in groups), None)
+        if group is None or ob not in self._links.scene or ob in self._forced or self._is_slot(ob):
+            return None
+        return group if self._holds_geometry(ob, groups) else None
 
-    def _warn_of_near_misses(self, groups: dict[str, Group], chosen: set[Object]) -> None:
-        folded = {name.casefold(): name for name in groups}
+    def _is_slot(self, ob: Object) -> bool:
+        return bool(slot_name(ob)) or ob in self._chosen_slots
+
+    def _holds_geometry(self, top: Object, actors: Collection[str]) -> bool:
+        """That of further items under it does not count."""
+        below = self._below(top, children=True)
+        others = {ob for ob in below[1:] if any(actor in actors for _, actor in _splits(name_of(ob)))}
+        own = self._below(top, {ob for ob in others if self._links.has_geometry(ob)}, children=True)
+        return any(map(self._links.has_geometry, own))
+
+    def _can_be_item(self, ob: Object, group: Group) -> bool:
+        if group.top not in self._below(ob, children=True) and self._holds_geometry(ob, ()):
+            return True
+        cause = f"'{name_of(ob)}' cannot be its item: it has no geometry, or it holds the actor itself."
+        group.problems.append(Problem("unfit-item", group.name, cause, "Choose another object.", object=name_of(ob)))
+        return False
+
+    def _warn_of_near_misses(self) -> None:
+        names = {group.name for group in self.groups}
+        meant_by = {name_of(ob).casefold(): group.name for group in self.groups for ob in group.objects}
+        meant_by |= {group.name.casefold(): group.name for group in self.groups}
         for ob in self._links.objects:
             splits = _splits(name_of(ob))
-            if not splits or ob in chosen or ob in self.unfit or any(actor in groups for _, actor in splits):
+            if not splits or ob in self._item_tops or ob not in self._links.scene or self._is_slot(ob):
                 continue
             item, actor = splits[-1]
-            meant = folded.get(re.sub(r"\.\d+$", "", actor).strip().casefold())
-            if meant and self._holds_geometry(ob):
+            typed = actor.strip().casefold()
+            meant = meant_by.get(typed) or meant_by.get(re.sub(r"\.\d+$", "", typed))
+            if meant and names.isdisjoint(actor for _, actor in splits) and self._holds_geometry(ob, names):
                 cause = f"It is no item, because no asset is called '{actor}'."
                 remedy = (
                     f"If it is equipment, end its name in '@{meant}', as in '{item}@{meant}', or bind it in the panel."
@@ -159,7 +200,7 @@ class Grouping:
     def _adopt_slots(self) -> None:
         """Slots that hang under nothing of their actor's."""
         by_name = {group.name: group for group in self.groups}
-        actor_of = {slot.object: group for group in self.groups for slot in group.choice.slots if not slot.bone}
+        actor_of = {slot.object: group for group in self.groups for slot in slots_in(group.choice) if not slot.bone}
         wearer = {item.choice.object.parent: group for group in self.groups for item in group.items}
         for ob in self._links.objects:
             if ob in self._links.scene and slot_name(ob) and ob not in actor_of:
@@ -175,45 +216,47 @@ class Grouping:
         links = self._links
         stop = self._item_tops | {group.top for group in self.groups if group.items}
         for group in self.groups:
+            rigs = (ob for ob in self._below(group.top, self._item_tops) if ob.type == "ARMATURE")
+            main = max(rigs, key=lambda rig: (rig == group.top, len(rig.data.bones)), default=None)
             for item in group.items:
-                self._fill_item(item, group, stop)
+                self._fill_item(item, stop, main)
         equipment = {ob for group in self.groups for item in group.items for ob in item.objects}
-        targets = {target for targets in links.served_by.values() for target in targets}
+        targets = links.targets
         for group in self.groups:
             below = [ob for ob in self._below(group.top, equipment) if ob not in self.unfit]
             worn = [ob for item in group.items for ob in item.objects]
             slots = (ob for ob in (*below, *worn) if ob != group.top and ob not in self._item_tops)
-            group.slot_empties = [ob for ob in slots if slot_name(ob) or ob in self._chosen_slots]
+            group.slot_empties = [ob for ob in dict.fromkeys(slots) if self._is_slot(ob)]
             group.meshes = [ob for ob in below if links.has_geometry(ob)]
             bearing = self._bearing([*group.meshes, *group.slot_empties, *worn])
             kept = (ob for ob in below if ob in bearing or (ob.type in ("EMPTY", "ARMATURE") and ob not in targets))
-            group.objects = parents_first({group.top, *kept} - {*group.slot_empties} | {*group.meshes}, below)
-        self.groups = [
-            group
-            for group in self.groups
-            if group.top not in equipment - self._forced and self._stands_alone(group, targets)
-        ]
+            group.objects = links.parents_first({group.top, *kept} - {*group.slot_empties} | {*group.meshes}, below)
+        equipment -= self._forced
+        self.groups = [group for group in self.groups if group.top not in equipment and self._stands_alone(group)]
         members = {ob for group in self.groups for ob in group.members}
         for group in self.groups:
             self._find_helpers(group, members)
 
-    def _fill_item(self, item: ItemGroup, group: Group, stop: set[Object]) -> None:
+    def _fill_item(self, item: ItemGroup, stop: set[Object], main_rig: Object | None) -> None:
         links, top = self._links, item.choice.object
         below = [ob for ob in self._below(top, stop, children=True) if ob == top or ob in links.scene]
         shaped = [ob for ob in below if links.has_geometry(ob)]
         shown = [ob for ob in shaped if ob == top or ob not in self.unfit]
         spare = [ob for ob in shaped if ob == top or self.unfit.get(ob, NOT_RENDERED) == NOT_RENDERED]
         item.meshes = (shown if top in links.rendered else spare) or spare or shaped
-        rigs = [rig for mesh in item.meshes for rig in armatures_of(mesh) if self._is_rig_of(rig, below, group)]
+        rigs = [
+            rig
+            for mesh in item.meshes
+            for rig in armatures_of(mesh)
+            if rig != main_rig and self._moves_only(rig, below)
+        ]
         frames = [ob for ob in below if ob.type in ("EMPTY", "ARMATURE")]
         wanted = {top, *item.meshes, *rigs, *frames}
-        item.objects = parents_first(wanted, [*rigs, *below])
+        item.objects = links.parents_first(wanted, [*rigs, *below])
 
-    def _is_rig_of(self, rig: Object, item: list[Object], group: Group) -> bool:
-        """An armature above an item is the item's own if it moves nothing else, and the actor does not need it."""
-        first = next((ob for ob in self._below(group.top) if ob.type == "ARMATURE"), None)
-        moved = (ob for ob in self._below(rig) if self._links.has_geometry(ob))
-        return rig != first and set(moved) <= set(item)
+    def _moves_only(self, rig: Object, item: list[Object]) -> bool:
+        """An armature above an item is the item's own if it moves nothing else."""
+        return {ob for ob in self._below(rig) if self._links.has_geometry(ob)} <= set(item)
 
     def _bearing(self, objects: Iterable[Object]) -> set[Object]:
         found: set[Object] = set()
@@ -224,11 +267,11 @@ class Grouping:
                 ob = self._owner.get(ob)
         return found
 
-    def _stands_alone(self, group: Group, targets: set[Object]) -> bool:
+    def _stands_alone(self, group: Group) -> bool:
         if group.meshes or group.items or group.top in self._forced:
             return True
         rigs = [ob for ob in group.objects if ob.type == "ARMATURE" and ob in self._links.rendered]
-        if any(rig not in targets for rig in rigs):
+        if any(rig not in self._links.targets for rig in rigs):
             return True  # A skeleton alone is an asset if it turns out to have clips.
         if slot_name(group.top):
             cause, remedy = (
@@ -253,9 +296,8 @@ class Grouping:
                         found.append(needed)
 
 
-def parents_first(wanted: set[Object], order: Iterable[Object]) -> list[Object]:
-    chosen = [ob for ob in dict.fromkeys(order) if ob in wanted]
-    return sorted(chosen, key=lambda ob: sum(parent in wanted for parent in ancestors_of(ob)))
+def slots_in(choice: AssetChoice) -> list[SlotChoice]:
+    return [*choice.slots, *(item.slot for item in choice.items if item.slot)]
 
 
 def _splits(name: str) -> list[tuple[str, str]]:

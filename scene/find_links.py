@@ -1,5 +1,6 @@
 """How the objects of the file hang together: what shows where, what carries what, and what only serves another."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator
 from functools import cache
 from typing import Any
@@ -14,6 +15,9 @@ _CARRYING = {"CHILD_OF", "COPY_TRANSFORMS", "ARMATURE"}
 _MAKING_FACES = {"NODES", "SKIN", "SCREW", "MESH_SEQUENCE_CACHE", "OCEAN", "VOLUME_TO_MESH", "PARTICLE_INSTANCE"}
 # What these point at is a tool, however it looks.
 _TOOLS = {"BOOLEAN": "a cutter", "MESH_DEFORM": "a deforming cage", "FLOOR": "the floor of a constraint"}
+# These take no more than a place or an angle from their target, which any model can lend.
+_BORROWING = {"MIRROR", "COPY_ROTATION", "COPY_SCALE", "TRANSFORM"}
+_SMOOTHING = ("Auto Smooth", "Smooth by Angle")
 
 
 class Links:
@@ -39,6 +43,7 @@ class Links:
         self.children: dict[Object, list[Object]] = {}
         self.tools: dict[Object, str] = {}
         self.served_by: dict[Object, list[Object]] = {}  # The targets of an object's constraints and modifiers.
+        self.used_by: dict[Object, list[Object]] = {}  # Those of them that may be there for nothing else.
         self._effectors = [ob for ob in self.objects if ob in self.scene and _is_effector(ob)]
         for ob in self.objects:
             if ob.parent:
@@ -46,21 +51,34 @@ class Links:
             if ob in self.scene:
                 self._read_targets(ob)
 
+        self.targets = {target for targets in self.served_by.values() for target in targets}
+        self.depth: dict[Object, int] = {}  # Parents come first.
+        family = [ob for ob in self.objects if not ob.parent]
+        for ob in family:
+            self.depth[ob] = self.depth.get(ob.parent, -1) + 1
+            family += self.children.get(ob, ())
+
     def _read_targets(self, ob: Object) -> None:
-        targets = []
+        used, borrowed = [], []
         for kind, target in _targets(ob):
             if target != ob:
-                targets.append(target)
-                if kind in _TOOLS and not (kind == "FLOOR" and armatures_of(target)):
+                (borrowed if kind in _BORROWING and ob.type != "ARMATURE" else used).append(target)
+                if kind in _TOOLS and not _is_more_than_a_tool(target, kind, ob):
                     self.tools[target] = _TOOLS[kind]
         for shape in (getattr(ob.data, name) for name in ("bevel_object", "taper_object") if ob.type == "CURVE"):
             if shape:
                 self.tools[shape] = "the profile of a curve"
         if any(modifier.type == "NODES" for modifier in ob.modifiers):
-            targets += self.needed_objects(ob)
+            used += (needed for needed in self.needed_objects(ob) if needed not in borrowed)
         if any(map(is_simulation, ob.modifiers)):
-            targets += (other for other in self._effectors if other != ob and self.scene[other] == self.scene[ob])
-        self.served_by[ob] = targets
+            used += (other for other in self._effectors if other != ob and self.scene[other] == self.scene[ob])
+        self.served_by[ob], self.used_by[ob] = [*used, *borrowed], used
+
+    def is_above(self, upper: Object, ob: Object) -> bool:
+        return self.depth[upper] < self.depth[ob] and upper in ancestors_of(ob)
+
+    def parents_first(self, wanted: set[Object], order: Iterable[Object]) -> list[Object]:
+        return sorted((ob for ob in dict.fromkeys(order) if ob in wanted), key=self.depth.__getitem__)
 
     def datablocks(self, ob: Object) -> list[ID]:
         """Its data, shape keys, materials, node trees and textures."""
@@ -104,12 +122,42 @@ def armatures_of(ob: Object) -> list[Object]:
 
 def carriers_of(ob: Object) -> list[Object]:
     """What its constraints attach it to, the strongest first."""
-    found = []
-    for constraint in sorted((c for c in ob.constraints if not c.mute), key=lambda c: -c.influence):
+    return [target for target in _carriers(ob.constraints) if target != ob]
+
+
+def bone_carriers_of(ob: Object) -> list[Object]:
+    """What the constraints of an armature's root bones attach at least half of its bones to."""
+    carried: Counter[Object] = Counter()
+    for bone in ob.pose.bones if ob.pose else ():
+        if not bone.parent and (targets := _carriers(c for c in bone.constraints if c.influence)):
+            carried[targets[0]] += 1 + len(bone.children_recursive)
+    return [target for target, count in carried.items() if target != ob and 2 * count >= len(ob.pose.bones)]
+
+
+def _carriers(constraints: Iterable[Any]) -> list[Object]:
+    found: list[Object] = []
+    for constraint in sorted((c for c in constraints if not c.mute), key=lambda c: -c.influence):
         on_bone = constraint.type == "COPY_LOCATION" and text_of(constraint, "subtarget")
         if constraint.type in _CARRYING or on_bone:
-            found += _pointed_at(constraint)
-    return [target for target in found if target != ob]
+            found += (target for target in _pointed_at(constraint) if target != constraint.space_object)
+    return found
+
+
+def has_material(ob: Object) -> bool:
+    return any(material_slot.material for material_slot in ob.material_slots)
+
+
+def is_wire(ob: Object) -> bool:
+    return ob.display_type in ("WIRE", "BOUNDS")
+
+
+def _is_more_than_a_tool(target: Object, kind: str, user: Object) -> bool:
+    """As a body that cuts its armour to fit, or a back that a rider's feet rest on."""
+    if kind == "MESH_DEFORM" or is_wire(target):
+        return False
+    if kind == "FLOOR":
+        return bool(armatures_of(target))
+    return target in ancestors_of(user) or (bool(armatures_of(target)) and has_material(target))
 
 
 def ancestors_of(ob: Object) -> Iterator[Object]:
@@ -130,7 +178,7 @@ def _has_faces(ob: Object) -> bool:
     data: Any = ob.data
     if ob.type not in ("MESH", "CURVE", "FONT", "SURFACE", "META"):
         return False
-    if any(modifier.type in _MAKING_FACES for modifier in ob.modifiers):
+    if any(map(_makes_faces, ob.modifiers)):
         return True
     if ob.type == "CURVE":
         is_filled = data.dimensions == "2D" and data.fill_mode != "NONE" and any(s.use_cyclic_u for s in data.splines)
@@ -138,6 +186,12 @@ def _has_faces(ob: Object) -> bool:
     if ob.type == "FONT":
         return bool(text_of(data, "body").strip())
     return len(getattr(data, {"MESH": "polygons", "SURFACE": "splines", "META": "elements"}[ob.type])) > 0
+
+
+def _makes_faces(modifier: Any) -> bool:
+    if modifier.type == "NODES" and (not modifier.node_group or name_of(modifier.node_group).startswith(_SMOOTHING)):
+        return False
+    return modifier.type in _MAKING_FACES and modifier.show_viewport
 
 
 def _is_effector(ob: Object) -> bool:

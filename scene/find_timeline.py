@@ -8,6 +8,7 @@ from bpy.types import ID, Object, Scene
 
 from ..core.problem import Problem
 from .dependencies import animation_of
+from .find_links import ancestors_of, armatures_of
 from .library import Take
 from .modifiers import depends_on_time, is_simulation
 from .names import name_of, text_of
@@ -26,7 +27,7 @@ def marker_cuts(scene: Scene) -> tuple[list[Cut], list[Problem]]:
     sides: dict[str, tuple[str, list[int], list[int]]] = {}
     for marker in sorted(scene.timeline_markers, key=lambda marker: (marker.frame, name_of(marker))):
         if match := _MARKER.fullmatch(name_of(marker).strip()):
-            _, starts, ends = sides.setdefault(match[1], (match[1], [], []))
+            _, starts, ends = sides.setdefault(match[1].casefold(), (match[1], [], []))
             (starts if match[2].upper() == "START" else ends).append(marker.frame)
     cuts, problems = [], []
     for name, starts, ends in sides.values():
@@ -37,6 +38,11 @@ def marker_cuts(scene: Scene) -> tuple[list[Cut], list[Problem]]:
             frame = min(starts + ends)
             problems.append(Problem("unpaired-marker", name, cause, "Add, move or rename a marker.", frame=frame))
     return cuts, problems
+
+
+def covers(take: Take, cuts: list[Cut]) -> bool:
+    """Whether its range reaches into every cut."""
+    return all(cut.start <= take.end and take.start <= cut.end for cut in cuts)
 
 
 def cuts_for(take: Take, cuts: list[Cut]) -> list[Cut]:
@@ -61,7 +67,8 @@ def moves_by_itself(datablocks: Iterable[ID], neighbours: Iterable[Object]) -> s
     for datablock in datablocks:
         for cause in _causes(datablock):
             return cause
-    moving = (ob for ob in neighbours if _has_keys(ob) or any(_causes(ob)))
+    holders = (holder for ob in neighbours for holder in (ob, *ancestors_of(ob), *armatures_of(ob)))
+    moving = (ob for ob in holders if _has_keys(ob) or any(_causes(ob)))
     return next((f"'{name_of(ob)}' moves it" for ob in moving), "")
 
 

@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 from bpy.types import ID, Action
@@ -13,7 +14,7 @@ from .dependencies import animation_of
 from .library import Binding, Take
 from .names import name_of
 
-_DEFAULT_NAME = re.compile(r"(NlaTrack|\[Action Stash\])(\.\d+)?")
+_DEFAULT_NAME = re.compile(r"(NlaTrack|\[.*\])(\.\d+)?")  # "[Action Stash]" is translated, brackets aside.
 _MOST_CYCLES = 1000  # Blender's own limit on a strip's repeats.
 
 
@@ -23,8 +24,9 @@ class Track:
     number: int
     is_muted: bool
     strips: list[Any]  # Those that are not muted.
+    is_excerpt: bool  # One of several tracks that each play another stretch of one action.
 
-    @property
+    @cached_property
     def actions(self) -> list[Action]:
         return list(dict.fromkeys(strip.action for strip in action_strips(self.strips)))
 
@@ -34,18 +36,36 @@ class Track:
         is_retimed = abs(strip.repeat - 1) > 1e-4 or abs(strip.scale - 1) > 1e-4 or strip.use_reverse
         is_keyed = any(len(curve.keyframe_points) > 1 for curve in strip.fcurves)
         is_faded = strip.blend_in or strip.blend_out
-        return len(list(action_strips(self.strips))) == 1 and not (is_retimed or is_keyed or is_faded)
+        return len(list(action_strips(self.strips))) == 1 and not (
+            is_retimed or is_keyed or is_faded or self.is_excerpt
+        )
 
 
 def tracks_by_name(datablocks: Iterable[ID]) -> dict[str, list[Track]]:
     found: dict[str, list[Track]] = {}
     for datablock in datablocks:
         animation = animation_of(datablock)
-        for number, track in enumerate(animation.nla_tracks if animation else ()):
-            strips = [strip for strip in track.strips if not strip.mute]
+        if not animation:
+            continue
+        stack = [(track, [strip for strip in track.strips if not strip.mute]) for track in animation.nla_tracks]
+        excerpted = _excerpted(strip for track, strips in stack if not track.mute for strip in strips)
+        for number, (track, strips) in enumerate(stack):
             if any(action_strips(strips)):
-                found.setdefault(name_of(track), []).append(Track(datablock, number, track.mute, strips))
+                is_excerpt = strips[0].action in excerpted
+                found.setdefault(name_of(track), []).append(Track(datablock, number, track.mute, strips, is_excerpt))
     return found
+
+
+def _excerpted(strips: Iterable[Any]) -> set[Action]:
+    """A strip pushed down before its action grew is shorter too, but it overlaps the later ones."""
+    spans: dict[Action, list[tuple[float, float]]] = {}
+    for strip in action_strips(strips):
+        spans.setdefault(strip.action, []).append((strip.action_frame_start, strip.action_frame_end))
+    return {
+        action
+        for action, found in spans.items()
+        if len(set(found)) > 1 and min(end for _, end in found) <= max(start for start, _ in found)
+    }
 
 
 def has_default_name(name: str) -> bool:
@@ -76,6 +96,12 @@ def track_take(track_name: str, name: str, tracks: list[Track], rule: str) -> Ta
         events=tuple(sorted(events, key=lambda event: event[::-1])),
         nla_track=track_name,
     )
+
+
+def stack_take(name: str, tracks: dict[str, list[Track]], rule: str) -> Take | None:
+    """All unmuted tracks together, as the scene's timeline plays them."""
+    live = sorted((track for named in tracks.values() for track in named if not track.is_muted), key=lambda t: t.number)
+    return track_take("", name, live, rule) if live else None
 
 
 def _events(strip: Any) -> Iterator[tuple[str, float]]:
