@@ -20,7 +20,7 @@ _NAME = "The clip's name in the exported files"
 
 
 def _frame(label: str, description: str) -> Any:
-    limits = {"min": -LAST_FRAME, "max": LAST_FRAME}
+    limits: dict[str, Any] = {"min": -LAST_FRAME, "max": LAST_FRAME}
     return FloatProperty(name=label, description=description, step=100, precision=0, options={"SKIP_SAVE"}, **limits)
 
 

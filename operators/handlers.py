@@ -19,27 +19,22 @@ def stop() -> None:
         bpy.app.timers.unregister(_export_when_free)
 
 
-@persistent
 def _before_load(*_: Any) -> None:
     stop()
 
 
-@persistent
 def _after_undo(*_: Any) -> None:
     state.now.is_stale = True
 
 
-@persistent
 def _before_save(*_: Any) -> None:
     _while_saving.enter_context(preview.suspended())
 
 
-@persistent
 def _after_failed_save(*_: Any) -> None:
     _while_saving.close()
 
 
-@persistent
 def _after_save(path: str, *_: Any) -> None:
     _while_saving.close()
     if not (path and path == bpy.data.filepath and any(map(_exports_on_save, bpy.data.scenes))):
@@ -74,11 +69,11 @@ def _export(how: str) -> None:
 
 
 _lists = bpy.app.handlers
-HANDLERS = (
-    (_lists.load_pre, _before_load),
-    (_lists.undo_post, _after_undo),
-    (_lists.redo_post, _after_undo),
-    (_lists.save_pre, _before_save),
-    (_lists.save_post, _after_save),
-    (_lists.save_post_fail, _after_failed_save),
+HANDLERS: Any = (
+    (_lists.load_pre, persistent(_before_load)),
+    (_lists.undo_post, persistent(_after_undo)),
+    (_lists.redo_post, persistent(_after_undo)),
+    (_lists.save_pre, persistent(_before_save)),
+    (_lists.save_post, persistent(_after_save)),
+    (_lists.save_post_fail, persistent(_after_failed_save)),
 )

@@ -60,4 +60,4 @@ def _value(option: Field[Any], value: Any) -> Any:
         return tuple(filter(None, value.splitlines()))
     if isinstance(option.default, float):
         return float(f"{value:.6g}")  # Blender holds 32 bits: 0.1 here must be the command line's 0.1.
-    return type(option.default)(value)
+    return int(value) if "choices" in option.metadata and isinstance(option.default, int) else value

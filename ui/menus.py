@@ -13,4 +13,4 @@ def _import_entry(menu: Any, _context: Any) -> None:
     menu.layout.operator("import_anim.kitbake_htr", text="Motion Analysis (.htr)")
 
 
-ENTRIES = ((bpy.types.TOPBAR_MT_file_export, _export_entry), (bpy.types.TOPBAR_MT_file_import, _import_entry))
+ENTRIES: Any = ((bpy.types.TOPBAR_MT_file_export, _export_entry), (bpy.types.TOPBAR_MT_file_import, _import_entry))

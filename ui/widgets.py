@@ -120,14 +120,19 @@ def wrapped(text: str, pixels: float, font_size: float) -> tuple[str, ...]:
     lines = [""]
     for word in text.split():
         longer = f"{lines[-1]} {word}".lstrip()
-        if blf.dimensions(0, longer)[0] <= pixels:
+        if _width(longer) <= pixels:
             lines[-1] = longer
             continue
         lines += [""] if lines[-1] else []
         for letter in word:  # A path can be wider than a line.
-            lines += [""] if blf.dimensions(0, lines[-1] + letter)[0] > pixels else []
+            lines += [""] if _width(lines[-1] + letter) > pixels else []
             lines[-1] += letter
     return tuple(lines)
+
+
+def _width(text: str) -> float:
+    size: Any = blf.dimensions(0, text)
+    return size[0]
 
 
 def sentence(text: str) -> str:
