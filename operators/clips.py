@@ -5,7 +5,7 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, FloatProperty
 
-from ..core.problem import KitbakeError
+from ..core.problem import KitbakeError, printable
 from ..scene import bindable, edit_clips, preview, versions
 from ..scene.library import Asset, Take
 from ..scene.names import name_of
@@ -196,16 +196,25 @@ def _chosen_action(operator: Any) -> Any:
     return next((action for action in bpy.data.actions if full_name(action) == operator.action), None)
 
 
-def _objects(context: Any) -> list[Any]:
-    """The likeliest target first: a selected object, then the active asset's."""
-    own = getattr(state.active_asset(), "objects", ())
-    selected = set(context.view_layer.objects.selected)
-    return sorted(context.scene.objects, key=lambda ob: (ob not in selected, full_name(ob) not in own))
+def _playing() -> dict[str, str]:
+    """The active clip's action on each target."""
+    return {binding.target: binding.action for binding in getattr(state.active_clip(), "bindings", ())}
 
 
 def _targets(operator: Any, context: Any, _typed: str = "") -> list[str]:
-    action = _chosen_action(operator)
-    return list(map(bindable.label, bindable.targets(action, _objects(context)))) if action else []
+    """The likeliest first: free in this clip, selected, moved by other clips, part of the asset."""
+    action, asset = _chosen_action(operator), state.active_asset()
+    if not (action and asset):
+        return []
+    holders = {bindable.label(target): ob for target, ob in bindable.targets(action, context.scene.objects).items()}
+    taken, selected = _playing(), set(context.view_layer.objects.selected)
+    usual = {binding.target for clip in asset.clips for binding in clip.bindings}
+
+    def unlikeliness(label: str) -> tuple[bool, ...]:
+        ob = holders[label]
+        return label in taken, ob not in selected, label not in usual, full_name(ob) not in asset.objects
+
+    return sorted(holders, key=unlikeliness)
 
 
 def _action_slots(operator: Any, _context: Any = None, _typed: str = "") -> list[str]:
@@ -226,7 +235,8 @@ class KITBAKE_OT_bind(ClipEdit):
     def invoke(self, context: Any, event: Any) -> Any:
         fitting = _targets(self, context)
         self.target = self.target or next(iter(fitting), "")
-        return self.execute(context) if len(fitting) == 1 else self.ask(context, "Bind")
+        is_clear = len(fitting) == 1 and self.target not in _playing()
+        return self.execute(context) if is_clear else self.ask(context, "Bind")
 
     def check(self, context: Any) -> bool:
         fitting = _targets(self, context)
@@ -238,6 +248,10 @@ class KITBAKE_OT_bind(ClipEdit):
         self.layout.use_property_split = True
         for name in ("action", "target", "action_slot")[: 2 + (len(_action_slots(self)) > 1)]:
             self.layout.prop(self, name)
+        if earlier := _playing().get(self.target):
+            self.layout.label(text=printable(f"In place of '{earlier}'"), icon="INFO", translate=False)
+        elif self.action and not self.target:
+            self.layout.label(text="Nothing in the scene has what it keys", icon="ERROR")
 
     def edit_clip(self, context: Any, scan: Scan, asset: Asset, take: Take) -> None:
         action = _action(self.action)
