@@ -29,6 +29,9 @@ class Facts:
     def __contains__(self, fact: str) -> bool:
         return fact in self._all
 
+    def assume(self, facts: Iterable[str]) -> None:
+        self._all.update(facts)
+
     def gather(self, kinds: tuple[str, ...], measure: Callable[[str], Iterable[str]], *, afresh: bool = False) -> None:
         for clip in self.of:
             known = None if afresh else self._known.get(clip)

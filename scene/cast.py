@@ -56,7 +56,7 @@ class Cast:
             yield evaluated, mesh
 
     def shapes(
-        self, take: Take, parts: Sequence[Part], frames: Sequence[float], *, normals: bool = False
+        self, take: Take | None, parts: Sequence[Part], frames: Sequence[float], *, normals: bool = False
     ) -> Generator[dict[str, Shape], None, None]:
         """Blender's own meshes, frame by frame. Close the generator if you leave it early."""
         self.stage.play(take)

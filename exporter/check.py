@@ -1,0 +1,169 @@
+"""How far the written files are from Blender."""
+
+from collections.abc import Mapping, Sequence
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+
+from ..core.arrays import Floats, Ints
+from ..core.deform import transformed
+from ..scene.library import Take
+from ..scene.measured import Part
+from .footage import Footage
+from .models import Models
+from .played import Played
+from .posed import Posed
+from .recording import Layouts, Recording, mesh_samples
+from .space import box_of, gaps, inverse, lengths
+
+_CHEAP = 100_000  # Vertices times frames, up to which a doubtful mesh is checked on every frame.
+_DOUBTFUL_FRAMES = 4
+_NEAR_MISS = 0.3  # The share of the tolerance, beyond the joints' error, from which every frame has to be looked at.
+
+
+@dataclass(frozen=True)
+class Miss:
+    mesh: str
+    mm: float
+    frame: float
+    cause: str = ""
+    remedy: str = ""
+
+
+class Check:
+    """Keeps each mesh's largest distance."""
+
+    def __init__(self, footage: Footage, models: Models, take: Take | None, posed: Posed, played: Played) -> None:
+        self._footage, self._models, self._take, self._posed, self._played = footage, models, take, posed, played
+        self._plan = models.plan
+        self._worst: dict[str, tuple[float, int]] = {}
+        self._joint_error = 0.0
+        self._lost_weights: dict[str, Floats] = {}
+
+    def joints(self, with_meshes: bool) -> None:
+        """The outermost points of every node, on every frame. Mesh frames move their meshes' nodes as they see fit."""
+        tree, loads = self._plan.tree, self._plan.loads
+        links = [n for n, link in enumerate(tree.links) if with_meshes or link.kind != "mesh"]
+        nodes = tree.inner[links]
+        distances = gaps(self._played.actor.matrices[:, nodes], self._posed.matrices[:, nodes], loads.points[links])
+        sample, link = np.unravel_index(distances.argmax(), distances.shape)
+        self._joint_error = float(distances[sample, link])
+        self._note(loads.owners[links[link]], self._joint_error, int(sample))
+
+    def recordings(self, recordings: Mapping[str, Recording]) -> None:
+        for recording in recordings.values():
+            for number, sample in enumerate(recording.samples.tolist()):
+                self._compare(recording.part, sample, recording.frames[number].matrix, recording.read(number)[0])
+
+    def likely_frames(self, names: Sequence[str]) -> None:
+        """Blender's own meshes where they are most likely to be off."""
+        parts = [self._plan.survey.parts[name] for name in names]
+        count, tolerance = len(self._posed.seconds), self._plan.tolerance
+        unexplained = [part for part in parts if self._is_unexplained(part)]
+        others = [part for part in parts if part not in unexplained]
+        self.every_frame([part.name for part in unexplained])
+        ranked = self._most_bent()
+        worst_weights = {int(lost.argmax()) for part in others if (lost := self._weights_error(part)).max() > tolerance / 20}
+        self.meshes(others, np.array(sorted(worst_weights or ranked[:1])))
+        doubtful = [part for part in others if part.hazards]
+        if count * sum(len(part.surface.positions) for part in doubtful) <= _CHEAP:
+            self.meshes(doubtful, np.arange(count))
+            doubtful = []
+        self.meshes(doubtful, np.array(sorted(set(ranked[:_DOUBTFUL_FRAMES]) - (worst_weights or {ranked[0]}))))
+        near = min(self._joint_error + _NEAR_MISS * tolerance, 0.9 * tolerance)
+        uncertain = [part for part in others if part in doubtful or self._weights_error(part).max() > tolerance / 5]
+        self.meshes([p for p in uncertain if near < self._worst.get(p.name, (0,))[0] <= tolerance], np.arange(count))
+
+    def every_frame(self, names: Sequence[str], seam: int = 0) -> None:
+        """`seam` is how many of a simulation's last frames were blended on purpose."""
+        for is_simulated in (False, True):
+            parts = [part for name in names if (part := self._plan.survey.parts[name]).is_simulated == is_simulated]
+            samples = mesh_samples(self._posed.motion, is_simulated)
+            self.meshes(parts, samples[: max(len(samples) - seam, 1)] if is_simulated else samples)
+
+    def meshes(self, parts: Sequence[Part], samples: Ints) -> None:
+        if not parts or not len(samples):
+            return
+        frames = self._posed.motion.frames[samples].tolist()
+        layouts = {part.name: Layouts(part, self._models.layouts[part.name]) for part in parts}
+        with closing(self._footage.cast.shapes(self._take, parts, frames)) as shapes:
+            for sample, found in zip(samples.tolist(), shapes, strict=True):
+                for part in parts:
+                    shape = found[part.name]
+                    vertices = layouts[part.name].of(shape).vertices
+                    self._compare(part, sample, shape.matrix, shape.positions.take(vertices, axis=0))
+
+    def misses(self, framed: Sequence[str]) -> list[Miss]:
+        """The worst first. Those past the tolerance have a cause. `framed` are the meshes that have mesh frames."""
+        found = []
+        for name, (distance, sample) in sorted(self._worst.items(), key=lambda pair: -pair[1][0]):
+            reason = self._reason(name, name in framed) if distance > self._plan.tolerance else ("", "")
+            frame = round(float(self._posed.motion.frames[sample]), 2)
+            found.append(Miss(name, float(f"{distance * 1000:.4g}"), frame, *reason))
+        return found
+
+    def _compare(self, part: Part, sample: int, matrix: Floats, positions: Floats) -> None:
+        played = self._played.vertices(part.item, self._models.nodes[part.name], sample)
+        visible = self._posed.motion.visible.get(part.name)
+        if visible is not None and not visible[sample]:
+            distance = lengths(played - played.mean(axis=0)).max() if len(played) else 0.0
+        else:
+            expected = transformed(self._posed.to_model[sample] @ matrix, positions)
+            if len(played) == len(expected):
+                distance = lengths(played - expected).max(initial=0)
+            elif len(played) or np.ptp(expected, axis=0).any():
+                distance = max(lengths(box_of(played) - box_of(expected)).max(), 2 * self._plan.tolerance)
+            else:
+                distance = 0.0
+        self._note(part.name, float(np.nan_to_num(distance, nan=1e6, posinf=1e6)), sample)
+
+    def _note(self, name: str, distance: float, sample: int) -> None:
+        if name not in self._worst or distance > self._worst[name][0]:
+            self._worst[name] = distance, sample
+
+    def _is_unexplained(self, part: Part) -> bool:
+        """Whether something may deform it that has not been ruled out."""
+        facts = self._plan.facts.of[self._take.name] if self._take else set()
+        return part.is_simulated or (bool(part.suspect) and f"steady:{part.name}" not in facts)
+
+    def _most_bent(self) -> list[int]:
+        """The frame farthest from rest as a whole, then those where single joints are."""
+        pose, rest = self._posed.pose, self._plan.tree.skeleton.rest
+        bend = 1 - np.abs(np.einsum("fnc,nc->fn", pose.rotation, rest.rotation)) + np.abs(pose.scale - rest.scale).sum(axis=-1) / 10
+        morph = sum(np.abs(weights).sum(axis=1) for weights in self._posed.motion.shape_keys.values())
+        by_joint = bend.argmax(axis=0)[np.argsort(-bend.max(axis=0), kind="stable")]
+        return list(dict.fromkeys([int((bend.sum(axis=1) + morph / 10).argmax()), *by_joint.tolist()]))
+
+    def _weights_error(self, part: Part) -> Floats:
+        """By frame: how far the vertices that lost most weight are from where all their bones would put them."""
+        if part.name not in self._lost_weights:
+            self._lost_weights[part.name] = self._measure_lost_weights(part)
+        return self._lost_weights[part.name]
+
+    def _measure_lost_weights(self, part: Part) -> Floats:
+        watched = self._models.lost_weights.get(part.name)
+        if watched is None:
+            return np.zeros(1)
+        nodes, changes, points = watched
+        skinning = self._posed.matrices[:, nodes, :3] @ inverse(self._plan.tree.rest_matrices[nodes])
+        offsets = skinning.swapaxes(1, 2).reshape(len(skinning), 3, -1) @ (changes[:, :, None] * points[:, None]).reshape(len(points), -1).T
+        return lengths(offsets.swapaxes(1, 2)).max(axis=1)
+
+    def _reason(self, name: str, is_framed: bool) -> tuple[str, str]:
+        part = self._plan.survey.parts.get(name)
+        if part is None or is_framed:
+            return "rounding", "Move it nearer to the origin, or raise the tolerance."
+        if self._is_unexplained(part) and part.suspect:
+            return part.suspect, "Use frames mode."
+        causes, remedies = list(part.hazards), ["use frames mode"]
+        if part.hazards:
+            remedies.append("do without that in Blender")
+        if self._weights_error(part).max() > self._plan.tolerance / 5:
+            width = self._models.settings.weights
+            causes.insert(0, f"more than {width} weights on a vertex")
+            remedies[:0] = ["limit the weights (Weights > Limit Total)", *["export with 8 weights"] * (width < 8)]
+        if not causes and part.shape_keys:
+            causes.append("shape keys that the modifiers do not simply add up")
+        remedy = ", or ".join(remedies)
+        return " and ".join(causes) or "motion that joints cannot carry", f"{remedy[0].upper()}{remedy[1:]}."
