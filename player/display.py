@@ -1,5 +1,7 @@
 """Starting Panda3D, with a window or without."""
 
+import os
+import sys
 from typing import Any
 
 from direct.showbase.ShowBase import ShowBase
@@ -17,28 +19,35 @@ textures-power-2 none
 window-title Kitbake
 """
 _WINDOW = "load-display pandagl\nframebuffer-multisample true\nmultisamples 4"
-_OFFSCREEN = "load-display p3headlessgl\naux-display pandagl"
+_OFFSCREEN = "load-display p3headlessgl"
+_HIDDEN_WINDOW = "aux-display pandagl"  # Where there is no EGL.
 
 
 def open_display(size: tuple[int, int], *, window: bool) -> Any:
     """Panda3D's `ShowBase`. A process has one at a time: call its `destroy` before opening another."""
-    loadPrcFileData("", f"{_COMMON}win-size {size[0]} {size[1]}\n{_WINDOW if window else _OFFSCREEN}")
+    # Without DISPLAY, Panda3D would try the machine's first screen, which may be someone else's.
+    has_desktop = sys.platform in ("win32", "darwin") or bool(os.environ.get("DISPLAY"))
+    if window and not has_desktop:
+        raise _refusal(window)
+    displays = [_WINDOW] if window else [_OFFSCREEN, _HIDDEN_WINDOW] if has_desktop else [_OFFSCREEN]
+    loadPrcFileData("", "\n".join([_COMMON, f"win-size {size[0]} {size[1]}", *displays]))
     base = ShowBase(windowType="none")
     base.windowType = "onscreen" if window else "offscreen"
     opened = base.openDefaultWindow(requireWindow=False, startDirect=False) if _has_pipe(base) else False
     if not opened or not base.win.getGsg().getSupportsGlsl():
         base.destroy()
-        if window:
-            cause, remedy = (
-                "No window with OpenGL 2.1 could be opened.",
-                "Run it on a desktop, or add --record FILE.png.",
-            )
-        else:
-            cause = "OpenGL 2.1 could not be started."
-            remedy = "Install a driver. On Debian and Ubuntu: apt-get install libegl1 libgl1 libgl1-mesa-dri"
-        raise KitbakeError("no-display", "the player", cause, remedy)
+        raise _refusal(window)
     base.disableMouse()
     return base
+
+
+def _refusal(window: bool) -> KitbakeError:
+    if window:
+        cause, remedy = "No window with OpenGL 2.1 could be opened.", "Run it on a desktop, or add --record FILE.png."
+    else:
+        cause = "OpenGL 2.1 could not be started."
+        remedy = "Install a driver. On Debian and Ubuntu: apt-get install libegl1 libgl1 libgl1-mesa-dri"
+    return KitbakeError("no-display", "the player", cause, remedy)
 
 
 def _has_pipe(base: Any) -> bool:
