@@ -49,6 +49,7 @@ class Claims:
         self._groups_with: dict[ID, list[Group]] = {}
         self._called: dict[str, list[ID]] = {}
         self._posable: dict[tuple[bool, str], list[ID]] = {}
+        self._meant: dict[tuple[str, str, frozenset[str]], list[ID]] = {}
         self._fitting: dict[tuple[frozenset[str], bool], list[ID]] = {}
         for group, parts in self.parts.items():
             for datablock in parts.holder:
@@ -119,7 +120,12 @@ class Claims:
     def _spoken_for(self, layer: Layer) -> list[ID]:
         if users := [user for user in layer.users if user in self._groups_with]:
             return users
-        called = [datablock for datablock in self._called.get(layer.name, ()) if self._actions.fit(layer, datablock)]
+        key = layer.name, layer.id_type, layer.paths
+        if key not in self._meant:
+            fitting = [d for d in self._called.get(layer.name, ()) if self._actions.fit(layer, d)]
+            # The nodes of all materials share one name.
+            self._meant[key] = [datablock for datablock in fitting if animation_of(datablock)] or fitting
+        called = self._meant[key]
         if len(called) != 1:
             return []
         # A slot keeps the name of a rig long gone, and the next rig is called Armature too.

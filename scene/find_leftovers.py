@@ -79,7 +79,8 @@ def leftover_objects(
         reason = unfit.get(ob, NO_GEOMETRY)
         if ob in exported or (ob.library and ob not in links.scene):
             continue
-        if ob in served and (reason in (NO_GEOMETRY, NO_SCENE) or not links.has_geometry(ob)) and reason != WIDGET:
+        is_bare = ob.type in ("EMPTY", "LATTICE", "ARMATURE") and reason != WIDGET
+        if ob in served and (is_bare or reason in (NO_GEOMETRY, NO_SCENE)):
             reason = f"it is a helper of '{served[ob]}'"
         if reason == NO_SCENE and (links.has_geometry(ob) or ob.type == "ARMATURE"):
             lost.append(name_of(ob))

@@ -127,11 +127,17 @@ def carriers_of(ob: Object) -> list[Object]:
 
 def bone_carriers_of(ob: Object) -> list[Object]:
     """What the constraints of an armature's root bones attach at least half of its bones to."""
+    bones = ob.pose.bones if ob.pose else ()
+    roots = (bone for bone in bones if not bone.parent)
+    held = {root: _carriers(c for c in root.constraints if c.influence) for root in roots}
     carried: Counter[Object] = Counter()
-    for bone in ob.pose.bones if ob.pose else ():
-        if not bone.parent and (targets := _carriers(c for c in bone.constraints if c.influence)):
-            carried[targets[0]] += 1 + len(bone.children_recursive)
-    return [target for target, count in carried.items() if target != ob and 2 * count >= len(ob.pose.bones)]
+    for root, targets in held.items():
+        if targets and targets[0] != ob:
+            below = [root.bone]
+            for bone in below:  # Blender's `children_recursive` takes half a second on a large rig.
+                below += bone.children
+            carried[targets[0]] += len(below)
+    return [target for target, count in carried.items() if 2 * count >= len(bones)]
 
 
 def _carriers(constraints: Iterable[Any]) -> list[Object]:
