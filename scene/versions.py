@@ -25,7 +25,7 @@ def fcurves(action: Action, action_slot: str | None = None) -> list[FCurve]:
 
 def assigned_slot(user: Any) -> str | None:
     """The identifier of the action slot that animation data or an NLA strip uses."""
-    return user.action_slot.identifier if HAS_ACTION_SLOTS and user.action_slot else None
+    return text_of(user.action_slot, "identifier") if HAS_ACTION_SLOTS and user.action_slot else None
 
 
 def slots_of(action: Action) -> list[tuple[str | None, str, str]]:
