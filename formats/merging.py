@@ -11,6 +11,7 @@ import numpy as np
 from ..core.clip import Clip
 from ..core.problem import KitbakeError, Problem, some
 from .gltf_file import blamed_on
+from .gltf_read import channel_target
 from .gltf_write import Chunk, Json
 from .index import Index, ItemEntry
 from .merge_binding import Binder
@@ -159,8 +160,7 @@ class _Merger:
                 cause = f"A clip '{name}' came from {self.animations[name].file} already, so this one is left out."
                 self.problems.append(Problem("clip-exists", file, cause, "Rename one of the two.", file=file))
                 continue
-            if others := len(entry["channels"]) - len(clip.tracks):
-                self._leave_out(others, name, file, "Keep them in the model's file.")
+            self._note_other_tracks(entry, name, file)
             animation = Animation(name, file, binder.tracks(clip), has_frames=extras.get("mode") == "frames")
             if animation.has_frames:
                 self.stage.add_frames(source, animation, own_branch=False)
@@ -171,9 +171,11 @@ class _Merger:
                 self.problems.append(Problem("no-animation", file, cause, "Compare the nodes' names.", file=file))
         self.problems += binder.problems()
 
-    def _leave_out(self, tracks: int, clip: str, file: str, remedy: str) -> None:
-        cause = f"Tracks that move no node, shape key or material are left out: {tracks} of '{clip}'."
-        self.problems.append(Problem("not-in-model", file, cause, remedy, file=file))
+    def _note_other_tracks(self, entry: Json, clip: str, file: str) -> None:
+        if count := sum(channel_target(channel) is None for channel in entry["channels"]):
+            cause = f"Tracks that move no node, shape key or material are left out: {count} of '{clip}'."
+            remedy = "Keep them in the model's file, and merge without a timeline."
+            self.problems.append(Problem("not-in-model", file, cause, remedy, file=file))
 
     def _open_item(self, name: str) -> Source:
         source = Source(self.path_of(name))
@@ -249,8 +251,8 @@ class _Merger:
             rest = held(example.path, self.stage.rest_value(target, example.values.shape[-1]))
             tracks[target] = joined([animation.tracks.get(target, rest) for animation in animations], starts, durations)
         for animation in animations:
-            if animation.entry and (others := len(animation.entry["channels"]) - len(animation.original)):
-                self._leave_out(others, animation.name, animation.file, "Merge without a timeline to keep them.")
+            if animation.entry:
+                self._note_other_tracks(animation.entry, animation.name, animation.file)
         entry = {"name": TIMELINE, "extras": self.ranges()}
         self.stage.document.set_tracks(entry, tracks)
         return entry

@@ -14,7 +14,7 @@ from kitbake.formats.index import read_index
 from kitbake.formats.merging import merged_actor
 from support import puppet
 from support.distance import distance_mm
-from support.gltf_files import Sketch, document_of, edit, exported_puppet, rich_model, write_model
+from support.gltf_files import Sketch, document_of, edit, exported_puppet, parts_of, rich_model, write_model
 from support.three import play, play_file, validate
 
 pytestmark = pytest.mark.once
@@ -220,3 +220,16 @@ def test_tracks_that_cannot_be_bound_are_named(tmp_path, out, timeline, warned):
     merged = merge(tmp_path / "a.glb", tmp_path / "b.glb", out, timeline=timeline)
     assert [problem.file for problem in merged.problems] == [str(tmp_path / name) for name in warned]
     assert len(document_of(out)["animations"][0]["channels"]) == (1 if timeline else 2)
+
+
+def test_a_compressed_mesh_passes_through(tmp_path, out):
+    name = "KHR_draco_mesh_compression"
+    model, clip = Sketch(extensionsUsed=[name], extensionsRequired=[name]), Sketch()
+    packed = {name: {"bufferView": model.view(b"DRACO and so on"), "attributes": {"POSITION": 0}}}
+    model.mesh({"POSITION": model.accessor(np.eye(3), bufferView=None)}, extensions=packed)
+    clip.animate("scale", [0], clip.accessor([[1, 2, 3]]))
+    merge(model.write(tmp_path / "a.glb"), clip.write(tmp_path / "b.glb"), out)
+    document, binary = parts_of(out)
+    view = document["bufferViews"][0]
+    assert (document["meshes"], document["extensionsRequired"]) == (model.json["meshes"], [name])
+    assert binary[view["byteOffset"] :][: view["byteLength"]] == b"DRACO and so on"
