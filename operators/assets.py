@@ -7,7 +7,7 @@ from bpy.props import BoolProperty
 from ..scene import edit_assets
 from ..scene.scan import Scan
 from . import state
-from .base import Edit, OnAsset, Operator, mode_choice, named, why_not_editable
+from .base import Edit, OnAsset, Operator, mode_choice, named, tooltip, why_not_editable
 from .picking import bone_in, object_in, why_no_bone
 
 
@@ -29,6 +29,10 @@ class KITBAKE_OT_set_asset(OnAsset, Edit):
 
     enabled: BoolProperty(name="Export", description="Export this asset", default=True, options={"SKIP_SAVE"})
     mode: mode_choice("The mode in the export options")
+
+    @classmethod
+    def description(cls, context: Any, properties: Any) -> str:
+        return tooltip(properties, "enabled", "mode")
 
     def edit(self, context: Any, scan: Scan) -> None:
         edit_assets.change(scan, self.find_asset(scan), **self.given("enabled", "mode"))

@@ -30,6 +30,12 @@ def mode_choice(inherited: str) -> Any:
     return choice("Mode", "How motion is stored", [(DEFAULT, "Default", inherited), *choice_items("mode")])
 
 
+def tooltip(properties: Any, *names: str) -> str:
+    """One operator serves several buttons: each is described as the property that it sets."""
+    given = (name for name in names if properties.is_property_set(name))
+    return next((properties.bl_rna.properties[name].description for name in given), "")
+
+
 def why_not_editable(context: Any) -> str:
     if context.scene.library:
         return "The scene is linked from another file"

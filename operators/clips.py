@@ -12,7 +12,7 @@ from ..scene.names import name_of
 from ..scene.scan import Scan, datablock_named, pick
 from ..scene.store import full_name
 from . import state
-from .base import DEFAULT, Edit, OnAsset, OnClip, choice, mode_choice, named, text, why_no_clip
+from .base import DEFAULT, Edit, OnAsset, OnClip, choice, mode_choice, named, text, tooltip, why_no_clip
 
 LAST_FRAME = 1_048_574  # Blender's own limit, on either side of 0.
 _SWITCHES = {"on": True, "off": False, None: None}
@@ -87,7 +87,7 @@ class KITBAKE_OT_set_clip(ClipEdit):
 
     @classmethod
     def description(cls, context: Any, properties: Any) -> str:
-        return "Export this clip, or leave it out" if properties.is_property_set("enabled") else ""
+        return tooltip(properties, "enabled", "loop", "mode", "root_motion")
 
     def edit_clip(self, context: Any, scan: Scan, asset: Asset, take: Take) -> str:
         values = self.given("enabled", "name", "start", "end", "mode")

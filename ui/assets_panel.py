@@ -46,13 +46,13 @@ class KITBAKE_PT_assets(Panel):
             paragraph(layout, context, "There is nothing to export yet.")
             return
         widgets.show_list(layout, "assets", 4)
-        widgets.dropdown(widgets.labelled(layout, "Mode"), "set_asset", "mode", (asset.mode or "default").title())
+        row = widgets.labelled(layout, "Mode")
+        widgets.dropdown(row, "set_asset", "mode", asset.mode)
+        widgets.reset_button(row, "reset_asset", asset.is_changed)
         widgets.rule(layout, context, asset.rule)
         mode, why = state.now.results.modes.get(asset.name, ("", ""))
         if asset.clips and why:
             paragraph(layout, context, sentence(f"stored as {mode}: {why}"))
-        if asset.is_changed:
-            button(layout, "reset_asset", "Reset Asset", "LOOP_BACK")
 
 
 class KITBAKE_PT_joints(AssetPanel):

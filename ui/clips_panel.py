@@ -12,9 +12,6 @@ from ..scene.overview import ClipView
 from . import widgets
 from .widgets import AssetPanel, button, dropdown, labelled
 
-_LOOP = {None: "Auto", True: "Loop", False: "Once"}
-_ROOT_MOTION = {None: "Default", True: "On", False: "Off"}
-
 
 def _result(clip: ClipView) -> ClipReport | None:
     return state.now.results.clips.get((state.active_asset().name, clip.name))
@@ -65,9 +62,12 @@ class KITBAKE_PT_clips(AssetPanel):
             widgets.show_list(layout, "clips", 6)
         row = layout.row()
         row.menu("KITBAKE_MT_add_clip", text="Add", icon="ADD")
-        if clip and shown != (state.active_asset().name, clip.name):
+        is_active_shown = clip and shown == (state.active_asset().name, clip.name)
+        if is_active_shown:
+            row.operator("kitbake.end_preview", icon="LOOP_BACK", depress=True)
+        elif clip:
             button(row, "preview", "Preview", "PLAY")
-        if shown:
+        if shown and not is_active_shown:
             box = layout.box().row()
             widgets.name(box, shown[1], "PLAY")
             button(box, "end_preview", "Put Back")
@@ -76,19 +76,20 @@ class KITBAKE_PT_clips(AssetPanel):
 
     def draw_clip(self, context: Any, clip: ClipView) -> None:
         column, options = widgets.fields(self.layout, context), context.scene.kitbake
-        column.prop(options, "clip_name", text="", icon="ACTION")
+        row = column.row(align=True)
+        row.prop(options, "clip_name", text="", icon="ACTION")
+        widgets.reset_button(row, "reset_clip", clip.is_added or clip.is_changed, removes=clip.is_added)
         frames = labelled(column, "Frames")
         frames.prop(options, "clip_start", text="")
         frames.prop(options, "clip_end", text="")
         widgets.refusal(column, context, "set_clip")
-        dropdown(labelled(column, "Loop"), "set_clip", "loop", _LOOP[clip.loop])
-        dropdown(labelled(column, "Mode"), "set_clip", "mode", (clip.mode or "default").title())
-        dropdown(labelled(column, "Root Motion"), "set_clip", "root_motion", _ROOT_MOTION[clip.root_motion])
+        dropdown(labelled(column, "Loop"), "set_clip", "loop", clip.loop)
+        dropdown(labelled(column, "Mode"), "set_clip", "mode", clip.mode)
+        dropdown(labelled(column, "Root Motion"), "set_clip", "root_motion", clip.root_motion)
         widgets.rule(self.layout, context, clip.rule)
-        if clip.is_added:
-            button(self.layout, "reset_clip", "Remove Clip", "X")
-        elif clip.is_changed:
-            button(self.layout, "reset_clip", "Reset Clip", "LOOP_BACK")
+        if (result := _result(clip)) and result.worst_mesh and result.worst_frame is not None and result.error_mm:
+            where = f"'{result.worst_mesh}', frame {result.worst_frame:g}"
+            widgets.paragraph(self.layout, context, f"Largest error: {_error_text(result.error_mm)}, {where}.")
 
 
 class KITBAKE_PT_bindings(AssetPanel):

@@ -54,7 +54,9 @@ class KITBAKE_PT_equipment(AssetPanel):
         if item is None:
             return
         column, measured = widgets.fields(layout, context), _measured(item)
-        column.prop(context.scene.kitbake, "item_name", text="", icon="OBJECT_DATA")
+        row = column.row(align=True)
+        row.prop(context.scene.kitbake, "item_name", text="", icon="OBJECT_DATA")
+        widgets.reset_button(row, "reset_item", item.is_chosen, removes=not item.is_named)
         widgets.refusal(column, context, "set_item")
         kind = labelled(column, "Kind")
         kind.label(text=_kind(item))
@@ -62,14 +64,10 @@ class KITBAKE_PT_equipment(AssetPanel):
         slot = labelled(column, "Slot")
         slot.menu("KITBAKE_MT_slots", text=printable(item.slot or "Auto"), translate=False)
         button(slot, "snap_item", icon="SNAP_ON")
-        widgets.dropdown(labelled(column, "Mode"), "set_item", "mode", (item.mode or "default").title())
+        widgets.dropdown(labelled(column, "Mode"), "set_item", "mode", item.mode)
         widgets.rule(layout, context, item.rule)
         if measured and measured.why:
             paragraph(layout, context, sentence(f"{measured.kind}: {measured.why}"))
-        if item.is_chosen and item.is_named:
-            button(layout, "reset_item", "Reset Item", "LOOP_BACK")
-        elif item.is_chosen:
-            button(layout, "reset_item", "No Longer an Item", "X")
 
 
 class KITBAKE_UL_bound(widgets.List):

@@ -1,6 +1,6 @@
 """What the panels share."""
 
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any
 
 import blf
@@ -8,7 +8,7 @@ import bpy
 
 from ..core.problem import printable
 from ..operators import state
-from ..operators.base import why_not_editable
+from ..operators.base import DEFAULT, why_not_editable
 
 _MARGIN = 52  # Of a sidebar: its tabs and the panel's padding, at a scale of 1.
 _INDENT = 24  # Of an icon.
@@ -84,10 +84,23 @@ def labelled(layout: Any, label: str) -> Any:
     return split.row(align=True)
 
 
-def dropdown(layout: Any, operator: str, option: str, text: str, **values: Any) -> None:
-    properties = layout.operator_menu_enum(f"kitbake.{operator}", option, text=text)
-    for key, value in values.items():
-        setattr(properties, key, value)
+def dropdown(layout: Any, operator: str, option: str, value: str | bool | None) -> None:
+    """A choice that an operator makes, which shows the present one."""
+    key = {None: DEFAULT, True: "on", False: "off"}.get(value, value)
+    properties = layout.operator_menu_enum(f"kitbake.{operator}", option, text=_choice_name(operator, option, key))
+    setattr(properties, option, key)
+
+
+@cache
+def _choice_name(operator: str, option: str, key: str) -> str:
+    return getattr(bpy.ops.kitbake, operator).get_rna_type().properties[option].enum_items[key].name
+
+
+def reset_button(row: Any, operator: str, is_changed: bool, *, removes: bool = False) -> None:
+    """It is always there, so that nothing moves under the pointer after an edit."""
+    part = row.row(align=True)
+    part.enabled = is_changed
+    button(part, operator, icon="X" if removes else "LOOP_BACK")
 
 
 def fields(layout: Any, context: Any) -> Any:
