@@ -153,7 +153,8 @@ class Grouping:
             if scene is not None and (top in self._forced or not is_item):
                 name = unique_name(name_of(top), groups)
                 groups[name] = Group(name, top, scene, self._choices.get(top) or AssetChoice(top))
-                worn.update(item.object for item in groups[name].choice.items)
+                items = (item.object for item in groups[name].choice.items)
+                worn.update(ob for ob in items if top not in self._below(ob, children=True))
         return groups
 
     def _named_wearer(self, ob: Object, groups: dict[str, Group]) -> Group | None:
@@ -175,8 +176,7 @@ class Grouping:
     def _can_be_item(self, ob: Object, group: Group) -> bool:
         if group.top not in self._below(ob, children=True) and self._holds_geometry(ob, ()):
             return True
-        cause = f"'{name_of(ob)}' cannot be its item: it has no geometry, or it holds the actor itself."
-        group.problems.append(Problem("unfit-item", group.name, cause, "Choose another object.", object=name_of(ob)))
+        group.problems.append(_unfit_item(ob, group))
         return False
 
     def _warn_of_near_misses(self) -> None:
@@ -220,6 +220,8 @@ class Grouping:
             main = max(rigs, key=lambda rig: (rig == group.top, len(rig.data.bones)), default=None)
             for item in group.items:
                 self._fill_item(item, stop, main)
+            group.problems += (_unfit_item(item.choice.object, group) for item in group.items if not item.meshes)
+            group.items = [item for item in group.items if item.meshes]
         equipment = {ob for group in self.groups for item in group.items for ob in item.objects}
         targets = links.targets
         for group in self.groups:
@@ -267,11 +269,17 @@ class Grouping:
                 ob = self._owner.get(ob)
         return found
 
+    @cached_property
+    def _control_rigs(self) -> set[Object]:
+        """Armatures that the objects of another family follow."""
+        links = ((user, rig) for user, rigs in self._links.served_by.items() for rig in rigs if rig.type == "ARMATURE")
+        return {rig for user, rig in links if user not in self.unfit and self._top_of(user) != self._top_of(rig)}
+
     def _stands_alone(self, group: Group) -> bool:
         if group.meshes or group.items or group.top in self._forced:
             return True
         rigs = [ob for ob in group.objects if ob.type == "ARMATURE" and ob in self._links.rendered]
-        if any(rig not in self._links.targets for rig in rigs):
+        if any(rig not in self._control_rigs for rig in rigs):
             return True  # A skeleton alone is an asset if it turns out to have clips.
         if slot_name(group.top):
             cause, remedy = (
@@ -294,6 +302,11 @@ class Grouping:
                     else:
                         group.helpers.append(needed)
                         found.append(needed)
+
+
+def _unfit_item(ob: Object, group: Group) -> Problem:
+    cause = f"'{name_of(ob)}' cannot be its item: it has no geometry of its own, or it holds the actor itself."
+    return Problem("unfit-item", group.name, cause, "Choose another object.", object=name_of(ob))
 
 
 def slots_in(choice: AssetChoice) -> list[SlotChoice]:

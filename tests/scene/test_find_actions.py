@@ -2,10 +2,10 @@
 
 import bpy
 import pytest
-from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, assign_action, curves_of, save
 
 from kitbake.scene.choices import Choices
 from kitbake.scene.find import find_library
+from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, assign_action, curves_of, save
 
 pytestmark = pytest.mark.usefixtures("empty_scene")
 needs_slots = pytest.mark.skipif(bpy.app.version < (4, 4), reason="action slots came with Blender 4.4")
@@ -275,7 +275,7 @@ def test_a_stale_action_slot_name_gives_way_to_the_bones():
 def test_the_best_fit_of_most_bones_gets_an_action(keyed, owners):
     actor("one", "abc")
     actor("two", "abd")
-    source = add_rig("source", {bone: ((0, 0, 0), (0, 0, 1), None) for bone in keyed})
+    source = add_rig("source", dict.fromkeys(keyed, ((0, 0, 0), (0, 0, 1), None)))
     action = add_action("Wave", source, {f'pose.bones["{bone}"].location': SLIDE["location"] for bone in keyed})
     bpy.data.objects.remove(source)
     found = library()

@@ -2,11 +2,11 @@
 
 import bpy
 import pytest
-from support.scenes import add_action, add_bend, add_box, add_mesh, add_object, add_rig, add_tube
 
 from kitbake.scene.choices import Choices
 from kitbake.scene.extras import DEEPEST, MOST_VALUES
 from kitbake.scene.find import find_library
+from support.scenes import add_action, add_bend, add_box, add_mesh, add_object, add_rig, add_tube
 
 pytestmark = pytest.mark.usefixtures("empty_scene")
 APPEAR = {"hide_render": {1: True, 5: False}}
@@ -270,3 +270,10 @@ def test_custom_properties_become_json_values(rig):
     for key, value in (kept | dropped | {"friend": bpy.data.objects["body"], "odd": float("nan")}).items():
         rig[key] = value
     assert library().assets[0].extras == kept | {"friend": "body", "odd": None}
+
+
+def test_a_skeleton_that_only_its_own_targets_follow_keeps_its_clips():
+    rig = add_rig("elven")
+    child_of(add_object("pole"), rig, "lower")
+    add_bend("Wave", rig)
+    assert [(asset.name, len(asset.takes)) for asset in library().assets] == [("elven", 1)]

@@ -2,11 +2,11 @@
 
 import bpy
 import pytest
-from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube
 
 from kitbake.scene.choices import AssetChoice, Choices, ClipChoice, ItemChoice, SlotChoice
 from kitbake.scene.find import find_library
 from kitbake.scene.library import Binding
+from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube
 
 SLIDE = {"location": {1: (0, 0, 0), 21: (1, 0, 0)}}
 
@@ -234,3 +234,13 @@ def test_choices_for_what_is_no_asset_any_more_are_reported_and_lose_nothing(rig
     found = library(AssetChoice(rig, items=(ItemChoice(add_box("sword")),)))
     assert [asset.name for asset in found.assets] == ["root", "sword"]
     assert [(p.code, p.object) for p in found.problems] == [("idle-choices", "elven")]
+
+
+def test_what_holds_the_actor_or_only_other_items_is_no_item(rig):
+    rack, cart = add_object("rack"), add_box("cart")
+    add_box("sword@elven", parent=rack)
+    rig.parent = cart
+    choice = AssetChoice(rig, enabled=True, items=(ItemChoice(rack), ItemChoice(cart)))
+    assert [found.name for found in library(choice).assets] == ["cart", "elven"]
+    assert [item.name for item in asset(choice).items] == ["sword"]
+    assert sorted(problem.object for problem in asset(choice).problems) == ["cart", "rack"]

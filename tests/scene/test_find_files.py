@@ -2,10 +2,10 @@
 
 import bpy
 import pytest
-from support.snapshot import changes, snapshot
 
 from kitbake.scene.choices import Choices
 from kitbake.scene.find import find_library
+from support.snapshot import changes, snapshot
 
 PROPS = ["brain", "broom", "candle", "cat.0", "cobweb", "hand", "hat", "pumpkin", "scarecrow", "skull", "spider"]
 # For each asset its number of meshes and of clips, and then the codes of the file's warnings.
