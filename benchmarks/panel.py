@@ -58,7 +58,7 @@ def median_ms(work, times):
 def redraw(tab):
     sidebar.active_panel_category = tab
     with bpy.context.temp_override(region=sidebar):
-        return median_ms(lambda: bpy.ops.wm.redraw_timer(type="DRAW", iterations=1), 50)
+        return median_ms(lambda: bpy.ops.wm.redraw_timer(type="DRAW_SWAP", iterations=1), 50)
 """
 
 
