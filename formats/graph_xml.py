@@ -45,6 +45,8 @@ def read_elements(path: Path) -> Element:
         raise KitbakeError("graph-limit", f"{path}:1", cause, "Share transitions through sets.")
     # The declaration has done its work. Without it, blank lines may come first and its encoding may be out of date.
     text = _DECLARATION.sub(lambda match: re.sub(r"[^\r\n]", "", match[0]), _decode(data).lstrip("\ufeff"))
+    if not text.strip():
+        raise KitbakeError("bad-xml", f"{path}:1", "It is empty.", "Start a graph with `kitbake graph init`.")
     return _Parser(path, text.encode("utf-8", "replace")).parse()
 
 
@@ -109,7 +111,8 @@ class _Parser:
         self._open.append(element)
 
     def _text(self, text: str) -> None:
-        if text.strip(" \t\r\n") and not self._open[-1].text_line:
+        # XML that was pasted from a web page may be indented with no-break spaces.
+        if text.strip() and not self._open[-1].text_line:
             self._open[-1].text_line = self._expat.CurrentLineNumber
 
     def _doctype(self, *_: object) -> None:

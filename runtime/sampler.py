@@ -85,7 +85,9 @@ class Sampler:
         for node, track in self._moving:
             values = track.sample(times)
             start[:, ROWS[track.path], node] = values[:-1]
-            end[:, ROWS[track.path], node] = values[:-1] if track.interpolation == "STEP" else values[1:]
+            # A span ends just before the next key's value takes over. Two keys at one time are a jump too.
+            jumps = track.interpolation == "STEP" or (track.times[1:] == track.times[:-1]).any()
+            end[:, ROWS[track.path], node] = track.sample(np.nextafter(times[1:], -np.inf)) if jumps else values[1:]
         change = end - start
         # An arc is cos(angle) times its start plus sin(angle) times a unit quaternion at right angles to that.
         a, b = (quaternion.normalize(pose[:, ROTATION].swapaxes(1, 2)) for pose in (start, end))

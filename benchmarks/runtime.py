@@ -1,0 +1,197 @@
+"""What playing costs, beside three.js: python benchmarks/runtime.py HERO.blend
+
+The actor needs at least two `bones` clips. An update here includes the skinning matrices, as a renderer needs them.
+"""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+import numpy as np
+
+from kitbake.runtime import Actor, Crowd, FootPlacement
+
+ROOT = Path(__file__).resolve().parents[1]
+STEP = 1 / 60
+CLIPS_IN_A_CROWD = 12
+OVERLAY_WEIGHT = 0.6
+
+THREE = """
+import { readFileSync } from 'node:fs';
+import { AnimationMixer, Texture } from 'three';
+import { GLTFLoader } from 'three/addons/loaders/GLTFLoader.js';
+import { clone } from 'three/addons/utils/SkeletonUtils.js';
+
+const { model, pairs, weight, step } = JSON.parse(readFileSync(0));
+const loader = new GLTFLoader().register(() => ({ name: 'EXT_texture_webp', loadTexture: async () => new Texture() }));
+const load = (path) => loader.parseAsync(new Uint8Array(readFileSync(path)).buffer, '');
+const { scene } = await load(model), clips = new Map();
+for (const path of new Set(pairs.flat())) clips.set(path, (await load(path)).animations[0]);
+const actors = pairs.map(([below, above], number) => {
+  const root = clone(scene), mixer = new AnimationMixer(root);
+  mixer.clipAction(clips.get(below)).setEffectiveWeight(1 - weight).play();
+  mixer.clipAction(clips.get(above)).setEffectiveWeight(weight).play();
+  mixer.update(number * 0.013);
+  return { root, mixer, skeleton: root.getObjectByProperty('isSkinnedMesh', true)?.skeleton };
+});
+function best(some, repeats) {
+  let least = Infinity;
+  for (let run = 0; run < 15; run++) {
+    const started = performance.now();
+    for (let repeat = 0; repeat < repeats; repeat++) {
+      for (const { root, mixer, skeleton } of some) {
+        mixer.update(step);
+        root.updateMatrixWorld(true);
+        skeleton?.update();
+      }
+    }
+    least = Math.min(least, (performance.now() - started) / 1000 / repeats / some.length);
+  }
+  return least;
+}
+console.log(JSON.stringify([best(actors.slice(0, 1), 500), best(actors, 1)]));
+"""
+
+
+def best(work: Callable[[], object], repeats: int = 1, runs: int = 7) -> float:
+    """Seconds of this thread for one call."""
+    work()
+    times = []
+    for _ in range(runs):
+        started = time.thread_time()
+        for _ in range(repeats):
+            work()
+        times.append((time.thread_time() - started) / repeats)
+    return min(times)
+
+
+def exported(blend: Path, folder: Path, *options: str) -> Path:
+    command = [sys.executable, "-m", "kitbake.cli", "export", blend, "-o", folder, *options]
+    done = subprocess.run(command, capture_output=True, text=True)
+    if done.returncode:
+        raise SystemExit(done.stderr)
+    return max(folder.glob("*/*.kit.json"), key=lambda index: len(json.loads(index.read_bytes())["clips"])).parent
+
+
+def clip_pairs(folder: Path, count: int) -> list[tuple[str, str]]:
+    names = [name for name, clip in Actor.load(folder).clips.items() if clip.mode == "bones"][:CLIPS_IN_A_CROWD]
+    random = np.random.default_rng(1)
+    return [(names[a], names[b]) for a, b in (random.choice(len(names), 2, replace=False) for _ in range(count))]
+
+
+def with_two_layers(folder: Path, pairs: list[tuple[str, str]]) -> list[Actor]:
+    actors = [Actor.load(folder) for _ in pairs]
+    for number, (actor, (below, above)) in enumerate(zip(actors, pairs, strict=True)):
+        actor.play_action(below, play_mode="loop")
+        actor.play_action(above, play_mode="loop", layer=1, weight=OVERLAY_WEIGHT)
+        actor.update(number * 0.013)
+    return actors
+
+
+def update(actor: Actor | Crowd) -> None:
+    actor.update(STEP)
+    actor.skinning_matrices()
+
+
+def three_js(folder: Path, pairs: list[tuple[str, str]]) -> list[float] | None:
+    """Seconds for one actor alone, and for each of the crowd."""
+    support, actor = ROOT / "tests" / "support", Actor.load(folder)
+    if not shutil.which("node") or not (support / "node_modules" / "three").is_dir():
+        print("For three.js's figures, install Node.js and run `npm ci` in tests/support.", file=sys.stderr)
+        return None
+    request = {
+        "model": str(folder / json.loads(next(folder.glob("*.kit.json")).read_bytes())["model"]),
+        "pairs": [[str(folder / actor.clips[name].file) for name in pair] for pair in pairs],
+        "weight": OVERLAY_WEIGHT,
+        "step": STEP,
+    }
+    command = ["node", "--input-type=module", "-e", THREE]
+    return json.loads(subprocess.check_output(command, input=json.dumps(request), text=True, cwd=support))
+
+
+def layers_and_crowd(folder: Path, count: int) -> None:
+    pairs = clip_pairs(folder, count)
+    crowd = Crowd(with_two_layers(folder, pairs))
+    first = crowd.actors[0]
+    alone = best(lambda: update(first), 200)
+    one_by_one = best(lambda: list(map(update, crowd.actors)), runs=5) / count
+    together = best(lambda: update(crowd), runs=15) / count
+    peer = three_js(folder, pairs) or [np.nan] * 2
+    print(f"\n| {first.name}: {len(first.skeleton.names)} nodes, two layers | For each actor | three.js | Ratio |")
+    print("|---|---|---|---|")
+    rows = [("One actor (target: 300 us)", alone, peer[0]), (f"{count}, one by one", one_by_one, peer[1])]
+    for label, ours, theirs in [*rows, (f"{count}, as a Crowd", together, peer[1])]:
+        print(f"| {label} | {ours * 1e6:.1f} us | {theirs * 1e6:.1f} us | {ours / theirs:.2f} |")
+    print(f"\nTogether is {one_by_one / together:.1f} times as fast as one by one (target: 10).")
+    print(f"Advancing time alone takes {best(lambda: crowd.update(STEP)) / count * 1e6:.1f} us an actor.")
+
+
+def frames_against_skinning(bones: Path, frames: Path, clip: str) -> None:
+    print(f"\n| {clip}, {len(Actor.load(bones).vertices())} vertices | Positions | With normals | Clip file |")
+    print("|---|---|---|---|")
+    for label, folder in (("Skinning", bones), ("Mesh frames", frames)):
+        actor = Actor.load(folder)
+        actor.play_action(clip, play_mode="loop")
+        times = [best(lambda a=actor, n=n: (a.update(STEP), a.surfaces(normals=n)), 20) for n in (False, True)]
+        size = (folder / actor.clips[clip].file).stat().st_size
+        print(f"| {label} | {times[0] * 1e3:.2f} ms | {times[1] * 1e3:.2f} ms | {size / 1000:,.0f} kB |")
+
+
+def slope(origin: tuple[float, ...], direction: tuple[float, ...], reach: float) -> tuple | None:
+    """The plane y = 0.2 z."""
+    along = (0.2 * origin[2] - origin[1]) / (direction[1] - 0.2 * direction[2])
+    point = tuple(start + along * step for start, step in zip(origin, direction, strict=True))
+    return (point, (0, 0.9806, -0.1961)) if 0 <= along <= reach else None
+
+
+def elf_graph(folder: Path) -> None:
+    """It moves between a walk and a run, and strikes whenever it can."""
+    elf = Actor.load(folder)
+    elf.use_graph(ROOT / "examples" / "elven.graph.xml", state="move")
+    elf.parameters["speed"] = 2.5
+    feet = FootPlacement(elf, slope)
+
+    def play() -> None:
+        if elf.state == "move" and elf.state_time > 0.4:
+            elf.trigger("strike")
+        z = feet.position[2] + 2.5 * STEP
+        feet.position = (0, 0.2 * z, z)
+        update(elf)
+
+    alone = best(play, 144)
+    elf.modifiers.append(feet)
+    print(f"\nThe elf's graph takes {alone * 1e3:.2f} ms,", end=" ")
+    print(f"and {best(play, 144) * 1e3:.2f} ms with foot placement (target: 1 ms).")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("blend", type=Path, help="The file whose actor with the most clips is played")
+    parser.add_argument("--actors", type=int, default=1000)
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="Keep the exports here, for the next run")
+    arguments = parser.parse_args()
+    with tempfile.TemporaryDirectory() as scratch:
+        out = (arguments.keep or Path(scratch)).resolve()
+        bones = exported(arguments.blend, out / "bones", "--mode=bones")
+        hero = Actor.load(bones)
+        clip = next(iter(hero.clips))
+        frames = exported(arguments.blend, out / "frames", "--mode=frames", f"--only={hero.name}.{clip}")
+        if not (out / "elf.blend").exists():
+            subprocess.run(
+                [sys.executable, ROOT / "examples/elf.py", out / "elf.blend"], check=True, capture_output=True
+            )
+        elf = exported(out / "elf.blend", out / "elf")
+        print(f"Python {sys.version.split()[0]}, numpy {np.__version__}")
+        layers_and_crowd(bones, arguments.actors)
+        frames_against_skinning(bones, frames, clip)
+        elf_graph(elf)
+
+
+if __name__ == "__main__":
+    main()
