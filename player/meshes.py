@@ -68,7 +68,7 @@ class Meshes:
         before, self._shown, used = self._shown, {}, set[Texture]()
         for item, surface, values in surfaces:
             key = item, surface.mesh, surface.primitive
-            shown = self._shown[key] = before.pop(key, None) or self._add(surface)
+            shown = self._shown[key] = before.pop(key) if key in before else self._add(surface)
             shown.move(surface.positions, surface.normals)
             _set_values(shown.path, surface, values)
             used.update(surface.textures)

@@ -14,7 +14,7 @@ from ..runtime.sampler import sample
 from ..runtime.travel import RootPath
 
 _SAMPLES = 61
-_PLANTED = 0.01  # Of the model's height: how far above its lowest a planted sole can be.
+_PLANTED = 0.01  # Of the model's height: how far above the floor a planted sole can be.
 _STANDING = 0.05  # Heights a second. Feet that are slower only shuffle.
 
 
@@ -34,22 +34,24 @@ class StridingKit(Kit):
         return {}
 
     @cached_property
-    def _soles(self) -> tuple[list[int], Floats, float]:
-        """Each heel's and toe's joint, its place in that joint's space, and the model's height."""
+    def _soles(self) -> tuple[list[int], Floats, float, float]:
+        """Each heel's and toe's joint, its place in that joint's space, and the model's bottom and height."""
         anatomy = Anatomy(self.model)
-        feet = [leg[-1] for leg in anatomy.legs()]
-        ends = [(foot, np.append(end, 1)) for foot in feet for end in anatomy.sole(foot, anatomy.joints[foot], 0.0)]
+        legs = anatomy.legs()
+        ends = [(leg.nodes[-1], np.append(end, 1)) for leg in legs for end in anatomy.sole(leg, 0.0)]
         places = np.array([np.linalg.pinv(anatomy.matrices[foot]) @ end for foot, end in ends])
-        return [foot for foot, _ in ends], places, float(np.ptp(anatomy.points[:, 1])) if feet else 0.0
+        heights = anatomy.points[:, 1] if legs else np.zeros(1)
+        return [foot for foot, _ in ends], places, float(heights.min()), float(np.ptp(heights))
 
     def _velocity(self, clip: BoundClip) -> Floats:
-        joints, places, height = self._soles
+        joints, places, bottom, height = self._soles
         if not joints:
             return np.zeros(3)
         times = np.linspace(0, clip.entry.duration, _SAMPLES)
         matrices = np.array([self.hierarchy.matrices(unpack(sample([clip.sampler], [time])))[joints] for time in times])
         points = np.einsum("tjab,jb->tja", matrices[:, :, :3], places)
         heights = np.maximum(points[:-1, :, 1], points[1:, :, 1])
-        slides = np.diff(points, axis=0)[heights <= heights.min() + _PLANTED * height]
+        floor = max(heights.min(), bottom)  # Toes often dip through it.
+        slides = np.diff(points, axis=0)[heights <= floor + _PLANTED * height]
         velocity = -np.median(slides, axis=0) * [1, 0, 1] / times[1]
         return np.where(np.abs(velocity) > max(_STANDING * height, 0.1 * np.abs(velocity).max()), velocity, 0.0)

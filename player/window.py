@@ -46,7 +46,7 @@ class _Window:
         keys.set_modifier_buttons(_only_shift())
         base.accept("button", self._press)
         base.accept("release", self._release)
-        base.accept("repeat", lambda key: "arrow" in key and self._press(key))
+        base.accept("repeat", lambda key: self._press(key) if "arrow" in key else None)
 
     def run(self) -> None:
         preview = self._preview

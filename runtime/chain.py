@@ -1,8 +1,8 @@
 """Bending a chain of bones so that its end reaches a point.
 
 The chain keeps its animated shape: every bend opens or closes by one factor until the end is as far away as the target,
-and then the whole swings onto it. So the result has no memory and does not jitter, a hock and a knee share the work, and
-twist bones stay in line.
+and then the whole swings onto it. So the result has no memory and does not jitter, a hock and a knee share the work,
+and twist bones stay in line.
 """
 
 import math

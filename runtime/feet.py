@@ -14,7 +14,7 @@ from .chain import Chain, rest_side
 from .errors import number
 from .ground import Plane, Raycast, fit, probe, support
 from .ik import chain_nodes
-from .legs import Anatomy
+from .legs import Anatomy, Leg
 from .posing import Move, Posing
 from .setting import Setting, point, within
 from .tuples import Frame, Vector
@@ -47,12 +47,12 @@ class _Spring:
 
 
 class _Leg:
-    def __init__(self, nodes: list[int], tip: float, rest: Posing, anatomy: Anatomy, floor: float) -> None:
-        self.nodes, self.tip = nodes, tip
+    def __init__(self, leg: Leg, rest: Posing, anatomy: Anatomy, floor: float) -> None:
+        self.nodes, self.tip = nodes, tip = leg
         self.hint = rest_side(rest, nodes, tip)
         points, foot = rest.points(nodes, tip), rest.frame(nodes[-1])
         self.length = max(Chain(points).length, t.TINY)
-        sole = anatomy.sole(nodes[-1], np.array(points[-1]), floor)
+        sole = anatomy.sole(leg, floor)
         self.sole = [t.direction_into(foot, tuple((end - foot[3]).tolist())) for end in sole]
         self.size = math.dist(*sole)
         self.ground: Plane | None = None  # Under the foot at the last update.
@@ -108,16 +108,16 @@ class FootPlacement:
         least = 2 if number("tip", tip, 0) else 3
         if legs is not None and any(isinstance(leg, str) for leg in legs):
             raise KitbakeError("bad-argument", "legs", f"They are {legs!r}.", "Give a list of joints for each leg.")
-        chains = anatomy.legs() if legs is None else [chain_nodes(actor, leg, least) for leg in legs]
+        chains = anatomy.legs() if legs is None else [Leg(chain_nodes(actor, leg, least), tip) for leg in legs]
         if not chains:
             remedy = "Name each leg's joints from hip to foot, such as thigh.L, shin.L, foot.L."
-            raise KitbakeError("no-legs", actor.name, "No legs with a hip, a knee and a foot were found.", remedy)
+            raise KitbakeError("no-legs", actor.name, "No legs with a hip and a knee were found.", remedy)
         self._actor, self._floor = actor, number("floor", floor)
         rest = Posing(skeleton, skeleton.rest)
-        self._legs = [_Leg(nodes, tip, rest, anatomy, floor) for nodes in chains]
+        self._legs = [_Leg(leg, rest, anatomy, floor) for leg in chains]
         self._length = sum(leg.length for leg in self._legs) / len(chains)
         self._roots: list[int] = np.flatnonzero(skeleton.parents < 0).tolist()
-        self.legs = tuple(tuple(skeleton.names[node] for node in nodes) for nodes in chains)
+        self.legs = tuple(tuple(skeleton.names[node] for node in leg.nodes) for leg in chains)
         self.raycast = raycast
         self.position, self.heading = t.ZERO, 0.0
         self.weight = weight

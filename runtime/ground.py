@@ -86,7 +86,7 @@ def support(heel: Plane, toe: Plane) -> Plane:
 
 
 def fit(planes: list[Plane], stance: float) -> Plane:
-    """One plane near them all. Along a direction in which they spread much less than `stance`, their own rise counts."""
+    """One plane near them all. In a direction where they spread much less than `stance`, their own rise counts."""
     count = len(planes)
     mean = Plane(*(sum(values) / count for values in zip(*planes, strict=True)))
     xx = zz = stance * stance

@@ -2,6 +2,9 @@
 
 import math
 import re
+from collections import Counter
+from collections.abc import Iterator
+from typing import NamedTuple
 
 import numpy as np
 
@@ -10,7 +13,13 @@ from ..core.deform import posed_positions
 from ..core.model import Model
 
 _TOUCHING, _ANKLE = 0.04, 0.25  # Of the model's height: how low a sole is, and how high its joint can be.
+_UPRIGHT = 0.7  # How far a shin falls for each metre of its length, at least.
 _NO_FOOT = re.compile(r"(?<![a-z])(tail|cape|cloak|skirt|dress|robe|sword|staff|shield|weapon)", re.IGNORECASE)
+
+
+class Leg(NamedTuple):
+    nodes: list[int]  # From the hip down.
+    tip: float = 0.0  # The last bone's length, where no joint marks the foot.
 
 
 class Anatomy:
@@ -18,6 +27,8 @@ class Anatomy:
         self.skeleton = model.skeleton
         self.matrices = self.skeleton.model_matrices(self.skeleton.rest)
         self.joints = self.matrices[:, :3, 3]
+        bones = self.matrices[:, :3, 1]
+        self._bones = bones / np.maximum(np.linalg.norm(bones, axis=1, keepdims=True), 1e-12)
         points, owners = [np.empty((0, 3))], [np.empty(0, dtype=int)]
         for mesh in model.meshes:
             points.append(posed_positions(mesh, model.skins, self.matrices, np.array(mesh.weights)))
@@ -33,13 +44,16 @@ class Anatomy:
             if "_stretch" in name and self.skeleton.parents[node] >= 0:
                 self.owners[self.owners == node] = self.skeleton.parents[node]
 
-    def sole(self, foot: int, ankle: Floats, floor: float) -> tuple[Floats, Floats]:
+    def sole(self, leg: Leg, floor: float) -> tuple[Floats, Floats]:
         """The heel and the tip of the toe. A foot that has no vertices is a point on the floor."""
+        foot = leg.nodes[-1]
+        ankle = self.joints[foot] + leg.tip * self._bones[foot]
         points = self.points[self.skeleton.below(foot)[self.owners]]
         if not len(points):
             return np.array([ankle[0], floor, ankle[2]]), np.array([ankle[0], floor, ankle[2]])
         bottom = points[:, 1].min()
-        points = points[points[:, 1] <= bottom + 0.3 * max(ankle[1] - bottom, 0)]
+        # The toe may curve up. Some ankles are on the floor, so the foot's own height counts too.
+        points = points[points[:, 1] <= bottom + max(0.3 * (ankle[1] - bottom), 0.1 * np.ptp(points[:, 1]))]
         middle = (points.min(axis=0) + points.max(axis=0)) / 2 * [1, 0, 1]
         ahead = middle - ankle * [1, 0, 1]
         length = np.linalg.norm(ahead)
@@ -48,26 +62,35 @@ class Anatomy:
         middle[1] = bottom
         return middle + ahead * along.min(), middle + ahead * along.max()
 
-    def legs(self) -> list[list[int]]:
-        """Each from hip to foot. A foot is a low joint whose vertices touch the floor."""
+    def legs(self) -> list[Leg]:
+        """A foot is a low joint whose vertices touch the floor. Failing those, a shin that does ends the leg."""
         if not len(self.points):
             return []
         bottom, height = self.points[:, 1].min(), np.ptp(self.points[:, 1])
-        low = self.joints[:, 1] < bottom + _ANKLE * height
+        low = (self.joints[:, 1] < bottom + _ANKLE * height).tolist()
         touching = np.unique(self.owners[self.points[:, 1] <= bottom + _TOUCHING * height]).tolist()
-        touching = [n for n in touching if n and low[n] and not _NO_FOOT.search(self.skeleton.names[n])]
-        feet = sorted({self._ankle(node, touching, low.tolist()) for node in touching})
-        shins = [self._shin(foot, feet, height) for foot in feet]
-        lines = [self._lineage(shin) for shin in shins]
-        legs = []
-        for number, (foot, line) in enumerate(zip(feet, lines, strict=True)):
-            shared = {node for other in lines[:number] + lines[number + 1 :] for node in other}
-            leg = [*(node for node in reversed(line) if node not in shared), foot]
-            while len(leg) > 1 and not self._descends(leg[0], leg[1], 0.5):  # A pelvis or a collar bone.
-                del leg[0]
-            if len(leg) >= 3:
-                legs.append(leg)
+        touching = [node for node in touching if node and not _NO_FOOT.search(self.skeleton.names[node])]
+        feet = sorted({self._ankle(node, touching, low) for node in touching if low[node]})
+        shins = {foot: self._shin(foot, feet, height) for foot in feet}
+        # A short leg's shin is low and touches the floor too.
+        feet = [foot for foot in feet if foot not in shins.values()]
+        legs = [Leg(nodes) for nodes in self._chains({foot: shins[foot] for foot in feet}) if len(nodes) >= 3]
+        if len(legs) < 2:
+            falls = -self._bones[:, 1]
+            ends = {node: int(self.skeleton.parents[node]) for node in touching if falls[node] > _UPRIGHT}
+            chains = (nodes for nodes in self._chains(ends) if len(nodes) >= 2)
+            legs = [Leg(nodes, float((self.joints[nodes[-1], 1] - bottom) / falls[nodes[-1]])) for nodes in chains]
         return legs if len(legs) > 1 else []
+
+    def _chains(self, joint_above: dict[int, int]) -> Iterator[list[int]]:
+        """For each leg's last joint, the joints down to it that no other leg shares."""
+        lines = {end: self._lineage(above) for end, above in joint_above.items()}
+        uses = Counter(node for line in lines.values() for node in line)
+        for end, line in lines.items():
+            nodes = [*(node for node in reversed(line) if uses[node] == 1), end]
+            while len(nodes) > 1 and not self._descends(nodes[0], nodes[1], 0.5):  # A pelvis or a collar bone.
+                del nodes[0]
+            yield nodes
 
     def _lineage(self, node: int) -> list[int]:
         line = []
@@ -83,7 +106,7 @@ class Anatomy:
     def _ankle(self, node: int, touching: list[int], low: list[bool]) -> int:
         """Toes lead back to their foot."""
         for parent in self._lineage(node)[1:]:
-            above_toes = parent in touching or not self._descends(parent, node, 1.0)
+            above_toes = not self._descends(parent, node, 2.0 if parent in touching else 1.0)
             if not (low[parent] and above_toes and parent in self.owners):
                 break
             node = parent
@@ -95,8 +118,7 @@ class Anatomy:
         others = [other for other in feet if other != foot]
         if parent > 0 and self._descends(parent, foot, 0.3) and not self.skeleton.below(parent)[others].any():
             return parent
-        offsets, bones = self.joints[foot] - self.joints, self.matrices[:, :3, 1]
-        bones = bones / np.maximum(np.linalg.norm(bones, axis=1, keepdims=True), 1e-12)
+        offsets, bones = self.joints[foot] - self.joints, self._bones
         along = (offsets * bones).sum(axis=1)
         miss = np.linalg.norm(offsets - along[:, None] * bones, axis=1)
         possible = (along > 0) & (offsets[:, 1] < 0) & (miss < 0.08 * height) & ~self.skeleton.below(foot)

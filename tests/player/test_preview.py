@@ -4,12 +4,12 @@ import math
 
 import numpy as np
 import pytest
-from support.puppet import build, near, slide, write, x
 
 from kitbake.player.controls import Button, Slider, action_keys, key_commands, right_rows, timeline
 from kitbake.player.course import Course
 from kitbake.player.layout import Layout
 from kitbake.player.preview import Preview
+from support.puppet import build, near, slide, write, x
 
 pytestmark = pytest.mark.once
 

@@ -8,12 +8,12 @@ import sys
 import numpy as np
 import pytest
 from PIL import Image, ImageSequence
-from support.puppet import build, skeleton, track
 
 from kitbake.cli import main
 from kitbake.core.clip import Clip
 from kitbake.core.model import Mesh, Model, Primitive, Texture
 from kitbake.formats.gltf_write import encode_glb
+from support.puppet import build, skeleton, track
 
 pytestmark = pytest.mark.once
 pytest.importorskip("panda3d")

@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+
+from kitbake.runtime import FootPlacement, KitbakeError
 from support.limbs import figure, in_world, lengths, limb, places, raycast_of
 from support.puppet import near, track
 
-from kitbake.runtime import FootPlacement, KitbakeError
+pytestmark = pytest.mark.once
 
 TWO = [(0.1, 0), (-0.1, 0)]
 FOUR = [(x, z) for z in (0.5, -0.5) for x in (0.1, -0.1)]
@@ -15,7 +17,7 @@ SIX = [*FOUR, (0.4, 0), (-0.4, 0)]
 
 
 def creature(folder, hips, **options):
-    """A leg at each (x, z): the hip at 0.9, bones of 0.5, the ankle at 0.1, and a sole from 0.05 behind to 0.15 ahead."""
+    """A leg at each (x, z): the hip at 0.9, bones of 0.5, the ankle at 0.1, a sole from 0.05 behind to 0.15 ahead."""
     joints, flesh = {"trunk": ("root", (0, 1, 0))}, {"trunk": [(0, 1.5, 0)]}
     for n, (x, z) in enumerate(hips):
         joints |= {f"hip{n}": ("trunk", (x, 0.9, z)), f"knee{n}": (f"hip{n}", (x, 0.5, z + 0.3))}
@@ -44,6 +46,27 @@ def folder(tmp_path_factory):
 def test_legs_are_found_by_their_shape(folder, hips):
     legs = stand(creature(folder, hips), lambda x, z: 0).legs
     assert legs == tuple((f"hip{n}", f"knee{n}", f"foot{n}") for n in range(len(hips)))
+
+
+def short_legs(folder, foot_parent):
+    """Knees below a quarter of the height, and boots that follow the shins down to the floor."""
+    joints, flesh = {"trunk": ("root", (0, 1, 0))}, {"trunk": [(0, 3, 0)]}
+    for n, x in enumerate((0.1, -0.1)):
+        joints |= {f"hip{n}": ("trunk", (x, 0.9, 0)), f"knee{n}": (f"hip{n}", (x, 0.5, 0.1))}
+        flesh[f"knee{n}"] = [(x, 0, 0.1)]
+        if foot_parent:
+            joints[f"foot{n}"] = (foot_parent.format(n), (x, 0.02, 0.1))
+            flesh[f"foot{n}"] = [(x, 0, 0.3)]
+    return figure(folder, joints, flesh=flesh, pointing_down=("knee0", "knee1"))
+
+
+@pytest.mark.parametrize("foot_parent", ["knee{}", "root", None])
+def test_short_legs_whose_feet_are_children_or_controls_or_missing(folder, foot_parent):
+    actor = short_legs(folder, foot_parent)
+    feet = stand(actor, lambda x, z: 0.1 * (x > 0))
+    bones = ("hip", "knee", "foot") if foot_parent else ("hip", "knee")
+    assert feet.legs == tuple(tuple(f"{bone}{n}" for bone in bones) for n in range(2))
+    assert gaps(actor, feet, lambda x, z: 0.1 * (x > 0)) == pytest.approx(0, abs=0.003)
 
 
 def test_level_ground_changes_nothing(folder):
@@ -124,6 +147,12 @@ def test_four_legs_tilt_with_the_slope_and_two_stay_upright(folder, hips, tilt, 
     actor = creature(folder, hips)
     stand(actor, lambda x, z: 0.4 * z, tilt=tilt)
     assert actor.joint_matrix("trunk")[:3, 2] == near(np.array([0, rise, 1]) / math.hypot(rise, 1))
+
+
+def test_a_tilted_body_stands_square_to_the_slope_at_its_animated_height(folder):
+    actor = creature(folder, FOUR)
+    stand(actor, lambda x, z: 0.5 * z)
+    assert places(actor, *(f"hip{n}" for n in range(4))).mean(axis=0) == near(np.array([0, 0.72, -0.36]))
 
 
 def test_a_sole_across_an_edge_rests_level_on_the_higher_step(folder):

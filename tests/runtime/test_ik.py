@@ -4,10 +4,12 @@ import numpy as np
 import pytest
 from hypothesis import assume, given
 from hypothesis import strategies as st
+
+from kitbake.runtime import ChainIK, KitbakeError, LookAt, TwoBoneIK
 from support.limbs import figure, lengths, limb, places
 from support.puppet import near, track
 
-from kitbake.runtime import ChainIK, KitbakeError, LookAt, TwoBoneIK
+pytestmark = pytest.mark.once
 
 ARM = ("j0", "j1", "j2")
 BENT = [(0, 0, 0), (3, 0, 0), (3, 4, 0)]  # Bones of 3 and 4, with ends 5 apart.

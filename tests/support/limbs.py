@@ -15,14 +15,17 @@ from kitbake.runtime import Actor
 _numbers = itertools.count()
 
 
-def figure(folder, joints, *, flesh=None, tracks=(), root_scale=(1, 1, 1)):
-    """`joints` maps a name to its parent and its place; `flesh` maps one to its vertices. The clip is called "move"."""
+def figure(folder, joints, *, flesh=None, tracks=(), root_scale=(1, 1, 1), pointing_down=()):
+    """`joints` maps a name to its parent and its place; `flesh` maps one to its vertices. The clip is "move"."""
     names = ("root", *joints, "body")
     places = np.array([(0, 0, 0), *(place for _, place in joints.values()), (0, 0, 0)], float)
     parents = np.array([-1, *(names.index(parent) for parent, _ in joints.values()), 0])
     rest = Pose.identity(len(names))
     rest.translation[1:] = (places[1:] - places[parents[1:]]) / root_scale
     rest.scale[0] = root_scale
+    for node in map(names.index, pointing_down):  # Half a turn about X. Other bones point up.
+        rest.rotation[node] = (1, 0, 0, 0)
+        rest.translation[parents == node] *= (1, -1, -1)
     skeleton, meshes, skins = Skeleton(names, parents, rest), (), ()
     if flesh:
         owners = np.array([names.index(name) for name, points in flesh.items() for _ in points])
