@@ -246,12 +246,8 @@ class Grouping:
         shown = [ob for ob in shaped if ob == top or ob not in self.unfit]
         spare = [ob for ob in shaped if ob == top or self.unfit.get(ob, NOT_RENDERED) == NOT_RENDERED]
         item.meshes = (shown if top in links.rendered else spare) or spare or shaped
-        rigs = [
-            rig
-            for mesh in item.meshes
-            for rig in armatures_of(mesh)
-            if rig != main_rig and self._moves_only(rig, below)
-        ]
+        above = (rig for mesh in item.meshes for rig in armatures_of(mesh) if rig != main_rig and rig not in stop)
+        rigs = [rig for rig in above if self._moves_only(rig, below)]
         frames = [ob for ob in below if ob.type in ("EMPTY", "ARMATURE")]
         wanted = {top, *item.meshes, *rigs, *frames}
         item.objects = links.parents_first(wanted, [*rigs, *below])
