@@ -15,7 +15,7 @@ from pathlib import Path
 
 import numpy as np
 
-from kitbake.runtime import Actor, Crowd, FootPlacement
+from kitbake.runtime import Actor, Crowd
 
 ROOT = Path(__file__).resolve().parents[1]
 STEP = 1 / 60
@@ -143,33 +143,6 @@ def frames_against_skinning(bones: Path, frames: Path, clip: str) -> None:
         print(f"| {label} | {times[0] * 1e3:.2f} ms | {times[1] * 1e3:.2f} ms | {size / 1000:,.0f} kB |")
 
 
-def slope(origin: tuple[float, ...], direction: tuple[float, ...], reach: float) -> tuple | None:
-    """The plane y = 0.2 z."""
-    along = (0.2 * origin[2] - origin[1]) / (direction[1] - 0.2 * direction[2])
-    point = tuple(start + along * step for start, step in zip(origin, direction, strict=True))
-    return (point, (0, 0.9806, -0.1961)) if 0 <= along <= reach else None
-
-
-def elf_graph(folder: Path) -> None:
-    """It moves between a walk and a run, and strikes whenever it can."""
-    elf = Actor.load(folder)
-    elf.use_graph(ROOT / "examples" / "elven.graph.xml", state="move")
-    elf.parameters["speed"] = 2.5
-    feet = FootPlacement(elf, slope)
-
-    def play() -> None:
-        if elf.state == "move" and elf.state_time > 0.4:
-            elf.trigger("strike")
-        z = feet.position[2] + 2.5 * STEP
-        feet.position = (0, 0.2 * z, z)
-        update(elf)
-
-    alone = best(play, 144)
-    elf.modifiers.append(feet)
-    print(f"\nThe elf's graph takes {alone * 1e3:.2f} ms,", end=" ")
-    print(f"and {best(play, 144) * 1e3:.2f} ms with foot placement (target: 1 ms).")
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("blend", type=Path, help="The file whose actor with the most clips is played")
@@ -182,15 +155,9 @@ def main() -> None:
         hero = Actor.load(bones)
         clip = next(iter(hero.clips))
         frames = exported(arguments.blend, out / "frames", "--mode=frames", f"--only={hero.name}.{clip}")
-        if not (out / "elf.blend").exists():
-            subprocess.run(
-                [sys.executable, ROOT / "examples/elf.py", out / "elf.blend"], check=True, capture_output=True
-            )
-        elf = exported(out / "elf.blend", out / "elf")
         print(f"Python {sys.version.split()[0]}, numpy {np.__version__}")
         layers_and_crowd(bones, arguments.actors)
         frames_against_skinning(bones, frames, clip)
-        elf_graph(elf)
 
 
 if __name__ == "__main__":

@@ -35,7 +35,8 @@ def same_topology(a: Sequence[Primitive], b: Sequence[Primitive]) -> bool:
 
 def pose_mesh(mesh: Mesh, matrix: Floats, skinning: Floats | None, weights: Floats, with_normals: bool) -> Posed:
     weights = weights.astype(np.float32)
-    positions, normals = [], []
+    positions: list[Floats] = []
+    normals: list[Floats | None] = []
     for primitive in mesh.primitives:
         matrices = matrix if skinning is None or primitive.joints is None else skinning
         points = deform.morphed(primitive.positions, primitive.target_positions, weights)

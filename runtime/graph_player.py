@@ -168,7 +168,8 @@ class GraphPlayer:
         automatic = next((transition for transition in self._automatic if self._allows(transition)), None)
         if automatic:
             self._enter(automatic.to_state, automatic.blend_time)
-        travel, passed_through = STILL, set()
+        travel = STILL
+        passed_through: set[str] = set()
         for _ in range(MAX_LAPS):
             wait, transition = self._next_default()
             if transition is None or wait > step + SLACK or self.state in passed_through:
