@@ -55,10 +55,9 @@ def median_ms(work, times):
         results.append((time.thread_time() - started, spent[0]))
     return [1000 * statistics.median(column) for column in zip(*results)]
 
-def redraw(tab):
-    sidebar.active_panel_category = tab
-    with bpy.context.temp_override(region=sidebar):
-        return median_ms(lambda: bpy.ops.wm.redraw_timer(type="DRAW_SWAP", iterations=1), 50)
+def redraw():
+    with bpy.context.temp_override(window=bpy.context.window_manager.windows[0], area=area, region=sidebar):
+        bpy.ops.wm.redraw_timer(type="DRAW_SWAP", iterations=1)
 """
 
 
@@ -77,11 +76,12 @@ def main() -> None:
         with open_window(blend, folder / "window", environment, (1280, 1400)) as window:
             window.show_panel()
             clips = window.python(TIMING + "len(state.active_asset().clips)")
-            (peer, _), (whole, own) = window.python("redraw('Item'), redraw('Kitbake')")
+            timing = "sidebar.active_panel_category = {!r}; median_ms(redraw, 50)"
+            (peer, _), (whole, own) = (window.python(timing.format(tab)) for tab in ("Item", "Kitbake"))
             check, scan = window.python("[median_ms(work, 5)[0] for work in (state.is_out_of_date, state.refresh)]")
     print(f"{clips} clips of 240 curves, 8 items, 8 slots")
     print(f"Kitbake's draw functions           {own:7.2f} ms")
-    print(f"Whole sidebar, Kitbake tab         {whole:7.2f} ms, {whole / peer:.1f} times the Item tab's {peer:.2f} ms")
+    print(f"With Blender's drawing and display {whole:7.2f} ms, {whole / peer:.1f} times the Item tab's {peer:.2f} ms")
     print(f"Check for changes, outside drawing {check:7.2f} ms")
     print(f"Scan after a change                {scan:7.2f} ms")
 
