@@ -34,9 +34,13 @@ def bone_clip(models: Models, name: str, posed: Posed, budget: float) -> Model:
         for_shape_keys = allowed if np.ptp(weights, axis=0).any() else for_shape_keys
     reach = np.zeros(len(names))
     reach[tree.inner] = plan.loads.reach
-    moves = reduce_poses(tree.skeleton, times, posed.pose, posed.matrices, reach, budget - for_shape_keys, motion.before_jump)
+    moves = reduce_poses(
+        tree.skeleton, times, posed.pose, posed.matrices, reach, budget - for_shape_keys, motion.before_jump
+    )
     clip = Clip(name, (*moves, *tracks, *material_tracks(models, posed, range(len(models.materials)))))
-    model = Model(tree.skeleton, tuple(stand_ins), models.skins, clips=(clip,), extras=models.mark("clip", mode="bones"))
+    model = Model(
+        tree.skeleton, tuple(stand_ins), models.skins, clips=(clip,), extras=models.mark("clip", mode="bones")
+    )
     return models.file(model, textured=False)
 
 

@@ -44,9 +44,13 @@ class Check:
     def joints(self, with_meshes: bool) -> None:
         """The outermost points of every node, on every frame. Mesh frames move their meshes' nodes as they see fit."""
         tree, loads = self._plan.tree, self._plan.loads
-        links = [n for n, link in enumerate(tree.links) if with_meshes or link.kind != "mesh"]
-        nodes = tree.inner[links]
-        distances = gaps(self._played.actor.matrices[:, nodes], self._posed.matrices[:, nodes], loads.points[links])
+        written = self._played.actor.model.skeleton.index
+        found = {
+            n: written.get(tree.name(k.label), -1) for n, k in enumerate(tree.links) if with_meshes or k.kind != "mesh"
+        }
+        links = [link for link, node in found.items() if node >= 0 or link == 0]
+        played = self._played.actor.matrices[:, [max(found[link], 0) for link in links]]
+        distances = gaps(played, self._posed.matrices[:, tree.inner[links]], loads.points[links])
         sample, link = np.unravel_index(distances.argmax(), distances.shape)
         self._joint_error = float(distances[sample, link])
         self._note(loads.owners[links[link]], self._joint_error, int(sample))
@@ -64,7 +68,9 @@ class Check:
         others = [part for part in parts if part not in unexplained]
         self.every_frame([part.name for part in unexplained])
         ranked = self._most_bent()
-        worst_weights = {int(lost.argmax()) for part in others if (lost := self._weights_error(part)).max() > tolerance / 20}
+        worst_weights = {
+            int(lost.argmax()) for part in others if (lost := self._weights_error(part)).max() > tolerance / 20
+        }
         self.meshes(others, np.array(sorted(worst_weights or ranked[:1])))
         doubtful = [part for part in others if part.hazards]
         if count * sum(len(part.surface.positions) for part in doubtful) <= _CHEAP:
@@ -130,7 +136,11 @@ class Check:
     def _most_bent(self) -> list[int]:
         """The frame farthest from rest as a whole, then those where single joints are."""
         pose, rest = self._posed.pose, self._plan.tree.skeleton.rest
-        bend = 1 - np.abs(np.einsum("fnc,nc->fn", pose.rotation, rest.rotation)) + np.abs(pose.scale - rest.scale).sum(axis=-1) / 10
+        bend = (
+            1
+            - np.abs(np.einsum("fnc,nc->fn", pose.rotation, rest.rotation))
+            + np.abs(pose.scale - rest.scale).sum(axis=-1) / 10
+        )
         morph = sum(np.abs(weights).sum(axis=1) for weights in self._posed.motion.shape_keys.values())
         by_joint = bend.argmax(axis=0)[np.argsort(-bend.max(axis=0), kind="stable")]
         return list(dict.fromkeys([int((bend.sum(axis=1) + morph / 10).argmax()), *by_joint.tolist()]))
@@ -147,7 +157,10 @@ class Check:
             return np.zeros(1)
         nodes, changes, points = watched
         skinning = self._posed.matrices[:, nodes, :3] @ inverse(self._plan.tree.rest_matrices[nodes])
-        offsets = skinning.swapaxes(1, 2).reshape(len(skinning), 3, -1) @ (changes[:, :, None] * points[:, None]).reshape(len(points), -1).T
+        offsets = (
+            skinning.swapaxes(1, 2).reshape(len(skinning), 3, -1)
+            @ (changes[:, :, None] * points[:, None]).reshape(len(points), -1).T
+        )
         return lengths(offsets.swapaxes(1, 2)).max(axis=1)
 
     def _reason(self, name: str, is_framed: bool) -> tuple[str, str]:

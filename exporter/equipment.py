@@ -45,7 +45,8 @@ def likely_slots(footage: Footage) -> dict[str, list[str]]:
             near = [
                 name
                 for name, anchor in survey.slots.items()
-                if np.linalg.norm(Carrier(anchor).at_rest(survey)[:3, 3] - top.rest[:3, 3]) < _ON_THE_SPOT * footage.tolerance
+                if np.linalg.norm(Carrier(anchor).at_rest(survey)[:3, 3] - top.rest[:3, 3])
+                < _ON_THE_SPOT * footage.tolerance
             ]
             found[item.name] = list(dict.fromkeys([item.slot] if item.slot else [*followed, *near]))
     return found
@@ -71,7 +72,9 @@ def plan_items(
                 cause = f"It does not move with its slot '{item.slot}', so it has a slot of its own, '{slot}'."
                 remedy = "Snap it to the slot in the Equipment panel, or clear its slot."
                 top = footage.survey.item_tops[item.name]
-                problems.append(Problem("item-off-slot", f"{item.name}@{footage.asset.name}", cause, remedy, object=top))
+                problems.append(
+                    Problem("item-off-slot", f"{item.name}@{footage.asset.name}", cause, remedy, object=top)
+                )
         plans[item.name] = ItemPlan(item.name, kind, why, tuple(p.name for p in parts), item.bound, slot, owns_slot)
     return plans
 

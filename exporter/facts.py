@@ -1,6 +1,6 @@
 """What takes were measured to do. The index keeps these facts, so that an unchanged take is not played again."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import closing
 
 import numpy as np
@@ -28,6 +28,9 @@ class Facts:
 
     def __contains__(self, fact: str) -> bool:
         return fact in self._all
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._all)
 
     def assume(self, facts: Iterable[str]) -> None:
         self._all.update(facts)
@@ -62,7 +65,10 @@ def motion_facts(footage: Footage, clip: str, slots_for: Mapping[str, list[str]]
     """`slots_for` has the items that may be rigid, and the slots that each may sit on."""
     survey, motion, slack = footage.survey, footage.motion(clip), _SLACK * footage.tolerance
     for part in survey.parts.values():
-        if part.armature and _parting(survey, motion, part, Carrier(Anchor(part.name)), Carrier(Anchor(part.armature))) > slack:
+        if (
+            part.armature
+            and _parting(survey, motion, part, Carrier(Anchor(part.name)), Carrier(Anchor(part.armature))) > slack
+        ):
             yield f"slides:{part.name}"
     for item in footage.asset.items:
         if item.name in slots_for and (item.bound is None or clip in item.bound):
@@ -109,7 +115,9 @@ def _deforms(footage: Footage, part: Part, clip: str) -> bool:
             shape, expected = found[part.name], part.surface.positions
             if shape.new_surface is not None:
                 return True
-            for key, weight in zip(part.shape_keys, motion.shape_keys[part.name][sample] if part.shape_keys else (), strict=True):
+            for key, weight in zip(
+                part.shape_keys, motion.shape_keys[part.name][sample] if part.shape_keys else (), strict=True
+            ):
                 expected = expected + weight * key.positions
             if without_bones or part.influences is None:
                 offsets = (shape.positions - expected) @ shape.matrix[:3, :3].T

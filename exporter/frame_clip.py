@@ -93,12 +93,16 @@ class _Builder:
         posed, shared = self._posed, self._tree.skeleton
         pose = Pose(self._pose.translation, quaternion.continuous(self._pose.rotation), self._pose.scale)
         budget = _FOR_TRACKS * self._plan.tolerance
-        moves = reduce_poses(shared, posed.key_times, pose, self._matrices, self._reach, budget, posed.motion.before_jump)
+        moves = reduce_poses(
+            shared, posed.key_times, pose, self._matrices, self._reach, budget, posed.motion.before_jump
+        )
         shown = {primitive.material for mesh in self._meshes for primitive in mesh.primitives}
         values = material_tracks(self._models, posed, shown if is_item else range(len(self._models.materials)))
         clips = (Clip(name, (*moves, *self._tracks, *values)),)
         mark = self._models.mark("item-clip" if is_item else "clip", mode="frames")
-        model = Model(with_pieces(shared, self._pieces), tuple(self._meshes), self._models.skins, clips=clips, extras=mark)
+        model = Model(
+            with_pieces(shared, self._pieces), tuple(self._meshes), self._models.skins, clips=clips, extras=mark
+        )
         return self._models.file(model, textured=False)
 
     def _place(self, recording: Recording, node: int) -> Floats:
@@ -123,7 +127,11 @@ class _Builder:
 
     def _move(self, node: int, pose: Pose) -> None:
         own = self._pose
-        own.translation[:, node], own.rotation[:, node], own.scale[:, node] = pose.translation, pose.rotation, pose.scale
+        own.translation[:, node], own.rotation[:, node], own.scale[:, node] = (
+            pose.translation,
+            pose.rotation,
+            pose.scale,
+        )
         self._matrices[:, node] = self._matrices[:, self._tree.skeleton.parents[node]] @ pose.matrices()
 
     def _moves_as_one(self, recording: Recording, read: Frames, node: int, tolerance: float) -> bool:
@@ -147,7 +155,15 @@ class _Builder:
         return len(self._tree.link_of) + len(self._pieces) - 1
 
     def _add_mesh(
-        self, name: str, node: int, layout: Layout, mirrored: bool, read: Frames, kept: list[int], times: Floats, tolerance: float
+        self,
+        name: str,
+        node: int,
+        layout: Layout,
+        mirrored: bool,
+        read: Frames,
+        kept: list[int],
+        times: Floats,
+        tolerance: float,
     ) -> None:
         base, quantized = read(kept[0]), self._compact
         if len(kept) == 1:
@@ -161,7 +177,9 @@ class _Builder:
         if gain * SHORT_ERROR > _FOR_SHORTS * tolerance or gain > 4:
             gain, quantized = 1.0, False
         targets /= np.float32(gain)
-        primitives = layout.primitives(base[0], base[1], mirrored, target_positions=targets[0], target_normals=targets[1])
+        primitives = layout.primitives(
+            base[0], base[1], mirrored, target_positions=targets[0], target_normals=targets[1]
+        )
         self._meshes.append(Mesh(name, node, primitives, weights=(0.0,) * len(kept), quantized=quantized))
         names = self._tree.skeleton.names
         target_name = names[node] if node < len(names) else self._pieces[-1][0]

@@ -32,7 +32,9 @@ def _wanted(survey: Survey) -> set[Anchor]:
     for name, rig in survey.rigs.items():
         if all(part.item for part in survey.parts.values()):
             deforming = [bone for bone, deforms in zip(rig.bones, rig.deforms, strict=True) if deforms]
-            wanted |= {Anchor(name, bone) for bone in deforming or rig.bones if not _is_slot_only(Anchor(name, bone), slots)}
+            wanted |= {
+                Anchor(name, bone) for bone in deforming or rig.bones if not _is_slot_only(Anchor(name, bone), slots)
+            }
     return wanted
 
 

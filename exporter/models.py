@@ -59,12 +59,7 @@ class Models:
     def model(self, is_actor: bool) -> Model:
         skeleton, zero = self.plan.tree.skeleton, np.zeros(1, np.float32)
         meshes = self._meshes_of(None)
-        tracks = [
-            Track(name, path, zero, getattr(skeleton.rest, path)[node][None])
-            for node, name in enumerate(skeleton.names)
-            for path in TRANSFORM_PATHS
-        ]
-        tracks += [Track(skeleton.names[m.node], "weights", zero, np.array([m.weights])) for m in meshes if m.weights]
+        tracks = rest_tracks(skeleton, meshes)
         shown = {primitive.material for mesh in meshes for primitive in mesh.primitives}
         for (number, pointer), values in self.animated_materials(self._still).items():
             if number in shown:
@@ -150,6 +145,14 @@ class Models:
         return np.where(weights > 0, joints[bones], 0), weights
 
 
+def rest_tracks(skeleton: Skeleton, meshes: Iterable[Mesh]) -> list[Track]:
+    zero, nodes = np.zeros(1, np.float32), list(enumerate(skeleton.names))
+    tracks = [
+        Track(name, path, zero, getattr(skeleton.rest, path)[n][None]) for n, name in nodes for path in TRANSFORM_PATHS
+    ]
+    return tracks + [Track(skeleton.names[m.node], "weights", zero, np.array([m.weights])) for m in meshes if m.weights]
+
+
 def skins_of(tree: Tree) -> tuple[Skin, ...]:
     """One skin, with all that lies above its joints, as Godot needs."""
     used = np.array([link.kind in ("bone", "own") for link in tree.links])[tree.link_of]
@@ -177,7 +180,9 @@ def _lost_weights(plan: Plan, part: Part, influences: Influences, bones: Ints, w
     return LostWeights(np.array([*map(plan.tree.node, labels.values())]), changes[:, list(labels)], points @ matrix.T)
 
 
-def _renumbered(primitives: Iterable[Primitive], numbers: list[int], materials: Sequence[Json]) -> tuple[Primitive, ...]:
+def _renumbered(
+    primitives: Iterable[Primitive], numbers: list[int], materials: Sequence[Json]
+) -> tuple[Primitive, ...]:
     """A textured material needs UVs, even on a mesh that has none."""
     result = []
     for primitive in primitives:

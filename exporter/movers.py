@@ -43,7 +43,9 @@ class Movers:
         self._add_slots(items)
         top = survey.top
         is_top_a_node = Anchor(top) in self._holders or f"mesh:{top}" in self._found
-        root = Mover(Link(ROOT, f"{footage.asset.name}_root" if is_top_a_node else footage.asset.name, -1), None, np.eye(4))
+        root = Mover(
+            Link(ROOT, f"{footage.asset.name}_root" if is_top_a_node else footage.asset.name, -1), None, np.eye(4)
+        )
         self.all = self._in_order(root)
         self.number = {mover.link.label: number for number, mover in enumerate(self.all)}
         self._inner = np.array([mover.inner for mover in self.all])
@@ -68,12 +70,16 @@ class Movers:
         worlds[:, adjusted] = worlds[:, adjusted] @ self._inner[adjusted]
         return worlds
 
-    def _add(self, label: str, name: str, under: Anchor | None, carrier: Carrier | None, inner: Floats, hides: str = "") -> None:
+    def _add(
+        self, label: str, name: str, under: Anchor | None, carrier: Carrier | None, inner: Floats, hides: str = ""
+    ) -> None:
         self._found[label] = (name, under, carrier, inner, hides)
 
     def _add_objects(self) -> None:
         survey = self._survey
-        followed = {body.follows.object for body in survey.bodies.values() if body.follows and _is_placed(survey, body.follows)}
+        followed = {
+            body.follows.object for body in survey.bodies.values() if body.follows and _is_placed(survey, body.follows)
+        }
         for name, body in survey.bodies.items():
             if not body.is_exported or body.item:
                 continue
@@ -107,7 +113,11 @@ class Movers:
             if bone < 0:
                 self._add(label, f"{name}_anchor", itself, carrier, object_space(rest), hides)
             elif slides or hides:
-                inner = inverse(rest) @ Carrier(carrier.anchor).at_rest(survey) @ self._found[self._holders[carrier.anchor]][3]
+                inner = (
+                    inverse(rest)
+                    @ Carrier(carrier.anchor).at_rest(survey)
+                    @ self._found[self._holders[carrier.anchor]][3]
+                )
                 self._add(label, f"{carrier.anchor.bone}_{name}", carrier.anchor, carrier, inner, hides)
             else:
                 label = self._holders[carrier.anchor]
@@ -122,7 +132,9 @@ class Movers:
                 carrier = sole_carrier(survey, lead)
                 slots[item.slot] = (followed_by(survey, item, carrier), carrier, lead.name if lead.visibility else "")
         for name, (under, carrier, hides) in slots.items():
-            self._add(f"slot:{name}", f"slot_{name}", under, carrier, unscaling(carrier.at_rest(survey)) @ _FROM_GLTF, hides)
+            self._add(
+                f"slot:{name}", f"slot_{name}", under, carrier, unscaling(carrier.at_rest(survey)) @ _FROM_GLTF, hides
+            )
 
     def _holder(self, anchor: Anchor | None) -> str:
         """The nearest mover at or above an object or a bone."""

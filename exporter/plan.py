@@ -81,7 +81,19 @@ def make_plan(footage: Footage, settings: Settings, clips: Iterable[str], earlie
     tree = Tree(links, movers.rest, facts)
     origin = TO_GLTF[:3, :3] @ standing + 0.0
     return Plan(
-        survey, footage.tolerance, origin, mode, why, clip_modes, items, movers, loads, tree, facts, digest, tuple(problems)
+        survey,
+        footage.tolerance,
+        origin,
+        mode,
+        why,
+        clip_modes,
+        items,
+        movers,
+        loads,
+        tree,
+        facts,
+        digest,
+        tuple(problems),
     )
 
 

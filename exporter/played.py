@@ -24,7 +24,9 @@ class Played:
         else:
             entry = index.clips[clip]
             file = read(entry.file)
-            self.actor = _Show(file if entry.mode == "frames" else read(index.model), _clip_in(file, entry.file), seconds)
+            self.actor = _Show(
+                file if entry.mode == "frames" else read(index.model), _clip_in(file, entry.file), seconds
+            )
 
     def vertices(self, item: str | None, node: str, sample: int) -> Floats:
         if item not in self._shows:

@@ -89,7 +89,10 @@ def mask_of(plan: Plan, posed: Posed, still: Pose) -> tuple[str, ...]:
     cosines = np.abs(np.einsum("fnc,nc->fn", pose.rotation[:, rest], still.rotation[0, rest]))
     turned = 2 * np.sqrt(np.maximum(1 - cosines**2, 0))
     grown = np.abs((pose.scale[:, rest] - still.scale[0, rest]) / tree.skeleton.rest.scale[rest]).max(axis=-1)
-    moved = lengths(pose.translation[:, rest] - still.translation[0, rest]) * sizes[np.maximum(tree.skeleton.parents, 0)][rest]
+    moved = (
+        lengths(pose.translation[:, rest] - still.translation[0, rest])
+        * sizes[np.maximum(tree.skeleton.parents, 0)][rest]
+    )
     chosen[rest] = (moved + (turned + grown) * spans).max(axis=0) > plan.tolerance
     # The nodes of one link only make sense together.
     chosen = np.bincount(tree.link_of, chosen)[tree.link_of] > 0
@@ -103,4 +106,6 @@ def has_equal_ends(plan: Plan, posed: Posed) -> bool:
     first, last = (inverse(ends[:, :1]) @ ends)[:, plan.tree.inner]
     points = np.concatenate([plan.loads.points, plan.loads.reach[:, None, None] * np.eye(3)], axis=1)
     values = (*posed.motion.shape_keys.values(), *posed.motion.materials.values())
-    return gaps(first, last, points).max() <= plan.tolerance and all(np.allclose(v[0], v[-1], atol=2e-3) for v in values)
+    return gaps(first, last, points).max() <= plan.tolerance and all(
+        np.allclose(v[0], v[-1], atol=2e-3) for v in values
+    )

@@ -32,7 +32,9 @@ class Layout:
     def spans(self) -> list[slice]:
         return [slice(*self.starts[n : n + 2]) for n in range(len(self.materials))]
 
-    def primitives(self, positions: Floats, normals: Floats, mirrored: bool, **by_vertex: Floats) -> tuple[Primitive, ...]:
+    def primitives(
+        self, positions: Floats, normals: Floats, mirrored: bool, **by_vertex: Floats
+    ) -> tuple[Primitive, ...]:
         """`by_vertex` are further fields of a primitive, with the vertices on their last axis but one."""
         return tuple(
             Primitive(
@@ -70,7 +72,9 @@ def lay_out(surface: Surface, deforms: bool) -> Layout:
         colors.append(tuple(values[corners[-1]] for values in shown))
     joined = np.concatenate([np.empty(0, np.int32), *corners])
     starts = tuple(np.cumsum([0, *map(len, corners)]).tolist())
-    return Layout(tuple(materials), tuple(triangles), tuple(uvs), tuple(colors), starts, joined, surface.corner_vertices[joined])
+    return Layout(
+        tuple(materials), tuple(triangles), tuple(uvs), tuple(colors), starts, joined, surface.corner_vertices[joined]
+    )
 
 
 def _hashed(keys: Ints, tables: Sequence[Floats]) -> Ints:
@@ -81,7 +85,9 @@ def _hashed(keys: Ints, tables: Sequence[Floats]) -> Ints:
     return keys * _MIX
 
 
-def rest_primitives(part: Part, layout: Layout, matrix: Floats, skin: tuple[Ints, Floats] | None) -> tuple[Primitive, ...]:
+def rest_primitives(
+    part: Part, layout: Layout, matrix: Floats, skin: tuple[Ints, Floats] | None
+) -> tuple[Primitive, ...]:
     """The mesh with its shape keys, taken through `matrix`. `skin` has joints and weights by Blender's vertex."""
     surface = part.surface
     own_normals = surface.normals[layout.corners]

@@ -22,7 +22,9 @@ from .space import gram, inverse, is_singular, lengths, nearest_valid
 ROOT = "root:"
 SHAPE_KINDS = ("scaled", "skewed", "shears")
 _SLACK = 0.02  # The share of the tolerance that one node's ignored shear may take.
-_SIGNED = (np.eye(3)[list(o)] * s for o in itertools.permutations(range(3)) for s in itertools.product((1, -1), repeat=3))
+_SIGNED = (
+    np.eye(3)[list(o)] * s for o in itertools.permutations(range(3)) for s in itertools.product((1, -1), repeat=3)
+)
 _AXIS_SWAPS = np.array([swap for swap in _SIGNED if np.linalg.det(swap) > 0])
 
 
@@ -86,6 +88,7 @@ class Tree:
         pose, matrices = self.poses(rest[None])
         self._rest, self.rest_matrices = _tidied(pose[0]), matrices[0]
         self.skeleton = Skeleton(self._names(), self._parents, self._rest)
+        self.digest = _digest(self.skeleton)
 
     def node(self, label: str) -> int:
         return int(self.inner[self.number[label]])
@@ -93,12 +96,9 @@ class Tree:
     def name(self, label: str) -> str:
         return self.skeleton.names[self.node(label)]
 
-    @property
-    def digest(self) -> str:
-        rest = self.skeleton.rest
-        values = np.round(np.concatenate([rest.translation, rest.rotation, rest.scale], axis=1), 6) + 0.0
-        text = repr((self.skeleton.names, self._parents.tolist())).encode("utf-8", "backslashreplace")
-        return hashlib.sha256(text + values.tobytes()).hexdigest()[:16]
+    def adopt(self, skeleton: Skeleton, digest: str) -> None:
+        """Take on the very numbers of files that have this tree already."""
+        self.skeleton, self.digest = skeleton, digest
 
     def poses(self, worlds: Floats) -> tuple[Pose, Floats]:
         """From the links' matrices in model space: every node's local transform, and its matrix in model space."""
@@ -135,6 +135,13 @@ class Tree:
         wanted.sort()
         names = NodeNames().claim_all([name for *_, name in wanted])
         return tuple(name for _, name in sorted(zip((node for _, node, _ in wanted), names, strict=True)))
+
+
+def _digest(skeleton: Skeleton) -> str:
+    rest = skeleton.rest
+    values = np.round(np.concatenate([rest.translation, rest.rotation, rest.scale], axis=1), 6) + 0.0
+    text = ascii((skeleton.names, skeleton.parents.tolist())).encode()
+    return hashlib.sha256(text + values.tobytes()).hexdigest()[:16]
 
 
 def _locals(above: Floats, own: Floats, rest: Pose | None) -> Pose:

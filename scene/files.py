@@ -26,6 +26,11 @@ def open_blend(path: Path, *, run_scripts: bool = False) -> None:
         raise KitbakeError("bad-blend", str(path), cause, "Try its backup (.blend1), or an earlier copy.") from None
 
 
+def open_path() -> Path | None:
+    """None for a file that was never saved."""
+    return Path(bpy.data.filepath) if bpy.data.filepath else None
+
+
 def is_open(path: Path) -> bool:
     return bool(bpy.data.filepath) and Path(bpy.data.filepath) == path.absolute()
 

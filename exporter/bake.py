@@ -1,0 +1,135 @@
+"""One clip, from its take to checked files."""
+
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ..core.model import Model
+from ..core.problem import KitbakeError, Problem
+from ..formats.gltf_read import read_model
+from ..formats.gltf_write import MAX_GLB_BYTES, encode_glb
+from ..formats.index import ClipEntry, Event, Index
+from .bone_clip import bone_clip
+from .check import Check, Miss
+from .equipment import parts_of
+from .folder import ActorFolder
+from .footage import Footage
+from .frame_clip import frame_clip, has_equal_meshes
+from .models import Models
+from .notes import ClipNotes
+from .played import Played
+from .posed import Posed, has_equal_ends, mask_of, pose_take, still_pose
+from .recording import Recording, recorded
+
+# Shares of the tolerance that keys may cost: first, and where the mesh itself has turned out to need the rest.
+_BUDGETS = (0.85, 0.05)
+_LARGE_BYTES = 64 << 20
+_FEWER_FRAMES = "Use fewer vertices or frames, put only the part that needs it in an item, or export with Compact."
+
+
+class Baker:
+    """`index` names the files. The model and the items have to be in the folder already."""
+
+    def __init__(self, footage: Footage, models: Models, index: Index, folder: ActorFolder) -> None:
+        self._footage, self._models, self._index, self._folder = footage, models, index, folder
+        self._plan, self._settings = models.plan, models.settings
+        self._still = still_pose(self._plan, footage.still)
+        self._lasting: dict[str, Model | None] = dict.fromkeys((index.model, *(i.file for i in index.items.values())))
+
+    def refuse_too_large(self, clip: str) -> None:
+        take, parts = self._footage.takes[clip], self._plan.survey.parts
+        for names in self._framed(clip).values():
+            moving = [name for name in names if parts[name].armature or parts[name].suspect or parts[name].shape_keys]
+            vertices, frames = (
+                sum(len(self._models.layouts[name].vertices) for name in moving),
+                take.end - take.start + 1,
+            )
+            size = vertices * frames * (12 if self._settings.compact else 24)
+            if size > MAX_GLB_BYTES:
+                cause = f"{frames:,.0f} frames of {vertices:,} vertices take {size / 2**30:.1f} GB, and a .glb file holds 4 GB."
+                raise KitbakeError(
+                    "too-large", f"{self._index.name}.{clip}", cause, f"Cut the clip in parts. {_FEWER_FRAMES}"
+                )
+
+    def bake(self, clip: str) -> tuple[ClipEntry, ClipNotes]:
+        footage, plan, entry = self._footage, self._plan, self._index.clips[clip]
+        take, framed = footage.takes[clip], self._framed(clip)
+        posed = pose_take(plan, take, footage.motion(clip), self._settings)
+        with recorded(footage, self._models, clip, [name for names in framed.values() for name in names]) as recordings:
+            loop = self._loops(posed, recordings) if take.loop is None else take.loop
+            for recording in recordings.values() if loop else ():
+                recording.close_seam(self._settings.blend_seam)
+            for file, names in framed.items():
+                own = [recordings[name] for name in names]
+                self._write(file, frame_clip(self._models, clip, posed, own, self._settings.compact))
+            for share in _BUDGETS:
+                if entry.mode == "bones":
+                    self._write(entry.file, bone_clip(self._models, clip, posed, share * plan.tolerance))
+                misses = self._check(clip, posed, recordings)
+                if entry.mode != "bones" or not any(1 < m.mm / self._index.tolerance_mm < 1 + share for m in misses):
+                    break
+        fps = plan.survey.fps
+        entry = replace(
+            entry,
+            action=take.action,
+            frames=(_plain(take.start), _plain(take.end)),
+            fps=fps,
+            duration=(take.end - take.start) / fps,
+            loop=bool(loop),
+            error_mm=misses[0].mm,
+            mask=mask_of(plan, posed, self._still),
+            events=tuple(Event(name, (frame - take.start) / fps) for name, frame in take.events),
+            root_motion=posed.root_motion,
+            source=self._index.source,
+            extras=take.extras or None,
+        )
+        footage.release(clip)
+        told = (misses[0], *(miss for miss in misses[1:] if miss.cause))
+        return entry, ClipNotes(misses=told, problems=tuple(self._size_problems(clip)))
+
+    def _framed(self, clip: str) -> dict[str, list[str]]:
+        """The clip's files that hold mesh frames, and their meshes."""
+        items = self._index.items
+        files = {(items[item.name].clips or {})[clip]: list(item.parts) for item in self._plan.framed_items(clip)}
+        if self._index.clips[clip].mode == "frames":
+            files[self._index.clips[clip].file] = [part.name for part in parts_of(self._plan.survey, None)]
+        return files
+
+    def _loops(self, posed: Posed, recordings: Mapping[str, Recording]) -> bool:
+        """Items have no say: a cape that has not settled does not stop a walk from looping."""
+        own = [
+            r
+            for r in recordings.values()
+            if not r.part.item and not (r.part.is_simulated and self._settings.blend_seam)
+        ]
+        return has_equal_ends(self._plan, posed) and all(has_equal_meshes(r, posed, self._plan.tolerance) for r in own)
+
+    def _write(self, file: str, model: Model) -> None:
+        self._folder.stage(file, encode_glb(model))
+
+    def _read(self, file: str) -> Model:
+        model = self._lasting.get(file) or read_model(self._folder.path_of(file))
+        if file in self._lasting:
+            self._lasting[file] = model
+        return model
+
+    def _check(self, clip: str, posed: Posed, recordings: Mapping[str, Recording]) -> list[Miss]:
+        played = Played(self._index, self._read, clip, posed.seconds)
+        check = Check(self._footage, self._models, self._footage.takes[clip], posed, played)
+        check.joints(with_meshes=self._index.clips[clip].mode == "bones")
+        check.recordings(recordings)
+        check.likely_frames([name for name in self._plan.parts_in(clip) if name not in recordings])
+        return check.misses(list(recordings))
+
+    def _size_problems(self, clip: str) -> list[Problem]:
+        size = sum(self._folder.path_of(file).stat().st_size for file in self._framed(clip))
+        if size <= _LARGE_BYTES:
+            return []
+        return [
+            Problem(
+                "large-clip", f"{self._index.name}.{clip}", f"Its mesh frames take {size / 1e6:.0f} MB.", _FEWER_FRAMES
+            )
+        ]
+
+
+def _plain(frame: float) -> float:
+    return int(frame) if frame % 1 == 0 else float(frame)

@@ -1,0 +1,115 @@
+"""What to tell people about an asset."""
+
+from collections.abc import Container, Iterable, Mapping
+from dataclasses import replace
+from pathlib import Path
+
+from ..core.problem import Problem
+from ..formats.index import ClipMode, Index
+from ..scene.library import Asset, Binding, Take
+from ..scene.names import name_of
+from .check import Miss
+from .notes import ClipNotes, Notes
+from .plan import Plan
+from .report import AssetReport, ClipReport, ItemReport
+
+
+def planned(asset: Asset, plan: Plan) -> AssetReport:
+    rules = {item.name: item.rule for item in asset.items}
+    return AssetReport(
+        asset.name,
+        plan.mode,
+        plan.why,
+        asset.rule,
+        meshes=_meshes(asset),
+        clips=tuple(_clip(take, plan.clip_modes[take.name]) for take in asset.takes if take.name in plan.clip_modes),
+        items=tuple(ItemReport(i.name, i.kind, i.why, rules[i.name], i.slot) for i in plan.items.values()),
+        slots=tuple(link.label.partition(":")[2] for link in plan.tree.links if link.kind == "slot"),
+        tolerance_mm=in_mm(plan.tolerance),
+    )
+
+
+def written(
+    asset: Asset, folder: Path, index: Index, notes: Notes, clips: Container[str], baked: Container[str]
+) -> AssetReport:
+    sizes = {name: _size(folder / name) for name in index.files()}
+    reports = []
+    for take in (take for take in asset.takes if take.name in clips and take.name in index.clips):
+        entry, misses = index.clips[take.name], notes.clips.get(take.name, ClipNotes()).misses
+        report = replace(_clip(take, entry.mode), frames=entry.frames, baked=take.name in baked)
+        reports.append(measured(replace(report, bytes=sum(map(sizes.__getitem__, files_of(index, take.name)))), misses))
+    rules = {item.name: item.rule for item in asset.items}
+    return AssetReport(
+        asset.name,
+        index.mode,
+        index.why or "",
+        asset.rule,
+        meshes=_meshes(asset),
+        clips=tuple(reports),
+        items=tuple(
+            ItemReport(name, i.kind, i.why or "", rules.get(name, ""), i.slot) for name, i in index.items.items()
+        ),
+        slots=tuple(index.slots),
+        tolerance_mm=index.tolerance_mm,
+        folder=str(folder),
+        bytes=sum(sizes.values()),
+    )
+
+
+def measured(report: ClipReport, misses: Iterable[Miss]) -> ClipReport:
+    worst = next(iter(misses), None)
+    if worst is None:
+        return replace(report, error_mm=None)
+    return replace(report, error_mm=worst.mm, worst_mesh=worst.mesh, worst_frame=worst.frame)
+
+
+def files_of(index: Index, clip: str) -> list[str]:
+    """The clip's own file, and those of items."""
+    return [
+        index.clips[clip].file,
+        *(item.clips[clip] for item in index.items.values() if item.clips and clip in item.clips),
+    ]
+
+
+def in_mm(metres: float) -> float:
+    return float(f"{metres * 1000:.4g}")
+
+
+def miss_problems(asset: str, misses: Mapping[str, Iterable[Miss]]) -> list[Problem]:
+    """One warning for each mesh and cause, which names every clip."""
+    groups: dict[tuple[str, str, str], list[tuple[Miss, str]]] = {}
+    for clip, found in misses.items():
+        for miss in (miss for miss in found if miss.cause):
+            groups.setdefault((miss.mesh, miss.cause, miss.remedy), []).append((miss, clip))
+    problems = []
+    for (mesh, cause, remedy), found_in in groups.items():
+        (worst, clip), *others = sorted(found_in, key=lambda pair: -pair[0].mm)
+        text = f"'{mesh}' is {_mm(worst.mm)} from Blender on frame {worst.frame:g}, because of {cause}."
+        if others:
+            text += f" Also in {', '.join(f'{name} ({_mm(miss.mm)})' for miss, name in others)}."
+        problems.append(Problem("past-tolerance", f"{asset}.{clip}", text, remedy, object=mesh, frame=worst.frame))
+    return problems
+
+
+def _mm(distance: float) -> str:
+    return f"{distance:.0f} mm" if distance >= 100 else f"{distance:.3g} mm"
+
+
+def _clip(take: Take, mode: ClipMode) -> ClipReport:
+    return ClipReport(take.name, mode, (take.start, take.end), take.rule, tuple(map(_binding, take.bindings)))
+
+
+def _binding(binding: Binding) -> str:
+    tracks = binding.datablock.animation_data.nla_tracks if binding.nla_tracks else ()
+    played = [f"NLA track {name_of(tracks[number])}" for number in binding.nla_tracks]
+    return (
+        f"{name_of(binding.datablock)}: {', '.join([name_of(binding.action), *played] if binding.action else played)}"
+    )
+
+
+def _meshes(asset: Asset) -> tuple[str, ...]:
+    return tuple(map(name_of, asset.meshes))
+
+
+def _size(path: Path) -> int:
+    return path.stat().st_size if path.is_file() else 0
