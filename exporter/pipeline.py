@@ -16,7 +16,7 @@ from ..scene.files import open_path
 from ..scene.find import find_library
 from ..scene.library import Asset, Library
 from ..scene.stage import object_mode, staged
-from ..scene.store import read_choices
+from ..scene.stored import read_choices
 from . import summary
 from .actor import ActorExport, Exported
 from .filenames import folder_names, index_paths

@@ -20,7 +20,13 @@ def fcurves(action: Action, action_slot: str | None = None) -> list[FCurve]:
     if not HAS_ACTION_SLOTS:
         return list(action.fcurves)
     bags = (bag for layer in action.layers for strip in layer.strips for bag in strip.channelbags)
-    return [c for bag in bags if action_slot is None or bag.slot.identifier == action_slot for c in bag.fcurves]
+    return [c for bag in bags if action_slot is None or _is_called(bag.slot, action_slot) for c in bag.fcurves]
+
+
+def _is_called(action_slot: Any, identifier: str | None) -> bool:
+    """A slot for any type starts with XX, until its first use gives it a type."""
+    own = text_of(action_slot, "identifier")
+    return identifier in (own, "XX" + own[2:])
 
 
 def assigned_slot(user: Any) -> str | None:
@@ -43,14 +49,15 @@ def own_action(animation: AnimData) -> tuple[Action | None, str | None]:
         return animation.action, assigned_slot(animation)
     action = getattr(animation, "action_tweak_storage", None)
     slots = action_slots(action) if action else []
-    return action, next((s.identifier for s in slots if s.handle == animation.action_slot_handle_tweak_storage), None)
+    stored = (slot for slot in slots if slot.handle == animation.action_slot_handle_tweak_storage)
+    return action, next((text_of(slot, "identifier") for slot in stored), None)
 
 
 def assign_action(animation: AnimData, action: Action | None, action_slot: str | None) -> None:
     if animation.action != action:
         animation.action = action
     if HAS_ACTION_SLOTS and action is not None and assigned_slot(animation) != action_slot:
-        animation.action_slot = next((s for s in action.slots if s.identifier == action_slot), None)
+        animation.action_slot = next((s for s in action.slots if _is_called(s, action_slot)), None)
 
 
 def remove_custom_property(owner: Any, key: str) -> None:
