@@ -6,7 +6,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 from PIL import Image
 
 from ..core.problem import KitbakeError, Problem
@@ -24,7 +23,6 @@ _LONGEST_DEFAULT = 10.0
 _STEP = 1 / 50
 _SUPERSAMPLE = 2
 _PALETTE_FRAMES = 12
-_UNNOTICED = 5  # Of 255.
 
 
 def record(
@@ -95,14 +93,7 @@ def _save_gif(frames: list[Image.Image], stream: io.BytesIO) -> None:
     for number, frame in enumerate(samples):
         sheet.paste(frame, (0, number * frame.height))
     palette = sheet.quantize(255, Image.Quantize.MAXCOVERAGE, kmeans=1)
-    first, *others = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in _steadied(frames))
-    first.save(stream, "GIF", save_all=True, append_images=others, duration=1000 // FPS, loop=0)
-
-
-def _steadied(frames: list[Image.Image]) -> Iterator[Image.Image]:
-    """A pixel keeps its colour until the change could be seen, which spares the shimmer of the distance."""
-    shown = np.array(frames[0], dtype=np.int16)
-    for frame in frames:
-        pixels = np.asarray(frame)
-        shown = np.where(np.abs(pixels - shown).max(axis=2, keepdims=True) > _UNNOTICED, pixels, shown)
-        yield Image.fromarray(shown.astype(np.uint8))
+    first, *others = (frame.quantize(palette=palette, dither=Image.Dither.NONE) for frame in frames)
+    first.save(
+        stream, "GIF", save_all=True, append_images=others, duration=1000 // FPS, loop=0, palette=palette.palette
+    )

@@ -7,8 +7,8 @@ from pathlib import Path
 from kitbake.cli import main as kitbake
 
 ROOT = Path(__file__).resolve().parent.parent
-# Four strides of 0.6 s, so that the end meets the start.
-SHOT = "--set speed=4 --trigger forward@0 --trigger strike@2 --at 1.2 --seconds 2.4 --angle -55 --size 360x320"
+# Three strides of 0.6 s, so that the end meets the start.
+SHOT = "--set speed=4 --trigger forward@0 --trigger strike@1.6 --at 1.2 --seconds 1.8 --angle -55 --size 320x300"
 
 
 def main() -> int:
