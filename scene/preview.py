@@ -140,6 +140,9 @@ def _restore_animation(datablock: ID, entry: State) -> None:
     animation = animation_of(datablock)
     if animation:
         put(animation, "use_tweak_mode", False)
+        leaving = animation.action
+        if leaving and leaving != entry.get("action") and leaving.users == 1 and not leaving.library:
+            leaving.use_fake_user = True  # Made during the preview, it would be lost at the next save.
     if "switches" in entry:
         animation = animation or datablock.animation_data_create()
         versions.assign_action(animation, entry.get("action"), entry["action_slot"] or None)

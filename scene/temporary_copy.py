@@ -21,6 +21,9 @@ def save_copy(folder: Path) -> Path:
     caches = original.with_name(f"blendcache_{original.stem}")
     try:
         with preview.suspended(), Journal() as journal:
+            journal.set(bpy.data, "use_autopack", False)  # It fails on a missing image.
+            journal.remember(bpy.context.preferences, "is_dirty")
+            journal.set(bpy.context.preferences.filepaths, "file_preview_type", "NONE")  # No thumbnail is left behind.
             for action in bpy.data.actions:
                 if not action.users:  # Blender would leave it out.
                     journal.set(action, "use_fake_user", True)

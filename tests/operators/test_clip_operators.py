@@ -158,6 +158,17 @@ def test_a_chosen_action_slot_survives_its_renaming(rig):
     assert [b.action_slot for b in takes()["bend"].bindings if b.datablock == aim] == ["OBrenamed"]
 
 
+@pytest.mark.skipif(bpy.app.version < (4, 4), reason="actions have no slots")
+def test_two_clips_of_one_action_are_changed_apart(rig):
+    action, animation = bpy.data.actions["bend"], rig.animation_data
+    animation.nla_tracks.new().strips.new("bend", 1, action)
+    animation.action_slot = action.slots.new("OBJECT", "other")
+    rig.pose.bones["lower"].keyframe_insert("scale", frame=3)
+    assert list(takes()) == ["bend", "bend.other", "lean"]
+    ops.set_clip(clip="bend.other", enabled=False)
+    assert [take.enabled for take in takes().values()] == [True, False, True]
+
+
 @pytest.mark.parametrize(
     ("operator", "values", "words"),
     [

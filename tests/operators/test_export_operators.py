@@ -148,6 +148,17 @@ def test_the_windows_export_takes_unsaved_work_and_never_touches_the_scene(rig, 
     assert (blend.read_bytes(), exported(temporary)) == (saved, [])
 
 
+def test_a_copy_is_made_although_a_missing_image_cannot_be_packed(rig, tmp_path):
+    image = bpy.data.images.new("gone", 1, 1)
+    image.source, image.filepath, image.use_fake_user = "FILE", str(tmp_path / "gone.png"), True
+    bpy.data.use_autopack = True
+    try:
+        assert temporary_copy.save_copy(tmp_path).is_file()
+        assert bpy.data.use_autopack
+    finally:
+        bpy.data.use_autopack = False
+
+
 @pytest.mark.parametrize("is_trusted", [False, True])
 def test_the_copy_runs_python_drivers_only_where_the_window_does(rig, tmp_path, is_trusted):
     assert not temporary_copy.runs_scripts()

@@ -60,6 +60,15 @@ def test_a_preview_is_not_saved_and_goes_on_afterwards(posed, tmp_path):
     assert (preview.previewed(), timeline(), takes()["bend"].rule) == (None, False, "assigned")
 
 
+def test_an_action_made_during_a_preview_is_not_lost(posed, tmp_path):
+    ops.preview(clip="bend")
+    aim = bpy.data.objects["aim"]
+    aim.keyframe_insert("location", frame=3)
+    aim.animation_data.action.name = "new work"
+    bpy.ops.wm.open_mainfile(filepath=str(save(tmp_path / "a.blend")))
+    assert "new work" in bpy.data.actions
+
+
 def test_putting_back_works_after_undo_and_when_the_addon_is_disabled(posed):
     before = snapshot()
     bpy.ops.ed.undo_push()
