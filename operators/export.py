@@ -12,7 +12,7 @@ from bpy.props import BoolProperty, EnumProperty, StringProperty
 from ..core.problem import KitbakeError, printable
 from ..exporter.report import Report
 from ..exporter.settings import Settings
-from ..scene import files, preview
+from ..scene import files, preview, versions
 from ..scene.library import Asset, Take
 from ..scene.scan import Scan, selected_assets
 from . import state
@@ -65,7 +65,10 @@ class EXPORT_SCENE_OT_kitbake(Export):
 
     __annotations__ = {
         "directory": StringProperty(
-            name="Folder", description="Each asset gets a folder in here", subtype="DIR_PATH", options={"SKIP_PRESET"}
+            name="Folder",
+            description="Each asset gets a folder in here",
+            subtype="DIR_PATH",
+            options={"SKIP_PRESET", *versions.RELATIVE_PATH_OPTIONS},
         ),
         "filter_folder": BoolProperty(default=True, options={"HIDDEN"}),
         "use_selection": BoolProperty(name="Selected Only", description="Export only assets with a selected object"),

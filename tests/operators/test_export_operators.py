@@ -196,4 +196,5 @@ def test_the_command_obeys_the_panel_without_the_addon(rig, tmp_path):
     torch = index(out)["items"]["torch"]
     assert (exported(out), torch["kind"], torch["slot"], torch["bound"]) == (["rig"], "rigid", "hand", ["point"])
     assert index(out)["clips"]["point"]["loop"]
-    assert worst_mm(out / "rig", "point", ["body", "torch"], actions={"rig": "bend", "aim": "reach"}) <= 1
+    for shown, item in (("body", None), ("torch", "torch")):
+        assert worst_mm(out / "rig", "point", [shown], item=item, actions={"rig": "bend", "aim": "reach"}) <= 1
