@@ -12,13 +12,15 @@ from ..scene.overview import ClipView
 from . import widgets
 from .widgets import AssetPanel, button, dropdown, labelled
 
+_ROOM_FOR_SIZES = 260  # Older files open with a narrower sidebar, where names need the room.
+
 
 def _result(clip: ClipView) -> ClipReport | None:
     return state.now.results.clips.get((state.active_asset().name, clip.name))
 
 
 def _error_text(error_mm: float) -> str:
-    return f"{error_mm:.1f} mm" if error_mm < 10 else f"{error_mm:.0f} mm" if error_mm < 10_000 else "far off"
+    return f"{error_mm:.1f} mm" if error_mm < 10 else f"{error_mm:.0f} mm" if error_mm < 10_000 else "over 10 m"
 
 
 class KITBAKE_UL_clips(widgets.List):
@@ -37,7 +39,8 @@ class KITBAKE_UL_clips(widgets.List):
             figures.alignment = "RIGHT"
             figures.alert = result.error_mm > state.now.results.tolerances[state.active_asset().name]
             figures.active = figures.alert
-            figures.label(text=f"{_error_text(result.error_mm)}  {size_text(result.bytes)}")
+            size = f"  {size_text(result.bytes)}" if widgets.sidebar_width(bpy.context) >= _ROOM_FOR_SIZES else ""
+            figures.label(text=_error_text(result.error_mm) + size)
 
 
 class KITBAKE_MT_add_clip(bpy.types.Menu):
@@ -87,9 +90,9 @@ class KITBAKE_PT_clips(AssetPanel):
         dropdown(labelled(column, "Mode"), "set_clip", "mode", clip.mode)
         dropdown(labelled(column, "Root Motion"), "set_clip", "root_motion", clip.root_motion)
         widgets.rule(self.layout, context, clip.rule)
-        if (result := _result(clip)) and result.worst_mesh and result.worst_frame is not None and result.error_mm:
-            where = f"'{result.worst_mesh}', frame {result.worst_frame:g}"
-            widgets.paragraph(self.layout, context, f"Largest error: {_error_text(result.error_mm)}, {where}.")
+        if (result := _result(clip)) and result.error_mm is not None:
+            text = f"Exported as {result.mode}: {size_text(result.bytes)}, error {_error_text(result.error_mm)}."
+            widgets.paragraph(self.layout, context, text)
 
 
 class KITBAKE_PT_bindings(AssetPanel):

@@ -18,11 +18,6 @@ class KITBAKE_PT_export(Panel):
         layout.prop(context.scene.kitbake, "directory", text="")
         row = layout.row(align=True)
         row.scale_y = 1.4
-        if job:
-            share, doing = job.progress
-            row.progress(factor=share, text=printable(f"{share:.0%} {doing}"), translate=False)
-            button(row, "cancel_export", icon="X")
-            return
         button(row, "export", "Export All", "EXPORT", scope="ALL")
         row, asset, clip = layout.row(align=True), state.active_asset(), state.active_clip()
         for scope, view, text in (
@@ -32,7 +27,11 @@ class KITBAKE_PT_export(Panel):
             part = row.row(align=True)
             part.enabled = view is not None
             button(part, "export", text, scope=scope)
-        if not context.blend_data.filepath and context.scene.kitbake.directory.startswith("//"):
+        if job:
+            (share, doing), row = job.progress, layout.row(align=True)
+            row.progress(factor=share, text=printable(f"{share:.0%} {doing}"), translate=False)
+            button(row, "cancel_export", icon="X")
+        elif not context.blend_data.filepath and context.scene.kitbake.directory.startswith("//"):
             paragraph(layout, context, "Save the file, or choose a folder.", icon="INFO")
         elif state.now.results.summary:
             paragraph(layout, context, state.now.results.summary)
@@ -54,6 +53,13 @@ class KITBAKE_PT_options(Panel):
         column.prop(options, "export_on_save")
 
 
+def _short(subject: str) -> str:
+    """A row has no room for `asset.clip`."""
+    names = [asset.name for asset in state.now.overview.assets] if state.now.overview else []
+    owners = [name for name in names if subject.startswith(f"{name}.") and subject not in names]
+    return subject[len(max(owners, key=len)) + 1 :] if owners else subject
+
+
 class KITBAKE_UL_problems(widgets.List):
     def views(self) -> Any:
         return state.now.results.problems
@@ -62,7 +68,7 @@ class KITBAKE_UL_problems(widgets.List):
         icon = "CANCEL" if view.severity == "error" else "ERROR"
         label = row.row()
         label.alignment = "LEFT"
-        button(label, "show_problem", printable(view.subject), icon, flat=True, index=index)
+        button(label, "show_problem", printable(_short(view.subject)), icon, flat=True, index=index)
         button(row.row(), "show_problem", " ", flat=True, index=index)  # The whole row takes the click.
 
 
@@ -77,8 +83,9 @@ class KITBAKE_PT_problems(Panel):
     def draw(self, context: Any) -> None:
         widgets.show_list(self.layout, "problems", 4)
         if problem := state.active_problem():
-            paragraph(self.layout, context, problem.cause)
-            paragraph(self.layout, context, problem.remedy)
+            paragraph(self.layout, context, f"{problem.subject}: {problem.cause}")
+            if problem.code != "other-source":  # Its remedy is the button.
+                paragraph(self.layout, context, problem.remedy)
         if state.now.refused:
             button(self.layout, "export_again", "Replace or Add...")
 

@@ -1,5 +1,6 @@
 """What the panels share."""
 
+import re
 from functools import cache, lru_cache
 from typing import Any
 
@@ -115,11 +116,16 @@ def refusal(layout: Any, context: Any, operator: str) -> None:
         paragraph(layout, context, state.now.refusal[1], icon="ERROR")
 
 
+def sidebar_width(context: Any) -> float:
+    """At a scale of 1."""
+    return getattr(context.region, "width", 0) / (context.preferences.system.ui_scale or 1.0)
+
+
 def paragraph(layout: Any, context: Any, text: str, *, icon: str = "") -> None:
     """A label does not wrap, so this breaks the text to the sidebar's width."""
     scale = context.preferences.system.ui_scale or 1.0
     margin = _MARGIN + _INDENT * bool(icon)
-    width = getattr(context.region, "width", 0) / scale - margin
+    width = sidebar_width(context) - margin
     column = layout.column(align=True)
     column.scale_y = 0.8
     points = context.preferences.ui_styles[0].widget.points
@@ -131,7 +137,7 @@ def paragraph(layout: Any, context: Any, text: str, *, icon: str = "") -> None:
 def wrapped(text: str, pixels: float, font_size: float) -> tuple[str, ...]:
     blf.size(0, font_size)
     lines = [""]
-    for word in text.split():
+    for word in re.findall(r"\S+(?: (?:mm|kB|MB)\b\S*)?", text):  # A unit stays with its number.
         longer = f"{lines[-1]} {word}".lstrip()
         if _width(longer) <= pixels:
             lines[-1] = longer
