@@ -29,7 +29,7 @@ def test_the_equipped_elf(request, elf_blend, tmp_path, export):
     assert not apart.problems + joined.problems and {clip.name for clip in joined.clips} == set(elven.FRAMES)
     validate(tmp_path)
     for clip in joined.clips:
-        frames = elven.FRAMES[clip.name][3:-1:14]
+        frames = elven.FRAMES[clip.name][:-1:15]  # From the first, where the cloth starts.
         clouds = truth.sample(elven.OBJECTS, frames, elven.actions(clip.name))
         times = (np.array(frames) - 1) / index["clips"][clip.name]["fps"]
         assert worst_mm(tmp_path / "apart.glb", clip.name, times, clouds, index["origin"]) <= 1
