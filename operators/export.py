@@ -172,6 +172,7 @@ class KITBAKE_OT_export_again(Export):
             ("replace", "Replace It", "Remove the other file's model and clips"),
             ("add", "Add My Clips to It", "Keep the other file's model and clips; the bones must be the same"),
         ],
+        default="add",  # The question can appear while the artist is typing.
         options={"SKIP_SAVE"},
     )
 

@@ -66,10 +66,7 @@ class KITBAKE_UL_problems(widgets.List):
 
     def draw_row(self, row: Any, view: Problem, index: int) -> None:
         icon = "CANCEL" if view.severity == "error" else "ERROR"
-        label = row.row()
-        label.alignment = "LEFT"
-        button(label, "show_problem", printable(_short(view.subject)), icon, flat=True, index=index)
-        button(row.row(), "show_problem", " ", flat=True, index=index)  # The whole row takes the click.
+        button(row, "show_problem", printable(_short(view.subject)), icon, flat=True, index=index)
 
 
 class KITBAKE_PT_problems(Panel):

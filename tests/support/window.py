@@ -44,8 +44,6 @@ import bpy
 preferences = bpy.context.preferences
 preferences.view.show_splash = preferences.view.use_save_prompt = False
 preferences.view.smooth_view, preferences.system.viewport_aa = 0, "OFF"
-preferences.view.filebrowser_display_type = "SCREEN"
-preferences.filepaths.file_preview_type = "NONE"
 bpy.ops.wm.save_userpref()
 """
 
