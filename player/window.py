@@ -16,6 +16,7 @@ from .preview import Preview
 from .view import View
 
 _FRAME_SECONDS = 1 / 60
+_RESTING_SECONDS = 0.1  # For a frame, while it is paused and left alone.
 _LONGEST_STEP = 0.1  # A slow reload is no reason for the actor to leap.
 _POLL_SECONDS = 0.25
 _DEGREES_A_PIXEL = 0.4
@@ -36,7 +37,7 @@ class _Window:
         self._view, self._hud, self._layout = View(base, preview, angle), Hud(base), Layout()
         self._boxes: list[Box] = []
         self._open, self._title = True, ""
-        self._pointer = (0, 0)
+        self._pointer, self._touched = (0, 0), time.monotonic()
         self._drag: Callable[[int, int], object] | None = None
         base.userExit = self._close
         keys = base.buttonThrowers[0].node()
@@ -62,7 +63,8 @@ class _Window:
             preview.attempt(partial(self._view.show, dt))
             self._show_text()
             self._base.taskMgr.step()
-            time.sleep(max(_FRAME_SECONDS - (time.monotonic() - now), 0))
+            resting = preview.paused and not self._drag and now - self._touched > _POLL_SECONDS
+            time.sleep(max((_RESTING_SECONDS if resting else _FRAME_SECONDS) - (time.monotonic() - now), 0))
 
     def _close(self) -> None:
         self._open = False
@@ -84,6 +86,7 @@ class _Window:
             self._drag(self._pointer[0] - x, self._pointer[1] - y)
 
     def _press(self, key: str) -> None:
+        self._touched = time.monotonic()
         self._follow_pointer()
         orbit, layout = self._view.orbit, self._layout
         under = next((box for box in self._boxes if box.holds(*self._pointer) and _is_solid(box)), None)
