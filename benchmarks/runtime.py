@@ -119,9 +119,14 @@ def layers_and_crowd(folder: Path, count: int) -> None:
     pairs = clip_pairs(folder, count)
     crowd = Crowd(with_two_layers(folder, pairs))
     first = crowd.actors[0]
-    alone = best(lambda: update(first), 200)
-    one_by_one = best(lambda: list(map(update, crowd.actors)), runs=5) / count
-    together = best(lambda: update(crowd), runs=15) / count
+    # In turns, so that a busy moment of the machine does not fall on one side of a ratio.
+    ways = (
+        (lambda: update(first), 200, 1),
+        (lambda: list(map(update, crowd.actors)), 1, count),
+        (lambda: update(crowd), 10, count),
+    )
+    rounds = [[best(work, repeats, runs=1) / each for work, repeats, each in ways] for _ in range(7)]
+    alone, one_by_one, together = np.min(rounds, axis=0)
     peer = three_js(folder, pairs) or [np.nan] * 2
     print(f"\n| {first.name}: {len(first.skeleton.names)} nodes, two layers | For each actor | three.js | Ratio |")
     print("|---|---|---|---|")

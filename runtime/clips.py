@@ -107,7 +107,7 @@ def root_path(entry: ClipEntry, tracks: Mapping[tuple[int, str], Track], rest_ro
     if motion and motion.in_place and entry.duration > 0:
         return RootPath(np.array([0, entry.duration]), np.array([(0, 0, 0), motion.travel]), np.array([0, motion.turn]))
     moves, turns = (tracks.get((0, path)) for path in ("translation", "rotation"))
-    keys = [track.times for track in (moves, turns) if track and len(track.times) > 1]
+    keys = [track.times for track in (moves, turns) if track and (track.values != track.values[0]).any()]
     if not keys:
         return None
     # The even times follow cubic tracks, and keep a step within its frame.

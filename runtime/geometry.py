@@ -2,13 +2,17 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ..core import deform
-from ..core.arrays import Floats
+from ..core.arrays import Floats, Ints
 from ..core.model import Mesh, Primitive
 from ..core.pose import determinant
+
+_IDENTITY = np.eye(4)[:3]
+_palettes: "WeakKeyDictionary[Primitive, tuple[Primitive, Ints]]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -39,10 +43,10 @@ def pose_mesh(mesh: Mesh, matrix: Floats, skinning: Floats | None, weights: Floa
     normals: list[Floats | None] = []
     for primitive in mesh.primitives:
         matrices = matrix if skinning is None or primitive.joints is None else skinning
-        points = deform.morphed(primitive.positions, primitive.target_positions, weights)
+        points = _morphed(primitive.positions, primitive.target_positions, weights)
         positions.append(_moved(primitive, matrices, points))
         if with_normals and primitive.normals is not None:
-            directions = deform.morphed(primitive.normals, primitive.target_normals, weights)
+            directions = _morphed(primitive.normals, primitive.target_normals, weights)
             normals.append(_moved(primitive, _for_normals(matrices), directions))
         else:
             normals.append(None)
@@ -50,19 +54,44 @@ def pose_mesh(mesh: Mesh, matrix: Floats, skinning: Floats | None, weights: Floa
     return Posed(mesh.primitives, positions, normals, bool(mirrored))
 
 
+def _morphed(base: Floats, targets: Floats | None, weights: Floats) -> Floats:
+    """A new array. Mesh frames use two targets of hundreds, so each is added by itself."""
+    result = base.astype(np.float32)
+    if targets is not None:
+        for number in np.flatnonzero(weights[: len(targets)]):
+            result += weights[number] * targets[number]
+    return result
+
+
 def _moved(primitive: Primitive, matrices: Floats, points: Floats) -> Floats:
-    points = points.astype(np.float32, copy=False)
     if matrices.ndim == 2:
-        return deform.transformed(matrices.astype(np.float32), points)
-    mixed = deform.vertex_matrices(primitive, matrices)
-    return np.einsum("vij,vj->vi", mixed[:, :, :3], points) + mixed[:, :, 3]
+        still = np.array_equal(matrices[:3], _IDENTITY)
+        return points if still else deform.transformed(matrices.astype(np.float32), points)
+    palette, entries = _palette(primitive)
+    mixed = deform.vertex_matrices(palette, matrices).take(entries, axis=0)
+    result = np.einsum("vij,vj->vi", mixed[:, :, :3], points)
+    result += mixed[:, :, 3]
+    return result
+
+
+def _palette(primitive: Primitive) -> tuple[Primitive, Ints]:
+    """Each distinct binding to joints, and which one each vertex has. Many vertices share theirs."""
+    if primitive not in _palettes:
+        assert primitive.joints is not None and primitive.weights is not None
+        rows = np.concatenate([primitive.joints, primitive.weights], axis=1, dtype=np.float32)
+        _, first, entries = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_index=True, return_inverse=True)
+        _palettes[primitive] = (
+            replace(primitive, joints=primitive.joints[first], weights=primitive.weights[first]),
+            entries,
+        )
+    return _palettes[primitive]
 
 
 def _for_normals(matrices: Floats) -> Floats:
     """The inverse transpose up to a positive factor, which stays finite at scale 0."""
     rows = matrices[..., :3, :3]
     cofactors = np.cross(rows[..., [1, 2, 0], :], rows[..., [2, 0, 1], :])
-    size = np.sqrt(np.square(cofactors).sum(axis=(-1, -2))).clip(1e-30)
+    size = np.sqrt(np.square(cofactors).sum(axis=(-1, -2)) / 3).clip(1e-30)
     result = np.zeros_like(matrices)
     result[..., :3, :3] = cofactors / np.copysign(size, determinant(rows))[..., None, None]
     return result

@@ -11,15 +11,15 @@ from .blend import ROTATION, SCALE, TRANSLATION
 
 
 def _rotation_terms() -> Floats:
-    """(16, 9): a rotation matrix is linear in the 16 products of a unit quaternion's components."""
+    """(9, 16): a rotation matrix is linear in the 16 products of a unit quaternion's components."""
     units, axes = np.eye(4), np.eye(4)[:3]
     left = quaternion.multiply(units[:, None, None], axes[None, None])
     turned = quaternion.multiply(left, quaternion.conjugate(units)[None, :, None])
-    return turned[..., :3].swapaxes(-1, -2).reshape(16, 9)
+    return turned[..., :3].swapaxes(-1, -2).reshape(16, 9).T.copy()
 
 
 _TERMS = _rotation_terms()
-_TERMS_BY_ROW = np.ascontiguousarray(_TERMS.T, dtype=np.float32)
+_SHORT_TERMS = _TERMS.astype(np.float32)
 
 
 class Hierarchy:
@@ -33,17 +33,17 @@ class Hierarchy:
         while (above != count).any():
             self._rounds.append(above)
             above = above[above]
-        self._identities = np.tile(np.eye(4), (count + 1, 1, 1))
+        self._identities = np.tile(np.eye(4)[..., None], count + 1)
 
     def matrices(self, pose: Pose) -> Floats:
         """(nodes, 4, 4)."""
-        result, rotation = self._identities.copy(), pose.rotation
-        products = (rotation[:, :, None] * rotation[:, None]).reshape(-1, 16)
-        np.multiply((products @ _TERMS).reshape(-1, 3, 3), pose.scale[:, None], out=result[:-1, :3, :3])
-        result[:-1, :3, 3] = pose.translation
+        result, rotation = self._identities.copy(), pose.rotation.T.copy()
+        products = (rotation[:, None] * rotation).reshape(16, -1)
+        np.multiply((_TERMS @ products).reshape(3, 3, -1), pose.scale.T, out=result[:3, :3, :-1])
+        result[:3, 3, :-1] = pose.translation.T
         for above in self._rounds:
-            result = result.take(above, axis=0) @ result
-        return result[:-1]
+            result = np.einsum("ikn,kjn->ijn", result.take(above, axis=2), result)
+        return result.transpose(2, 0, 1)[:-1].copy()
 
 
 class Batch:
@@ -56,7 +56,13 @@ class Batch:
     def __init__(self, skeleton: Skeleton, size: int) -> None:
         nodes = len(skeleton.names)
         self.skeleton, self.size = skeleton, size
-        self._levels = [(level, skeleton.parents[level]) for level in skeleton.levels]
+        # Nodes are kept in the order of their depth, which makes each level a slice.
+        order = np.concatenate([np.flatnonzero(skeleton.parents < 0), *skeleton.levels])
+        self._places = np.argsort(order)
+        self._levels = [
+            (slice(self._places[level[0]], self._places[level[-1]] + 1), self._places[skeleton.parents[level]])
+            for level in skeleton.levels
+        ]
         self._rows = np.zeros((nodes, 10, size), dtype=np.float32)
         self._products = np.empty((nodes, 4, 4, size), dtype=np.float32)
         self._rotations = np.empty((nodes, 9, size), dtype=np.float32)
@@ -64,24 +70,25 @@ class Batch:
         self._matrices[:, 3, 3] = 1
 
     def put(self, first: int, packed: Floats) -> None:
-        self._rows[..., first : first + len(packed)] = packed.T
+        self._rows[self._places, :, first : first + len(packed)] = packed.T
 
-    def matrices(self) -> Floats:
-        """(nodes, 4, 4, size), until the next call."""
+    def _multiply(self) -> Floats:
         rows, result, rotation = self._rows, self._matrices, self._rows[:, ROTATION]
         np.multiply(rotation[:, :, None], rotation[:, None], out=self._products)
-        np.matmul(_TERMS_BY_ROW, self._products.reshape(-1, 16, self.size), out=self._rotations)
+        np.matmul(_SHORT_TERMS, self._products.reshape(-1, 16, self.size), out=self._rotations)
         np.multiply(self._rotations.reshape(-1, 3, 3, self.size), rows[:, None, SCALE], out=result[:, :3, :3])
         result[:, :3, 3] = rows[:, TRANSLATION]
         for level, parents in self._levels:
             above = result[parents, :3]
-            placed = np.einsum("nika,nkja->nija", above[:, :, :3], result[level, :3])
-            placed[:, :, 3] += above[:, :, 3]
-            result[level, :3] = placed
+            result[level, :3] = np.einsum("nika,nkja->nija", above, result[level])
         return result
+
+    def matrices(self) -> Floats:
+        """(nodes, 4, 4, size), until the next call."""
+        return self._multiply().take(self._places, axis=0, out=self._products, mode="clip")
 
     def skinning_matrices(self, skin: Skin) -> Floats:
         """(joints, 4, 4, size), until the next call."""
         binds, joints = skin.inverse_binds.transpose(0, 2, 1).astype(np.float32, order="C"), len(skin.joints)
-        matrices = self.matrices().take(skin.joints, axis=0)
+        matrices = self._multiply().take(self._places[skin.joints], axis=0)
         return np.matmul(binds[:, None], matrices, out=self._products[:joints] if joints <= len(self._rows) else None)

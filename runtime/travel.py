@@ -18,18 +18,21 @@ class RootPath:
 
     def __init__(self, times: Floats, positions: Floats, headings: Floats) -> None:
         self._times: list[float] = times.tolist()
-        self._points: list[list[float]] = np.column_stack([positions, headings]).tolist()
+        # A span is a time, the place and heading then, and their rates. The first and the last stand still.
+        points = np.column_stack([times, positions, headings]).astype(float)
+        rates = np.pad(np.diff(points[:, 1:], axis=0) / np.diff(points[:, :1], axis=0), ((1, 1), (0, 0)))
+        self._spans: list[list[float]] = np.hstack([np.concatenate([points[:1], points]), rates]).tolist()
 
     def between(self, start: float, end: float) -> Travel:
         (x, y, z, heading), (to_x, to_y, to_z, to_heading) = self._at(start), self._at(end)
+        if not heading:
+            return to_x - x, to_y - y, to_z - z, to_heading
         return follow((0.0, 0.0, 0.0, -heading), (to_x - x, to_y - y, to_z - z, to_heading))
 
-    def _at(self, time: float) -> list[float]:
-        after = bisect_right(self._times, time)
-        if after in (0, len(self._times)):
-            return self._points[max(after - 1, 0)]
-        fraction = (time - self._times[after - 1]) / (self._times[after] - self._times[after - 1])
-        return [a + (b - a) * fraction for a, b in zip(self._points[after - 1], self._points[after], strict=True)]
+    def _at(self, time: float) -> Travel:
+        start, x, y, z, heading, speed_x, speed_y, speed_z, turning = self._spans[bisect_right(self._times, time)]
+        time -= start
+        return x + speed_x * time, y + speed_y * time, z + speed_z * time, heading + turning * time
 
 
 def follow(first: Travel, second: Travel) -> Travel:
