@@ -48,7 +48,7 @@ class ActorExport:
         self._notes = notes_of(self._previous)
         self._keyed = Keyed(asset)
         self._inputs = read_inputs(asset, self._keyed, settings)
-        self._problems = health.unkeyed_problems(asset, self._keyed)
+        self._problems = health.key_problems(asset, self._keyed)
         # An actor whose .blend has moved or is gone passes to this one, with the clips that came from there.
         entries, owners = self._previous.clips, (None, self._previous.source)
         self._foreign = [c for c, e in entries.items() if e.source not in owners and not source.is_this(e.source or "")]

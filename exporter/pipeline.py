@@ -63,7 +63,7 @@ def describe(settings: Settings) -> Report:
 
     def work(_: Library, asset: Asset, clips: list[str], dependencies: Dependencies, meter: Meter) -> _Outcome:
         keyed = Keyed(asset)
-        problems = health.unkeyed_problems(asset, keyed)
+        problems = health.key_problems(asset, keyed)
         with staged(asset, keyed, dependencies, settings.pre_roll) as stage:
             plan = make_plan(Footage(stage, settings.tolerance, meter.say), settings, clips, Earlier({}))
             problems += [*plan.survey.problems, *plan.problems, *health.driver_problems(asset, stage.needed)]
@@ -137,7 +137,7 @@ def _for_each_asset(
     name, reports = str(blend or "The unsaved file"), []
     with object_mode():
         library = find_library(read_choices())
-        problems = list(library.problems) if with_warnings else []
+        problems = [*library.problems, *health.library_problems()] if with_warnings else []
         chosen = _chosen(library, only)
         problems += _unmatched(library, only, name)
         if any(problem.severity == "error" for problem in problems):
@@ -145,7 +145,7 @@ def _for_each_asset(
         dependencies, meter = Dependencies(), Meter(progress, sum(1 + 2 * len(clips) for _, clips in chosen))
         for asset, clips in chosen:
             meter.begin(asset.name, 1 + 2 * len(clips))
-            problems += [*asset.problems, *health.cycle_problems(asset)] if with_warnings else []
+            problems += [*asset.problems, *health.setup_problems(asset)] if with_warnings else []
             try:
                 report, found = work(library, asset, clips, dependencies, meter)
                 reports += [report] if report else []

@@ -1,18 +1,24 @@
 """Faults in a rig that make Blender itself show something other than the artist meant."""
 
-import graphlib
 import math
+from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import ID, Object
+from bpy.types import ID, Action, Object
 
 from ..core.problem import Problem
-from .channels import Keyed, resolve, rest_value
+from .channels import Channel, Keyed, actions_of, bone_of, live_paths, resolve, rest_value
+from .cycles import find_cycle
 from .dependencies import animation_of
 from .library import Asset
 from .names import name_of, text_of
+
+_ROTATIONS = {"rotation_euler": "Euler", "rotation_quaternion": "Quaternion", "rotation_axis_angle": "Axis Angle"}
+_MODES = {"QUATERNION": "rotation_quaternion", "AXIS_ANGLE": "rotation_axis_angle"}
+_NO_TURN = {"rotation_euler": (0, 0, 0), "rotation_quaternion": (1, 0, 0, 0), "rotation_axis_angle": (0,)}
 
 
 def listed(names: list[str], most: int = 3) -> str:
@@ -52,41 +58,95 @@ def _is_harmless(driver: Any) -> bool:
     return set(code.co_names) <= known | {"int", "float", "bool", "sum", "pow", "clamp", "lerp", "smoothstep"}
 
 
-def cycle_problems(asset: Asset) -> list[Problem]:
-    graph: dict[str, list[str]] = {}
-    for ob in asset.all_objects:
-        parent = [_label(ob.parent, text_of(ob, "parent_bone") if ob.parent_type == "BONE" else "")] if ob.parent else []
-        graph.setdefault(_label(ob), []).extend([*parent, *_targets(ob)])
-        for bone in ob.pose.bones if ob.pose else ():
-            label = _label(ob, name_of(bone))
-            own = [target for target in _targets(bone) if target != label]
-            graph.setdefault(label, []).extend([_label(ob, name_of(bone.parent) if bone.parent else ""), *own])
-    try:
-        graphlib.TopologicalSorter(graph).prepare()
-    except graphlib.CycleError as error:
-        cause = f"These depend on each other, so their pose depends on the frame before: {listed(error.args[1][1:], 6)}."
+def library_problems() -> list[Problem]:
+    """For the whole file, since what is missing cannot tell whose part it was. Lost actions have their own warning."""
+    data = bpy.data
+    lost: dict[str, list[str]] = {}
+    kinds = (data.collections, data.objects, data.armatures, data.meshes, data.curves, data.materials, data.node_groups)
+    for datablock in (d for kind in kinds for d in kind if d.is_missing and d.library) if data.libraries else ():
+        lost.setdefault(text_of(datablock.library, "filepath"), []).append(f"'{name_of(datablock)}'")
+    remedy = "Relocate the library in the Outliner's Blender File view."
+    return [
+        Problem("missing-library", path, f"It is missing or has changed, so the export lacks {listed(names)}.", remedy)
+        for path, names in lost.items()
+    ]
+
+
+def setup_problems(asset: Asset) -> list[Problem]:
+    problems = []
+    if ring := find_cycle(asset.all_objects):
+        cause = f"These depend on each other, so their pose may lag a frame or jitter: {listed(ring, 6)}."
         remedy = "Remove one of the constraints or parents."
-        return [Problem("dependency-cycle", asset.name, cause, remedy, object=name_of(asset.top))]
-    return []
+        problems.append(Problem("dependency-cycle", asset.name, cause, remedy, object=name_of(asset.top)))
+    meshes = (*asset.meshes, *(mesh for item in asset.items for mesh in item.meshes))
+    if idle := [name_of(mesh) for mesh in meshes if _has_idle_armature(mesh)] if asset.takes else []:
+        cause = f"The Armature modifier is off in viewports or has no object, so bones do not bend {listed(idle)}."
+        remedy = "Switch it on and choose its armature, or remove it."
+        problems.append(Problem("armature-off", asset.name, cause, remedy, object=idle[0]))
+    return problems
 
 
-def _label(ob: Object, bone: str = "") -> str:
-    return f"{name_of(ob)}: {bone}" if bone and ob.type == "ARMATURE" else name_of(ob)
+def _has_idle_armature(ob: Object) -> bool:
+    modifiers = [modifier for modifier in ob.modifiers if modifier.type == "ARMATURE"]
+    if not modifiers or any(modifier.show_viewport and modifier.object for modifier in modifiers):
+        return False
+    is_keyed = any(path.endswith("].show_viewport") for path in live_paths(ob))
+    return bool(ob.vertex_groups) and ob.parent_type not in ("ARMATURE", "BONE") and not is_keyed
 
 
-def _targets(owner: Any) -> list[str]:
-    found = []
-    for constraint in owner.constraints:
-        links = constraint.targets if constraint.type == "ARMATURE" else [constraint]
-        for link in links if not constraint.mute and constraint.is_valid else ():
-            for target, bone in (("target", "subtarget"), ("pole_target", "pole_subtarget")):
-                if ob := getattr(link, target, None):
-                    found.append(_label(ob, text_of(link, bone) if hasattr(link, bone) else ""))
-    return found
+def key_problems(asset: Asset, keyed: Keyed) -> list[Problem]:
+    """Call it before staging."""
+    return [*_idle_key_problems(asset, keyed), *_unkeyed_problems(asset, keyed)]
 
 
-def unkeyed_problems(asset: Asset, keyed: Keyed) -> list[Problem]:
-    """Properties with no rest value, which one clip changes and another leaves as saved. Call it before staging."""
+def _idle_key_problems(asset: Asset, keyed: Keyed) -> list[Problem]:
+    gone: dict[str, list[str]] = {}
+    unused: dict[str, list[str]] = {}
+    idle_in = cache(_idle_keys)  # Most takes of an asset key the same channels.
+    for take in (take for take in asset.takes if take.enabled):
+        for binding in (binding for binding in take.bindings if isinstance(binding.datablock, Object)):
+            bones, rotations = idle_in(binding.datablock, keyed.by_take[take.name][binding.datablock])
+            for bone in bones:
+                gone.setdefault(f"'{bone}'", []).append(take.name)
+            for path, label in rotations.items():
+                if _departs(keyed, actions_of(binding), path, _NO_TURN[path.rpartition(".")[2]]):
+                    unused.setdefault(label, []).append(take.name)
+    problems, top = [], name_of(asset.top)
+    if gone:
+        cause = f"Keys in {_clips_in(gone)} do nothing, because the armature has no bone {listed(list(gone), 6)}."
+        remedy = "If a bone was renamed, rename its channels; else delete them."
+        problems.append(Problem("missing-bones", asset.name, cause, remedy, object=top))
+    if unused:
+        cause = f"Rotation keys in {_clips_in(unused)} do nothing, in Blender too: {listed(list(unused))}."
+        remedy = "Set the rotation mode that the keys were made in, or key it again."
+        problems.append(Problem("rotation-mode", asset.name, cause, remedy, object=top))
+    return problems
+
+
+def _clips_in(found: dict[str, list[str]]) -> str:
+    return listed(list(dict.fromkeys(clip for clips in found.values() for clip in clips)))
+
+
+def _idle_keys(ob: Object, channels: frozenset[Channel]) -> tuple[list[str], dict[str, str]]:
+    """The bones that are keyed and gone; and, by path, rotations that are keyed only in a mode that is not in use."""
+    paths = {path for path, _ in channels}
+    bones = {name_of(bone): bone for bone in ob.pose.bones} if ob.pose else {}
+    gone: dict[str, None] = {}
+    rotations = {}
+    for path in sorted(paths):
+        bone, name = bone_of(path), path.rpartition(".")[2]
+        if bone is not None and bone not in bones:
+            gone[bone] = None
+        elif name in _ROTATIONS and (bone is not None or name == path):
+            owner, stem = ob if bone is None else bones[bone], path.removesuffix(name)
+            used = _MODES.get(owner.rotation_mode, "rotation_euler")
+            if paths.isdisjoint((stem + used, stem + "rotation_mode")):
+                rotations[path] = f"'{name_of(owner)}' has {_ROTATIONS[name]} keys but is set to {_ROTATIONS[used]}"
+    return list(gone), rotations
+
+
+def _unkeyed_problems(asset: Asset, keyed: Keyed) -> list[Problem]:
+    """Properties with no rest value, which one clip changes and another leaves as saved."""
     takes = [take for take in asset.takes if take.enabled]
     properties: list[str] = []
     lacking: dict[str, None] = {}
@@ -112,13 +172,16 @@ def _is_changed(asset: Asset, keyed: Keyed, datablock: ID, path: str) -> bool:
     saved = np.atleast_1d(found.get())
     if saved.dtype.kind not in "fbi":
         return True
-    for binding in (b for take in asset.takes for b in take.bindings if b.datablock == datablock):
-        if binding.action is None:
-            return True
-        curves = keyed.curves(binding.action, binding.action_slot)
+    bindings = (binding for take in asset.takes for binding in take.bindings if binding.datablock == datablock)
+    return any(_departs(keyed, actions_of(binding), path, saved.tolist()) for binding in bindings)
+
+
+def _departs(keyed: Keyed, actions: list[tuple[Action, str | None]], path: str, usual: Sequence[float]) -> bool:
+    """Whether any key of a property has another value than `usual`."""
+    for curves in (keyed.curves(*pair) for pair in actions):
         for number, (keyed_path, index) in enumerate(curves.channels):
-            if keyed_path == path and index < len(saved):
+            if keyed_path == path and index < len(usual):
                 values = curves.keys.points[curves.keys.starts[number] : curves.keys.starts[number + 1], 1]
-                if not np.allclose(values, saved[index], atol=1e-5):
+                if not np.allclose(values, usual[index], atol=1e-5):
                     return True
     return False
