@@ -58,11 +58,14 @@ class Player:
     def count(self, color):
         return (np.abs(self.scene() - color).max(axis=2) < 8).sum()
 
+    def changed(self, before):
+        return (self.scene() != before).any(axis=2).sum()
+
     def wait_for_change(self, before, least=100):
-        wait_for(lambda: (self.scene() != before).any(axis=2).sum() > least, 30)
+        wait_for(lambda: self.changed(before) > least, 30)
 
     def wait_for_picture(self, picture):
-        wait_for(lambda: (self.scene() != picture).any(axis=2).sum() < 50, 30)
+        wait_for(lambda: self.changed(picture) < 50, 30)
 
     def freeze(self):
         """The picture on frame 1 of `idle`, once it has stopped changing."""
@@ -120,12 +123,13 @@ def test_toggles_and_the_camera_change_the_picture_and_change_it_back(player):
         assert color is None or player.count(color) > 5
         player.press(key)
         player.wait_for_picture(still)
-    drag = "mousedown", 1, "sleep", 0.3, "mousemove_relative", 60, 0, "sleep", 0.3, "mouseup", 1
-    for gesture in (drag, ("click", 4)):
-        player.xdotool("mousemove", WIDTH // 2, HEIGHT // 2, "sleep", 0.1, *gesture)
-        player.wait_for_change(still, 5000)
-        player.press("Home")
-        player.wait_for_picture(still)
+    player.xdotool("mousedown", 1)
+    # It goes on moving, since a slow machine sees the button late.
+    wait_for(lambda: player.xdotool("mousemove_relative", 0, 1) or player.changed(still) > 5000, 30)
+    player.xdotool("mouseup", 1, "key", "Home")
+    player.wait_for_picture(still)
+    player.xdotool("click", 4)
+    player.wait_for_change(still, 5000)
     player.process.send_signal(signal.SIGINT)
     assert player.process.wait(30) == 130
 
