@@ -29,21 +29,7 @@ class Track:
 
     def sample(self, times: Floats) -> Floats:
         """(len(times), width). The first and last keys hold outside their range."""
-        before = np.maximum(np.searchsorted(self.times, times, side="right") - 1, 0)
-        cubic = self.interpolation == "CUBICSPLINE"
-        if self.interpolation == "STEP" or len(self.times) == 1:
-            return np.asarray(self.values[before, 1] if cubic else self.values[before], dtype=float)
-        before = np.minimum(before, len(self.times) - 2)
-        start = self.times[before].astype(float)
-        span = (self.times[before + 1] - start)[:, None]
-        gone = (times - start)[:, None]
-        t = np.where(gone < span, np.clip(gone, 0, span) / np.maximum(span, 1e-30), 1)
-        a, b = self.values[before].astype(float), self.values[before + 1].astype(float)
-        if cubic:
-            ease = t * t * (3 - 2 * t)
-            value = (1 - ease) * a[:, 1] + ease * b[:, 1] + span * t * (1 - t) * ((1 - t) * a[:, 2] - t * b[:, 0])
-            return quaternion.normalize(value) if self.path == "rotation" else value
-        return quaternion.slerp(a, b, t) if self.path == "rotation" else a + (b - a) * t
+        return _sample(self.times, self.values[..., None, :], self.interpolation, self.path == "rotation", times)[:, 0]
 
 
 @dataclass(frozen=True, eq=False)
@@ -59,8 +45,34 @@ class Clip:
         """A pose for each time. Tracks bind by name; nodes without one stay at rest."""
         rest = skeleton.rest
         parts = {path: np.tile(getattr(rest, path).astype(float), (len(times), 1, 1)) for path in TRANSFORM_PATHS}
-        for track in self.tracks:
-            if track.path in parts and track.target in skeleton.index:
-                constant = len(track.times) == 1 and track.values.ndim == 2
-                parts[track.path][:, skeleton.index[track.target]] = track.values if constant else track.sample(times)
+        bound = {
+            (t.path, skeleton.index[t.target]): t for t in self.tracks if t.path in parts and t.target in skeleton.index
+        }
+        # Tracks with the same keys are sampled as one.
+        groups: dict[tuple[str, Interpolation, bytes], dict[int, Track]] = {}
+        for (path, node), track in bound.items():
+            groups.setdefault((path, track.interpolation, track.times.tobytes()), {})[node] = track
+        for (path, interpolation, _), tracks in groups.items():
+            keys, values = next(iter(tracks.values())).times, np.array([track.values for track in tracks.values()])
+            sampled = _sample(keys, np.moveaxis(values, 0, -2), interpolation, path == "rotation", times)
+            parts[path][:, list(tracks)] = sampled
         return Pose(parts["translation"], quaternion.normalize(parts["rotation"]), parts["scale"])
+
+
+def _sample(keys: Floats, values: Floats, interpolation: Interpolation, is_rotation: bool, times: Floats) -> Floats:
+    """(len(times), tracks, width). `values` are a track's, with an axis of tracks before the last."""
+    before = np.maximum(np.searchsorted(keys, times, side="right") - 1, 0)
+    cubic = interpolation == "CUBICSPLINE"
+    if interpolation == "STEP" or len(keys) == 1:
+        return np.asarray(values[before, 1] if cubic else values[before], dtype=float)
+    before = np.minimum(before, len(keys) - 2)
+    start = keys[before].astype(float)
+    span = (keys[before + 1] - start)[:, None, None]
+    gone = (times - start)[:, None, None]
+    t = np.where(gone < span, np.clip(gone, 0, span) / np.maximum(span, 1e-30), 1)
+    a, b = values[before].astype(float), values[before + 1].astype(float)
+    if cubic:
+        ease = t * t * (3 - 2 * t)
+        value = (1 - ease) * a[:, 1] + ease * b[:, 1] + span * t * (1 - t) * ((1 - t) * a[:, 2] - t * b[:, 0])
+        return quaternion.normalize(value) if is_rotation else value
+    return quaternion.slerp(a, b, t) if is_rotation else a + (b - a) * t
