@@ -1,5 +1,6 @@
 """File > Export and the panel's Export buttons. A script waits for its export; the window does not."""
 
+import contextlib
 import dataclasses
 import glob
 import textwrap
@@ -13,6 +14,7 @@ from ..core.problem import KitbakeError, printable
 from ..exporter.report import Report
 from ..exporter.settings import Settings
 from ..scene import files, preview, versions
+from ..scene.journal import put
 from ..scene.library import Asset, Take
 from ..scene.scan import Scan, selected_assets
 from . import state
@@ -80,9 +82,10 @@ class EXPORT_SCENE_OT_kitbake(Export):
         for option in LASTING:
             if not self.properties.is_property_set(option.name, ghost=False):
                 setattr(self, option.name, getattr(remembered, option.name))
-        if not self.properties.is_property_set("directory") and bpy.data.filepath:
-            folder = folder_of(remembered.directory or "//")
-            self.directory = f"{folder if folder.is_dir() else Path(bpy.data.filepath).parent}/"
+        if not self.properties.is_property_set("directory", ghost=False):
+            with contextlib.suppress(KitbakeError):
+                folder = folder_of(remembered.directory or "//")
+                self.directory = f"{folder if folder.is_dir() else folder.parent}/"
         self.in_background = True
         context.window_manager.fileselect_add(self)
         return {"RUNNING_MODAL"}
@@ -98,8 +101,9 @@ class EXPORT_SCENE_OT_kitbake(Export):
             if settings.only:
                 raise KitbakeError("bad-option", "only", "It contradicts use_selection.", "Use one of the two.")
             settings = dataclasses.replace(settings, only=tuple(map(glob.escape, selected_assets())))
-        if self.in_background and not context.scene.kitbake.is_property_set("directory"):
-            context.scene.kitbake.directory = self.directory
+        if self.in_background and not context.scene.library:  # The dialog and the panel share one set of options.
+            for name in ("directory", *(option.name for option in LASTING)):
+                put(context.scene.kitbake, name, getattr(self, name))
         return folder, settings
 
 

@@ -15,9 +15,10 @@ def make_relative(options: Any, _context: Any = None) -> None:
     """So that the folder moves with the project."""
     if bpy.data.filepath and not options.directory.startswith("//") and Path(options.directory).is_absolute():
         try:
-            options.directory = bpy.path.relpath(options.directory)
+            relative = bpy.path.relpath(options.directory)
         except ValueError:  # On another drive.
             return
+        options.directory = "//" if relative == "//." else relative
 
 
 def _through(operator: str, **values: Any) -> None:
