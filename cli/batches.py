@@ -21,6 +21,7 @@ from ..formats.blend import check_blend
 from .options import read_settings
 from .progress import ProgressBar
 from .show import is_off
+from .verdict import Verdict, is_final
 
 REPORT_FORMAT = 1
 MOST_JOBS_BY_DEFAULT = 4  # Each holds a whole scene in memory.
@@ -38,6 +39,7 @@ class Batch:
         self._cleanup = contextlib.ExitStack()
         self._runner: Runner | None = None
         self.outcomes: dict[Path, Outcome] = {}  # Of the last run.
+        self._latest: dict[Path, Report] = {}  # Of all runs.
         self.broken = False  # There is no Blender, or no cluster, so no file can be done.
 
     def __enter__(self) -> "Batch":
@@ -56,15 +58,18 @@ class Batch:
             for job, outcome in self._outcomes(jobs, bar):
                 self.outcomes[jobs[job].path] = outcome
                 if len(jobs) > 1:
-                    verdict = ": failed" if outcome.report.failed else ""
-                    bar.say(printable(f"[{len(self.outcomes)}/{len(jobs)}] {job.name}{verdict}"))
+                    failed = ": failed" if any(map(is_final, outcome.report.problems)) else ""
+                    bar.say(printable(f"[{len(self.outcomes)}/{len(jobs)}] {job.name}{failed}"))
         except KitbakeError as error:
             self.broken = True
             for job, entry in jobs.items():
                 self.outcomes.setdefault(entry.path, Outcome(Report(job.name, problems=(error.problem,))))
         finally:
             bar.clear()
-        return self._show([self.outcomes[entry.path].report for entry in inputs], time.monotonic() - started)
+        self._latest |= {path: outcome.report for path, outcome in self.outcomes.items()}
+        verdict, named = Verdict(self._latest.values()), set(map(Path, self._arguments.files))
+        reports = [verdict.on(self._latest[entry.path], was_named=entry.path in named) for entry in inputs]
+        return self._show(reports, time.monotonic() - started)
 
     def _job(self, entry: Input) -> Job:
         # Clips that are added belong in the one actor's folder, whichever file holds them.

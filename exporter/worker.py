@@ -44,6 +44,14 @@ def _command(blender: Path | None) -> list[str]:
     return [program, "--background", "--factory-startup", "--python-exit-code", "1", "--python", str(_ENTRY)]
 
 
+def _environment(scratch: str) -> dict[str, str]:
+    variables = {"OPENBLAS_NUM_THREADS": "1", **os.environ, **dict.fromkeys(("TMPDIR", "TEMP", "TMP"), scratch)}
+    # Blender 5 hands its own colour settings down to child processes, and an older Blender stops on them.
+    if Path(variables.get("OCIO", "")).match("datafiles/colormanagement/config.ocio"):
+        del variables["OCIO"]
+    return variables
+
+
 class _Process:
     """A Blender that serves jobs. `lines` gets what it prints, then None."""
 
@@ -54,17 +62,21 @@ class _Process:
         try:
             # Blender leaves a folder and crash logs among the temporary files.
             self._scratch = tempfile.TemporaryDirectory(prefix="kitbake-", ignore_cleanup_errors=True)
-            scratch = dict.fromkeys(("TMPDIR", "TEMP", "TMP"), self._scratch.name)
+        except OSError as error:
+            cause, remedy = f"No folder can be made there: {error.strerror}.", "Free some space, or set TMPDIR."
+            raise KitbakeError("cannot-write", "Temporary files", cause, remedy) from None
+        try:
             self._child = subprocess.Popen(
                 [*command, "--", "--serve", self._scratch.name],
                 stdin=subprocess.PIPE,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                env={"OPENBLAS_NUM_THREADS": "1", **os.environ, **scratch},
+                env=_environment(self._scratch.name),
                 start_new_session=True,  # Ctrl-C is ours to handle, and a launcher's children can be ended with it.
                 creationflags=getattr(subprocess, "CREATE_NO_WINDOW", 0),
             )
         except OSError as error:
+            self._scratch.cleanup()
             cause = f"It cannot be started: {error.strerror}."
             raise KitbakeError("no-blender", self.program, cause, _WHICH_BLENDER) from None
         self._reader = threading.Thread(target=self._read, args=(self._child.stdout,), daemon=True)

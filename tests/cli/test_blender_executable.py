@@ -17,7 +17,9 @@ pytestmark = [pytest.mark.once, pytest.mark.skipif(not BLENDER.exists(), reason=
 
 
 def blender(*words):
-    return subprocess.run([BLENDER, "-b", *map(str, words)], capture_output=True, text=True, timeout=600, cwd=ROOT)
+    environment = {name: value for name, value in os.environ.items() if name != "OCIO"}  # Which bpy 5 has set.
+    command = [BLENDER, "-b", *map(str, words)]
+    return subprocess.run(command, capture_output=True, text=True, timeout=600, cwd=ROOT, env=environment)
 
 
 @pytest.fixture(scope="module")
