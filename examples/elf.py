@@ -19,6 +19,7 @@ from modelling import (
     both_sides,
     loft,
     new_file,
+    opened,
     paint,
     save_from_command_line,
     turned,
@@ -179,7 +180,8 @@ def _tunic(paints: Paints) -> list[Part]:
     cloth = [(-0.012, 0.67, 0.19, 0.14, "hips"), (-0.005, 0.79, 0.168, 0.118, "hips"), (0, 0.9, 0.128, 0.093, waist)]
     cloth += [(0, 1.02, 0.134, 0.098, _between("spine", "chest", 0.3)), (0, 1.14, 0.163, 0.108, "chest")]
     cloth += [(0, 1.22, 0.15, 0.087, "chest"), (0, 1.25, 0.06, 0.055, "chest")]
-    skirts = [_upright(paints["teal"], cloth), _upright(paints["gold"], [(-0.014, 0.645, 0.196, 0.145, "hips"), cloth[0]])]
+    hem = [(-0.014, 0.645, 0.196, 0.145, "hips"), cloth[0]]
+    skirts = [opened(_upright(paints["teal"], cloth)), opened(_upright(paints["gold"], hem))]
     for skirt in skirts:
         for number, (x, _, z) in enumerate(skirt.vertices):
             if z < 0.8:  # The hem goes with the nearer thigh.

@@ -62,7 +62,9 @@ STRUCK = {
     "cape.upper": (-4, 0, -10),
     "cape.lower": (10, 0, 0),
 }
-STRIKE = {1: READY, 8: RAISED, 10: RAISED, 13: CUTTING, 15: STRUCK, 18: STRUCK, 25: READY}
+# Not quite READY: a clip whose ends are equal counts as a loop.
+RECOVERED = {"hand.R": (16, 0, 0)}
+STRIKE = {1: READY, 8: RAISED, 10: RAISED, 13: CUTTING, 15: STRUCK, 18: STRUCK, 25: RECOVERED}
 
 
 def animate(rig: Object, left: Object, right: Object) -> None:

@@ -93,6 +93,11 @@ def loft(material: Material, rings: Sequence[Ring], *, sides: int = 8, axis: Poi
     return Part(material, vertices, [face for face in corners if len(face) > 2], weights)
 
 
+def opened(part: Part) -> Part:
+    """A tube of more than four sides, without its lids."""
+    return replace(part, faces=[face for face in part.faces if len(face) <= 4])
+
+
 def blob(material: Material, centre: Point, radii: Point, weights: Weights = "", *, sides: int = 8) -> Part:
     """An ellipsoid."""
     x, y, z = centre

@@ -1,5 +1,6 @@
 """The example elf, exported and then played in stock three.js."""
 
+import itertools
 import json
 import shutil
 import subprocess
@@ -17,7 +18,7 @@ from support.exports import contents, export_scene
 from support.scenes import add_bend, add_rig, add_tube
 from support.snapshot import changes, snapshot
 from support.three import play, read_index, validate
-from support.truth import evaluated, playing, step, worst_mm
+from support.truth import TO_GLTF, evaluated, playing, step, worst_mm
 
 
 @pytest.fixture(params=["elf_export", "elf_frames_export"])
@@ -72,6 +73,7 @@ def test_the_index_describes_the_elf(elf_export):
     assert walk["events"] == [{"name": "step", "time": 0}, {"name": "step", "time": pytest.approx(0.4)}]
     assert {"hips", "thigh.L", "foot.R"} <= set(walk["mask"])
     assert "hand.R" in strike["mask"]
+    assert not strike["loop"]
     assert not {"hips", "thigh.L", "foot.R"} & set(strike["mask"])
 
 
@@ -82,14 +84,34 @@ def test_in_frames_mode_only_rigid_items_go_without_clip_files(elf_frames_export
     assert kinds == {"sword": ("rigid", 0), "shield": ("rigid", 0), "tunic": ("baked", 4), "cape": ("baked", 4)}
 
 
-@pytest.mark.parametrize("item", [None, *elven.ITEMS])
-def test_normals_point_out_of_their_faces(either_export, item):
-    (frame,) = play(either_export, "run", [0.2], item, normals=True)
-    for mesh in frame.meshes.values():
-        a, b, c = mesh.vertices[mesh.triangles].transpose(1, 0, 2)
-        faces = np.cross(b - a, c - a)
-        assert (faces * mesh.normals[mesh.triangles[:, 0]]).sum() / np.linalg.norm(faces, axis=1).sum() > 0.98
-    assert frame.meshes
+def corners(name):
+    """Where Blender shows each face corner of an object now, and its normal."""
+    shown = bpy.data.objects[name].evaluated_get(bpy.context.evaluated_depsgraph_get())
+    mesh, matrix = shown.data, np.array(shown.matrix_world)
+    points = np.array([mesh.vertices[loop.vertex_index].co for loop in mesh.loops]) @ matrix[:3, :3].T + matrix[:3, 3]
+    normals = np.array([normal.vector for normal in mesh.corner_normals]) @ matrix[:3, :3].T
+    return points @ TO_GLTF.T, normals @ TO_GLTF.T
+
+
+def normal_errors(frame, name):
+    """For each vertex in three.js, the degrees to the most alike of Blender's normals in that place."""
+    (mesh,), (points, normals) = frame.meshes.values(), corners(name)
+    here = np.linalg.norm(mesh.vertices[:, None] - points, axis=2) < 0.001
+    return np.degrees(np.arccos(np.where(here, mesh.normals @ normals.T, -1).max(axis=1).clip(-1, 1)))
+
+
+def test_normals_are_blenders(elf_export, elf_frames_export, open_elf):
+    objects = dict(zip([None, *elven.ITEMS], elven.OBJECTS, strict=True))
+    with playing(elven.actions("run")):
+        for number in step([1, 7]):
+            for folder, (item, name) in itertools.product((elf_export, elf_frames_export), objects.items()):
+                errors = normal_errors(play(folder, "run", [(number - 1) / 30], item, normals=True)[0], name)
+                # Engines turn a skin's normals with its bones. Blender works them out again from the bent faces.
+                is_skinned = folder == elf_export and item in (None, "tunic")
+                assert np.median(errors) < 3 if is_skinned else errors.max() < 3, (folder, name, number)
+    bpy.data.objects["elven"].data.pose_position = "REST"
+    for item in (None, "tunic"):
+        assert normal_errors(play(elf_export, None, [0], item, normals=True)[0], objects[item]).max() < 0.1
 
 
 def test_an_export_has_no_warnings_and_leaves_the_scene_as_it_was(open_elf, tmp_path):
