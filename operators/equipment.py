@@ -16,6 +16,8 @@ from .picking import active_bone, bone_in, object_in, why_no_object
 
 
 class ItemEdit(OnItem, Edit):
+    may_change_kind = True
+
     @classmethod
     def why_not(cls, context: Any) -> str:
         return super().why_not(context) or why_no_item()
@@ -26,7 +28,8 @@ class ItemEdit(OnItem, Edit):
     def edit(self, context: Any, scan: Scan) -> None:
         asset, item = self.find_item(scan)
         self.edit_item(context, scan, asset, item)
-        state.now.results.items.pop((asset.name, item.name), None)  # Its kind may have changed.
+        if self.may_change_kind:
+            state.now.results.items.pop((asset.name, item.name), None)
 
 
 class OnSlot(OnAsset):
@@ -86,6 +89,7 @@ class KITBAKE_OT_bind_item(ItemEdit):
 
     bl_idname = "kitbake.bind_item"
     bl_label = "Bind Item"
+    may_change_kind = False
 
     clip: named("Clip", "The clip's name; by default all clips")
     bound: BoolProperty(name="Bound", description="Show the item in the clip", default=True, options={"SKIP_SAVE"})

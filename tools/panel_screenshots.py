@@ -13,7 +13,7 @@ from support.window import BLENDER, IS_AVAILABLE, Window, build_extension, insta
 IMAGES = ROOT / "docs" / "images"
 TABS = 22  # The width of the sidebar's tabs.
 
-# The elf as an artist might have left it: an action has an automatic name, and Preserve Volume is on.
+# The elf as an artist might have left it: an action has an automatic name.
 BUILD = """
 import sys, bpy
 sys.path.append({examples!r})
@@ -27,7 +27,7 @@ from mathutils import Euler
 space = area.spaces[0]
 space.overlay.show_overlays = space.show_gizmo = space.show_region_toolbar = False
 view = space.region_3d
-view.view_location, view.view_distance = (0.3, 0.15, 0.85), 2.7
+view.view_location, view.view_distance = (0.3, 0.15, 0.7), 2.5
 view.view_rotation = Euler((1.45, 0, 0.45)).to_quaternion()
 """
 # Blender cannot be told to fold a panel, so the others are taken away, and come back under a new name.
@@ -52,7 +52,8 @@ def picture(window: Window, name: str, *panels: str) -> None:
     left, top, width, height = window.sidebar()
     path = IMAGES / f"panel-{name}.png"
     window.screenshot(path, (left, top, width - TABS, height - 8))
-    subprocess.run(["mogrify", "-fuzz", "2%", "-trim", "+repage", "-strip", path], check=True)
+    trim = ["-fuzz", "2%", "-define", "trim:edges=south,west,east", "-trim", "+repage", "-strip"]
+    subprocess.run(["mogrify", *trim, path], check=True)
 
 
 def export(window: Window) -> None:
@@ -73,6 +74,7 @@ def take_pictures(window: Window) -> None:
     picture(window, "clips", "clips", "bindings", "unplaced")
     window.python("bpy.ops.kitbake.bind_item(clip='run', bound=False)")
     picture(window, "equipment", "equipment", "bound", "slots")
+    window.python("bpy.ops.kitbake.bind(action='Action.003', target='leftFoot')")
     window.python("bpy.data.objects['body'].modifiers[0].use_deform_preserve_volume = True")
     export(window)
     picture(window, "export", "export", "options", "problems")

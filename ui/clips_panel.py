@@ -38,7 +38,6 @@ class KITBAKE_UL_clips(widgets.List):
             figures = row.row()
             figures.alignment = "RIGHT"
             figures.alert = result.error_mm > state.now.results.tolerances[state.active_asset().name]
-            figures.active = figures.alert
             size = f"  {size_text(result.bytes)}" if widgets.sidebar_width(bpy.context) >= _ROOM_FOR_SIZES else ""
             figures.label(text=_error_text(result.error_mm) + size)
 
@@ -112,8 +111,8 @@ class KITBAKE_PT_bindings(AssetPanel):
             if binding.is_chosen:
                 button(row, "unbind", icon="X", flat=True, target=binding.target)
             action = column.row()
-            action.active, action.scale_y = False, 0.8
-            widgets.name(action, binding.action, "BLANK1")
+            action.separator(factor=2)
+            widgets.name(action, binding.action, "ACTION")
         button(self.layout, "bind", "Bind Another Action...", "LINKED")
 
 

@@ -11,7 +11,7 @@ from ..core.problem import printable
 from ..operators import state
 from ..operators.base import DEFAULT, why_not_editable
 
-_MARGIN = 52  # Of a sidebar: its tabs and the panel's padding, at a scale of 1.
+_MARGIN = 55  # Of a sidebar: its tabs and the panel's padding, at a scale of 1.
 _INDENT = 24  # Of an icon.
 
 
@@ -137,7 +137,7 @@ def paragraph(layout: Any, context: Any, text: str, *, icon: str = "") -> None:
 def wrapped(text: str, pixels: float, font_size: float) -> tuple[str, ...]:
     blf.size(0, font_size)
     lines = [""]
-    for word in re.findall(r"\S+(?: (?:mm|kB|MB)\b\S*)?", text):  # A unit stays with its number.
+    for word in re.findall(r"\(?[\d.]*\d \S+|\S+", text):  # A number stays with its unit.
         longer = f"{lines[-1]} {word}".lstrip()
         if _width(longer) <= pixels:
             lines[-1] = longer
