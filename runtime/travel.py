@@ -20,7 +20,7 @@ class RootPath:
         self._times: list[float] = times.tolist()
         # A span is a time, the place and heading then, and their rates. The first and the last stand still.
         points = np.column_stack([times, positions, headings]).astype(float)
-        rates = np.pad(np.diff(points[:, 1:], axis=0) / np.diff(points[:, :1], axis=0), ((1, 1), (0, 0)))
+        rates = np.pad(np.diff(points[:, 1:], axis=0) / np.diff(points[:, :1], axis=0).clip(1e-30), ((1, 1), (0, 0)))
         self._spans: list[list[float]] = np.hstack([np.concatenate([points[:1], points]), rates]).tolist()
 
     def between(self, start: float, end: float) -> Travel:

@@ -8,6 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kitbake.runtime import Actor, KitbakeError
+
+pytestmark = pytest.mark.once
 from support.puppet import names, near, x
 
 

@@ -4,6 +4,8 @@ import numpy as np
 import pytest
 
 from kitbake.runtime import Actor, KitbakeError
+
+pytestmark = pytest.mark.once
 from support.puppet import TRIANGLE, build, mesh, near, skeleton, track, write, x
 
 

@@ -6,6 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kitbake.runtime import Actor, Below, Pose
+
+pytestmark = pytest.mark.once
 from support.puppet import GLOW, LEAF, degrees, near, x
 
 

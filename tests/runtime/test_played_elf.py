@@ -92,6 +92,21 @@ def test_a_strike_on_layer_1_leaves_the_walking_legs_alone(elf_export):
         np.testing.assert_allclose(*pinned, atol=5e-3)
 
 
+def test_the_example_graph_reaches_each_state_in_both_modes(folder, blender_shows):
+    actor = equipped(folder)
+    actor.use_graph(GRAPH)
+    actor.trigger("strike")
+    actor.update(0.4)
+    assert (actor.state, len(actor.vertices("cape")) > 0) == ("standingAttack", True)
+    actor.trigger("forward")
+    actor.update(0.2)
+    actor.trigger("strike")
+    actor.update(1.1)  # The walk began 39 frames ago, and has 24.
+    assert actor.state == "move"
+    for item, expected in zip(PARTS, blender_shows["walk"][15][0], strict=True):
+        assert distance_mm(actor.vertices(item), expected) <= 1, item
+
+
 def test_the_example_graph_strikes_on_the_run_without_breaking_stride(elf_export):
     striker, runner = actors = [equipped(elf_export) for _ in range(2)]
     for actor in actors:
