@@ -1,5 +1,6 @@
 """What the player is showing, and all that can be done to it. Nothing here draws."""
 
+import re
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
@@ -16,6 +17,7 @@ from .walker import Walker
 
 _NOTICE_SECONDS = 2.5
 _EVENT_SECONDS = 0.25
+_AT_EASE = re.compile("idle|stand", re.IGNORECASE)
 
 
 class Preview:
@@ -73,10 +75,10 @@ class Preview:
     # Commands
 
     def choose(self, clip: str | None) -> None:
-        """None is the graph, or without one the first clip, or `idle` if there is one."""
+        """None is the graph, or without one an idle clip, or else the first."""
         names = list(self.actor.clips)
         if clip is None and self._graph is None and names:
-            clip = next((name for name in names if "idle" in name.casefold()), names[0])
+            clip = next((name for name in names if _AT_EASE.search(name)), names[0])
         before = self.walker
         if clip is not None:
             self._clips.actor.play_action(clip, play_mode="loop")

@@ -53,13 +53,15 @@ class Chain:
     def turn(self, turn: Rotation, first: int = 0, stop: int | None = None) -> None:
         for bone in range(first, len(self.bones) if stop is None else stop):
             self.bones[bone] = t.rotate(turn, self.bones[bone])
-            self.turns[bone] = t.multiply(turn, self.turns[bone])
+            self.turns[bone] = turn if self.turns[bone] is t.NO_TURN else t.multiply(turn, self.turns[bone])
 
     def reach(self, target: Vector, hint: Vector, pole: Vector | None = None, pull: float = 1.0) -> None:
         """A straight chain bends towards `hint`. `pull` is how much of the turn to the pole is made."""
         if self.length < t.TINY:
             return
         wanted = t.subtract(target, self.start)
+        if pole is None and len(self.bones) == 2 and self._reach_by_knee(wanted):
+            return
         side = self.side()
         if side == t.ZERO:
             side = self._bow(hint)
@@ -71,6 +73,20 @@ class Chain:
         if pole is not None:
             axis = t.unit(wanted, t.unit(self.span(), t.UP))
             self.turn(t.about(axis, pull * t.angle_about(axis, t.rotate(swing, side), t.subtract(pole, self.start))))
+
+    def _reach_by_knee(self, wanted: Vector) -> bool:
+        """The usual case, in closed form: a triangle that is not flat, before or after."""
+        (upper, lower), (a, b), distance = self.bones, self.lengths, math.hypot(*wanted)
+        hinge = t.cross(upper, lower)
+        sine, cosine = math.hypot(*hinge), t.dot(upper, lower)  # Both times a * b.
+        if sine <= _STRAIGHT * a * b + t.TINY or not abs(a - b) + t.TINY < distance < a + b:
+            return False
+        hinge, bend = t.scaled(hinge, 1 / sine), math.acos(max(-1, min((distance**2 - a * a - b * b) / (2 * a * b), 1)))
+        at_hip = math.atan2(sine, a * a + cosine) - math.atan2(b * math.sin(bend), a + b * math.cos(bend))
+        swing = t.between(t.add(upper, lower), wanted)
+        for bone, angle in enumerate((at_hip, at_hip + bend - math.atan2(sine, cosine))):
+            self.turn(t.multiply(swing, t.about(hinge, angle)), bone, bone + 1)
+        return True
 
     def _bow(self, hint: Vector) -> Vector:
         """Give a straight chain the slightest arc, for folding to work on."""

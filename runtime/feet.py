@@ -233,7 +233,8 @@ class FootPlacement:
         for step, hip in zip(steps, hips, strict=True):
             chain, nodes = step.chain, step.leg.nodes
             chain.start = t.add(hip, t.UP, -crouch)
-            chain.turn(turn)
+            if turn != t.NO_TURN:
+                chain.turn(turn)
             wanted = t.subtract(step.target, chain.start)
             target = t.add(chain.start, t.unit(wanted), min(math.hypot(*wanted), step.limit(_STRAIGHTEST)))
             chain.reach(target, t.rotate(turn, t.direction_from(posing.frame(nodes[0]), step.leg.hint)))

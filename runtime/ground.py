@@ -59,7 +59,7 @@ def _cast(raycast: Raycast, origin: Vector, direction: Vector, distance: float) 
         cause = f"It returned {hit!r}."
         raise KitbakeError("bad-argument", "raycast", cause, "Return (point, normal) or None.") from None
     # Also false for a NaN, which would stay in the smoothing for ever.
-    valid = -1e-3 <= (point[1] - origin[1]) * direction[1] <= distance and math.isfinite(sum(point) + sum(normal))
+    valid = -1e-3 <= (point[1] - origin[1]) * direction[1] <= distance and math.isfinite(sum(point + normal))
     return (point, normal) if valid else None
 
 

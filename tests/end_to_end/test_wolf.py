@@ -16,8 +16,6 @@ from support.limbs import in_world, lengths, places, raycast_of
 from support.three import validate
 from support.truth import worst_mm
 
-pytestmark = pytest.mark.once
-
 GRAPH = Path(wolf.__file__).with_suffix(".graph.xml")
 PAWS = ("forepaw.L", "forepaw.R", "hindpaw.L", "hindpaw.R")
 SPEEDS = {"walk": 1, "run": 4}
@@ -89,6 +87,7 @@ def test_its_legs_are_found(folder):
     assert set(FootPlacement(Actor.load(folder), raycast_of(GROUNDS["flat"])).legs) == legs
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("case", WALKS, ids=str)
 def test_planted_paws_are_within_5_mm_of_the_ground_and_stay_put(folder, case):
     walk = walked(folder, *case)
@@ -97,11 +96,13 @@ def test_planted_paws_are_within_5_mm_of_the_ground_and_stay_put(folder, case):
     assert slips[walk.planted[1:] & walk.planted[:-1]].max() <= 0.003
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("case", WALKS, ids=str)
 def test_no_paw_passes_through_the_ground(folder, case):
     assert walked(folder, *case).gaps.min() >= -0.005
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("case", WALKS, ids=str)
 def test_no_leg_stretches_or_locks(folder, case):
     fore, hind = (wolf.SHOULDER, wolf.ELBOW, wolf.WRIST, wolf.FOREPAW), (wolf.HIP, wolf.KNEE, wolf.HOCK, wolf.HINDPAW)
@@ -112,6 +113,7 @@ def test_no_leg_stretches_or_locks(folder, case):
     assert (np.linalg.norm(legs[:, :, -1] - legs[:, :, 0], axis=2) / bones.sum(axis=2)).max() < 0.991
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("ground", SLOPES)
 def test_on_an_even_slope_the_body_bobs_no_more_than_on_the_flat(folder, ground):
     flat, slope = (np.ptp(walked(folder, "walk", name, 60).clearance) for name in ("flat", ground))
@@ -119,6 +121,7 @@ def test_on_an_even_slope_the_body_bobs_no_more_than_on_the_flat(folder, ground)
     assert slope <= flat + 1e-4
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("ground", SLOPES)
 def test_on_an_even_slope_soles_lie_flat_and_keep_their_lift(folder, ground):
     walk, height = walked(folder, "walk", ground, 60), GROUNDS[ground]
@@ -126,12 +129,14 @@ def test_on_an_even_slope_soles_lie_flat_and_keep_their_lift(folder, ground):
     assert walk.lift.min(axis=2).max() > 0.05
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("ground", UNEVEN)
 def test_the_body_does_not_jolt(folder, ground):
     """The steps are 10 to 17 cm high, and the game moves the wolf up or down each in one update."""
     assert np.abs(np.diff(walked(folder, "walk", ground, 60).body, 2)).max() < 0.01
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("speed", [1, 4])
 def test_in_the_player_its_graph_travels_as_fast_as_its_paws_push(folder, speed):
     preview = Preview(folder, GRAPH)
