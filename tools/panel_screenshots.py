@@ -1,5 +1,6 @@
 """Make the pictures of docs/panel.md from the example elf. Needs KITBAKE_BLENDER, Xvfb, xdotool and ImageMagick."""
 
+import re
 import subprocess
 import sys
 import tempfile
@@ -52,8 +53,10 @@ def picture(window: Window, name: str, *panels: str) -> None:
     left, top, width, height = window.sidebar()
     path = IMAGES / f"panel-{name}.png"
     window.screenshot(path, (left, top, width - TABS, height - 8))
-    trim = ["-fuzz", "2%", "-define", "trim:edges=south,west,east", "-trim", "+repage", "-strip"]
-    subprocess.run(["mogrify", *trim, path], check=True)
+    # The header has the viewport's colour, so the bounds of all else would cut into it.
+    bounds = subprocess.check_output(["convert", path, "-fuzz", "2%", "-format", "%@", "info:"], text=True)
+    width, height, x, y = map(int, re.findall(r"\d+", bounds))
+    window.screenshot(path, (left + x, top + 3, width, y + height - 3))
 
 
 def export(window: Window) -> None:

@@ -37,6 +37,10 @@ try:
     assert traces() == enabled
     assert bpy.ops.export_scene.kitbake(directory=out) == {"FINISHED"}
     assert "kitbake" not in sys.modules
+    options = bpy.context.window_manager.operator_properties_last("export_scene.kitbake")
+    options.mode = "frames"
+    with bpy.context.temp_override(active_operator=options):
+        bpy.ops.wm.operator_preset_add(name="mine", operator="EXPORT_SCENE_OT_kitbake")
     status = 0
 except Exception:
     traceback.print_exc()
@@ -66,3 +70,5 @@ def test_it_installs_leaves_nothing_when_disabled_and_exports(archive, tmp_path)
     result = subprocess.run(command, env=environment, capture_output=True, text=True, timeout=300, cwd=tmp_path)
     assert result.returncode == 0, result.stdout + result.stderr
     assert set(contents(tmp_path / "out")) == RIG_FILES
+    preset = next((tmp_path / "home").rglob("mine.py")).read_text()
+    assert ("op.mode = 'frames'" in preset, "directory" in preset) == (True, False)
