@@ -3,10 +3,10 @@
 import argparse
 import contextlib
 import importlib
-import importlib.util
 import io
 import os
 import sys
+import tomllib
 import traceback
 from collections.abc import Sequence
 from pathlib import Path
@@ -17,6 +17,7 @@ from ..core.problem import KitbakeError
 __all__ = ["console", "main"]
 
 COMMANDS = ("export", "list", "verify", "inspect", "merge", "convert", "graph", "play")
+_WITH_FILES = COMMANDS[:3]
 DONE, FAILED, BAD_USAGE, INTERRUPTED = 0, 1, 2, 130
 
 
@@ -24,7 +25,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     """Run a command and return its exit status."""
     words = [*(sys.argv[1:] if argv is None else argv)]
     try:
-        arguments = _parser(words).parse_args(words)
+        arguments = _parse(words)
         status: int = arguments.run(arguments)
         return status
     except SystemExit as stop:  # From argparse, which has had its say.
@@ -59,17 +60,30 @@ def console(argv: Sequence[str] | None = None) -> NoReturn:
         os._exit(status)
 
 
-def _parser(words: Sequence[str]) -> argparse.ArgumentParser:
+def _parse(words: Sequence[str]) -> argparse.Namespace:
     parser = argparse.ArgumentParser(
-        prog="kitbake", description="Turn .blend files into game-ready actors.", allow_abbrev=False
+        prog="kitbake",
+        description="Turn .blend files into game-ready actors.",
+        epilog="Start with `kitbake export FILE.blend -o out`. Each command has its own --help.",
+        allow_abbrev=False,
     )
+    parser.add_argument("--version", action="version", version=f"kitbake {_version()}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     for name in words[:1] if words and words[0] in COMMANDS else COMMANDS:
-        if importlib.util.find_spec(f".{name}", __name__) is None:
-            continue
         module = importlib.import_module(f".{name}", __name__)
         summary = (module.__doc__ or name).splitlines()[0]
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-    return parser
+        if words and words[0] == name and name in _WITH_FILES:
+            return command.parse_intermixed_args(words[1:])  # Options may stand between the files.
+    if not words:
+        parser.exit(BAD_USAGE, parser.format_help())
+    if words[0].lower().endswith(".blend"):
+        parser.error("a command comes before the file, as in `kitbake export FILE.blend -o out`")
+    return parser.parse_args(words)
+
+
+def _version() -> str:
+    manifest = Path(__file__).parents[1] / "blender_manifest.toml"
+    return tomllib.loads(manifest.read_text(encoding="utf-8"))["version"] if manifest.is_file() else "(unknown version)"

@@ -20,7 +20,7 @@ from ..exporter.worker import running_blender
 from ..formats.blend import check_blend
 from .options import read_settings
 from .progress import ProgressBar
-from .show import is_off
+from .show import is_off, problem_line
 from .verdict import Verdict, is_final
 
 REPORT_FORMAT = 1
@@ -116,7 +116,7 @@ class Batch:
     def _show(self, reports: list[Report], seconds: float) -> int:
         problems = dict.fromkeys(problem for report in reports for problem in report.problems)
         for problem in sorted(problems, key=lambda problem: problem.severity == "error"):
-            print(problem, file=sys.stderr, flush=True)
+            print(problem_line(problem), file=sys.stderr, flush=True)
         failed = any(report.failed for report in reports) or bool(self._arguments.strict and problems)
         if self._command == "verify":
             failed |= any(is_off(asset, clip) for report in reports for asset in report.assets for clip in asset.clips)

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE... -o DIR [options]"
     options.add_files(parser)
     parser.add_argument(
         "-o", "--output", dest="directory", type=options.path, required=True, metavar="DIR", help="Where to write"

@@ -6,6 +6,7 @@ from . import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE... [options]"
     options.add_files(parser)
     options.add_settings(parser, ("mode", "tolerance", "only"))
     options.add_running(parser)

@@ -1,9 +1,10 @@
 """Reports as text for people."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
-from ..core.problem import printable, some
+from ..core.problem import Problem, printable, some
 from ..exporter.report import AssetReport, ClipReport, Report
 from .progress import width
 
@@ -32,15 +33,21 @@ def _near(folder: str) -> str:
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
-def _problem_counts(reports: Sequence[Report]) -> list[str]:
+def problem_line(problem: Problem) -> str:
+    is_path = problem.subject != problem.file and Path(problem.subject).is_absolute()
+    return str(replace(problem, subject=_near(problem.subject)) if is_path else problem)
+
+
+def _with_problem_counts(sentence: str, reports: Sequence[Report]) -> str:
     severities = [problem.severity for report in reports for problem in report.problems]
-    return [counted(severities.count(kind), kind) for kind in ("warning", "error") if kind in severities]
+    counts = [counted(severities.count(kind), kind) for kind in ("warning", "error") if kind in severities]
+    return f"{sentence}; {' and '.join(counts)}." if counts else f"{sentence}."
 
 
 def _failures(reports: Sequence[Report]) -> Iterator[str]:
     failed = [report.file for report in reports if report.failed]
     if failed and len(reports) > 1:
-        yield printable(f"{len(failed)} of {len(reports)} files failed: {', '.join(failed)}")
+        yield printable(f"{len(failed)} of {len(reports)} files failed: {some(failed, 20)}")
 
 
 def export_summary(reports: Sequence[Report], seconds: float) -> Iterable[str]:
@@ -51,9 +58,9 @@ def export_summary(reports: Sequence[Report], seconds: float) -> Iterable[str]:
         unchanged = sum(not clip.baked for clip in clips)
         what = f"{counted(len(assets), 'asset')} and {counted(len(clips), 'clip')}"
         what += f" ({unchanged} unchanged)" if unchanged else ""
-        what += f" from {sum(bool(report.assets) for report in reports)} files" if len(reports) > 1 else ""
+        what += f" from {counted(sum(bool(r.assets) for r in reports), 'file')}" if len(reports) > 1 else ""
         totals = f"Exported {what}, {file_size(sum(asset.bytes for asset in assets))}, in {seconds:.1f} s"
-        yield "; ".join([totals, *_problem_counts(reports)]) + "."
+        yield _with_problem_counts(totals, reports)
     yield from _failures(reports)
 
 
@@ -81,8 +88,8 @@ def listing(reports: Sequence[Report], _seconds: float) -> Iterable[str]:
             reasons: dict[str, list[str]] = {}
             for name, why in report.skipped:
                 reasons.setdefault(why, []).append(name)
-            yield "\nSkipped"
-            yield from (printable(f"  {why.rstrip('.')}: {some(names)}") for why, names in reasons.items())
+            yield "\nNot exported"
+            yield from (printable(f"  {some(names, 4)}{_because(why)}") for why, names in reasons.items())
         if len(reports) > 1 and report.assets:
             yield ""
     yield from _failures(reports)
@@ -121,10 +128,12 @@ def verification(reports: Sequence[Report], _seconds: float) -> Iterable[str]:
         frame = "" if clip.worst_frame is None else f"{clip.worst_frame:g}"
         verdict = "not checked" if clip.error_mm is None else "OFF" if is_off(asset, clip) else "ok"
         distances = _distance(clip.error_mm), _distance(asset.tolerance_mm)
-        rows.append([asset.name, clip.name, clip.mode, *distances, clip.worst_mesh, frame, verdict])
+        name = _near(asset.folder) if len(reports) > 1 else asset.name
+        rows.append([name, clip.name, clip.mode, *distances, clip.worst_mesh, frame, verdict])
     if pairs:
         yield from table(rows, indent="")
     if any(report.assets for report in reports):
         good = sum(row[-1] == "ok" for row in rows)
         verdict = f"{good} of {counted(len(pairs), 'clip')} within the tolerance" if pairs else "No clips to check"
-        yield "; ".join([verdict, *_problem_counts(reports)]) + "."
+        yield _with_problem_counts(verdict, reports)
+    yield from _failures(reports)

@@ -6,6 +6,7 @@ from . import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    parser.usage = "%(prog)s FILE... DIR [options]"
     options.add_files(parser)
     parser.add_argument("directory", type=options.path, metavar="DIR", help="The folder that was exported to")
     options.add_settings(parser, ("only",))

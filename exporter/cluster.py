@@ -29,7 +29,9 @@ class Cluster:
             raise KitbakeError("no-cluster", "--scheduler", "This Python lacks Dask.", remedy) from None
         logging.getLogger("distributed").setLevel(logging.CRITICAL)
         self._address = address
-        self._options = (str(blender) if blender else None, timeout)
+        # The workers start in other folders. A bare name is looked up on their PATH.
+        program = blender.absolute() if blender and len(blender.parts) > 1 else blender
+        self._options = (str(program) if program else None, timeout)
         try:
             self._client = distributed.Client(address, set_as_default=False)
         except (OSError, ValueError) as error:

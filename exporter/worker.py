@@ -176,7 +176,7 @@ class Worker:
         ending = process.ending()
         self.stop()
         if not self._ready:
-            lines = self._chatter.last_lines
+            lines = [line for line in self._chatter.last_lines if "script failed" not in line]
             said = next((line for line in reversed(lines) if "Error" in line or "Kitbake" in line), None)
             cause = f"Blender did not start: {(said or (lines[-1] if lines else ending)).strip().rstrip('.')}."
             raise KitbakeError("no-blender", process.program, cause, _WHICH_BLENDER)

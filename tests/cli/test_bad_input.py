@@ -2,8 +2,10 @@
 
 import dataclasses
 import json
+import re
 import subprocess
 import sys
+import tomllib
 from pathlib import Path
 
 import pytest
@@ -11,6 +13,9 @@ import pytest
 import kitbake
 from kitbake.cli import main
 from kitbake.exporter.settings import Settings
+
+
+pytestmark = pytest.mark.once
 
 
 @pytest.fixture(autouse=True)
@@ -45,10 +50,23 @@ def test_bad_usage_exits_with_2(words, said, capsys):
     assert not Path("out").exists()
 
 
-@pytest.mark.parametrize("words", [[], ["bake"], ["export", "a.blend"], ["verify"]])
+@pytest.mark.parametrize("words", [[], ["bake"], ["a.blend"], ["export", "a.blend"], ["verify"]])
 def test_missing_arguments_exit_with_2(words, capsys):
     assert main(words) == 2
     assert "usage: kitbake" in capsys.readouterr().err
+
+
+def test_the_version_is_the_projects(capsys):
+    assert main(["--version"]) == 0
+    project = tomllib.loads(Path(kitbake.__file__).with_name("pyproject.toml").read_text())["project"]
+    assert capsys.readouterr().out == f"kitbake {project['version']}\n"
+
+
+def test_the_manual_names_every_option_of_export(capsys):
+    main(["export", "--help"])
+    manual = Path(kitbake.__file__).with_name("docs").joinpath("command-line.md").read_text(encoding="utf-8")
+    options = set(re.findall(r"--[a-z-]+", capsys.readouterr().out)) - {"--output"}
+    assert options - set(re.findall(r"--[a-z-]+", manual)) == set()
 
 
 def test_every_setting_is_an_option(capsys):

@@ -20,6 +20,7 @@ from support.commands import (
     wait_for,
     while_staged,
 )
+from support.exports import export_file
 from support.scenes import add_box, reset, save
 from support.truth import worst_mm
 
@@ -99,6 +100,32 @@ def test_blender_ends_with_the_command(tmp_path, name, status):
     wait_for(lambda: has_ended(blender))
     assert not RIG_FILES & set(contents(out))
     assert name == "SIGKILL" or not out.exists()
+
+
+def test_a_full_disk_leaves_the_earlier_export(tmp_path):
+    out = tmp_path / "out"
+    export_file(save_rig(tmp_path / "a.blend"), out)
+    before = contents(out)
+    full = "import errno; raise OSError(errno.ENOSPC, 'No space left on device')"
+    save_rig(tmp_path / "a.blend", degrees=20, script=while_staged(out, full))
+    result = kitbake("export", "a.blend", "-o", "out", "--run-scripts", cwd=tmp_path)
+    assert result.returncode == 1
+    assert "a.blend: error: out/rig: The disk is full." in result.stderr
+    assert contents(out) == before
+
+
+def test_a_second_export_waits_for_the_first_and_clears_up_when_that_is_killed(tmp_path):
+    out, sign, log = tmp_path / "out", tmp_path / "sign", tmp_path / "log"
+    words = [*KITBAKE, "export", save_rig(tmp_path / "a.blend", script=while_staged(out, hang(sign))), "-o", out]
+    with running(*words, "--run-scripts") as first, log.open("w") as stream:
+        blender = process_id(sign)
+        with running(*words, stderr=stream) as second:
+            wait_for(lambda: "waiting for another export" in log.read_text())
+            assert not RIG_FILES & set(contents(out))
+            os.kill(blender, signal.SIGKILL)
+            assert (first.wait(60), second.wait(60)) == (1, 0)
+    assert set(contents(out)) == RIG_FILES
+    assert worst_mm(out / "rig", "bend", ["body"], actions={"rig": "bend"}) <= 1
 
 
 def test_watch_exports_again_after_each_save(tmp_path, launcher):

@@ -38,7 +38,7 @@ def test_list_shows_what_was_found_and_why_and_writes_nothing(tmp_path):
     save(tmp_path / "b.blend")
     result = kitbake("list", "b.blend", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
-    for line in (r"Mode: bones", r"bend +1\.\.11 +bones +\w", "rig: bend", "sword +rigid", "Slots:.*hat", ": spare"):
+    for line in (r"Mode: bones", r"bend +1\.\.11 +bones +\w", "rig: bend", "sword +rigid", "Slots:.*hat", r"spare \("):
         assert re.search(line, result.stdout), result.stdout
     assert set(contents(tmp_path)) == {"a.blend", "b.blend"}
 
@@ -52,15 +52,19 @@ def test_files_that_only_blender_can_judge(tmp_path):
     (tmp_path / "out" / "blocked").write_text("mine")
     reset()
     save(tmp_path / "void.blend")
-    result = kitbake("export", ".", "-o", "out", "--json", "--jobs", 1, cwd=tmp_path)
+    shutil.copy(tmp_path / "void.blend", tmp_path / "named.blend")
+    result = kitbake("export", ".", "-o", "out", "named.blend", "--json", "--jobs", 1, cwd=tmp_path)
     assert result.returncode == 1
     assert {report["file"]: codes(report) for report in json.loads(result.stdout)["files"]} == {
         "blocked.blend": ["cannot-write"],
         "cut.blend": ["bad-blend"],
         "future.blend": ["newer-blend"],
         "good.blend": [],
+        "named.blend": ["nothing-to-export"],
         "void.blend": ["nothing-to-export"],
     }
+    assert "error: named.blend" in result.stderr
+    assert "warning: void.blend" in result.stderr
     assert "Blender 9.0" in result.stderr
     assert "Traceback" not in result.stderr
     assert set(contents(tmp_path / "out")) == {"blocked", *(f"good/{name}" for name in RIG_FILES)}
