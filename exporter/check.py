@@ -8,18 +8,29 @@ import numpy as np
 
 from ..core.arrays import Floats, Ints
 from ..core.deform import transformed
+from ..scene.cycles import find_cycle
 from ..scene.library import Take
 from ..scene.measured import Part
+from .clouds import cloud_gap
 from .footage import Footage
 from .models import Models
 from .played import Played
 from .posed import Posed
-from .recording import Layouts, Recording, mesh_samples
+from .recording import Recording, mesh_samples
 from .space import box_of, gaps, inverse, lengths
 
 _CHEAP = 100_000  # Vertices times frames, up to which a doubtful mesh is checked on every frame.
 _DOUBTFUL_FRAMES = 4
+_FAR = 1e6  # Metres. It stands for distances that are not finite.
 _NEAR_MISS = 0.3  # The share of the tolerance, beyond the joints' error, from which every frame has to be looked at.
+_ROUNDING = 2.0**-20  # What single precision may cost, as a share of the distance from the origin.
+_TOO_FAR = "rounding", "Move it nearer to the origin, or raise the tolerance."
+_CHANGES = {
+    "after the armature": "put the Armature modifier last",
+    "bendy bones": "give those bones one segment",
+    "Preserve Volume": "switch Preserve Volume off",
+    "envelopes": "use vertex groups in place of envelopes",
+}
 
 
 @dataclass(frozen=True)
@@ -39,6 +50,7 @@ class Check:
         self._plan = models.plan
         self._worst: dict[str, tuple[float, int]] = {}
         self._joint_error = 0.0
+        self._rebuilt: set[str] = set()  # Meshes that were off while their topology was not the model's.
         self._lost_weights: dict[str, Floats] = {}
 
     def joints(self, with_meshes: bool) -> None:
@@ -58,7 +70,7 @@ class Check:
     def recordings(self, recordings: Mapping[str, Recording]) -> None:
         for recording in recordings.values():
             for number, sample in enumerate(recording.samples.tolist()):
-                self._compare(recording.part, sample, recording.frames[number].matrix, recording.read(number)[0])
+                self._compare(recording.part, sample, recording.frames[number].matrix, recording.read(number)[0], True)
 
     def likely_frames(self, names: Sequence[str]) -> None:
         """Blender's own meshes where they are most likely to be off."""
@@ -92,13 +104,17 @@ class Check:
         if not parts or not len(samples):
             return
         frames = self._posed.motion.frames[samples].tolist()
-        layouts = {part.name: Layouts(part, self._models.layouts[part.name]) for part in parts}
+        used = {part.name: self._models.layouts[part.name].vertices for part in parts}
+        as_model = dict.fromkeys(used, True)
         with closing(self._footage.cast.shapes(self._take, parts, frames)) as shapes:
             for sample, found in zip(samples.tolist(), shapes, strict=True):
                 for part in parts:
-                    shape = found[part.name]
-                    vertices = layouts[part.name].of(shape).vertices
-                    self._compare(part, sample, shape.matrix, shape.positions.take(vertices, axis=0))
+                    name, shape = part.name, found[part.name]
+                    if (surface := shape.new_surface) is not None:
+                        as_model[name] = surface is part.surface
+                        own = self._models.layouts[name].vertices
+                        used[name] = own if as_model[name] else np.unique(surface.corner_vertices)
+                    self._compare(part, sample, shape.matrix, shape.positions.take(used[name], axis=0), as_model[name])
 
     def misses(self, framed: Sequence[str]) -> list[Miss]:
         """The worst first. Those past the tolerance have a cause. `framed` are the meshes that have mesh frames."""
@@ -109,22 +125,19 @@ class Check:
             found.append(Miss(name, float(f"{distance * 1000:.4g}"), frame, *reason))
         return found
 
-    def _compare(self, part: Part, sample: int, matrix: Floats, positions: Floats) -> None:
+    def _compare(self, part: Part, sample: int, matrix: Floats, positions: Floats, in_order: bool) -> None:
         played = self._played.vertices(part.item, self._models.nodes[part.name], sample)
         visible = self._posed.motion.visible.get(part.name)
         if visible is not None and not visible[sample]:
             distance = lengths(played - played.mean(axis=0)).max() if len(played) else 0.0
         else:
-            expected = transformed(self._posed.to_model[sample] @ matrix, positions)
-            if len(played) == len(expected):
-                distance = lengths(played - expected).max(initial=0)
-            elif len(played) or np.ptp(expected, axis=0).any():
-                distance = max(lengths(box_of(played) - box_of(expected)).max(), 2 * self._plan.tolerance)
-            else:
-                distance = 0.0
-        self._note(part.name, float(np.nan_to_num(distance, nan=1e6, posinf=1e6)), sample)
+            distance = mesh_gap(played, transformed(self._posed.to_model[sample] @ matrix, positions), in_order)
+        if not in_order and distance > self._plan.tolerance:
+            self._rebuilt.add(part.name)
+        self._note(part.name, distance, sample)
 
     def _note(self, name: str, distance: float, sample: int) -> None:
+        distance = _FAR if np.isnan(distance) else min(distance, _FAR)
         if name not in self._worst or distance > self._worst[name][0]:
             self._worst[name] = distance, sample
 
@@ -164,19 +177,39 @@ class Check:
         return lengths(offsets.swapaxes(1, 2)).max(axis=1)
 
     def _reason(self, name: str, is_framed: bool) -> tuple[str, str]:
-        part = self._plan.survey.parts.get(name)
+        part, (distance, sample) = self._plan.survey.parts.get(name), self._worst[name]
+        if distance < _ROUNDING * np.abs(self._posed.matrices[sample, :, :3, 3]).max():
+            return _TOO_FAR
+        if part and not is_framed:
+            if self._is_unexplained(part) and part.suspect:
+                return part.suspect, "Use frames mode."
+            is_crowded = self._weights_error(part).max() > self._plan.tolerance / 5
+            if is_crowded or part.hazards:
+                return _skinning_reason(part.hazards, self._models.settings.weights if is_crowded else 0)
+        if find_cycle(self._footage.asset.all_objects):
+            return "a dependency cycle", "Remove one of its constraints or parents."
         if part is None or is_framed:
-            return "rounding", "Move it nearer to the origin, or raise the tolerance."
-        if self._is_unexplained(part) and part.suspect:
-            return part.suspect, "Use frames mode."
-        causes, remedies = list(part.hazards), ["use frames mode"]
-        if part.hazards:
-            remedies.append("do without that in Blender")
-        if self._weights_error(part).max() > self._plan.tolerance / 5:
-            width = self._models.settings.weights
-            causes.insert(0, f"more than {width} weights on a vertex")
-            remedies[:0] = ["limit the weights (Weights > Limit Total)", *["export with 8 weights"] * (width < 8)]
-        if not causes and part.shape_keys:
-            causes.append("shape keys that the modifiers do not simply add up")
-        remedy = ", or ".join(remedies)
-        return " and ".join(causes) or "motion that joints cannot carry", f"{remedy[0].upper()}{remedy[1:]}."
+            return _TOO_FAR
+        if name in self._rebuilt:
+            return "modifiers that build it anew as it moves", "Apply them, or use frames mode."
+        if part.shape_keys:
+            return "shape keys that the modifiers do not simply add up", "Apply the modifiers, or use frames mode."
+        return "motion that joints cannot carry", "Use frames mode."
+
+
+def mesh_gap(played: Floats, expected: Floats, in_order: bool) -> float:
+    """`in_order` is whether the two should have the same vertices in the same order."""
+    if not len(played) or not len(expected):
+        return float(lengths(np.ptp(box_of(np.concatenate([played, expected])), axis=0)))
+    if in_order and len(played) == len(expected):
+        return float(lengths(played - expected).max())
+    return cloud_gap(played, expected)
+
+
+def _skinning_reason(hazards: Sequence[str], too_few_weights: int) -> tuple[str, str]:
+    """Where several things are to blame, all of them have to change."""
+    causes = [f"more than {too_few_weights} weights on a vertex"] * bool(too_few_weights) + list(hazards)
+    changes = ["limit the weights (Weights > Limit Total)"] * bool(too_few_weights)
+    changes += [next((c for word, c in _CHANGES.items() if word in hazard), f"avoid {hazard}") for hazard in hazards]
+    options = "frames mode or 8 weights" if too_few_weights == 4 and not hazards else "frames mode"
+    return " and ".join(causes), f"Export with {options}, or in Blender {' and '.join(dict.fromkeys(changes))}."

@@ -43,6 +43,7 @@ class ActorFolder:
         self.path = path
         self.previous: Index | None = None
         self.previous_name: str | None = None  # The file name of that index.
+        self.previous_bytes = b""
         self._patience, self._waiting = patience, waiting
         self._staging = path / STAGING
         self._staged: dict[str, str] = {}  # Name to digest.
@@ -90,9 +91,12 @@ class ActorFolder:
     def path_of(self, name: str) -> Path:
         return (self._staging if name in self._staged else self.path) / name
 
+    def staged_digest(self, name: str) -> str | None:
+        return self._staged.get(name)
+
     def digest(self, name: str) -> str | None:
         """A hash of the contents of `path_of(name)`, or None if that cannot be read."""
-        return self._staged.get(name) or _digest(self.path / name)
+        return self._staged.get(name) or file_digest(self.path / name)
 
     def commit(self, index_name: str, index: Index) -> None:
         """Put the staged files in place, the index last, and remove those that only the previous index listed."""
@@ -101,7 +105,7 @@ class ActorFolder:
         for name in keep:
             if not self.path_of(name).is_file():
                 raise KitbakeError("cannot-write", str(self.path / name), "It has vanished.", "Export again.")
-        changed = [name for name in keep if name in self._staged and self._staged[name] != _digest(self.path / name)]
+        changed = [n for n in keep if n in self._staged and self._staged[n] != file_digest(self.path / n)]
         earlier = {*self.previous.files(), self.previous_name or index_name} if self.previous else set()
         plan = _Plan(tuple(changed), tuple(sorted(earlier - set(keep) - self._foreign)), keep)
         with _writing(self.path):
@@ -140,6 +144,7 @@ class ActorFolder:
                     raise
                 ours.add(path.name)
             else:
+                self.previous_bytes = path.read_bytes()
                 ours.update((path.name, *self.previous.files()))
                 break
         entries = [path for path in self.path.iterdir() if path.name not in (LOCK, STAGING)]
@@ -219,7 +224,7 @@ def _is_plain(name: str) -> bool:
     return name not in ("", ".", "..", _PLAN) and not any(c in name for c in "/\\:\0")
 
 
-def _digest(path: Path) -> str | None:
+def file_digest(path: Path) -> str | None:
     try:
         with path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()[:32]

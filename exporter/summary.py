@@ -2,6 +2,7 @@
 
 from collections.abc import Container, Iterable, Mapping
 from dataclasses import replace
+from itertools import groupby
 from pathlib import Path
 
 from ..core.problem import Problem
@@ -76,19 +77,32 @@ def in_mm(metres: float) -> float:
 
 
 def miss_problems(asset: str, misses: Mapping[str, Iterable[Miss]]) -> list[Problem]:
-    """One warning for each mesh and cause, which names every clip."""
-    groups: dict[tuple[str, str, str], list[tuple[Miss, str]]] = {}
+    """One warning for each cause, which names every mesh and clip."""
+    groups: dict[tuple[str, str], list[tuple[Miss, str]]] = {}
     for clip, found in misses.items():
         for miss in (miss for miss in found if miss.cause):
-            groups.setdefault((miss.mesh, miss.cause, miss.remedy), []).append((miss, clip))
+            groups.setdefault((miss.cause, miss.remedy), []).append((miss, clip))
     problems = []
-    for (mesh, cause, remedy), found_in in groups.items():
-        (worst, clip), *others = sorted(found_in, key=lambda pair: -pair[0].mm)
-        text = f"'{mesh}' is {_mm(worst.mm)} from Blender on frame {worst.frame:g}, because of {cause}."
-        if others:
-            text += f" Also in {', '.join(f'{name} ({_mm(miss.mm)})' for miss, name in others)}."
-        problems.append(Problem("past-tolerance", f"{asset}.{clip}", text, remedy, object=mesh, frame=worst.frame))
+    for (cause, remedy), found_in in groups.items():
+        found_in.sort(key=lambda pair: -pair[0].mm)
+        worst, clip = found_in[0]
+        text = f"'{worst.mesh}' is {_mm(worst.mm)} from Blender on frame {worst.frame:g}, because of {cause}."
+        if meshes := _others((f"'{miss.mesh}'", miss.mm) for miss, _ in found_in):
+            text += f" So {'are' if len({miss.mesh for miss, _ in found_in}) > 2 else 'is'} {meshes}."
+        if clips := _others((name, miss.mm) for miss, name in found_in):
+            text += f" Also in {clips}."
+        subject = f"{asset}.{clip}"
+        problems.append(Problem("past-tolerance", subject, text, remedy, object=worst.mesh, frame=worst.frame))
     return problems
+
+
+def _others(ranked: Iterable[tuple[str, float]]) -> str:
+    """All names but the first, each with its first distance. Neighbours that read alike share it."""
+    largest: dict[str, str] = {}
+    for name, distance in ranked:
+        largest.setdefault(name, _mm(distance))
+    runs = groupby(list(largest)[1:], largest.__getitem__)
+    return ", ".join(f"{', '.join(names)} ({distance})" for distance, names in runs)
 
 
 def _mm(distance: float) -> str:
