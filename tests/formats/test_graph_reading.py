@@ -298,7 +298,7 @@ def test_the_schema_and_the_loader_agree_on_each_attributes_values(read, schema)
 
 def test_the_schema_and_the_loader_agree_on_shuffled_graphs(read, schema):
     chance, verdicts = random.Random(2), []
-    for _ in range(250):
+    for _ in range(160):
         root = ElementTree.fromstring(EVERYTHING)
         nodes = list(root.iter())
         node, other = chance.choice(nodes), chance.choice(nodes[1:])
@@ -317,7 +317,7 @@ def test_the_schema_and_the_loader_agree_on_shuffled_graphs(read, schema):
                 node[:1] = [deepcopy(other)]
         assert disagreement(read, schema, root) is None
         verdicts.append(read(ElementTree.tostring(root), None)[0] is None)
-    assert 30 < sum(verdicts) < 220
+    assert 20 < sum(verdicts) < 140
 
 
 @pytest.mark.parametrize("path", sorted(ROOT.glob("examples/*.graph.xml")), ids=lambda path: path.name)

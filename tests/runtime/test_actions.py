@@ -8,9 +8,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kitbake.runtime import Actor, KitbakeError
+from support.puppet import names, near, x
 
 pytestmark = pytest.mark.once
-from support.puppet import names, near, x
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from kitbake.runtime import Actor, KitbakeError
+from support.puppet import TRIANGLE, build, mesh, near, skeleton, track, write, x
 
 pytestmark = pytest.mark.once
-from support.puppet import TRIANGLE, build, mesh, near, skeleton, track, write, x
 
 
 def moved(dx=0, dy=0, dz=0):

@@ -6,9 +6,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kitbake.runtime import Actor, Below, Pose
+from support.puppet import GLOW, LEAF, degrees, near, x
 
 pytestmark = pytest.mark.once
-from support.puppet import GLOW, LEAF, degrees, near, x
 
 
 @pytest.mark.parametrize(
