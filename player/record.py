@@ -22,6 +22,7 @@ _GRAPH_SECONDS = 3.0
 _LONGEST_DEFAULT = 10.0
 _STEP = 1 / 50
 _SUPERSAMPLE = 2
+_TEXT_FITS = 500  # Pixels. Text and lines grow with a picture that is several times as large.
 _PALETTE_FRAMES = 12
 
 
@@ -43,13 +44,15 @@ def record(
         cause = f"{count} frames of this size are more than {MAX_PIXELS // 10**6} million pixels."
         raise KitbakeError("bad-option", "--record", cause, "Lower --seconds or --size.")
     moments = [at + seconds * number / count for number in range(count)]  # Evenly, so that a cycle has no seam.
+    zoom = max(min(size) // _TEXT_FITS, 1)
+    scale, (width, height) = zoom * _SUPERSAMPLE, (side // zoom for side in size)
     base = open_display((size[0] * _SUPERSAMPLE, size[1] * _SUPERSAMPLE), window=False)
     try:
-        view, hud = View(base, preview, angle, 2.0 * _SUPERSAMPLE), Hud(base, _SUPERSAMPLE)
+        view, hud = View(base, preview, angle, 2.0 * scale), Hud(base, scale)
         frames: list[Image.Image] = []
         for dt in _play(preview, moments, triggers):
             view.show(dt)
-            hud.show([*labels(view.slot_labels(), *size), caption(preview, size[0])])
+            hud.show([*labels(view.slot_labels(), width, height), caption(preview, width)])
             frames.append(_picture(base, first=not frames).resize(size, Image.Resampling.BOX))
     finally:
         base.destroy()
