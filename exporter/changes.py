@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from ..scene.channels import Keyed
 from ..scene.fingerprint import asset_fingerprint, take_fingerprint
 from ..scene.library import Asset
@@ -12,6 +14,8 @@ from ..scene.names import name_of
 from .notes import lasting
 from .plan import digest_of
 from .settings import Settings
+
+_NOT_FOR_CLIPS = ("merged", "shared_textures")
 
 
 @dataclass(frozen=True)
@@ -25,15 +29,17 @@ class Inputs:
 def read_inputs(asset: Asset, keyed: Keyed, settings: Settings) -> Inputs:
     """Call it before the asset is staged."""
     fingerprint = asset_fingerprint(asset, keyed.sent_to_rest())
+    takes = [take for take in asset.takes if take.enabled]
     if fingerprint is None:
-        return Inputs("", dict.fromkeys((take.name for take in asset.takes), ""))
+        return Inputs("", {take.name: "" for take in takes})
     # What one take keys goes to rest in the others, and the model is read on the first take's frames.
     channels = sorted((block.id_type, name_of(block), sorted(found)) for block, found in keyed.by_datablock.items())
-    frames = [(take.start, take.end) for take in asset.takes[:1]] or asset.scene.frame_current
-    model = digest_of(_our_code(), lasting(settings), fingerprint, channels, frames)
-    return Inputs(
-        model, {t.name: digest_of(model, take_fingerprint(t, keyed.curves)) for t in asset.takes if t.enabled}
-    )
+    start, end = (asset.takes[0].start, asset.takes[0].end) if asset.takes else (asset.scene.frame_current, None)
+    options = lasting(settings)
+    packaging = [options.pop(name) for name in _NOT_FOR_CLIPS]
+    common = digest_of(_our_code(), np.__version__, options, fingerprint, channels, start)
+    clips = {take.name: digest_of(common, take_fingerprint(take, keyed.curves)) for take in takes}
+    return Inputs(digest_of(common, packaging, end), clips)
 
 
 @cache

@@ -1,142 +1,141 @@
 """Files that were written on one node tree, put on another. Their .blend is not needed."""
 
-from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
-from ..core.clip import TRANSFORM_PATHS, Clip, Track
+from ..core.arrays import Floats
+from ..core.clip import Clip, Track
 from ..core.model import Mesh, Model, Primitive
 from ..core.skeleton import Skeleton
-from ..formats.index import ClipEntry
+from ..formats.gltf_read import read_model
+from ..formats.gltf_write import encode_glb
+from ..formats.index import ClipEntry, Index
+from .folder import ActorFolder
 from .frame_clip import with_pieces
 from .models import rest_tracks, skins_of
 from .node_names import NodeNames
-from .notes import Notes
 from .primitives import stand_in
-from .reduce import reduce_poses
-from .space import inverse, lengths
-from .tree import Link, Tree
-
-BUDGET = 0.1  # The share of the tolerance that keying a clip anew may cost.
-_JUMP = 1e-4  # Seconds before a step.
-
-
-@dataclass(frozen=True, eq=False)
-class StoredTree:
-    links: tuple[Link, ...]
-    inner: Ints
-    reach: Floats
-
-    @staticmethod
-    def of(notes: Notes) -> "StoredTree":
-        links = tuple(Link(*link[:3]) for link in notes.links)
-        return StoredTree(
-            links, np.cumsum([link[3] for link in notes.links]) - 1, np.array([link[4] for link in notes.links])
-        )
-
-    def rest_worlds(self, skeleton: Skeleton) -> Floats:
-        return skeleton.model_matrices(skeleton.rest)[self.inner]
+from .rekey import rekeyed
+from .space import lengths
+from .stored_tree import StoredTree
+from .summary import files_of, in_mm
+from .tree import Tree
 
 
-def stored_links(tree: Tree, reach: Floats) -> tuple[tuple[str, str, int, int, float], ...]:
-    counts = (tree.inner - tree.outer + 1).tolist()
-    rows = zip(tree.links, counts, reach.tolist(), strict=True)
-    return tuple((link.label, link.name, link.parent, count, float(f"{far:.4g}")) for link, count, far in rows)
+class Target(NamedTuple):
+    """The actor as it is to be."""
+
+    tree: Tree
+    reach: Floats  # By link.
+    tolerance: float  # Metres.
+    meshes: Sequence[Mesh]  # Of the model and of the items that share its tree.
+
+
+def conform_clip(
+    folder: ActorFolder, index: Index, clip: str, old: StoredTree, target: Target, *, follow_rest: bool
+) -> ClipEntry:
+    """Stage the clip's files anew, and return its entry. What they lack stays at rest on its parent.
+
+    With `follow_rest` a joint whose rest pose has changed takes its motion along; without, it stays where it was.
+    """
+    entry, cost = index.clips[clip], 0.0
+    for name in files_of(index, clip):
+        file = read_model(folder.path_of(name))
+        old.require(file, name, with_clip=True)
+        has_frames = file.extras.get("mode") == "frames"
+        reach = _reach_with_frames(file, old, target) if has_frames else target.reach
+        moves, gap = rekeyed(file, old, target.tree, reach, target.tolerance, entry.fps, follow_rest and not has_frames)
+        skeleton, meshes, tracks = (_mesh_frames if has_frames else _stand_ins)(file, old, target)
+        values = (track for track in file.clips[0].tracks if track.is_material)
+        clips = (Clip(file.clips[0].name, (*moves, *tracks, *values)),)
+        folder.stage(name, encode_glb(_on_tree(file, target.tree, skeleton, meshes, clips)))
+        cost = max(cost, gap)
+    mask = None if entry.mask is None else _mask(entry.mask, file.skeleton, old, target.tree)
+    return replace(entry, mask=mask, error_mm=in_mm(entry.error_mm / 1000 + round(cost, 7)))
 
 
 def conformed_model(model: Model, old: StoredTree, tree: Tree) -> Model:
     """A model or an item, on a tree with the same links."""
-    nodes, skins = _new_nodes(old, tree), skins_of(tree)
-    meshes = []
+    nodes, meshes = old.nodes_in(tree), []
     for mesh in model.meshes:
         primitives = tuple(map(_renormalized, mesh.primitives))
         if mesh.skin is not None:
-            joints = np.searchsorted(skins[0].joints, [nodes.get(node, 0) for node in model.skins[0].joints.tolist()])
-            primitives = tuple(replace(p, joints=joints[p.joints]) for p in primitives)
+            wanted = [nodes.get(node, 0) for node in model.skins[0].joints.tolist()]
+            joints = np.searchsorted(skins_of(tree)[0].joints, wanted)
+            primitives = tuple(replace(primitive, joints=joints[primitive.joints]) for primitive in primitives)
         meshes.append(replace(mesh, node=nodes[mesh.node], primitives=primitives))
     values = [track for clip in model.clips for track in clip.tracks if track.is_material]
-    clips = (Clip("RESET", (*rest_tracks(tree.skeleton, meshes), *values)),) * (model.extras.get("role") == "model")
-    extras = model.extras | {"tree": tree.digest}
-    return replace(model, skeleton=tree.skeleton, meshes=tuple(meshes), skins=skins, clips=clips, extras=extras)
+    reset = Clip("RESET", (*rest_tracks(tree.skeleton, meshes), *values))
+    return _on_tree(model, tree, tree.skeleton, meshes, (reset,) if model.extras.get("role") == "model" else ())
 
 
-def conformed_clip(
-    file: Model, old: StoredTree, tree: Tree, reach: Floats, tolerance: float, morphing: Sequence[Mesh]
-) -> Model:
-    """`morphing` are the actor's meshes that have shape keys. What the file lacks stays at rest on its parent."""
-    clip, shared = file.clips[0], int(old.inner[-1]) + 1
-    moves = _moves(file, old, tree, reach, tolerance)
-    nodes = _new_nodes(old, tree)
-    weights = {file.skeleton.index[t.target]: t for t in clip.tracks if t.path == "weights"}
-    skeleton, others = tree.skeleton, [track for track in clip.tracks if track.is_material]
-    if file.extras.get("mode") == "frames":
-        names, pieces = NodeNames(skeleton.names), []
-        for node in range(shared, len(file.skeleton.names)):
-            if (parent := int(file.skeleton.parents[node])) in nodes:
-                nodes[node] = len(skeleton.names) + len(pieces)
-                pieces.append(
-                    (names.claim(file.skeleton.names[node]), nodes[parent], float(file.skeleton.rest.scale[node, 0]))
-                )
-        skeleton = with_pieces(skeleton, pieces)
-        kept = [mesh for mesh in file.meshes if mesh.node in nodes]
-        meshes = [replace(m, node=nodes[m.node], primitives=tuple(map(_renormalized, m.primitives))) for m in kept]
-        for track in (track for track in clip.tracks if not track.is_material):
-            node = file.skeleton.index[track.target]
-            if node in nodes and (node >= shared or track.path == "weights"):
-                others.append(replace(track, target=skeleton.names[nodes[node]]))
-    else:
-        meshes = [replace(mesh, primitives=tuple(map(stand_in, mesh.primitives)), quantized=False) for mesh in morphing]
-        keyed = {nodes.get(m.node): (m.target_names, weights[m.node]) for m in file.meshes if m.node in weights}
-        others += [_shape_key_track(mesh, skeleton.names[mesh.node], keyed) for mesh in meshes]
-    clips, extras = (Clip(clip.name, (*moves, *others)),), file.extras | {"tree": tree.digest}
+def _on_tree(file: Model, tree: Tree, skeleton: Skeleton, meshes: Sequence[Mesh], clips: tuple[Clip, ...]) -> Model:
+    extras = file.extras | {"tree": tree.digest}
     return replace(file, skeleton=skeleton, meshes=tuple(meshes), skins=skins_of(tree), clips=clips, extras=extras)
 
 
-def conformed_entry(entry: ClipEntry, nodes: Container[str], slack_mm: float) -> ClipEntry:
-    mask = None if entry.mask is None else tuple(name for name in entry.mask if name in nodes)
-    return replace(entry, mask=mask, error_mm=round(entry.error_mm + slack_mm, 6))
+def _mask(mask: Sequence[str], skeleton: Skeleton, old: StoredTree, tree: Tree) -> tuple[str, ...]:
+    labels = {old.links[link].label for link, name in zip(old.link_of, skeleton.names, strict=False) if name in mask}
+    nodes = zip(tree.link_of, tree.skeleton.names, strict=True)
+    return tuple(name for link, name in nodes if tree.links[link].label in labels)
 
 
-def _new_nodes(old: StoredTree, tree: Tree) -> dict[int, int]:
-    pairs = zip(old.links, old.inner.tolist(), strict=True)
-    return {node: tree.node(link.label) for link, node in pairs if link.label in tree.number}
-
-
-def _moves(file: Model, old: StoredTree, tree: Tree, reach: Floats, tolerance: float) -> tuple[Track, ...]:
-    clip = file.clips[0]
-    tracks = [t for t in clip.tracks if t.path in TRANSFORM_PATHS and file.skeleton.index[t.target] <= old.inner[-1]]
-    steps = [track.times[1:] - np.float32(_JUMP) for track in tracks if track.interpolation == "STEP"]
-    times = np.unique(np.concatenate([*(track.times for track in tracks), *steps]).astype(np.float32))
-    before_jump = np.diff(times, append=np.inf) < 4 * _JUMP
-    before_jump[:-1] &= ~before_jump[1:]
-    played = file.skeleton.model_matrices(clip.poses(file.skeleton, times.astype(float)))
-    known = {link.label: node for link, node in zip(old.links, old.inner.tolist(), strict=True)}
-    worlds = np.empty((len(times), len(tree.links), 4, 4))
-    for number, link in enumerate(tree.links):
-        if link.label in known:
-            worlds[:, number] = played[:, known[link.label]]
-        else:
-            worlds[:, number] = (
-                worlds[:, link.parent] @ inverse(tree.rest_worlds[link.parent]) @ tree.rest_worlds[number]
-            )
-    by_node = np.zeros(len(tree.link_of))
-    by_node[tree.inner] = reach
-    nodes = _new_nodes(old, tree)
+def _reach_with_frames(file: Model, old: StoredTree, target: Target) -> Floats:
+    reach, nodes = target.reach.copy(), old.nodes_in(target.tree)
     for mesh in file.meshes:
         node = nodes.get(mesh.node, nodes.get(int(file.skeleton.parents[mesh.node]), 0))
-        by_node[node] = max(by_node[node], *(2 * lengths(primitive.positions).max() for primitive in mesh.primitives))
-    return reduce_poses(tree.skeleton, times, *tree.poses(worlds), by_node, BUDGET * tolerance, before_jump)
+        link = target.tree.link_of[node]
+        # Twice as far, for its targets.
+        reach[link] = max(reach[link], *(2 * lengths(primitive.positions).max() for primitive in mesh.primitives))
+    return reach
 
 
-def _shape_key_track(mesh: Mesh, node: str, keyed: Mapping[int | None, tuple[tuple[str, ...], Track]]) -> Track:
-    names, track = keyed.get(mesh.node, ((), Track(node, "weights", np.zeros(1, np.float32), np.zeros((1, 0)))))
-    values = np.tile(np.array(mesh.weights), (len(track.times), 1))
-    for column, name in enumerate(mesh.target_names):
-        if name in names:
-            values[:, column] = track.values[:, names.index(name)]
-    return replace(track, target=node, values=values)
+def _mesh_frames(file: Model, old: StoredTree, target: Target) -> tuple[Skeleton, list[Mesh], list[Track]]:
+    """The meshes that the actor still has, with their pieces and the tracks that step through them."""
+    shared, nodes, first_piece = target.tree.skeleton, old.nodes_in(target.tree), len(old.link_of)
+    names, pieces = NodeNames(shared.names), []
+    for node in range(first_piece, len(file.skeleton.names)):
+        if (parent := int(file.skeleton.parents[node])) in nodes:
+            nodes[node] = len(shared.names) + len(pieces)
+            scale = float(file.skeleton.rest.scale[node, 0])
+            pieces.append((names.claim(file.skeleton.names[node]), nodes[parent], scale))
+    skeleton = with_pieces(shared, pieces)
+    meshes = [
+        replace(mesh, node=nodes[mesh.node], primitives=tuple(map(_renormalized, mesh.primitives)))
+        for mesh in file.meshes
+        if mesh.node in nodes
+    ]
+    tracks = [
+        replace(track, target=skeleton.names[nodes[node]])
+        for node, track in _node_tracks(file)
+        if node in nodes and (node >= first_piece or track.path == "weights")
+    ]
+    return skeleton, meshes, tracks
+
+
+def _stand_ins(file: Model, old: StoredTree, target: Target) -> tuple[Skeleton, list[Mesh], list[Track]]:
+    """One for each mesh that has shape keys now. Keys go by name, and those that the file lacks hold their value."""
+    skeleton, nodes = target.tree.skeleton, old.nodes_in(target.tree)
+    keyed = {nodes.get(node): track for node, track in _node_tracks(file) if track.path == "weights"}
+    columns = {nodes.get(mesh.node): mesh.target_names for mesh in file.meshes}
+    meshes, tracks = [], []
+    for mesh in (mesh for mesh in target.meshes if mesh.weights and mesh.primitives):
+        held = Track("", "weights", np.zeros(1, np.float32), np.zeros((1, 0)))
+        track, names = (keyed[mesh.node], columns[mesh.node]) if mesh.node in keyed else (held, ())
+        values = np.tile(mesh.weights, (len(track.times), 1))
+        for column, name in enumerate(mesh.target_names):
+            if name in names:
+                values[:, column] = track.values[:, names.index(name)]
+        tracks.append(replace(track, target=skeleton.names[mesh.node], values=values))
+        meshes.append(replace(mesh, primitives=tuple(map(stand_in, mesh.primitives)), quantized=False))
+    return skeleton, meshes, tracks
+
+
+def _node_tracks(file: Model) -> Iterator[tuple[int, Track]]:
+    return ((file.skeleton.index[track.target], track) for track in file.clips[0].tracks if not track.is_material)
 
 
 def _renormalized(primitive: Primitive) -> Primitive:

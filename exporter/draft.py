@@ -1,15 +1,18 @@
-"""The index of a planned actor, before its clips are baked: every file has its name."""
+"""The index of a planned actor, before its clips are baked, and the files that need no clip."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
 
 from ..core.model import Model, Texture
+from ..formats.gltf_write import encode_glb
 from ..formats.index import ClipEntry, Index, ItemEntry, SlotEntry
 from ..scene.library import Asset
 from .filenames import FileNames
+from .folder import ActorFolder
+from .models import Models
 from .plan import Plan
 from .summary import in_mm
 
@@ -53,20 +56,46 @@ def draft_index(asset: Asset, plan: Plan, source: str, names: FileNames) -> Inde
     )
 
 
-def with_clips_of(index: Index, other: Index, clips: Iterable[str]) -> Index:
-    """With some clips of another export of the actor, and their items' files."""
-    clips = list(clips)
-    items = {}
-    for name, item in index.items.items():
-        theirs = (other.items[name].clips or {}) if name in other.items and item.kind != "rigid" else {}
-        framed = (item.clips or {}) | {clip: theirs[clip] for clip in clips if clip in theirs}
-        items[name] = replace(item, clips=dict(sorted(framed.items())) or None)
-    return replace(
-        index, clips=dict(sorted((index.clips | {clip: other.clips[clip] for clip in clips}).items())), items=items
-    )
+def without_clips(index: Index) -> Index:
+    items = {
+        name: replace(item, clips=None, bound=None if item.bound is None else ()) for name, item in index.items.items()
+    }
+    return replace(index, clips={}, items=items)
 
 
-def share_textures(
+def with_clips_of(index: Index, other: Index, clips: Sequence[str]) -> Index:
+    """With some clips of another export of the actor, and what its items have for them."""
+    items = dict(index.items)
+    for name in index.items.keys() & other.items.keys():
+        item, theirs = items[name], other.items[name]
+        files = {clip: file for clip, file in (theirs.clips or {}).items() if clip in clips and item.kind != "rigid"}
+        shown = [clip for clip in clips if clip in (theirs.bound or ())]
+        items[name] = replace(
+            item,
+            clips=dict(sorted(((item.clips or {}) | files).items())) or None,
+            bound=None if item.bound is None else tuple(sorted({*item.bound, *shown})),
+        )
+    entries = index.clips | {clip: other.clips[clip] for clip in clips}
+    return replace(index, clips=dict(sorted(entries.items())), items=items)
+
+
+def stage_models(
+    folder: ActorFolder, models: Models, index: Index, names: FileNames, *, is_actor: bool
+) -> tuple[str, ...] | None:
+    """Stage the model and the items. Returns the names of the textures that they share."""
+    files = {index.model: models.model(is_actor=is_actor)}
+    files |= {index.items[name].file: models.item(item) for name, item in models.plan.items.items()}
+    images: dict[str, bytes] = {}
+    if models.settings.shared_textures:
+        files, images = _share_textures(files, index.name, names)
+    for name, data in images.items():
+        folder.stage(name, [data])
+    for name, model in files.items():
+        folder.stage(name, encode_glb(model))
+    return tuple(images) or None
+
+
+def _share_textures(
     files: Mapping[str, Model], actor: str, names: FileNames
 ) -> tuple[dict[str, Model], dict[str, bytes]]:
     """The files without the images that several of them hold, and those images by file name."""

@@ -32,6 +32,11 @@ class FileNames:
         self._taken = {name_key(name) for name in taken}
         self._numbers: dict[str, int] = {}
 
+    @property
+    def has_numbered(self) -> bool:
+        """Whether some claim found its name taken."""
+        return bool(self._numbers)
+
     def claim(self, stem: str, suffix: str) -> str:
         """`stem` is any text; `suffix`, such as ".glb" or "", is used as it is."""
         stem = _safe_stem(stem, suffix)

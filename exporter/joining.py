@@ -1,134 +1,191 @@
 """`--add`: the clips of one .blend, put beside those of an actor that came from another."""
 
+from collections.abc import Sequence
 from dataclasses import replace
-from pathlib import Path
 
 import numpy as np
 
-from ..core.model import Model
-from ..core.problem import KitbakeError, Problem, some
+from ..core.model import Mesh
+from ..core.problem import KitbakeError
 from ..formats.gltf_read import read_model
 from ..formats.gltf_write import encode_glb
 from ..formats.index import Index
-from .actor import Exported, clash, commit
-from .conform import BUDGET, StoredTree, conformed_clip, conformed_entry, conformed_model, stored_links
-from .draft import with_clips_of
+from ..scene import health
+from ..scene.channels import Keyed
+from ..scene.dependencies import Dependencies
+from ..scene.library import Asset
+from ..scene.origins import is_linked
+from ..scene.stage import staged
+from . import foreign, shortfalls
+from .bake import Baker
+from .changes import read_inputs
+from .conform import Target, conform_clip, conformed_model
+from .draft import draft_index, stage_models, with_clips_of, without_clips
 from .filenames import FileNames
-from .folder import ActorFolder
-from .notes import Notes, as_bits, notes_of
-from .sources import Source
-from .space import gaps
-from .summary import files_of
+from .footage import Footage
+from .guest import Host, align, as_guest
+from .meter import Meter
+from .models import Models
+from .notes import NotedClip, Notes
+from .plan import Earlier, Plan, digest_of, make_plan
+from .previous import Exported, Previous
+from .settings import Settings
+from .sources import Source, named
+from .stored_tree import StoredTree, stored_links
 from .tree import SHAPE_KINDS, Tree
 
 
-def join(folder: ActorFolder, guest: Exported, scratch: Path, source: Source, keep_own: bool) -> Exported:
-    """`guest` is this file's own export, in `scratch`. Without `keep_own`, clips that it added before are dropped."""
-    host = folder.previous
-    assert host is not None
-    notes, model = notes_of(host), read_model(folder.path_of(host.model))
-    old, theirs = StoredTree.of(notes), StoredTree.of(guest.notes)
-    _refuse_other_rig(host, notes, model, guest, read_model(scratch / guest.index.model))
-    own = {clip for clip, entry in host.clips.items() if source.is_this(entry.source or host.source)}
-    kept = [clip for clip in host.clips if clip not in own or (keep_own and clip not in guest.clips)]
-    added = [clip for clip in guest.clips if clip not in kept]
-    facts = {clip: notes.facts_of(clip) for clip in kept}
-    facts |= {c: frozenset(f for f in guest.notes.facts_of(c) if f.partition(":")[0] in SHAPE_KINDS) for c in added}
-    table = tuple(sorted(set(notes.facts).union(*facts.values())))
-    tree = Tree(old.links, old.rest_worlds(model.skeleton), table)
-    is_same_tree = np.array_equal(tree.inner, old.inner) and np.array_equal(
-        tree.skeleton.parents, model.skeleton.parents
+class Addition:
+    def __init__(
+        self, asset: Asset, clips: Sequence[str], settings: Settings, previous: Previous, source: Source, meter: Meter
+    ) -> None:
+        self._previous, self._source, self._meter, self._host = previous, source, meter, Host(previous)
+        self._settings = _like_the_actors(settings, previous.notes.stored_settings())
+        self._asset = as_guest(asset, previous.index, previous.notes, source)
+        self._keyed = Keyed(self._asset)
+        self._inputs = read_inputs(self._asset, self._keyed, self._settings)
+        wanted = [take.name for take in self._asset.takes if take.enabled and take.name in clips]
+        self._kept = [clip for clip in previous.index.clips if self._stays(clip, wanted)]
+        self._clips = [clip for clip in wanted if clip not in self._kept]
+        self._problems = [
+            *health.key_problems(self._asset, self._keyed),
+            *foreign.clashes(previous, self._asset, [clip for clip in wanted if clip in self._kept]),
+            *shortfalls.left_out(asset, self._asset, previous.index),
+        ]
+
+    def run(self, dependencies: Dependencies) -> Exported:
+        index, notes = self._previous.index, self._previous.notes
+        if self._is_up_to_date():
+            return Exported(index, notes, tuple(self._clips), problems=tuple(self._problems))
+        if not self._previous.is_intact(without_clips(replace(index, merged=None)).files()) or not all(
+            map(self._previous.is_present, self._kept)
+        ):
+            cause = "Some of its files are gone or have been altered, so no clip can be added."
+            raise KitbakeError("altered-actor", index.name, cause, f"Export {named(index.source)} again.")
+        with staged(self._asset, self._keyed, dependencies, self._settings.pre_roll) as stage:
+            footage = Footage(stage, self._settings.tolerance, self._meter.say)
+            models = self._plan(footage)
+            guest, noted = self._bake(footage, models)
+        index, notes = self._join(models.plan, guest, noted)
+        return Exported(index, notes, tuple(self._clips), tuple(self._clips), tuple(self._problems))
+
+    def _stays(self, clip: str, wanted: Sequence[str]) -> bool:
+        previous = self._previous
+        if previous.is_from_here(clip):
+            return bool(self._settings.only) and clip not in wanted
+        is_the_actors = previous.source_of(clip) == previous.index.source
+        return is_the_actors or not (clip in wanted and previous.gives_way(clip))
+
+    def _stamp(self, index: Index, notes: Notes) -> str:
+        """A hash of all that the added clips take from the actor and from each other."""
+        modes = sorted({entry.mode for entry in index.clips.values()})
+        actor = (index.tree, index.origin, modes, notes.fit, notes.links, notes.placement, notes.driven, notes.facts)
+        return digest_of(actor, sorted(self._inputs.clips.items()))
+
+    def _is_up_to_date(self) -> bool:
+        previous, index, notes = self._previous, self._previous.index, self._previous.notes
+        stamp = self._stamp(index, notes)
+        return set(index.clips) == {*self._clips, *self._kept} and all(
+            previous.is_unedited
+            and not self._settings.force
+            and notes.of(clip).inputs == self._inputs.clips[clip] != ""
+            and (notes.of(clip).plan, notes.of(clip).outdated) == (stamp, None)
+            and previous.source_of(clip) == self._source.text
+            and previous.is_whole(clip)
+            and previous.is_intact([index.merged] if index.merged else [])
+            for clip in self._clips
+        )
+
+    def _plan(self, footage: Footage) -> Models:
+        index, notes = self._previous.index, self._previous.notes
+        align(footage, index, notes)
+        modes = tuple(index.clips[clip].mode for clip in self._kept)
+        plan = make_plan(footage, self._settings, self._clips, Earlier({}, frozenset(notes.facts), modes))
+        self._host.refuse_other_rig(plan)
+        has_frames = "frames" in (*plan.clip_modes.values(), *modes)
+        return Models(self._host.with_its_loads(plan), footage.still, self._settings, has_frames)
+
+    def _bake(self, footage: Footage, models: Models) -> tuple[Index, dict[str, NotedClip]]:
+        """On this file's own tree. Its model is staged for the check alone, under a name that no index will list."""
+        previous, folder, plan = self._previous, self._previous.folder, models.plan
+        staying = with_clips_of(without_clips(previous.index), previous.index, self._kept)
+        names = FileNames([*folder.foreign_names(), *staying.files()])
+        index = draft_index(self._asset, plan, self._source.text, names)
+        baker = Baker(footage, models, index, folder)
+        for clip in self._clips:
+            baker.refuse_too_large(clip)
+        stage_models(folder, models, index, names, is_actor=True)
+        entries, noted = {}, {}
+        for clip in self._clips:
+            self._meter.say(clip)
+            found = shortfalls.of_clip(footage, plan, clip, previous, self._host.tree)
+            entries[clip], notes = baker.bake(clip)
+            drivers = health.driver_problems(self._asset, footage.cast.stage.needed)
+            problems, linked = (*notes.problems, *found, *drivers), is_linked(footage.takes[clip]) or None
+            notes = replace(notes, inputs=self._inputs.clips[clip], problems=problems, linked=linked)
+            noted[clip] = NotedClip(notes, frozenset(filter(self._concerns_the_actor, plan.facts.of[clip])))
+            self._meter.advance(2)
+        return replace(index, clips=entries), noted
+
+    def _concerns_the_actor(self, fact: str) -> bool:
+        """Mesh frames are the clip's own affair, and so are joints that only this file has."""
+        kind, _, subject = fact.partition(":")
+        return subject in self._host.tree.number if kind in SHAPE_KINDS else kind not in ("deforms", "steady")
+
+    def _join(self, plan: Plan, guest: Index, noted: dict[str, NotedClip]) -> tuple[Index, Notes]:
+        previous, old = self._previous, self._host.tree
+        noted = noted | {clip: previous.noted(clip) for clip in self._kept}
+        tree = self._tree(previous.notes.with_clips(noted).facts)
+        target = Target(tree, old.reach, plan.tolerance, self._conform_models(tree))
+        entries = {clip: previous.index.clips[clip] for clip in self._kept}
+        for clip in self._kept if tree.digest != old.digest else ():
+            entries[clip] = foreign.convert(previous, clip, old, target)
+            noted[clip] = NotedClip(replace(noted[clip].notes, inputs=""), noted[clip].facts)
+        theirs = StoredTree(stored_links(plan.tree, plan.loads.reach), plan.tree.digest)
+        for clip in self._clips:
+            entries[clip] = conform_clip(previous.folder, guest, clip, theirs, target, follow_rest=False)
+        index = with_clips_of(without_clips(previous.index), previous.index, self._kept)
+        index = replace(with_clips_of(index, guest, self._clips), clips=dict(sorted(entries.items())), tree=tree.digest)
+        notes = replace(previous.notes.with_clips(noted), links=stored_links(tree, old.reach))
+        if not previous.is_unedited or _demands(index, notes) != _demands(previous.index, previous.notes):
+            notes = replace(notes, inputs="")  # The actor's own file would now plan it otherwise.
+        stamped = {clip: replace(notes.of(clip), plan=self._stamp(index, notes)) for clip in self._clips}
+        return previous.commit(previous.folder.previous_name or "", index, replace(notes, clips=notes.clips | stamped))
+
+    def _tree(self, facts: Sequence[str]) -> Tree:
+        """The actor's links, with the leaves that all clips need."""
+        old, skeleton = self._host.tree, self._host.model.skeleton
+        tree = Tree(old.links, self._host.rests, set(facts))
+        if np.array_equal(tree.inner, old.inner) and np.array_equal(tree.skeleton.parents, skeleton.parents):
+            tree.adopt(skeleton, old.digest)
+        return tree
+
+    def _conform_models(self, tree: Tree) -> list[Mesh]:
+        """Returns their meshes."""
+        index, folder, meshes = self._previous.index, self._previous.folder, list[Mesh]()
+        for name in (index.model, *(item.file for item in index.items.values() if item.kind != "rigid")):
+            is_model = name == index.model
+            model = self._host.model if is_model else read_model(folder.path_of(name))
+            if tree.digest != index.tree or (is_model and not model.clips):
+                model = conformed_model(model, self._host.tree, tree)
+                folder.stage(name, encode_glb(model))
+            meshes += model.meshes
+        return meshes
+
+
+def _like_the_actors(settings: Settings, actors: Settings) -> Settings:
+    """Options about motion are this export's. Those about the model are the actor's."""
+    return replace(
+        settings,
+        mode=actors.mode if settings.mode == "auto" else settings.mode,
+        tolerance=actors.tolerance,
+        origin=actors.origin,
+        weights=actors.weights,
+        shared_textures=False,
+        merged=False,
     )
-    if is_same_tree:
-        tree.adopt(model.skeleton, host.tree)
-    items = {item.file: read_model(folder.path_of(item.file)) for item in host.items.values() if item.kind != "rigid"}
-    models = {host.model: model, **items}
-    if not is_same_tree or not model.clips:
-        models = {name: conformed_model(file, old, tree) for name, file in models.items()}
-        for name, file in models.items():
-            folder.stage(name, encode_glb(file))
-    morphing = [mesh for file in models.values() for mesh in file.meshes if mesh.weights]
-
-    def convert(path: Path, name: str, written_on: StoredTree) -> None:
-        file = conformed_clip(read_model(path), written_on, tree, old.reach, host.tolerance_mm / 1000, morphing)
-        folder.stage(name, encode_glb(file))
-
-    bare = replace(host, clips={}, items={name: replace(item, clips=None) for name, item in host.items.items()})
-    index, slack = with_clips_of(bare, host, kept), BUDGET * host.tolerance_mm
-    for clip in kept if not is_same_tree else ():
-        index.clips[clip] = conformed_entry(index.clips[clip], tree.skeleton.index, slack)
-        for name in files_of(index, clip):
-            convert(folder.path_of(name), name, old)
-    renamed = _renamed(guest.index, added, index, FileNames([*folder.foreign_names(), *index.files()]))
-    for clip in added:
-        is_ready = guest.index.tree == tree.digest and guest.notes.plan == notes.plan
-        entry = replace(renamed.clips[clip], source=source.text)
-        renamed.clips[clip] = entry if is_ready else conformed_entry(entry, tree.skeleton.index, slack)
-        wanted = replace(guest.index, items={name: guest.index.items[name] for name in renamed.items})
-        for written, name in zip(files_of(wanted, clip), files_of(renamed, clip), strict=True):
-            if is_ready:
-                folder.stage(name, [(scratch / written).read_bytes()])
-            else:
-                convert(scratch / written, name, theirs)
-    index = replace(with_clips_of(index, renamed, added), tree=tree.digest)
-    clips = {clip: notes.clips[clip] for clip in kept if clip in notes.clips}
-    clips |= {clip: replace(guest.notes.clips[clip], inputs="") for clip in added}
-    clips = {clip: replace(clips[clip], facts=as_bits(facts[clip], table)) for clip in sorted(clips)}
-    notes = replace(notes, links=stored_links(tree, old.reach), facts=table, clips=clips)
-    if not is_same_tree:  # The actor's own file can do better than a conversion.
-        notes = replace(notes, inputs="", plan="")
-    index, notes = commit(folder, folder.previous_name or "", index, notes)
-    problems = [clash(host.name, clip, host.clips[clip].source) for clip in guest.clips if clip not in added]
-    problems += [*guest.problems, *guest.notes.problems, *_lacking_frames(index, added)]
-    return Exported(index, replace(notes, problems=()), tuple(added), tuple(added), tuple(problems))
 
 
-def _renamed(guest: Index, clips: list[str], host: Index, names: FileNames) -> Index:
-    """The guest's clips with file names that are free in the host's folder, and only the items that it has."""
-    entries = {clip: replace(guest.clips[clip], file=names.claim(f"{host.name}.{clip}", ".glb")) for clip in clips}
-    items = {
-        name: replace(
-            item, clips={c: names.claim(f"{name}@{host.name}.{c}", ".glb") for c in clips if c in (item.clips or {})}
-        )
-        for name, item in guest.items.items()
-        if name in host.items and host.items[name].kind != "rigid"
-    }
-    return replace(guest, clips=entries, items=items)
-
-
-def _refuse_other_rig(host: Index, notes: Notes, model: Model, guest: Exported, guest_model: Model) -> None:
-    remedy = "Link the actor's rig into this file, or export to another folder."
-    if not notes.links or notes.files.get(host.model) is None:
-        raise KitbakeError(
-            "cannot-convert", host.name, "Its index has lost its notes.", f"Export {host.source} again first."
-        )
-    ours, theirs = StoredTree.of(notes), StoredTree.of(guest.notes)
-    rests = dict(zip((link.label for link in theirs.links), theirs.rest_worlds(guest_model.skeleton), strict=True))
-    missing = sorted(set(notes.bones) - set(guest.notes.bones))
-    moved = []
-    for link, rest, reach in zip(ours.links, ours.rest_worlds(model.skeleton), ours.reach, strict=True):
-        if link.kind == "bone" and link.label not in rests:
-            missing += [link.name] * (link.name not in missing)
-        elif link.kind == "bone" and gaps(rest, rests[link.label], reach * np.eye(4, 3)) > host.tolerance_mm / 10_000:
-            moved.append(link.name)
-    extra = sorted(set(guest.notes.bones) - set(notes.bones))
-    faults = {
-        "This file lacks the bones": missing,
-        "Only this file has the bones": extra,
-        "The rest pose differs in": moved,
-    }
-    if missing or extra or moved:
-        cause = " ".join(f"{fault} {some(names)}." for fault, names in faults.items() if names)
-        raise KitbakeError("other-rig", host.name, f"Its rig is not that of {host.source}. {cause}", remedy)
-
-
-def _lacking_frames(index: Index, clips: list[str]) -> list[Problem]:
-    problems = []
-    for name, item in index.items.items():
-        lacking = [c for c in clips if c not in (item.clips or {}) and (item.bound is None or c in item.bound)]
-        if item.kind == "baked" and lacking:
-            cause = f"This file does not have it, so it has no mesh frames for {some(lacking)}."
-            problems.append(
-                Problem("item-not-added", f"{name}@{index.name}", cause, "Link the item into this file too.")
-            )
-    return problems
+def _demands(index: Index, notes: Notes) -> tuple[object, ...]:
+    """What the clips ask of the actor's plan."""
+    return index.tree, {entry.mode for entry in index.clips.values()}, set().union(*map(notes.facts_of, index.clips))

@@ -13,8 +13,8 @@ class Meter:
         self._done, self._end, self._asset = self._end, self._end + steps, asset
         self.say("")
 
-    def advance(self) -> None:
-        self._done = min(self._done + 1, self._end)
+    def advance(self, steps: int = 1) -> None:
+        self._done = min(self._done + steps, self._end)
 
     def say(self, doing: str) -> None:
         if self._progress:

@@ -1,6 +1,5 @@
 """The three things to do with the open file. Bad input comes back in the report, as problems of severity `error`."""
 
-import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import replace
 from fnmatch import fnmatchcase
@@ -18,14 +17,16 @@ from ..scene.library import Asset, Library
 from ..scene.stage import object_mode, staged
 from ..scene.stored import read_choices
 from . import summary
-from .actor import ActorExport, Exported
+from .actor import ActorExport
 from .filenames import folder_names, index_paths
 from .folder import ActorFolder, sweep
 from .footage import Footage
-from .joining import join
+from .guest import as_guest
+from .joining import Addition
 from .meter import Meter
-from .notes import ClipNotes, notes_of
+from .notes import notes_of
 from .plan import Earlier, make_plan
+from .previous import Previous
 from .report import AssetReport, Progress, Report
 from .settings import Settings
 from .sources import Source
@@ -49,9 +50,9 @@ def export(
     def work(library: Library, asset: Asset, clips: list[str], dependencies: Dependencies, meter: Meter) -> _Outcome:
         path = directory / folders(library)[asset.name]
         with ActorFolder(path, waiting=lambda: meter.say("waiting for another export")) as folder:
-            done = _export_asset(asset, clips, settings, folder, Source(blend, path), dependencies, meter)
-        notes = {clip: done.notes.clips.get(clip, ClipNotes()) for clip in done.clips}
-        problems = [*done.problems, *done.notes.problems, *(p for clip in notes.values() for p in clip.problems)]
+            done = _exporter(asset, clips, settings, folder, Source(blend, path), meter).run(dependencies)
+        notes = {clip: done.notes.of(clip) for clip in done.clips}
+        problems = [*done.problems, *(p for clip in notes.values() for p in clip.problems)]
         problems += summary.miss_problems(asset.name, {clip: found.misses for clip, found in notes.items()})
         return summary.written(asset, path, done.index, done.notes, done.clips, done.baked), problems
 
@@ -85,7 +86,13 @@ def verify(directory: Path, *, only: Sequence[str] = (), progress: Progress | No
         index = read_index(found[0])
         if index.name != asset.name:
             return None, []
-        return verify_asset(asset, clips, found[0].parent, index, dependencies, meter)
+        source, notes = Source(open_path(), found[0].parent), notes_of(index)
+        added = [clip for clip, entry in index.clips.items() if entry.source and source.is_this(entry.source)]
+        is_guest = bool(added and notes.links) and not source.is_this(index.source)
+        if is_guest:
+            asset = as_guest(asset, index, notes, source)
+            clips = [take.name for take in asset.takes if take.enabled and take.name in clips]
+        return verify_asset(asset, clips, found[0].parent, index, dependencies, meter, is_guest=is_guest)
 
     report = _for_each_asset(work, only, open_path(), progress, with_warnings=False)
     if not report.assets and not report.failed:
@@ -100,34 +107,23 @@ def verify(directory: Path, *, only: Sequence[str] = (), progress: Progress | No
     return report
 
 
-def _export_asset(
-    asset: Asset,
-    clips: list[str],
-    settings: Settings,
-    folder: ActorFolder,
-    source: Source,
-    dependencies: Dependencies,
-    meter: Meter,
-) -> Exported:
-    host = folder.previous
-    is_foreign = host is not None and not source.is_this(host.source)
-    if host and is_foreign and settings.add:
-        notes = notes_of(host)
-        rigs = [ob for ob in asset.objects if ob.type == "ARMATURE"]
-        joints = [(rig, name) for rig in rigs[:1] for label, name, *_ in notes.links if label == f"bone:{name}"]
-        guest = replace(asset, kept_bones=(*asset.kept_bones, *joints))
-        as_host = replace(settings, origin=notes.stored_settings().origin, merged=False, only=())
-        with tempfile.TemporaryDirectory(prefix="kitbake-") as scratch:
-            with ActorFolder(Path(scratch)) as own:
-                done = ActorExport(guest, clips, as_host, own, source, meter).run(dependencies)
-            return join(folder, done, Path(scratch), source, keep_own=bool(settings.only))
-    if host and is_foreign and source.exists(host.source) and not settings.replace:
-        cause = f"Its folder was exported from another file, {source.path(host.source)}."
+def _exporter(
+    asset: Asset, clips: list[str], settings: Settings, folder: ActorFolder, source: Source, meter: Meter
+) -> ActorExport | Addition:
+    """By whose actor the folder holds."""
+    owner = folder.previous.source if folder.previous else source.text
+    is_foreign = not source.is_this(owner)
+    previous = Previous(folder, source, ignore=is_foreign and settings.replace)
+    if is_foreign and settings.add:
+        # A file that only had the rig gives the actor up to the one that has the rest.
+        is_home = source.is_this(previous.notes.rig_source) if previous.notes.rig_source else False
+        is_bare = bool(previous.notes.links and not previous.notes.meshes and asset.meshes)
+        return (ActorExport if is_home or is_bare else Addition)(asset, clips, settings, previous, source, meter)
+    if is_foreign and source.exists(owner) and not settings.replace:
+        cause = f"Its folder was exported from another file, {source.path(owner)}."
         remedy = "Use --add to put these clips beside that file's, --replace to replace it, or another folder."
         raise KitbakeError("other-source", asset.name, cause, remedy)
-    return ActorExport(
-        asset, clips, replace(settings, replace=settings.replace and is_foreign), folder, source, meter
-    ).run(dependencies)
+    return ActorExport(asset, clips, replace(settings, add=False), previous, source, meter)
 
 
 def _for_each_asset(

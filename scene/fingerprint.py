@@ -18,13 +18,14 @@ from . import versions
 from .curves import Curves, read_curves
 from .library import Asset, Take
 from .names import name_of, text_of
-from .rna_digest import DERIVED, Doubt, RnaDigest, identity, listed
+from .rna_digest import DERIVED, UnreadableError, RnaDigest, identity, listed
 
 Channels = Iterable[tuple[str, int]]
 CurveReader = Callable[[Action, str | None], Curves]
 
 _WHOLE_FILE_BYTES = 32 << 20  # Of a larger file, the start, size and time stand for the content.
 _NOT_CONTENT = {"takes", "problems", "rule", "scene"}
+_NOT_THE_TAKES = {"bindings", "rule", "source", "choice"}  # Its bindings are read apart.
 _EDITOR_ATTRIBUTES = (".select_", ".hide_", ".vs.", ".es.", ".pn.", ".uv_select", ".sculpt_mask", ".selection")
 _CLOCK = {"frame_current", "frame_current_final", "frame_float", "frame_subframe"}
 _PURE_NAMES = {*dir(math), "frame", "abs", "min", "max", "round", "int", "float", "bool", "sum", "clamp", "lerp"}
@@ -63,7 +64,7 @@ def asset_fingerprint(asset: Asset, ignored: Mapping[ID, Channels] | None = None
         walk.add_scene_settings()
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Every property is read.
             walk.add_datablocks()
-    except (Doubt, OSError, UnicodeError, RecursionError):
+    except (UnreadableError, OSError, UnicodeError, RecursionError):
         return None
     return walk.digest.hexdigest()
 
@@ -72,10 +73,11 @@ def take_fingerprint(take: Take, read: CurveReader = read_curves) -> str:
     """Of the take's own settings, curves and NLA strips."""
     walk = _Walk(None, set(), {}, read)
     add = walk.digest.add
-    add(repr([getattr(take, f.name) for f in dataclasses.fields(take) if f.name not in ("bindings", "rule")]))
+    add(repr([getattr(take, f.name) for f in dataclasses.fields(take) if f.name not in _NOT_THE_TAKES]))
     for binding in take.bindings:
         block: Any = binding.datablock
         add(block.id_type, name_of(block), _owner_name(block), binding.action_slot, binding.nla_tracks)
+        add(bool(binding.action and binding.action.library))
         walk.add_action(binding.action, binding.action_slot)
         if binding.nla_tracks:
             walk.add_tracks([block.animation_data.nla_tracks[number] for number in binding.nla_tracks])
@@ -112,6 +114,7 @@ class _Walk:
 
     def add_scene_settings(self) -> None:
         scene = self._scene
+        self.digest.add(bpy.app.version[:], bpy.app.build_hash)
         self.digest.add(scene.render.fps, scene.render.fps_base, scene.unit_settings.scale_length)
 
     def add_datablocks(self) -> None:
@@ -136,7 +139,7 @@ class _Walk:
         elif isinstance(block, bpy.types.Scene):
             digest.add_custom_properties([block])
         elif isinstance(block, bpy.types.WindowManager | bpy.types.Screen | bpy.types.WorkSpace):
-            raise Doubt
+            raise UnreadableError
         elif isinstance(block, bpy.types.Mesh):
             self._add_mesh(block)
         elif isinstance(block, bpy.types.Object):
@@ -165,7 +168,7 @@ class _Walk:
     def _add_mesh(self, mesh: Any) -> None:
         digest = self.digest
         if mesh.is_editmode:
-            raise Doubt
+            raise UnreadableError
         digest.add_bulk(mesh.polygons, "loop_start", np.int32)
         for attribute in sorted(mesh.attributes, key=name_of):
             if not name_of(attribute).startswith(_EDITOR_ATTRIBUTES):
@@ -196,7 +199,7 @@ class _Walk:
         rna = structs[0].bl_rna
         while rna is not None:
             if rna.identifier in _HIDDEN_STATE and any(map(_HIDDEN_STATE[rna.identifier], structs)):
-                raise Doubt
+                raise UnreadableError
             rna = rna.base
         if isinstance(structs[0], _SIMULATED) and not self._simulated:
             self._simulated = True
@@ -204,7 +207,7 @@ class _Walk:
         if type(structs[0]).__name__ in ("GeometryNodeInputActiveCamera", "UVProjectModifier"):
             self.digest.add(self.digest.reference(self._scene.camera))
         if isinstance(structs[0], bpy.types.CameraSolverConstraint | bpy.types.FollowTrackConstraint):
-            raise Doubt
+            raise UnreadableError
 
     def _add_surroundings(self) -> None:
         """A simulation feels colliders and fields that nothing points to."""
@@ -277,7 +280,7 @@ class _Walk:
                 if variable.type in ("SINGLE_PROP", "CONTEXT_PROP"):
                     target = variable.targets[0]
                     if variable.type == "CONTEXT_PROP" and target.context_property != "ACTIVE_SCENE":
-                        raise Doubt
+                        raise UnreadableError
                     block = target.id if variable.type == "SINGLE_PROP" else self._scene
                     self.digest.add(self.digest.reference(block))
                     self._driver_inputs.append((block, text_of(target, "data_path")))
@@ -300,7 +303,7 @@ class _Walk:
 
 def _weights(mesh: Any) -> list[Any]:
     """Through BMesh, which lists them twice as fast as the mesh's own vertices do."""
-    import bmesh  # noqa: PLC0415  It exists only once bpy is loaded.
+    import bmesh  # It exists only once bpy is loaded.
 
     copy = bmesh.new()
     try:
@@ -322,7 +325,7 @@ def _resolve(block: Any, path: str, *, whole: bool = False) -> tuple[Any, str] |
         return None
     match = _LAST_STEP.fullmatch(path)
     if match is None:
-        raise Doubt
+        raise UnreadableError
     owner = block.path_resolve(match[1]) if match[1] else block
     if not isinstance(owner, bpy.types.bpy_struct):
         return None if whole else _resolve(block, match[1])
@@ -335,9 +338,9 @@ def _require_pure(driver: Any) -> None:
     try:
         nodes = list(ast.walk(ast.parse(driver.expression.strip(), mode="eval")))
     except (SyntaxError, ValueError):
-        raise Doubt from None
+        raise UnreadableError from None
     names = {node.id for node in nodes if isinstance(node, ast.Name)} - variables
     namespace = bpy.app.driver_namespace
     replaced = any(name in namespace and hasattr(namespace[name], "__code__") for name in names - {"clamp", "lerp"})
     if replaced or names - _PURE_NAMES or any(isinstance(node, ast.Attribute) for node in nodes):
-        raise Doubt
+        raise UnreadableError

@@ -96,7 +96,7 @@ _HAS_ADD_ON_SETTINGS = (ID, bpy.types.Bone, bpy.types.PoseBone)
 Masks = dict[tuple[int, type], dict[str, set[int]]]  # A struct's properties to leave out, by array index.
 
 
-class Doubt(Exception):
+class UnreadableError(Exception):
     """Something that could change the files cannot be read."""
 
 
@@ -196,7 +196,7 @@ class RnaDigest:
         if isinstance(value, ID):
             return self.reference(value)
         if isinstance(value, bpy.types.bpy_struct):
-            raise Doubt
+            raise UnreadableError
         if hasattr(value, "items"):
             return [(key, self.plain(item)) for key, item in value.items()]
         return sorted(value) if isinstance(value, set | frozenset) else [self.plain(item) for item in value]

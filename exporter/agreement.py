@@ -1,0 +1,70 @@
+"""What a clip's files take from the planned actor as a whole, as hashes, and the notes that keep it."""
+
+import hashlib
+from collections.abc import Iterable
+
+import numpy as np
+
+from ..scene.channels import driven_paths
+from ..scene.measured import Survey
+from ..scene.origins import rig_library, shape_keys_of
+from .equipment import parts_of
+from .footage import Footage
+from .models import Models
+from .notes import Notes, lasting
+from .plan import digest_of
+from .sources import Source
+from .stored_tree import stored_links
+
+
+def actor_notes(footage: Footage, models: Models, source: Source) -> Notes:
+    """Without the clips, the files and the inputs."""
+    plan, survey = models.plan, models.plan.survey
+    keys = {name: shape_keys_of(footage.cast.objects[name]) for name in survey.parts}
+    return Notes(
+        settings=lasting(models.settings),
+        fit=_fit(models),
+        links_digest=plan.links,
+        links=stored_links(plan.tree, plan.loads.reach),
+        bones=deforming_bones(survey),
+        placement=tuple(survey.bodies[main_object(survey)].rest.ravel().tolist()),
+        rig_source=source.text_for(rig_library(footage.asset)),
+        meshes=tuple(survey.parts),
+        driven=tuple(name for name, found in keys.items() if found and driven_paths(found)),
+        geometry={item or "": _geometry(models, item) for item in (None, *plan.items)},
+        facts=tuple(sorted(plan.facts)),
+    )
+
+
+def plan_digest(notes: Notes) -> str:
+    """While this and a clip's own inputs and facts stay, so do its bytes."""
+    return digest_of(notes.fit, notes.links_digest, notes.links, notes.geometry)
+
+
+def main_object(survey: Survey) -> str:
+    return next(iter(survey.rigs), survey.top)
+
+
+def deforming_bones(survey: Survey) -> tuple[str, ...]:
+    pairs = (pair for rig in survey.rigs.values() for pair in zip(rig.bones, rig.deforms, strict=True))
+    return tuple(sorted({bone for bone, deforms in pairs if deforms}))
+
+
+def _fit(models: Models) -> str:
+    plan = models.plan
+    meshes = [(m.name, m.target_names, [len(p.positions) for p in m.primitives]) for m in models.meshes.values()]
+    items = [(item.name, item.kind, item.slot) for item in plan.items.values()]
+    materials = [(material["name"], material.get("alphaMode")) for material in models.materials]
+    return digest_of(plan.tree.digest, plan.tolerance, plan.origin.tolist(), meshes, items, materials)
+
+
+def _geometry(models: Models, item: str | None) -> str:
+    digest = hashlib.sha256()
+    meshes = (models.meshes[part.name] for part in parts_of(models.plan.survey, item))
+    for primitive in (primitive for mesh in meshes for primitive in mesh.primitives):
+        material = None if primitive.material is None else models.materials[primitive.material]["name"]
+        digest.update(ascii(material).encode())
+        arrays: Iterable[np.ndarray] = (primitive.positions, primitive.triangles, *primitive.uvs)
+        for array in arrays:
+            digest.update(np.ascontiguousarray(array, np.float32).data)
+    return digest.hexdigest()[:16]
