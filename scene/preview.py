@@ -18,6 +18,7 @@ from .channels import Keyed, live_paths, resolve
 from .dependencies import animation_of
 from .journal import Journal, put
 from .library import Asset, Take
+from .names import name_of
 from .stage import apply_take
 
 KEY = "kitbake_preview"
@@ -106,7 +107,7 @@ def _capture_datablock(datablock: ID, paths: Iterable[str]) -> State:
     state: State = {"owner": owner, "part": part, "values": _values(datablock, paths)}
     if animation := animation_of(datablock):
         state["tweaking"] = animation.use_tweak_mode
-        tracks = (f'nla_tracks["{bpy.utils.escape_identifier(track.name)}"]' for track in animation.nla_tracks)
+        tracks = (f'nla_tracks["{bpy.utils.escape_identifier(name_of(track))}"]' for track in animation.nla_tracks)
         switches = [*_MIXING, *(f"{track}.{name}" for track in tracks for name in ("mute", "is_solo"))]
         with Journal() as journal:
             journal.set(animation, "use_tweak_mode", False)  # It hides the real action.

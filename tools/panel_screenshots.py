@@ -62,6 +62,8 @@ def picture(window: Window, name: str, *panels: str) -> None:
 def export(window: Window) -> None:
     window.python("bpy.ops.kitbake.export('INVOKE_DEFAULT')")
     window.wait("state.now.job is None", 600)
+    if not window.python("state.now.results.summary.startswith('Exported')"):
+        sys.exit(window.log())
 
 
 def take_pictures(window: Window) -> None:

@@ -87,7 +87,7 @@ def labelled(layout: Any, label: str) -> Any:
 
 def dropdown(layout: Any, operator: str, option: str, value: str | bool | None) -> None:
     """A choice that an operator makes, which shows the present one."""
-    key = {None: DEFAULT, True: "on", False: "off"}.get(value, value)
+    key = value if isinstance(value, str) else {None: DEFAULT, True: "on", False: "off"}[value]
     properties = layout.operator_menu_enum(f"kitbake.{operator}", option, text=_choice_name(operator, option, key))
     setattr(properties, option, key)
 

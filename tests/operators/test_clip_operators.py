@@ -130,7 +130,8 @@ def test_shape_keys_materials_and_items_are_bound_by_their_objects_name(rig):
     body, torch = bpy.data.objects["body"], bpy.data.objects["torch"]
     body.shape_key_add(name="Basis"), body.shape_key_add(name="smile")
     skin = bpy.data.materials.new("skin")
-    skin.use_nodes = True
+    if skin.node_tree is None:
+        skin.use_nodes = True
     body.data.materials.append(skin)
     keys = {1: 0.0, 5: 1.0}
     add_action("grin", body.data.shape_keys, {'key_blocks["smile"].value': keys})
