@@ -14,7 +14,7 @@ from pathlib import Path
 import bpy
 import numpy as np
 from mathutils import Vector
-from PIL import Image
+from PIL import Image, ImageDraw
 
 HERE = Path(__file__).resolve().parent
 sys.path.insert(0, str(HERE.parent / "tests"))
@@ -23,9 +23,10 @@ from support import elven, web  # noqa: E402
 from support.truth import TO_GLTF, playing, step  # noqa: E402
 
 # Clip, frame, and the camera's angle from the front in degrees.
-SHOTS = (("idle", 10, 20), ("walk", 13, 50), ("run", 16, -55), ("strike", 12, -30))
+SHOTS = (("idle", 10, 20), ("walk", 13, 50), ("run", 16, -55), ("strike", 14, -32))
 # In glTF's axes.
 STUDIO = {"height": 2.1, "look": (0, 1, 0), "sun": (-1.5, 4, 4), "sunStrength": 2.2, "sky": 0.55}
+BACKGROUND = "#2f3640"
 
 
 def eye(degrees: float) -> tuple[float, float, float]:
@@ -73,11 +74,24 @@ def differences(a: Image.Image, b: Image.Image) -> tuple[float, float]:
 
 def sheet(*rows: list[Image.Image]) -> Image.Image:
     width, height = rows[0][0].size
-    whole = Image.new("RGB", (width * len(rows[0]), height * len(rows)), "#2f3640")
+    whole = Image.new("RGB", (width * len(rows[0]), height * len(rows)), BACKGROUND)
     for down, row in enumerate(rows):
         for across, picture in enumerate(row):
             whole.paste(picture, (width * across, height * down), picture)
     return whole
+
+
+def poster(pictures: list[Image.Image]) -> Image.Image:
+    """The poses in a row, each above the name of its file."""
+    width, height = pictures[0].size
+    whole = Image.new("RGB", (width * len(pictures), round(1.12 * height)), BACKGROUND)
+    pen = ImageDraw.Draw(whole)
+    for across, (picture, (clip, _, _)) in enumerate(zip(pictures, SHOTS, strict=True)):
+        middle, ground = width * (across + 0.5), 0.965 * height
+        pen.ellipse((middle - width / 4, ground - height / 28, middle + width / 4, ground + height / 28), "#252b33")
+        whole.paste(picture, (width * across, 0), picture)
+        pen.text((middle, 1.06 * height), f"elven.{clip}.glb", "#c3cad4", anchor="mm", font_size=height / 22)
+    return whole.crop((0, whole.height // 14, *whole.size))
 
 
 def _studio(size: tuple[int, int], samples: int) -> bpy.types.Scene:
@@ -109,7 +123,7 @@ def _aim(viewer: bpy.types.Object, place: tuple[float, ...], target: tuple[float
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("folder", type=Path, help="holds elven.blend and elven/, as `tools/run.py example` leaves them")
-    parser.add_argument("--picture", type=Path, help="also save three.js's row alone, small, for the README")
+    parser.add_argument("--picture", type=Path, help="also save three.js's row alone, for the README")
     arguments = parser.parse_args()
     blend, actor = arguments.folder / "elven.blend", arguments.folder / "elven"
     if not (blend.is_file() and actor.is_dir() and web.NODE_MODULES.is_dir()):
@@ -119,13 +133,13 @@ def main() -> int:
         print("Install Chromium, or name it in KITBAKE_CHROMIUM.", file=sys.stderr)
         return 1
     size = (480, 600)
-    played, rendered = render_in_chromium(actor, size), render_in_blender(blend, size, samples=32)
+    played, rendered = render_in_chromium(actor, size), render_in_blender(blend, size, samples=16)
     for (clip, frame, _), *pair in zip(SHOTS, played, rendered, strict=True):
         print("{} at frame {}: outlines differ by {:.2%}, colours by {:.1%}".format(clip, frame, *differences(*pair)))
     sheet(played, rendered).save(arguments.folder / "elven.png")
     print(f"Saved {arguments.folder / 'elven.png'}")
     if arguments.picture:
-        sheet(played).reduce(2).save(arguments.picture, optimize=True)
+        poster(played).save(arguments.picture, optimize=True)
     return 0
 
 

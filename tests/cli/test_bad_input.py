@@ -40,7 +40,7 @@ def files(tmp_path, monkeypatch):
         ("--add --replace", "contradicts"),
         ("--jobs 0", "--jobs"),
         ("--timeout nan", "--timeout"),
-        ("--jobs 2 --scheduler 127.0.0.1:1", "--jobs"),
+        ("--jobs 2 --scheduler inproc://none", "--jobs"),
         ("--output=", "empty"),
     ],
 )
@@ -109,7 +109,7 @@ def test_a_program_that_is_not_blender_is_reported_once(program, capsys):
     assert capsys.readouterr().err.count("[no-blender]") == 1
 
 
-@pytest.mark.parametrize(("words", "said"), [([], "--blender PATH"), (["--scheduler", "127.0.0.1:1"], "dask")])
+@pytest.mark.parametrize(("words", "said"), [([], "--blender PATH"), (["--scheduler", "inproc://none"], "dask")])
 def test_a_missing_extra_is_named(words, said):
     # Without site-packages, Python has neither bpy nor Dask.
     script = Path(kitbake.__file__).with_name("batch.py")
