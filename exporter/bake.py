@@ -3,6 +3,9 @@
 from collections.abc import Mapping
 from dataclasses import replace
 
+import numpy as np
+
+from ..core.arrays import Floats
 from ..core.model import Model
 from ..core.problem import KitbakeError, Problem
 from ..formats.gltf_read import read_model
@@ -16,9 +19,11 @@ from .footage import Footage
 from .frame_clip import frame_clip, has_equal_meshes
 from .models import Models
 from .notes import ClipNotes
+from .plan import Plan
 from .played import Played
 from .posed import Posed, has_equal_ends, mask_of, pose_take, still_pose
 from .recording import Recording, recorded
+from .space import inverse, is_singular
 
 # Shares of the tolerance that keys may cost: first, and where the mesh itself has turned out to need the rest.
 _BUDGETS = (0.85, 0.05)
@@ -57,7 +62,7 @@ class Baker:
         with recorded(footage, self._models, clip, [name for names in framed.values() for name in names]) as recordings:
             loop = self._loops(posed, recordings) if take.loop is None else take.loop
             for recording in recordings.values() if loop else ():
-                recording.close_seam(self._settings.blend_seam)
+                recording.close_seam(self._settings.blend_seam, _travel(plan, posed))
             for file, names in framed.items():
                 own = [recordings[name] for name in names]
                 self._write(file, frame_clip(self._models, clip, posed, own, self._settings.compact))
@@ -129,6 +134,16 @@ class Baker:
                 "large-clip", f"{self._index.name}.{clip}", f"Its mesh frames take {size / 1e6:.0f} MB.", _FEWER_FRAMES
             )
         ]
+
+
+def _travel(plan: Plan, posed: Posed) -> Floats:
+    """What takes a loop's first frame to its last, in Blender's world: the motion of the middlemost joint or mesh."""
+    nodes = plan.tree.inner[[link for link, mover in enumerate(plan.movers.all) if mover.carrier]]
+    if not len(nodes):
+        return np.eye(4)
+    first, last = (inverse(posed.to_model[end]) @ posed.matrices[end, nodes] for end in (0, -1))
+    moves = (last @ inverse(first))[~is_singular(first) & ~is_singular(last)]
+    return moves[np.argsort(np.abs(moves - np.eye(4)).sum(axis=(1, 2)))[len(moves) // 2]] if len(moves) else np.eye(4)
 
 
 def _plain(frame: float) -> float:

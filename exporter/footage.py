@@ -7,20 +7,25 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.deform import transformed
+from ..core.problem import KitbakeError
 from ..scene.cast import Cast
 from ..scene.library import Take
 from ..scene.measured import Anchor, Motion, Survey
+from ..scene.names import name_of
 from ..scene.sampling import Sampler
+from ..scene.simulation import fixed_bakes
 from ..scene.stage import Stage
 from ..scene.survey import read_survey
 from .joints import choose_joints
 from .space import box_of
 
 _LEAST_SIZE = 0.001  # Metres. Single precision cannot keep a thousandth of less.
+_INSTANT = 2.0**-12  # Of a frame.
 
 
 class Footage:
     def __init__(self, stage: Stage, tolerance_mm: float, tell: Callable[[str], None]) -> None:
+        _refuse_replays(stage)
         self.asset, self.cast, self.tell = stage.asset, Cast(stage), tell
         self.survey = survey = read_survey(self.cast)
         self.joints = choose_joints(survey)
@@ -35,11 +40,43 @@ class Footage:
     def motion(self, clip: str) -> Motion:
         if clip not in self._motions:
             self.tell(clip)
-            self._motions[clip] = self._sampler.sample(self.takes[clip])
+            self._motions[clip] = _with_sudden_hiding(self._sampler.sample(self.takes[clip]))
         return self._motions[clip]
 
     def release(self, clip: str) -> None:
         self._motions.pop(clip, None)
+
+
+def _refuse_replays(stage: Stage) -> None:
+    """Cuts of one timeline may share a bake. Different actions may not."""
+    asset = stage.asset
+    if len({take.bindings for take in asset.takes if take.enabled}) > 1:
+        for ob in fixed_bakes(asset.scene, stage.simulated):
+            cause = f"The simulation of '{name_of(ob)}' is baked, and would replay one clip in all the others."
+            where = "the scene's Rigid Body World" if ob.rigid_body else "the file that it is linked from"
+            raise KitbakeError("baked-simulation", asset.name, cause, f"Delete the bake in {where}.")
+
+
+def _with_sudden_hiding(motion: Motion) -> Motion:
+    """Where a driver shows or hides a mesh no key marks the jump, and the mesh would grow over a whole frame."""
+    flips = np.zeros(len(motion.frames) - 1, bool)
+    for shown in motion.visible.values():
+        flips |= shown[1:] != shown[:-1]
+    after = np.flatnonzero(flips & ~motion.before_jump[:-1]) + 1
+    if not len(after):
+        return motion
+    samples = np.arange(len(motion.frames))
+    later, earlier = np.insert(samples, after, after), np.insert(samples, after, after - 1)
+    return replace(
+        motion,
+        frames=np.insert(motion.frames, after, motion.frames[after] - _INSTANT),
+        before_jump=np.insert(motion.before_jump, after, True),
+        objects={name: values[later] for name, values in motion.objects.items()},
+        bones={bone: values[later] for bone, values in motion.bones.items()},
+        shape_keys={name: values[later] for name, values in motion.shape_keys.items()},
+        materials={key: values[later] for key, values in motion.materials.items()},
+        visible={name: values[earlier] for name, values in motion.visible.items()},
+    )
 
 
 def _on_whole_frames(take: Take) -> Take:

@@ -27,6 +27,7 @@ from .space import box_of, gaps, inverse, lengths, stretch, turned_normals
 MAX_TARGETS = 256  # Bevy's limit.
 # Shares of the tolerance.
 _FOR_TRACKS, _FOR_FRAMES, _FOR_SHORTS = 0.3, 0.55, 0.1
+_MOST_GAIN = 2.5  # Beyond it, bytes are too coarse for normals.
 
 
 def frame_clip(models: Models, name: str, posed: Posed, recordings: Sequence[Recording], compact: bool) -> Model:
@@ -103,7 +104,9 @@ class _Builder:
         model = Model(
             with_pieces(shared, self._pieces), tuple(self._meshes), self._models.skins, clips=clips, extras=mark
         )
-        return self._models.file(model, textured=False)
+        at_rest = {primitive.material for mesh in self._models.meshes.values() for primitive in mesh.primitives}
+        # A material that only later frames show has no other file to take its textures from.
+        return self._models.file(model, textured=not shown <= at_rest | {None})
 
     def _place(self, recording: Recording, node: int) -> Floats:
         """Let the node move as its object does. Returns the way from the object's space to the node's, by frame."""
@@ -172,10 +175,7 @@ class _Builder:
         targets = np.empty((2, len(kept), *base.shape[1:]), np.float32)
         for target, number in enumerate(kept):
             targets[:, target] = read(number) - base
-        # Normalized integers end at 1, so the targets shrink and the weights grow.
-        gain = float(max(1.0, targets.max(), -targets.min())) * (1 + 1e-6) if quantized else 1.0
-        if gain * SHORT_ERROR > _FOR_SHORTS * tolerance or gain > 4:
-            gain, quantized = 1.0, False
+        gain = _gain(targets, tolerance) if quantized else 1.0
         targets /= np.float32(gain)
         primitives = layout.primitives(
             base[0], base[1], mirrored, target_positions=targets[0], target_normals=targets[1]
@@ -184,6 +184,15 @@ class _Builder:
         names = self._tree.skeleton.names
         target_name = names[node] if node < len(names) else self._pieces[-1][0]
         self._tracks.append(Track(target_name, "weights", times[kept], gain * np.eye(len(kept), dtype=np.float32)))
+
+
+def _gain(targets: Floats, tolerance: float) -> float:
+    """Normalized integers end at 1, so targets are divided by this and weights multiplied.
+
+    Targets that still pass 1 are written as floats, which keeps those that integers would make too coarse.
+    """
+    needed = float(max(targets.max(), -targets.min(), 1e-3)) * (1 + 1e-6)
+    return min(needed, _FOR_SHORTS * tolerance / SHORT_ERROR, _MOST_GAIN)
 
 
 def with_pieces(shared: Skeleton, pieces: Sequence[tuple[str, int, float]]) -> Skeleton:

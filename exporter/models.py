@@ -53,7 +53,10 @@ class Models:
         for part in survey.parts.values():
             is_baked = part.item is not None and plan.items[part.item].kind == "baked"
             may_deform = bool(part.armature or part.suspect) and (has_frames or is_baked)
-            self.layouts[part.name] = lay_out(part.surface, may_deform or bool(part.shape_keys))
+            surface = part.surface
+            if may_deform and part.creases_by_angle:
+                surface = replace(surface, corner_creases=np.arange(len(surface.corner_vertices)))
+            self.layouts[part.name] = lay_out(surface, may_deform or bool(part.shape_keys))
             self._add_mesh(part)
 
     def model(self, is_actor: bool) -> Model:

@@ -3,16 +3,19 @@
 import tempfile
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
+from dataclasses import replace
 from typing import IO, NamedTuple
 
 import numpy as np
 
 from ..core.arrays import Floats, Ints
+from ..core.deform import transformed
 from ..core.problem import KitbakeError
 from ..scene.measured import Motion, Part, Shape
 from .footage import Footage
 from .models import Models
 from .primitives import Layout, lay_out
+from .space import inverse, turned_normals
 
 
 class Frame(NamedTuple):
@@ -30,7 +33,10 @@ class Layouts:
     def of(self, shape: Shape) -> Layout:
         if shape.new_surface is not None:
             is_rest = shape.new_surface is self._part.surface
-            self._current = self._at_rest if is_rest else lay_out(shape.new_surface, deforms=True)
+            surface = shape.new_surface
+            if self._part.creases_by_angle:
+                surface = replace(surface, corner_creases=np.arange(len(surface.corner_vertices)))
+            self._current = self._at_rest if is_rest else lay_out(surface, deforms=True)
         return self._current
 
 
@@ -40,7 +46,7 @@ class Recording:
         self.frames: list[Frame] = []
         self._layouts, self._spool = Layouts(part, layout), spool
         self._last = np.empty(0, np.float32)
-        self._seam = 0
+        self._seam, self._gap = 0, self._last
 
     def add(self, shape: Shape) -> None:
         assert shape.normals is not None
@@ -54,17 +60,19 @@ class Recording:
         self._last = values
         self.frames.append(Frame(layout, shape.matrix, offset))
 
-    def close_seam(self, frames: int) -> None:
-        """Lead the last frames over to the first."""
-        if self.part.is_simulated and all(frame.layout is self.frames[0].layout for frame in self.frames):
+    def close_seam(self, frames: int, travel: Floats) -> None:
+        """Lead the last frames over to the first, as `travel` carries it on in Blender's world."""
+        if frames and self.part.is_simulated and all(frame.layout is self.frames[0].layout for frame in self.frames):
             self._seam = min(frames, len(self.frames) - 1)
+            onward, (positions, normals) = inverse(self.frames[-1].matrix) @ travel @ self.frames[0].matrix, self._stored(0)
+            self._gap = np.float32([transformed(onward, positions), turned_normals(onward, normals)]) - self._stored(-1)
 
     def read(self, number: int) -> Floats:
         """(2, vertices, 3): positions and normals, in the object's space."""
         values, into_seam = self._stored(number), number - (len(self.frames) - 1 - self._seam)
         if into_seam > 0:
             share = into_seam / self._seam
-            values += np.float32(share * share * (3 - 2 * share)) * (self._stored(0) - self._stored(-1))
+            values += np.float32(share * share * (3 - 2 * share)) * self._gap
         return values
 
     def _stored(self, number: int) -> Floats:

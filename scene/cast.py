@@ -6,12 +6,15 @@ from contextlib import closing, contextmanager
 import numpy as np
 from bpy.types import Depsgraph, Material, Mesh, Object
 
+from ..core.problem import Problem
 from . import geometry
 from .deformers import Stack, read_stack
 from .journal import Journal
 from .library import Take
 from .measured import Part, Shape
+from .modifiers import metaball_family, node_trees
 from .names import name_of
+from .omissions import omissions
 from .proxies import realized_copy
 from .stage import Stage
 
@@ -40,7 +43,18 @@ class Cast:
 
     def shown(self, names: Sequence[str]) -> list[Object]:
         """What a scene needs in it for these meshes to be evaluated."""
-        return [*(self.objects[name] for name in names), *(self._copies[n] for n in names if n in self._copies)]
+        objects = [ob for name in names for ob in metaball_family(self.objects[name]) or [self.objects[name]]]
+        return [*objects, *(self._copies[name] for name in names if name in self._copies)]
+
+    def later_materials(self, name: str) -> list[Material]:
+        """Those that modifiers may bring in, though the mesh does not show them at rest."""
+        ob, dependencies = self.objects[name], self.stage.dependencies
+        brings = any(m.type == "BOOLEAN" or node_trees(getattr(m, "node_group", None)) for m in ob.modifiers)
+        needed = dependencies.of([ob]) if brings and self.stacks[name].suspect else ()
+        return sorted((found for found in needed if isinstance(found, Material)), key=name_of)
+
+    def problems(self) -> list[Problem]:
+        return [problem for name in self.stacks for problem in omissions(self.objects[name], self.stage.keyed)]
 
     def simulates(self, names: Sequence[str]) -> bool:
         return self.stage.simulates([self.objects[name] for name in names])

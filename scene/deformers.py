@@ -7,12 +7,12 @@ from bpy.types import Collection, Modifier, Object, Texture
 from bpy.utils import escape_identifier
 
 from .channels import Keyed
-from .modifiers import depends_on_time, is_simulation, node_trees
+from .modifiers import depends_on_time, is_simulation, metaball_family, node_trees
 from .names import name_of
 
 # These move no vertex.
 _COSMETIC = {
-    *("COLLISION", "DATA_TRANSFER", "EDGE_SPLIT", "NORMAL_EDIT", "SURFACE", "TRIANGULATE"),
+    *("COLLISION", "DATA_TRANSFER", "EDGE_SPLIT", "NORMAL_EDIT", "PARTICLE_SYSTEM", "SURFACE", "TRIANGULATE"),
     *("UV_PROJECT", "UV_WARP", "WEIGHTED_NORMAL"),
 }
 # These build the mesh. After the Armature modifier they are still no reason for mesh frames: the error is reported.
@@ -32,6 +32,7 @@ class Stack:
     is_simulated: bool
     hazards: tuple[str, ...]
     may_instance: bool
+    creases_by_angle: bool  # Any edge may turn sharp as the mesh bends.
 
 
 def read_stack(ob: Object, armatures: set[Object], keyed: Keyed) -> Stack:
@@ -48,14 +49,15 @@ def read_stack(ob: Object, armatures: set[Object], keyed: Keyed) -> Stack:
             hazards += ["Preserve Volume"] * modifier.use_deform_preserve_volume
             hazards += ["bone envelopes"] * modifier.use_bone_envelopes
             suspects += [(label, True)] * _is_animated(modifier, ob, keyed)
-        elif not _is_cosmetic(modifier):
+        elif not _is_cosmetic(modifier, ob, keyed):
             follows_motion = armature is not None or bool(keyed.paths(keys))
             reshapes_motion = follows_motion and modifier.type not in _MODELLING
-            if reshapes_motion or _may_change(modifier, ob, keyed):
-                suspects.insert(0 if depends_on_time(modifier) else len(suspects), (label, armature is not None))
-            elif armature is not None:
+            if reshapes_motion or may_change(modifier, ob, keyed):
+                needs_pose = armature is not None and modifier.type not in _MODELLING
+                suspects.insert(0 if depends_on_time(modifier) else len(suspects), (label, needs_pose))
+            if armature is not None and not reshapes_motion:
                 hazards.append(f"{label} after the armature")
-    nodes = [m for m in active if m.type == "NODES" and not _is_cosmetic(m)]
+    nodes = [m for m in active if m.type == "NODES" and not _is_cosmetic(m, ob, keyed)]
     return Stack(
         armature=armature,
         armature_modifier=skinning,
@@ -64,6 +66,7 @@ def read_stack(ob: Object, armatures: set[Object], keyed: Keyed) -> Stack:
         is_simulated=any(is_simulation(m) and m.type in ("CLOTH", "SOFT_BODY", "NODES") for m in active),
         hazards=tuple(hazards),
         may_instance=ob.type == "EMPTY" or any(armature is None or _makes_instances(m) for m in nodes),
+        creases_by_angle=any(map(_creases_by_angle, active)),
     )
 
 
@@ -76,6 +79,7 @@ def _causes_outside_the_stack(ob: Object, armature: Object | None, keyed: Keyed)
         "its absolute shape keys": keys is not None and not keys.use_relative and bool(keyed.paths(keys)),
         "the keys on its data": bool(keyed.paths(data)),
         "its bevel or taper object": any(getattr(data, n, None) for n in ("bevel_object", "taper_object", "follow_curve")),
+        "its other metaballs": len(metaball_family(ob)) > 1,
         "its shape keys": ob.type != "MESH" and bool(keyed.paths(keys)),
     }
     return [cause for cause, applies in causes.items() if applies]
@@ -91,10 +95,18 @@ def _geometry_nodes(modifier: Any) -> list[Any]:
     return [node for node in nodes if any(socket.type == "GEOMETRY" and socket.is_linked for socket in node.outputs)]
 
 
-def _is_cosmetic(modifier: Modifier) -> bool:
-    if modifier.type == "NODES":
-        return all(node.bl_idname in _COSMETIC_NODES for node in _geometry_nodes(modifier))
-    return modifier.type in _COSMETIC
+def _is_cosmetic(modifier: Any, ob: Object, keyed: Keyed) -> bool:
+    if modifier.type != "NODES":
+        return modifier.type in _COSMETIC
+    is_keyed = _is_animated(modifier, ob, keyed) or any(map(keyed.paths, node_trees(modifier.node_group)))
+    is_still = not is_keyed and not depends_on_time(modifier)
+    return is_still and all(node.bl_idname in _COSMETIC_NODES for node in _geometry_nodes(modifier))
+
+
+def _creases_by_angle(modifier: Any) -> bool:
+    trees = node_trees(modifier.node_group) if modifier.type == "NODES" else ()
+    kinds = {node.bl_idname for tree in trees for node in tree.nodes}
+    return {"GeometryNodeInputMeshEdgeAngle", "GeometryNodeSetShadeSmooth"} <= kinds
 
 
 def _makes_instances(modifier: Modifier) -> bool:
@@ -102,7 +114,7 @@ def _makes_instances(modifier: Modifier) -> bool:
     return any(word in node.bl_idname for node in _geometry_nodes(modifier) for word in words)
 
 
-def _may_change(modifier: Any, ob: Object, keyed: Keyed) -> bool:
+def may_change(modifier: Any, ob: Object, keyed: Keyed) -> bool:
     if modifier.type == "NODES" or depends_on_time(modifier) or _is_animated(modifier, ob, keyed):
         return True
     if "GLOBAL" in (getattr(modifier, "texture_coords", ""), getattr(modifier, "space", "")):

@@ -8,13 +8,13 @@ from typing import Any
 import bpy
 from bpy.types import ID, Action, Collection, Object, Scene
 
-from .modifiers import is_simulation
+from .modifiers import is_simulation, metaball_family
 from .names import name_of, text_of
 
 _CARRYING = {"CHILD_OF", "COPY_TRANSFORMS", "ARMATURE"}
 _MAKING_FACES = {"NODES", "SKIN", "SCREW", "MESH_SEQUENCE_CACHE", "OCEAN", "VOLUME_TO_MESH", "PARTICLE_INSTANCE"}
 # What these point at is a tool, however it looks.
-_TOOLS = {"BOOLEAN": "a cutter", "MESH_DEFORM": "a deforming cage", "FLOOR": "the floor of a constraint"}
+_TOOLS = {"META": "part of another metaball", "BOOLEAN": "a cutter", "MESH_DEFORM": "a deforming cage", "FLOOR": "the floor of a constraint"}
 # These take no more than a place or an angle from their target, which any model can lend.
 _BORROWING = {"MIRROR", "COPY_ROTATION", "COPY_SCALE", "TRANSFORM"}
 _SMOOTHING = ("Auto Smooth", "Smooth by Angle")
@@ -159,7 +159,7 @@ def is_wire(ob: Object) -> bool:
 
 def _is_more_than_a_tool(target: Object, kind: str, user: Object) -> bool:
     """As a body that cuts its armour to fit, or a back that a rider's feet rest on."""
-    if kind == "MESH_DEFORM" or is_wire(target):
+    if kind in ("MESH_DEFORM", "META") or is_wire(target):
         return False
     if kind == "FLOOR":
         return bool(armatures_of(target))
@@ -209,6 +209,8 @@ def _targets(ob: Object) -> Iterator[tuple[str, Object]]:
     owners = (ob, *(ob.pose.bones if ob.pose else ()))
     for user in (*(constraint for owner in owners for constraint in owner.constraints), *ob.modifiers):
         yield from ((user.type, target) for target in _pointed_at(user))
+    if (balls := metaball_family(ob)) and balls[0] == ob:
+        yield from (("META", ball) for ball in balls[1:])
 
 
 def _pointed_at(user: Any) -> Iterable[Object]:

@@ -59,7 +59,11 @@ def normals_of(mesh: Mesh, corner_vertices: Ints) -> Floats:
 
 
 def topology_of(mesh: Mesh, corner_vertices: Ints) -> bytes:
-    return hashlib.sha256(corner_vertices.tobytes() + b"%d %d" % (len(mesh.vertices), len(mesh.polygons))).digest()
+    """With each face's material, since a primitive has only one."""
+    materials = [material.original.session_uid if material else 0 for material in mesh.materials]
+    digest = hashlib.sha256(ascii((len(mesh.vertices), materials)).encode() + corner_vertices.tobytes())
+    digest.update(_attribute(mesh, "material_index", len(mesh.polygons), np.int32).tobytes())
+    return digest.digest()
 
 
 def uv_layers_of(mesh: Mesh) -> list[Any]:

@@ -72,6 +72,7 @@ class Part:
     surely_deforms: bool = False
     is_simulated: bool = False
     hazards: tuple[str, ...] = ()  # What plain skinning cannot copy.
+    creases_by_angle: bool = False  # Any edge may turn sharp as it bends.
     visibility: str = ""  # The property whose keys hide it.
 
 

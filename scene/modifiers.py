@@ -1,9 +1,13 @@
 """Which modifiers change a mesh as time passes, with no key to show for it."""
 
+import re
 from collections.abc import Iterator
 from typing import Any
 
-from bpy.types import Modifier, NodeTree
+import bpy
+from bpy.types import Modifier, NodeTree, Object
+
+from .names import name_of
 
 _SIMULATIONS = {"CLOTH", "SOFT_BODY", "DYNAMIC_PAINT", "FLUID", "PARTICLE_SYSTEM"}
 _CLOCKED = {"BUILD", "EXPLODE", "MESH_SEQUENCE_CACHE", "PARTICLE_INSTANCE"}
@@ -15,7 +19,9 @@ def is_simulation(modifier: Modifier) -> bool:
     """Whether each frame's result builds on the frame before. Says nothing of whether the modifier is switched on."""
     settings: Any = modifier
     if modifier.type == "NODES":
-        return any(node.bl_idname == _SIMULATION_NODE for node in _nodes(settings.node_group))
+        # A Bake node that holds an animation would replay one clip in all, as a baked zone would.
+        replays = any(bake.bake_mode == "ANIMATION" and bake.node and not bake.node.mute for bake in settings.bakes)
+        return replays or any(node.bl_idname == _SIMULATION_NODE for node in _nodes(settings.node_group))
     if modifier.type == "PARTICLE_SYSTEM":
         particles = settings.particle_system
         return particles.settings.type != "HAIR" or bool(particles.use_hair_dynamics)
@@ -37,6 +43,19 @@ def depends_on_time(modifier: Modifier) -> bool:
     if modifier.type == "MESH_CACHE":
         return bool(settings.play_mode == "SCENE")
     return modifier.type in _CLOCKED or is_simulation(modifier)
+
+
+def metaball_family(ob: Object) -> list[Object]:
+    """The metaballs that melt into one surface with this one. The first has that surface."""
+
+    def parts(ball: Object) -> tuple[str, int]:
+        match = re.fullmatch(r"(.*)\.(\d+)", name_of(ball), re.DOTALL)
+        return (match[1], int(match[2])) if match else (name_of(ball), 0)
+
+    if ob.type != "META":
+        return []
+    namesakes = (ball for ball in bpy.data.objects if ball.type == "META" and parts(ball)[0] == parts(ob)[0])
+    return sorted((ball for ball in namesakes if set(ball.users_scene) & set(ob.users_scene)), key=parts)
 
 
 def node_trees(tree: NodeTree | None) -> list[NodeTree]:

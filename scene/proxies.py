@@ -3,7 +3,7 @@
 from typing import Any
 
 import bpy
-from bpy.types import Depsgraph, Mesh, Object, Scene
+from bpy.types import Depsgraph, Material, Mesh, Object, Scene
 
 from .journal import Journal
 
@@ -16,6 +16,7 @@ def temporary_scene(journal: Journal, like: Scene | None = None) -> Scene:
         scene.render.fps, scene.render.fps_base = like.render.fps, like.render.fps_base
         scene.use_gravity, scene.gravity = like.use_gravity, like.gravity
         scene.frame_start, scene.frame_end = like.frame_start, like.frame_end
+        scene.camera = like.camera
     return scene
 
 
@@ -45,9 +46,23 @@ def realized_copy(journal: Journal, source: Object) -> Object:
     ob, tree, output = node_object(journal, journal.temporary(bpy.data.meshes.new(TEMPORARY)))
     info, realize = tree.nodes.new("GeometryNodeObjectInfo"), tree.nodes.new("GeometryNodeRealizeInstances")
     info.inputs["Object"].default_value = source
-    tree.links.new(info.outputs["Geometry"], realize.inputs[0])
+    shown = info.outputs["Geometry"]
+    for number, material_slot in enumerate(source.material_slots):
+        if material_slot.link == "OBJECT":  # The geometry knows only the materials of its data.
+            shown = _with_material(tree, shown, number, material_slot.material)
+    tree.links.new(shown, realize.inputs[0])
     tree.links.new(realize.outputs[0], output)
     return ob
+
+
+def _with_material(tree: Any, geometry: Any, number: int, material: Material | None) -> Any:
+    kinds = ("GeometryNodeInputMaterialIndex", "ShaderNodeMath", "GeometryNodeSetMaterial")
+    index, is_it, setter = map(tree.nodes.new, kinds)
+    is_it.operation, is_it.inputs[1].default_value, setter.inputs["Material"].default_value = "COMPARE", number, material
+    tree.links.new(index.outputs[0], is_it.inputs[0])
+    tree.links.new(is_it.outputs[0], setter.inputs["Selection"])
+    tree.links.new(geometry, setter.inputs[0])
+    return setter.outputs[0]
 
 
 def transform_watcher(journal: Journal, objects: list[Object]) -> Object:

@@ -1,13 +1,14 @@
-"""Running simulations afresh for a take, without touching the caches that the user has."""
+"""Running simulations afresh for a take, without touching what the user has baked."""
 
 from collections.abc import Iterable, Iterator
 from typing import Any
 
 import bpy
-from bpy.types import ID, Object, Scene
+from bpy.types import ID, LayerCollection, Object, Scene
 
 from .journal import Journal
 from .modifiers import is_simulation
+from .node_stand_in import replace_with_twin
 
 
 def simulated(datablocks: Iterable[ID]) -> list[Object]:
@@ -21,39 +22,83 @@ def is_falling(ob: Object) -> bool:
 
 def effectors(scene: Scene, own: Iterable[Object]) -> list[Object]:
     """The colliders and force fields that act on a simulation in `scene`."""
-    shown = [ob for ob in scene.view_layers[0].objects if not ob.hide_viewport]
-    return [ob for ob in dict.fromkeys((*shown, *own)) if _is_effector(ob)]
+    layer = bpy.context.view_layer if scene == bpy.context.scene else scene.view_layers[0]
+    return [ob for ob in dict.fromkeys((*_enabled(layer.layer_collection), *own)) if _is_effector(ob)]
+
+
+def _enabled(layer: LayerCollection) -> Iterator[Object]:
+    if not layer.collection.hide_viewport:
+        yield from (ob for ob in layer.collection.objects if not ob.hide_viewport and not layer.exclude)
+        for child in layer.children:
+            yield from _enabled(child)
 
 
 def _is_effector(ob: Object) -> bool:
     if ob.field is not None and ob.field.type != "NONE":
         return True
-    return any(modifier.type in ("COLLISION", "DYNAMIC_PAINT") for modifier in ob.modifiers)
+    return any(modifier.type in ("COLLISION", "DYNAMIC_PAINT", "FLUID") for modifier in ob.modifiers)
+
+
+def fixed_bakes(scene: Scene, objects: list[Object]) -> list[Object]:
+    """Those whose baked cache cannot be set aside, so that every take would replay it."""
+    world = scene.rigidbody_world
+    return [
+        ob
+        for ob in objects
+        if (world and is_falling(ob) and world.point_cache.is_baked)
+        or (not _takes_caches(ob) and any(owner.point_cache.is_baked for owner in _cache_owners(ob)))
+    ]
 
 
 def start_afresh(journal: Journal, scene: Scene, objects: list[Object], first: int, last: int) -> None:
     """Give each simulation an empty cache over `first` to `last`."""
+    last = max(last, first + 1)
     journal.set(scene, "use_custom_simulation_range", True)
-    for name in ("simulation_frame_start", "simulation_frame_end"):
-        journal.remember(scene, name)
-    scene.simulation_frame_end, scene.simulation_frame_start = last, first
-    scene.simulation_frame_end = last
+    _set_range(journal, scene, "simulation_frame_start", "simulation_frame_end", first, last)
     for ob in objects:
         for owner in _cache_owners(ob):
-            _swap_cache(journal, scene, owner, first, last)
-        for modifier in ob.modifiers:
-            for bake in modifier.bakes if modifier.type == "NODES" else ():
-                journal.set(bake, "use_custom_simulation_frame_range", False)
-        if any(modifier.type == "NODES" and is_simulation(modifier) for modifier in ob.modifiers):
-            journal.on_restore(ob.update_tag)
-            ob.update_tag()
+            if _takes_caches(ob):
+                _swap_cache(journal, scene, owner, first, last)
+            else:
+                _reuse_cache(journal, owner.point_cache, first, last)
+        for modifier in [m for m in ob.modifiers if m.type == "NODES" and m.show_viewport and is_simulation(m)]:
+            replace_with_twin(journal, ob, modifier)
     if scene.rigidbody_world and any(map(is_falling, objects)):
-        _swap_cache(journal, scene, scene.rigidbody_world, first, last)
+        _reuse_cache(journal, scene.rigidbody_world.point_cache, first, last)  # Adding one here crashes Blender.
+
+
+def _takes_caches(ob: Object) -> bool:
+    return not ob.library and not ob.override_library
 
 
 def _cache_owners(ob: Object) -> Iterator[Any]:
-    yield from (modifier for modifier in ob.modifiers if modifier.type in ("CLOTH", "SOFT_BODY"))
+    for modifier in ob.modifiers:
+        if modifier.type in ("CLOTH", "SOFT_BODY"):
+            yield modifier
+        elif modifier.type == "DYNAMIC_PAINT" and modifier.canvas_settings:
+            yield from modifier.canvas_settings.canvas_surfaces
     yield from ob.particle_systems
+
+
+def _set_range(journal: Journal, owner: Any, start: str, end: str, first: int, last: int) -> None:
+    """Each end may be held back by the other, so one is set twice."""
+
+    def put(low: int, high: int) -> None:
+        for name, frame in ((end, high), (start, low), (end, high)):
+            setattr(owner, name, frame)
+
+    journal.on_restore(put, getattr(owner, start), getattr(owner, end))
+    put(first, last)
+
+
+def _reuse_cache(journal: Journal, cache: Any, first: int, last: int) -> None:
+    def outdate() -> None:
+        cache.frame_step = cache.frame_step
+
+    if not cache.is_baked:
+        journal.on_restore(outdate)
+        _set_range(journal, cache, "frame_start", "frame_end", first, last)
+        outdate()
 
 
 def _swap_cache(journal: Journal, scene: Scene, owner: Any, first: int, last: int) -> None:
@@ -70,4 +115,4 @@ def _swap_cache(journal: Journal, scene: Scene, owner: Any, first: int, last: in
     run(bpy.ops.ptcache.add)
     journal.on_restore(take_back, active)
     cache = owner.point_cache
-    cache.frame_start, cache.frame_end = first, max(last, first + 1)
+    cache.frame_start, cache.frame_end = first, last

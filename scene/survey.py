@@ -42,6 +42,9 @@ def read_survey(cast: Cast) -> Survey:
                 with _evaluated(cast, [name], frame) as depsgraph:
                     part = _part(cast, name, depsgraph, rigs, uses)  # noqa: PLW2901
             parts[name] = _with_shape_keys(cast, part, frame, problems)
+    for name in parts:
+        for material in cast.later_materials(name):
+            _enlist(cast, material, tuple(map(name_of, getattr(cast.objects[name].data, "uv_layers", ()))), uses)
     materials = export_materials(uses)
     top = cast.names[asset.top]
     return Survey(
@@ -56,7 +59,7 @@ def read_survey(cast: Cast) -> Survey:
         fps=asset.scene.render.fps / asset.scene.render.fps_base,
         materials=materials.materials,
         textures=materials.textures,
-        problems=(*problems, *materials.problems),
+        problems=(*problems, *cast.problems(), *materials.problems),
     )
 
 
@@ -109,6 +112,7 @@ def _part(cast: Cast, name: str, depsgraph: Depsgraph, rigs: dict[str, Rig], use
         surely_deforms=stack.is_simulated,
         is_simulated=cast.simulates([name]),
         hazards=stack.hazards,
+        creases_by_angle=stack.creases_by_angle,
         visibility=next((path for path in ("hide_render", "hide_viewport") if path in paths), ""),
     )
     if stack.armature is None or not len(surface.triangles):

@@ -90,10 +90,10 @@ class Nodes:
         return self.modifier
 
 
-def exported(folder, asset, **settings):
-    """Export without a warning, validate, and give the asset's folder and index."""
+def exported(folder, asset, expected=(), **settings):
+    """Export with none but the `expected` warnings, validate, and give the asset's folder and index."""
     report = export_scene(folder, **settings)
-    assert [str(problem) for problem in report.problems] == []
+    assert all(problem.code in expected for problem in report.problems), "\n".join(map(str, report.problems))
     validate(folder)
     return folder / asset, read_index(folder / asset)
 
@@ -130,8 +130,8 @@ def worst_degrees(folder, clip, objects, frames=None, *, actions=None, item=None
 
 def assert_plays(folder, clip, objects, frames=None, **options):
     """Vertices within a millimetre and normals within three degrees, on every frame."""
-    assert worst_mm(folder, clip, objects, frames, **options) <= 1
-    assert worst_degrees(folder, clip, objects, frames, **options) <= 3
+    assert (mm := worst_mm(folder, clip, objects, frames, **options)) <= 1, f"{mm} mm"
+    assert (degrees := worst_degrees(folder, clip, objects, frames, **options)) <= 3, f"{degrees} degrees"
 
 
 def travel_mm(folder, clip, item=None):
