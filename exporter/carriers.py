@@ -6,7 +6,7 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..scene.measured import Anchor, Motion, Part, Survey
-from .space import inverse
+from .space import inverse, is_singular
 
 
 class Carrier(NamedTuple):
@@ -22,7 +22,12 @@ class Carrier(NamedTuple):
         if not self.mesh:
             return posed
         rig = survey.rigs[self.anchor.object]
-        return posed @ inverse(owner @ rig.rest[rig.index[self.anchor.bone]]) @ motion.objects[self.mesh]
+        own = motion.objects[self.mesh]
+        carried = posed @ inverse(owner @ rig.rest[rig.index[self.anchor.bone]]) @ own
+        # Bones cannot move an object that has scale 0: all of it stays at its origin.
+        gone = is_singular(own)
+        carried[gone] = own[gone] * [0, 0, 0, 1]
+        return carried
 
     def at_rest(self, survey: Survey) -> Floats:
         owner = survey.bodies[self.mesh or self.anchor.object].rest

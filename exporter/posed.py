@@ -26,9 +26,11 @@ class Posed:
 
     @property
     def key_times(self) -> Floats:
-        """In single precision and never late, so that a step has been taken when a player asks for its frame."""
+        """In single precision. When a player asks for a frame, a jump up to it is over and a later one not begun."""
         times = self.seconds.astype(np.float32)
-        times = np.where(times > self.seconds - 1e-9, np.nextafter(times, np.float32(-1)), times)
+        early = np.where(times > self.seconds - 1e-9, np.nextafter(times, np.float32(-1)), times)
+        late = np.where(times < self.seconds + 1e-9, np.nextafter(times, np.float32(np.inf)), times)
+        times = np.where(self.motion.before_jump, late, early)
         times[0] = 0
         before = np.flatnonzero(self.motion.before_jump)
         times[before] = np.minimum(times[before], np.nextafter(times[before + 1], np.float32(-1)))

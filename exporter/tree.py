@@ -105,7 +105,8 @@ class Tree:
         matrices = worlds if len(self.link_of) == len(self.links) else worlds[:, self.link_of]
         leaves: list[tuple[Ints, Floats, Floats]] = []
         if len(self._stretched):
-            own = _steadied(Pose.from_matrices(worlds[:, self._stretched]))
+            at_rest = self._rest[self.inner[self._stretched]] if self._rest else None
+            own = _steadied(Pose.from_matrices(worlds[:, self._stretched]), at_rest)
             matrices[:, self.outer[self._stretched], :3, :3] = quaternion.to_matrix(own.rotation)
             leaves.append((self.inner[self._stretched], quaternion.IDENTITY, own.scale))
         if len(self._skewed):
@@ -117,7 +118,7 @@ class Tree:
             leaves.append((self.inner[self._skewed], quaternion.conjugate(there), np.ones(3)))
         above = matrices[:, self._parents]
         above[:, 0] = np.eye(4)
-        pose = _steadied(_locals(above, matrices, self._rest))
+        pose = _steadied(_locals(above, matrices, self._rest), self._rest)
         for nodes, rotation, scale in leaves:
             pose.translation[:, nodes], pose.rotation[:, nodes], pose.scale[:, nodes] = 0, rotation, scale
         return Pose(pose.translation, quaternion.continuous(pose.rotation), pose.scale), matrices
@@ -128,7 +129,7 @@ class Tree:
         for link, outer, inner in zip(self.links, self.outer.tolist(), self.inner.tolist(), strict=True):
             rank = {"bone": 0, "mesh": 1, "slot": 1}.get(link.kind, 2)
             if link.kind in ("mesh", "slot"):
-                suffixes = ("_pivot", "_shear")[: inner - outer] + ("",)
+                suffixes = (*("_pivot", "_shear")[: inner - outer], "")
             else:
                 suffixes = ("", *("_shear", "_stretch")[2 - (inner - outer) :])
             wanted += [(3 if s else rank, outer + n, link.name + s) for n, s in enumerate(suffixes)]
@@ -156,17 +157,36 @@ def _locals(above: Floats, own: Floats, rest: Pose | None) -> Pose:
     return Pose.from_matrices(local)
 
 
-def _steadied(pose: Pose) -> Pose:
-    """A node with scale 0 has no rotation to read. Holding the nearest one keeps it from spinning as it grows."""
+def _steadied(pose: Pose, rest: Pose | None) -> Pose:
+    """The same matrices, split so that they blend: a matrix does not tell which axis is mirrored, nor, with scale 0,
+    how it is turned."""
+    for node in np.flatnonzero((pose.scale < 0).any(axis=(0, 2))):
+        _hold_mirror(pose.rotation[:, node], pose.scale[:, node], rest.scale[node] if rest else None)
     gone = np.abs(pose.scale).max(axis=-1) < 1e-9
     for node in np.flatnonzero(gone.any(axis=0) & ~gone.all(axis=0)):
         pose.rotation[:, node] = pose.rotation[nearest_valid(~gone[:, node]), node]
     return pose
 
 
+def _hold_mirror(rotation: Floats, scale: Floats, rest: Floats | None) -> None:
+    """Each run of mirrored frames keeps one axis: that of the rest pose, else the one that turns least into it."""
+    mirrored = np.flatnonzero((scale < 0).any(axis=-1))
+    for run in np.split(mirrored, np.flatnonzero(np.diff(mirrored) > 1) + 1):
+        # By frame, and by the axis that is to be negative.
+        signs = np.where(scale[run] < 0, -1, 1)[:, None] * (1 - 2 * np.eye(3))
+        turned = quaternion.from_matrix(quaternion.to_matrix(rotation[run])[:, None] * signs[..., None, :])
+        if rest is not None and (rest < 0).sum() == 1:
+            axis = rest.argmin()
+        else:
+            solid = np.flatnonzero(scale[: run[0]].min(axis=-1) > 1e-9)
+            axis = np.abs(turned[0] @ rotation[solid[-1] if len(solid) else run[0]]).argmax()
+        rotation[run], scale[run] = turned[:, axis], scale[run] * signs[:, axis]
+
+
 def _polar(axes: Floats) -> tuple[Floats, Floats, Floats]:
     """`axes = turn @ along @ diag(scale) @ along.T`, with `along` changing as little as it can from frame to frame."""
-    turn = nearest_rotation(axes)
+    # A mirror goes into all three scales. Which single one would take it could change from frame to frame.
+    turn = nearest_rotation(np.where(determinant(axes) < 0, -1, 1)[..., None, None] * axes)
     stretch = turn.swapaxes(-1, -2) @ axes
     # Where two directions stretch alike, the nudge picks the same pair on every frame.
     nudge = np.abs(stretch).max(axis=(-1, -2), keepdims=True) * np.diag([0, 4e-6, 8e-6])

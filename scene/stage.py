@@ -105,6 +105,7 @@ class Stage:
         self._pre_roll = pre_roll
         self.needed = dependencies.of(asset.all_objects)
         self.simulated = simulation.simulated(self.needed)
+        journal.on_restore(simulation.forget_takes, self.simulated)
         self._effectors = simulation.effectors(asset.scene, asset.all_objects) if self.simulated else []
         self.needed = dependencies.of([*self.needed, *self._effectors])
         self.in_own_scene = any(map(simulation.is_falling, self.simulated)) or any(map(_reads_scene, self.needed))
@@ -150,6 +151,8 @@ class Stage:
             scene = self._scene_with((*shown, *self._effectors) if simulate else tuple(shown), journal)
             if not simulate:
                 if self._pending and take:
+                    for constraint in self._pending:
+                        constraint.id_data.update_tag()  # Its evaluated copy has the inverse of an earlier run.
                     evaluate(scene, take.start)
                 yield from (evaluate(scene, frame) for frame in frames)
                 return

@@ -9,6 +9,7 @@ from ..core.arrays import Bools, Floats
 from ..core.problem import KitbakeError
 from . import versions
 from .channels import Keyed, strips_of
+from .curves import SNAP
 from .library import Take
 
 MAX_FRAMES = 100_000
@@ -20,16 +21,20 @@ def sample_frames(take: Take, keyed: Keyed, with_jumps: bool) -> tuple[Floats, B
     if take.end - take.start > MAX_FRAMES:
         cause = f"It runs for {take.end - take.start:,.0f} frames, and the limit is {MAX_FRAMES:,}."
         raise KitbakeError("too-long", take.name, cause, "Delete stray keys, or give the action a manual frame range.")
-    jumps = np.unique(np.round(_jumps(take, keyed), 4)) if with_jumps else np.empty(0)
-    jumps = jumps[(jumps > take.start + 2 * _HAIR) & (jumps <= take.end)]
-    inner = np.union1d(np.arange(math.ceil(take.start), take.end), jumps)
-    inner = inner[(inner > take.start + 2 * _HAIR) & (inner < take.end - 2 * _HAIR)]
-    frames = np.unique([take.start, *inner, take.end]).astype(float)
-    frames = frames[np.diff(frames, append=np.inf) > 2 * _HAIR]
-    after = np.unique(frames[np.minimum(np.searchsorted(frames, jumps), len(frames) - 1)])
-    before = after[after > frames[0]] - _HAIR
-    frames = np.union1d(frames, before)
-    return frames, np.isin(frames, before)
+    start, end = take.start, take.end
+    # Far from frame 0, single precision needs more room between two samples.
+    hair = max(_HAIR, 2 * float(np.spacing(np.float32(max(abs(start), abs(end), end - start)))))
+    jumps = _jumps(take, keyed) if with_jumps else np.empty(0)
+    jumps = jumps[(jumps > start + SNAP) & (jumps <= end + SNAP)]
+    before = np.floor(np.minimum(jumps - 2 * SNAP, end - hair / 2) / hair) * hair
+    after = np.ceil(np.maximum(jumps - SNAP / 2, start + hair / 2) / hair) * hair
+    inner = np.concatenate([np.arange(math.ceil(start), end), before, after])
+    frames = np.unique([start, *inner[(inner >= start + hair / 2) & (inner <= end - hair / 2)], end]).astype(float)
+    if end - start < hair:
+        frames = frames[:1]
+    is_before = np.isin(frames, np.where(before < start + hair / 2, start, before))
+    is_before[-1] = False
+    return frames, is_before
 
 
 def _jumps(take: Take, keyed: Keyed) -> Floats:
@@ -46,4 +51,6 @@ def _strip_jumps(strip: Any, keyed: Keyed) -> Floats:
     inside = keyed.curves(strip.action, versions.assigned_slot(strip)).jumps(first, last) - first
     inside = np.append(last - first - inside if strip.use_reverse else inside, 0)
     cycles = np.arange(math.ceil(strip.repeat))[:, None] * (last - first)
-    return (strip.frame_start + (cycles + inside) * strip.scale).ravel()
+    played = (strip.frame_start + (cycles + inside) * strip.scale).ravel()
+    # A strip still plays on its last frame, even where the next one starts there.
+    return np.append(played[played <= strip.frame_end + SNAP], strip.frame_end + _HAIR / 2)
