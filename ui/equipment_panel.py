@@ -60,7 +60,8 @@ class KITBAKE_PT_equipment(AssetPanel):
         widgets.refusal(column, context, "set_item")
         kind = labelled(column, "Kind")
         kind.label(text=_kind(item))
-        button(kind, "measure", icon="DRIVER_DISTANCE")
+        if not state.now.job:
+            button(kind, "measure", icon="DRIVER_DISTANCE")
         slot = labelled(column, "Slot")
         slot.menu("KITBAKE_MT_slots", text=printable(item.slot or "Auto"), translate=False)
         button(slot, "snap_item", icon="SNAP_ON")

@@ -18,6 +18,15 @@ class KITBAKE_PT_export(Panel):
         layout.prop(context.scene.kitbake, "directory", text="")
         row = layout.row(align=True)
         row.scale_y = 1.4
+        if job:
+            # No greyed-out buttons: Blender would leave the one under the pointer grey after the export.
+            share, doing = job.progress
+            row.label(text=f"{'Exporting' if job.folder else 'Measuring'}. Esc cancels", icon="TIME")
+            widgets.name(layout, doing)
+            row = layout.row(align=True)
+            row.progress(factor=share, text=f"{share:.0%}")
+            button(row, "cancel_export", icon="X")
+            return
         button(row, "export", "Export All", "EXPORT", scope="ALL")
         row, asset, clip = layout.row(align=True), state.active_asset(), state.active_clip()
         for scope, view, text in (
@@ -27,11 +36,7 @@ class KITBAKE_PT_export(Panel):
             part = row.row(align=True)
             part.enabled = view is not None
             button(part, "export", text, scope=scope)
-        if job:
-            (share, doing), row = job.progress, layout.row(align=True)
-            row.progress(factor=share, text=printable(f"{share:.0%} {doing}"), translate=False)
-            button(row, "cancel_export", icon="X")
-        elif not context.blend_data.filepath and context.scene.kitbake.directory.startswith("//"):
+        if not context.blend_data.filepath and context.scene.kitbake.directory.startswith("//"):
             paragraph(layout, context, "Save the file, or choose a folder.", icon="INFO")
         elif state.now.results.summary:
             paragraph(layout, context, state.now.results.summary)
