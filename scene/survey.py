@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 from bpy.types import Depsgraph, Material, Object
+from mathutils import Vector
 
 from ..core.arrays import Floats
 from ..core.pose import determinant
@@ -32,6 +33,10 @@ def read_survey(cast: Cast) -> Survey:
     with Journal() as journal:
         for armature in cast.armatures:
             journal.set(armature.data, "pose_position", "REST")
+        for ob in cast.objects.values():
+            # Scale 0 leaves nothing to measure. What grows in a clip rests at full size, all else nearly flat.
+            least = 1.0 if "scale" in cast.stage.keyed.paths(ob) else 1e-4 * (max(map(abs, ob.scale)) or 1)
+            journal.set(ob, "scale", Vector([size if abs(size) > 1e-6 else least for size in ob.scale]))
         with _evaluated(cast, list(cast.objects), frames[0]) as depsgraph:
             bodies = {name: _body(cast, name, depsgraph) for name in cast.objects}
             parts = {name: _part(cast, name, depsgraph, rigs, uses) for name in cast.stacks}
