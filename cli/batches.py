@@ -106,7 +106,7 @@ class Batch:
             if given.scheduler:
                 from ..exporter.cluster import Cluster
 
-                self._runner = Cluster(given.scheduler, given.blender, timeout=given.timeout)
+                self._runner = Cluster(given.scheduler, given.blender, timeout=given.timeout, verbose=given.verbose)
             else:
                 size = 1 if self._settings.add else given.jobs or min(_cores(), MOST_JOBS_BY_DEFAULT)
                 self._runner = Pool(size, given.blender, timeout=given.timeout, verbose=given.verbose)

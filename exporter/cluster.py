@@ -3,37 +3,42 @@
 import json
 import logging
 import queue
+import socket
 import threading
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
 from ..core.problem import KitbakeError, Problem
 from ..formats.records import from_json
 from .jobs import Job, Outcome, encode, failure
-from .report import Progress
+from .report import Progress, Report
 from .runners import POLL_SECONDS
 from .worker import Worker
+
+CONNECT_SECONDS = 20
 
 _kept = threading.local()  # Each thread of a Dask worker keeps a Blender between jobs.
 
 
 class Cluster:
-    def __init__(self, address: str, blender: Path | None, *, timeout: float | None) -> None:
+    def __init__(self, address: str, blender: Path | None, *, timeout: float | None, verbose: bool = False) -> None:
         try:
             import distributed
         except ImportError:
             remedy = "Install it: pip install 'dask[distributed]'."
             raise KitbakeError("no-cluster", "--scheduler", "This Python lacks Dask.", remedy) from None
-        logging.getLogger("distributed").setLevel(logging.CRITICAL)
+        if not verbose:
+            logging.disable()  # Dask, Tornado and asyncio each log a lost connection with a traceback.
         self._address = address
         # The workers start in other folders. A bare name is looked up on their PATH.
         program = blender.absolute() if blender and len(blender.parts) > 1 else blender
         self._options = (str(program) if program else None, timeout)
         try:
-            self._client = distributed.Client(address, set_as_default=False)
+            self._client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
             cause = f"No Dask scheduler answers there: {str(error).rstrip('.')}."
             raise KitbakeError("no-cluster", address, cause, "Use the address that `dask scheduler` printed.") from None
@@ -48,6 +53,8 @@ class Cluster:
         while pending:
             try:
                 job, future = pending.pop(finished.get(timeout=0.5).key)
+                if future.status == "cancelled":
+                    raise self._gone()
                 yield job, _outcome(job, future)
             except queue.Empty:
                 doing = f"{len(pending)} left on the cluster" if self._has_workers() else "waiting for a Dask worker"
@@ -59,11 +66,15 @@ class Cluster:
                 return bool(self._client.nthreads())
         except (OSError, CancelledError):
             pass
+        raise self._gone()
+
+    def _gone(self) -> KitbakeError:
         remedy = "Start it and export again; finished files are not baked twice."
-        raise KitbakeError("no-cluster", self._address, "The scheduler has gone.", remedy)
+        return KitbakeError("no-cluster", self._address, "The scheduler has gone, or was restarted.", remedy)
 
     def close(self) -> None:
         self._client.close()
+        logging.disable(logging.NOTSET)
 
 
 def _outcome(job: Job, future: Any) -> Outcome:
@@ -87,5 +98,6 @@ def export_remotely(order: str, blender: str | None, timeout: float | None) -> s
         while (outcome := _kept.worker.poll()) is None:
             time.sleep(POLL_SECONDS)
     except KitbakeError as error:
-        outcome = failure(job, error.problem)
+        problem = replace(error.problem, subject=f"{error.problem.subject} on {socket.gethostname()}")
+        outcome = Outcome(Report(job.name, problems=(problem,)))
     return encode(outcome)

@@ -20,9 +20,9 @@ def open_blend(path: Path, *, run_scripts: bool = False) -> None:
         if version and version > bpy.app.version[:2]:
             cause = f"It was saved by Blender {_text(version)}, and Blender {_text(bpy.app.version)} cannot open it."
             raise KitbakeError("newer-blend", str(path), cause, _use(version)) from None
-        # Blender's reason follows the last mention of the path.
+        # Blender's reason follows the last mention of the path, unless it does not know the format at all.
         said = " ".join(str(error).rpartition(path.name)[2].split()).lstrip("'\":, ").removeprefix("Error: ")
-        cause = f"Blender cannot open it: {said.rstrip('. ')}."
+        cause = f"Blender cannot open it: {said.rstrip('. ') or 'the format is not known'}."
         raise KitbakeError("bad-blend", str(path), cause, "Try its backup (.blend1), or an earlier copy.") from None
 
 

@@ -44,7 +44,7 @@ def main() -> int:
         return 0
     if arguments.task in ("test", "setup"):
         install_node_packages()
-    scripts = install(blender, python, "blender" if arguments.task == "example" else EXTRAS)
+    scripts = install(blender, python, "player" if arguments.task == "example" else EXTRAS)
     if arguments.task == "setup":
         return 0
     if arguments.task == "lint":
@@ -55,10 +55,12 @@ def main() -> int:
 
 def example(scripts: Path) -> int:
     blend = Path("out", "elven.blend")
+    print(f"Building {blend} and exporting it.", flush=True)
     status = call(scripts / "python", Path("examples", "elf.py"), blend)
     status = status or call(scripts / "kitbake", "export", blend, "-o", "out")
     if not status:
-        print(f"The files are in {ROOT / 'out' / 'elven'}. The command is {scripts / 'kitbake'}.")
+        kitbake, folder = (os.path.relpath(path) for path in (scripts / "kitbake", ROOT / "out" / "elven"))
+        print(f"Watch the elf: {kitbake} play {folder}\nYour own file: {kitbake} export FILE.blend -o out")
     return status
 
 

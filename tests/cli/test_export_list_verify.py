@@ -1,3 +1,4 @@
+import gzip
 import json
 import re
 import shutil
@@ -47,6 +48,7 @@ def test_files_that_only_blender_can_judge(tmp_path):
     data = save_rig(tmp_path / "good.blend").read_bytes()
     (tmp_path / "cut.blend").write_bytes(data[: len(data) // 3])
     (tmp_path / "future.blend").write_bytes(b"BLENDER17-99v0900" + bytes(100))
+    (tmp_path / "archive.blend").write_bytes(gzip.compress(b"something else"))
     shutil.copy(tmp_path / "good.blend", tmp_path / "blocked.blend")
     (tmp_path / "out").mkdir()
     (tmp_path / "out" / "blocked").write_text("mine")
@@ -56,6 +58,7 @@ def test_files_that_only_blender_can_judge(tmp_path):
     result = kitbake("export", ".", "-o", "out", "named.blend", "--json", "--jobs", 1, cwd=tmp_path)
     assert result.returncode == 1
     assert {report["file"]: codes(report) for report in json.loads(result.stdout)["files"]} == {
+        "archive.blend": ["bad-blend"],
         "blocked.blend": ["cannot-write"],
         "cut.blend": ["bad-blend"],
         "future.blend": ["newer-blend"],
@@ -65,6 +68,7 @@ def test_files_that_only_blender_can_judge(tmp_path):
     }
     assert "error: named.blend" in result.stderr
     assert "warning: void.blend" in result.stderr
+    assert len(re.findall(r"Blender cannot open it: \w", result.stderr)) == 2
     assert "Blender 9.0" in result.stderr
     assert "Traceback" not in result.stderr
     assert set(contents(tmp_path / "out")) == {"blocked", *(f"good/{name}" for name in RIG_FILES)}

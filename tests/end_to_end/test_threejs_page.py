@@ -1,6 +1,7 @@
-"""The snippets of docs/threejs.md, under Node and in Chromium."""
+"""The manual's snippets that play the elf: under Node, in Chromium and in Python."""
 
 import json
+import re
 import runpy
 import shutil
 import subprocess
@@ -11,10 +12,15 @@ import pytest
 
 from support import elven, web
 from support.distance import distance_mm
+from support.exports import export_scene
+from support.gltf_files import document_of
+from support.scenes import add_action
 from support.three import NODE_MODULES
 from support.truth import sample
 
 HERE = Path(__file__).resolve().parent
+
+pytestmark = pytest.mark.once
 
 
 def run_snippet(number, actor, steps, scratch):
@@ -55,7 +61,37 @@ def test_any_actor_with_its_items(request, export, elf_blend, tmp_path):
         assert shown["textured"] == ["emblem"] * ("shield" in items)
 
 
-@pytest.mark.once
+def test_shape_keys_of_items_material_tracks_and_compact_meshes(elf_blend, tmp_path):
+    bpy.ops.wm.open_mainfile(filepath=str(elf_blend))
+    actions = elven.actions("walk")
+    for name in ("body", "tunic@elven"):
+        mesh = bpy.data.objects[name]
+        mesh.shape_key_add(name="Basis")
+        swell = mesh.shape_key_add(name="swell")
+        swell.value = 0
+        for point in swell.data:
+            point.co.x *= 1.3
+        keys = mesh.data.shape_keys
+        actions[keys] = add_action(f"elven.walk.{name}", keys, {'key_blocks["swell"].value': {1: 0, 13: 1}})
+    skin = bpy.data.materials["skin"].node_tree
+    add_action("elven.walk.skin", skin, {'nodes["Principled BSDF"].inputs[2].default_value': {1: 0.2, 13: 1}})
+    export_scene(tmp_path / "out", only=("elven.walk",), compact=True, shared_textures=True)
+    assert "KHR_animation_pointer" in document_of(tmp_path / "out/elven/elven.walk.glb")["extensionsUsed"]
+    steps = [{"clip": "walk", "items": items, "seconds": 0.3} for items in ([], ["tunic", "shield", "cape"])]
+    for step, shown in zip(steps, run_snippet(1, tmp_path / "out/elven", steps, tmp_path), strict=True):
+        expected = sample(["body", *(f"{item}@elven" for item in step["items"])], [1, 10], actions)[-1]
+        assert distance_mm(shown["vertices"], expected) <= 1
+
+
+def test_the_python_of_getting_started(elf_blend, elf_export, tmp_path, monkeypatch):
+    (code,) = re.findall(r"```python\n(.*?)```", (web.DOCS / "getting-started.md").read_text("utf-8"), re.DOTALL)
+    shutil.copytree(elf_export, tmp_path / "out/elven")
+    monkeypatch.chdir(tmp_path)
+    exec(code, names := {})
+    bpy.ops.wm.open_mainfile(filepath=str(elf_blend))
+    assert distance_mm([*names["body"], *names["sword"]], blender_shows("walk", 10, ["sword"])) <= 1
+
+
 @pytest.mark.skipif(not web.CHROMIUM, reason="install Chromium, or name it in KITBAKE_CHROMIUM")
 def test_chromium_draws_what_blender_renders(elf_blend, elf_export):
     tool = runpy.run_path(str(HERE.parents[1] / "tools" / "render_elf.py"))
