@@ -14,6 +14,7 @@ import traceback
 from pathlib import Path
 
 import bpy
+
 from export import kitbake, peak_megabytes, print_table
 
 Figures = dict[str, float]

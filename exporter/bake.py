@@ -11,7 +11,9 @@ from ..core.problem import KitbakeError, Problem
 from ..formats.gltf_read import read_model
 from ..formats.gltf_write import MAX_GLB_BYTES, encode_glb
 from ..formats.index import ClipEntry, Event, Index
+from ..scene.measured import Part
 from .bone_clip import bone_clip
+from .carriers import carriers_of
 from .check import Check, Miss
 from .equipment import parts_of
 from .folder import ActorFolder
@@ -43,7 +45,7 @@ class Baker:
     def refuse_too_large(self, clip: str) -> None:
         take, parts = self._footage.takes[clip], self._plan.survey.parts
         for names in self._framed(clip).values():
-            moving = [name for name in names if parts[name].armature or parts[name].suspect or parts[name].shape_keys]
+            moving = [name for name in names if self._may_deform(parts[name], clip)]
             vertices, frames = (
                 sum(len(self._models.layouts[name].vertices) for name in moving),
                 take.end - take.start + 1,
@@ -54,6 +56,10 @@ class Baker:
                 raise KitbakeError(
                     "too-large", f"{self._index.name}.{clip}", cause, f"Cut the clip in parts. {_FEWER_FRAMES}"
                 )
+
+    def _may_deform(self, part: Part, clip: str) -> bool:
+        is_suspect = bool(part.suspect) and f"steady:{part.name}" not in self._plan.facts.of[clip]
+        return is_suspect or bool(part.shape_keys) or len(carriers_of(self._plan.survey, part)) > 1
 
     def bake(self, clip: str) -> tuple[ClipEntry, ClipNotes]:
         footage, plan, entry = self._footage, self._plan, self._index.clips[clip]

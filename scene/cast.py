@@ -10,6 +10,7 @@ from ..core.problem import Problem
 from . import geometry
 from .deformers import Stack, read_stack
 from .journal import Journal
+from .lending import lend_items
 from .library import Take
 from .measured import Part, Shape
 from .modifiers import metaball_family, node_trees
@@ -23,6 +24,7 @@ class Cast:
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
         asset = stage.asset
+        lend_items(stage)
         self.objects: dict[str, Object] = {}
         for ob in asset.all_objects:
             name = name_of(ob)

@@ -53,19 +53,20 @@ def read_stack(ob: Object, armatures: set[Object], keyed: Keyed) -> Stack:
             follows_motion = armature is not None or bool(keyed.paths(keys))
             reshapes_motion = follows_motion and modifier.type not in _MODELLING
             if reshapes_motion or may_change(modifier, ob, keyed):
-                needs_pose = armature is not None and modifier.type not in _MODELLING
+                needs_pose = (armature is not None and modifier.type not in _MODELLING) or _sets_weights(modifier)
                 suspects.insert(0 if depends_on_time(modifier) else len(suspects), (label, needs_pose))
             if armature is not None and not reshapes_motion:
                 hazards.append(f"{label} after the armature")
     nodes = [m for m in active if m.type == "NODES" and not _is_cosmetic(m, ob, keyed)]
+    may_instance = ob.type == "EMPTY" or any(armature is None or _makes_instances(m) for m in nodes)
     return Stack(
         armature=armature,
         armature_modifier=skinning,
         suspect=suspects[0][0] if suspects else "",
-        suspect_follows_armature=any(after for _, after in suspects),
+        suspect_follows_armature=may_instance or any(after for _, after in suspects),
         is_simulated=any(is_simulation(m) and m.type in ("CLOTH", "SOFT_BODY", "NODES") for m in active),
         hazards=tuple(hazards),
-        may_instance=ob.type == "EMPTY" or any(armature is None or _makes_instances(m) for m in nodes),
+        may_instance=may_instance,
         creases_by_angle=any(map(_creases_by_angle, active)),
     )
 
@@ -78,7 +79,9 @@ def _causes_outside_the_stack(ob: Object, armature: Object | None, keyed: Keyed)
         "its parent": ob.parent is not None and ob.parent_type in ("LATTICE", "ARMATURE") and armature is None,
         "its absolute shape keys": keys is not None and not keys.use_relative and bool(keyed.paths(keys)),
         "the keys on its data": bool(keyed.paths(data)),
-        "its bevel or taper object": any(getattr(data, n, None) for n in ("bevel_object", "taper_object", "follow_curve")),
+        "its bevel or taper object": any(
+            getattr(data, n, None) for n in ("bevel_object", "taper_object", "follow_curve")
+        ),
         "its other metaballs": len(metaball_family(ob)) > 1,
         "its shape keys": ob.type != "MESH" and bool(keyed.paths(keys)),
     }
@@ -97,10 +100,16 @@ def _geometry_nodes(modifier: Any) -> list[Any]:
 
 def _is_cosmetic(modifier: Any, ob: Object, keyed: Keyed) -> bool:
     if modifier.type != "NODES":
-        return modifier.type in _COSMETIC
+        return modifier.type in _COSMETIC and not _sets_weights(modifier)
     is_keyed = _is_animated(modifier, ob, keyed) or any(map(keyed.paths, node_trees(modifier.node_group)))
     is_still = not is_keyed and not depends_on_time(modifier)
     return is_still and all(node.bl_idname in _COSMETIC_NODES for node in _geometry_nodes(modifier))
+
+
+def _sets_weights(modifier: Any) -> bool:
+    if modifier.type == "DATA_TRANSFER":
+        return modifier.use_vert_data and "VGROUP_WEIGHTS" in modifier.data_types_verts
+    return bool(modifier.type.startswith("VERTEX_WEIGHT"))
 
 
 def _creases_by_angle(modifier: Any) -> bool:

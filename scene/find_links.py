@@ -14,7 +14,12 @@ from .names import name_of, text_of
 _CARRYING = {"CHILD_OF", "COPY_TRANSFORMS", "ARMATURE"}
 _MAKING_FACES = {"NODES", "SKIN", "SCREW", "MESH_SEQUENCE_CACHE", "OCEAN", "VOLUME_TO_MESH", "PARTICLE_INSTANCE"}
 # What these point at is a tool, however it looks.
-_TOOLS = {"META": "part of another metaball", "BOOLEAN": "a cutter", "MESH_DEFORM": "a deforming cage", "FLOOR": "the floor of a constraint"}
+_TOOLS = {
+    "META": "part of another metaball",
+    "BOOLEAN": "a cutter",
+    "MESH_DEFORM": "a deforming cage",
+    "FLOOR": "the floor of a constraint",
+}
 # These take no more than a place or an angle from their target, which any model can lend.
 _BORROWING = {"MIRROR", "COPY_ROTATION", "COPY_SCALE", "TRANSFORM"}
 _SMOOTHING = ("Auto Smooth", "Smooth by Angle")

@@ -58,7 +58,11 @@ def realized_copy(journal: Journal, source: Object) -> Object:
 def _with_material(tree: Any, geometry: Any, number: int, material: Material | None) -> Any:
     kinds = ("GeometryNodeInputMaterialIndex", "ShaderNodeMath", "GeometryNodeSetMaterial")
     index, is_it, setter = map(tree.nodes.new, kinds)
-    is_it.operation, is_it.inputs[1].default_value, setter.inputs["Material"].default_value = "COMPARE", number, material
+    is_it.operation, is_it.inputs[1].default_value, setter.inputs["Material"].default_value = (
+        "COMPARE",
+        number,
+        material,
+    )
     tree.links.new(index.outputs[0], is_it.inputs[0])
     tree.links.new(is_it.outputs[0], setter.inputs["Selection"])
     tree.links.new(geometry, setter.inputs[0])

@@ -1,6 +1,6 @@
 """Running simulations afresh for a take, without touching what the user has baked."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import bpy
@@ -20,10 +20,13 @@ def is_falling(ob: Object) -> bool:
     return ob.rigid_body is not None and ob.rigid_body.type == "ACTIVE"
 
 
-def effectors(scene: Scene, own: Iterable[Object]) -> list[Object]:
-    """The colliders and force fields that act on a simulation in `scene`."""
+def effectors(scene: Scene, own: Sequence[Object]) -> list[Object]:
+    """The colliders and force fields that act in `scene`. Where `own` cloth is put away, so may its colliders be."""
     layer = bpy.context.view_layer if scene == bpy.context.scene else scene.view_layers[0]
-    return [ob for ob in dict.fromkeys((*_enabled(layer.layer_collection), *own)) if _is_effector(ob)]
+    acting = dict.fromkeys(_enabled(layer.layer_collection))
+    if any(ob not in acting for ob in simulated(own)):
+        acting |= dict.fromkeys(own)
+    return [ob for ob in acting if _is_effector(ob)]
 
 
 def _enabled(layer: LayerCollection) -> Iterator[Object]:
@@ -67,6 +70,12 @@ def start_afresh(journal: Journal, scene: Scene, objects: list[Object], first: i
         _reuse_cache(journal, scene.rigidbody_world.point_cache, first, last)  # Adding one here crashes Blender.
 
 
+def forget_takes(objects: list[Object]) -> None:
+    """While the scene is put back, its own simulations may start from a take's last pose."""
+    for owner in (owner for ob in objects for owner in _cache_owners(ob)):
+        _outdate(owner.point_cache)
+
+
 def _takes_caches(ob: Object) -> bool:
     return not ob.library and not ob.override_library
 
@@ -92,13 +101,15 @@ def _set_range(journal: Journal, owner: Any, start: str, end: str, first: int, l
 
 
 def _reuse_cache(journal: Journal, cache: Any, first: int, last: int) -> None:
-    def outdate() -> None:
-        cache.frame_step = cache.frame_step
-
     if not cache.is_baked:
-        journal.on_restore(outdate)
+        journal.on_restore(_outdate, cache)
         _set_range(journal, cache, "frame_start", "frame_end", first, last)
-        outdate()
+        _outdate(cache)
+
+
+def _outdate(cache: Any) -> None:
+    if not cache.is_baked:
+        cache.frame_step = cache.frame_step
 
 
 def _swap_cache(journal: Journal, scene: Scene, owner: Any, first: int, last: int) -> None:
