@@ -14,7 +14,6 @@ import kitbake
 from kitbake.cli import main
 from kitbake.exporter.settings import Settings
 
-
 pytestmark = pytest.mark.once
 
 

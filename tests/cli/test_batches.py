@@ -6,6 +6,7 @@ import sys
 import time
 
 import pytest
+
 from support.commands import (
     CRASH,
     KITBAKE,

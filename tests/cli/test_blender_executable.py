@@ -7,6 +7,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+
 from support.commands import RIG_FILES, contents, kitbake, save_rig
 from support.truth import worst_mm
 

@@ -4,6 +4,7 @@ import re
 import shutil
 
 import bpy
+
 from support.commands import RIG_FILES, codes, contents, kitbake, save_rig
 from support.scenes import add_box, add_object, reset, save
 from support.truth import worst_mm
