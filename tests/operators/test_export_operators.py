@@ -4,6 +4,7 @@ import tempfile
 
 import bpy
 import pytest
+from PIL import Image
 
 from kitbake.exporter.settings import Settings
 from kitbake.operators import state
@@ -21,6 +22,21 @@ ops = bpy.ops.kitbake
 
 def index(folder, name="rig"):
     return json.loads((folder / name / f"{name}.kit.json").read_bytes())
+
+
+def add_texture(ob, path):
+    """From a file that is named relative to the .blend."""
+    Image.new("RGB", (4, 4), "red").save(path)
+    material = bpy.data.materials.new("skin")
+    if material.node_tree is None:
+        material.use_nodes = True
+    tree = material.node_tree
+    texture = tree.nodes.new("ShaderNodeTexImage")
+    texture.image = bpy.data.images.load(str(path))
+    texture.image.filepath = f"//{path.name}"
+    tree.links.new(texture.outputs["Color"], tree.nodes["Principled BSDF"].inputs["Base Color"])
+    ob.data.materials.append(material)
+    ob.data.uv_layers.new()
 
 
 def exported(folder):
@@ -136,6 +152,7 @@ def test_a_preview_does_not_change_the_files(rig, tmp_path):
 def test_the_windows_export_takes_unsaved_work_and_never_touches_the_scene(rig, tmp_path, monkeypatch):
     blend, temporary = save(tmp_path / "a.blend"), tmp_path / "tmp"
     saved = blend.read_bytes()
+    add_texture(bpy.data.objects["body"], tmp_path / "skin.png")
     add_bend("unsaved", rig).use_fake_user = False
     temporary.mkdir()
     monkeypatch.setattr(tempfile, "tempdir", str(temporary))
@@ -146,6 +163,11 @@ def test_the_windows_export_takes_unsaved_work_and_never_touches_the_scene(rig, 
     written = index(tmp_path / "out")
     assert (written["source"], list(written["clips"])) == ("../../a.blend", ["bend", "lean", "unsaved"])
     assert (blend.read_bytes(), exported(temporary)) == (saved, [])
+    from_the_copy = contents(tmp_path / "out")
+    assert b"PNG" in from_the_copy["rig/rig.glb"]
+    bpy.ops.export_scene.kitbake(directory="//out")
+    assert contents(tmp_path / "out") == from_the_copy
+    assert not any(clip.baked for clip in state.now.results.clips.values())
 
 
 def test_a_copy_is_made_although_a_missing_image_cannot_be_packed(rig, tmp_path):
