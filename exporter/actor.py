@@ -96,7 +96,8 @@ class ActorExport:
                 footage.motion(clip)
             self._meter.advance()
         models, notes = self._plan(footage)
-        if notes.fit != self._previous.notes.fit and self._renew(self._kept):
+        fits = notes.fit == self._previous.notes.fit
+        if self._renew([c for c in self._kept if not fits or foreign.shows_old_mesh(self._previous, c, notes)]):
             models, notes = self._plan(footage)
         if self._settings.add:
             Host(self._previous).refuse_other_rig(models.plan)
@@ -127,7 +128,7 @@ class ActorExport:
             entry, own = baker.bake(clip) if clip in baked else (previous.index.clips[clip], previous.notes.of(clip))
             entries[clip] = replace(entry, source=index.source)
             linked = is_linked(footage.takes[clip]) or None
-            own = replace(own, inputs=self._inputs.clips[clip], plan=plan_digest(notes), linked=linked)
+            own = replace(own, inputs=self._inputs.clips[clip], plan=plan_digest(notes), linked=linked, outdated=None)
             noted[clip] = NotedClip(own, frozenset(plan.facts.of[clip]))
             self._meter.advance()
         index = with_clips_of(replace(index, clips=entries, textures=textures), kept, self._kept)

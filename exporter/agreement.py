@@ -1,7 +1,6 @@
 """What a clip's files take from the planned actor as a whole, as hashes, and the notes that keep it."""
 
 import hashlib
-from collections.abc import Iterable
 
 import numpy as np
 
@@ -32,13 +31,14 @@ def actor_notes(footage: Footage, models: Models, source: Source) -> Notes:
         meshes=tuple(survey.parts),
         driven=tuple(name for name, found in keys.items() if found and driven_paths(found)),
         geometry={item or "": _geometry(models, item) for item in (None, *plan.items)},
+        vertices=sum(len(layout.vertices) for layout in models.layouts.values()),
         facts=tuple(sorted(plan.facts)),
     )
 
 
 def plan_digest(notes: Notes) -> str:
     """While this and a clip's own inputs and facts stay, so do its bytes."""
-    return digest_of(notes.fit, notes.links_digest, notes.links, notes.geometry)
+    return digest_of(notes.fit, notes.links_digest, notes.links, notes.geometry, notes.vertices)
 
 
 def main_object(survey: Survey) -> str:
@@ -52,19 +52,25 @@ def deforming_bones(survey: Survey) -> tuple[str, ...]:
 
 def _fit(models: Models) -> str:
     plan = models.plan
-    meshes = [(m.name, m.target_names, [len(p.positions) for p in m.primitives]) for m in models.meshes.values()]
+    meshes = [(m.name, m.target_names, len(m.primitives)) for m in models.meshes.values()]
     items = [(item.name, item.kind, item.slot) for item in plan.items.values()]
     materials = [(material["name"], material.get("alphaMode")) for material in models.materials]
     return digest_of(plan.tree.digest, plan.tolerance, plan.origin.tolist(), meshes, items, materials)
 
 
 def _geometry(models: Models, item: str | None) -> str:
+    """Of what mesh frames repeat, however the vertices are laid out."""
+    survey = models.plan.survey
     digest = hashlib.sha256()
-    meshes = (models.meshes[part.name] for part in parts_of(models.plan.survey, item))
-    for primitive in (primitive for mesh in meshes for primitive in mesh.primitives):
-        material = None if primitive.material is None else models.materials[primitive.material]["name"]
-        digest.update(ascii(material).encode())
-        arrays: Iterable[np.ndarray] = (primitive.positions, primitive.triangles, *primitive.uvs)
-        for array in arrays:
-            digest.update(np.ascontiguousarray(array, np.float32).data)
+    for part in parts_of(survey, item):
+        surface = part.surface
+        used = np.flatnonzero(np.bincount(surface.triangle_materials + 1)[1:])
+        digest.update(ascii((part.name, [survey.materials[number]["name"] for number in used])).encode())
+        for array in (
+            surface.positions,
+            surface.corner_vertices,
+            *surface.uvs,
+            *(k.positions for k in part.shape_keys),
+        ):
+            digest.update(np.ascontiguousarray(array).ravel().data)
     return digest.hexdigest()[:16]

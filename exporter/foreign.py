@@ -38,7 +38,9 @@ def carried_over(
     entries, noted = dict(previous.index.clips), {clip: previous.noted(clip) for clip in clips}
     for clip in clips:
         own = noted[clip].notes
-        change = _other_meshes(previous, clip, notes) or _farther_reach(previous, clip, plan, old)
+        change = _too_coarse(previous, clip, plan, old) if old.links else None
+        if old.links and shows_old_mesh(previous, clip, notes):
+            change = "its mesh frames show a mesh that has changed since"
         if not fits:
             change = _other_joints(previous, clip, plan, old) or change
             entries[clip] = convert(previous, clip, old, target)
@@ -60,16 +62,14 @@ def convert(previous: Previous, clip: str, old: StoredTree, target: Target) -> C
         raise KitbakeError("cannot-convert", subject, f"{cause} {error.problem.cause}", remedy) from None
 
 
-def _other_meshes(previous: Previous, clip: str, notes: Notes) -> str | None:
+def shows_old_mesh(previous: Previous, clip: str, notes: Notes) -> bool:
     index, before = previous.index, previous.notes.geometry
     framed = [name for name, item in index.items.items() if clip in (item.clips or {})]
     framed += [""] if index.clips[clip].mode == "frames" else []
-    if any(name in notes.geometry and before.get(name) != notes.geometry[name] for name in framed):
-        return "its mesh frames show a mesh that has changed since"
-    return None
+    return any(name in notes.geometry and before.get(name) != notes.geometry[name] for name in framed)
 
 
-def _farther_reach(previous: Previous, clip: str, plan: Plan, old: StoredTree) -> str | None:
+def _too_coarse(previous: Previous, clip: str, plan: Plan, old: StoredTree) -> str | None:
     """Keys were dropped with a view to the tolerance, and to how far the meshes lie from their joints."""
     error_mm, tolerance_mm = previous.index.clips[clip].error_mm, 1000 * plan.tolerance
     reach = reach_on(old.number, plan.tree.links, plan.tree.rest_worlds, plan.loads.reach)

@@ -43,6 +43,7 @@ class Notes:
     meshes: tuple[str, ...] = ()
     driven: tuple[str, ...] = ()  # Meshes whose shape keys have drivers.
     geometry: dict[str, str] = field(default_factory=dict)  # A hash for each item, and under "" for the model.
+    vertices: int = 0  # Mesh frames in one clip can split vertices in all files.
     facts: tuple[str, ...] = ()
     clips: dict[str, ClipNotes] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # Hashes of their contents.
