@@ -16,7 +16,7 @@ from .matrices import Batch
 
 # So many nodes at a time keep the arrays in the processor's cache. Blending, with fewer calls, takes smaller steps.
 _BATCH_NODES = 18_000
-_POSINGS_IN_A_BATCH = 3
+_POSINGS_IN_A_BATCH = 2
 
 
 class Crowd:

@@ -19,7 +19,11 @@ def _rotation_terms() -> Floats:
 
 
 _TERMS = _rotation_terms()
-_SHORT_TERMS = _TERMS.astype(np.float32)
+# Of the 16 products only 10 differ.
+_FIRST, _SECOND = np.triu_indices(4)
+_SHORT_TERMS = (_TERMS[:, 4 * _FIRST + _SECOND] + _TERMS[:, 4 * _SECOND + _FIRST] * (_FIRST != _SECOND)).astype(
+    np.float32
+)
 
 
 class Hierarchy:
@@ -64,7 +68,8 @@ class Batch:
             for level in skeleton.levels
         ]
         self._rows = np.zeros((nodes, 10, size), dtype=np.float32)
-        self._products = np.empty((nodes, 4, 4, size), dtype=np.float32)
+        self._products = np.empty((nodes, 10, size), dtype=np.float32)
+        self._result = np.empty((nodes, 4, 4, size), dtype=np.float32)
         self._rotations = np.empty((nodes, 9, size), dtype=np.float32)
         self._matrices = np.zeros((nodes, 4, 4, size), dtype=np.float32)
         self._matrices[:, 3, 3] = 1
@@ -74,8 +79,9 @@ class Batch:
 
     def _multiply(self) -> Floats:
         rows, result, rotation = self._rows, self._matrices, self._rows[:, ROTATION]
-        np.multiply(rotation[:, :, None], rotation[:, None], out=self._products)
-        np.matmul(_SHORT_TERMS, self._products.reshape(-1, 16, self.size), out=self._rotations)
+        for axis, first in enumerate((0, 4, 7, 9)):
+            np.multiply(rotation[:, axis, None], rotation[:, axis:], out=self._products[:, first : first + 4 - axis])
+        np.matmul(_SHORT_TERMS, self._products, out=self._rotations)
         np.multiply(self._rotations.reshape(-1, 3, 3, self.size), rows[:, None, SCALE], out=result[:, :3, :3])
         result[:, :3, 3] = rows[:, TRANSLATION]
         for level, parents in self._levels:
@@ -85,10 +91,10 @@ class Batch:
 
     def matrices(self) -> Floats:
         """(nodes, 4, 4, size), until the next call."""
-        return self._multiply().take(self._places, axis=0, out=self._products, mode="clip")
+        return self._multiply().take(self._places, axis=0, out=self._result, mode="clip")
 
     def skinning_matrices(self, skin: Skin) -> Floats:
         """(joints, 4, 4, size), until the next call."""
         binds, joints = skin.inverse_binds.transpose(0, 2, 1).astype(np.float32, order="C"), len(skin.joints)
         matrices = self._multiply().take(self._places[skin.joints], axis=0)
-        return np.matmul(binds[:, None], matrices, out=self._products[:joints] if joints <= len(self._rows) else None)
+        return np.matmul(binds[:, None], matrices, out=self._result[:joints] if joints <= len(self._rows) else None)

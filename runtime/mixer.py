@@ -6,6 +6,7 @@ from numbers import Integral
 from ..core.problem import KitbakeError
 from .clips import Event
 from .layers import Action, Layer
+from .playhead import Playhead
 from .recipe import Fixed, Recipe
 from .travel import STILL
 
@@ -13,7 +14,7 @@ MAX_LAYER = 255
 
 
 class Mixer:
-    __slots__ = ("_layers", "_recipe", "_rest", "_steady", "travel", "version")
+    __slots__ = ("_layers", "_recipe", "_rest", "_standing", "_steady", "travel", "version")
 
     def __init__(self, rest: Fixed) -> None:
         self.travel = STILL  # Of the root, in the last step.
@@ -22,9 +23,10 @@ class Mixer:
         self._layers: dict[int, Layer] = {}
         self._recipe: Recipe | None = None
         self._steady = False  # The recipe stays true as time passes.
+        self._standing: list[Action] = []  # All actions, while it is steady and none moves the root.
 
     def changed(self) -> None:
-        self._recipe, self._steady = None, False
+        self._recipe, self._steady, self._standing = None, False, []
         self.version += 1
 
     def action(self, layer: int) -> Action | None:
@@ -57,6 +59,11 @@ class Mixer:
     def advance(self, dt: float) -> list[Event]:
         events: list[Event] = []
         travel, lowest = STILL, True
+        if self._standing:  # Most of a crowd, most of the time.
+            for action in self._standing:
+                action.source.advance(dt * action.speed, events if action.weight else None)
+            self.travel, self.version = travel, self.version + 1
+            return events
         if self._steady:
             self.version += 1
         else:
@@ -74,6 +81,9 @@ class Mixer:
         if self._recipe is None:
             self._recipe = self._blend(self._layers.values())
             self._steady = all(layer.steady for layer in self._layers.values())
+            actions = [layer.action for layer in self._layers.values() if layer.action] if self._steady else []
+            if not any(isinstance(a.source, Playhead) and a.source.clip.root_path for a in actions):
+                self._standing = actions
         return self._recipe
 
     def _blend(self, layers: Iterable[Layer]) -> Recipe:

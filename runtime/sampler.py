@@ -14,7 +14,7 @@ import numpy as np
 from ..core import quaternion
 from ..core.arrays import Floats, Ints
 from ..core.clip import Track
-from .blend import ROTATION, ROWS
+from .blend import LINEAR, ROTATION, ROWS
 
 # A long clip is tabled a page at a time, and only so many pages are kept.
 PAGE_BYTES = 4 << 20
@@ -118,8 +118,8 @@ def sample(samplers: Sequence[Sampler], times: Sequence[float]) -> Floats:
     fractions = np.minimum(np.maximum(np.subtract(times, starts) * rates, 0.0), 1.0)
     fraction = fractions.astype(np.float32)[:, None, None]
     angles = rows[:, 20:] * fraction
-    poses = rows[:, 10:20] * fraction
-    poses += rows[:, :10]
+    poses = np.empty((len(found), 10, rows.shape[-1]), dtype=np.float32)
+    np.add(rows[:, 14:20] * fraction, rows[:, 4:10], out=poses[:, LINEAR])
     np.add(rows[:, :4] * np.cos(angles), rows[:, 10:14] * np.sin(angles), out=poses[:, ROTATION])
     if any(cubics):
         for number, cubic in enumerate(cubics):
