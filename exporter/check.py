@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.arrays import Floats, Ints
 from ..core.deform import transformed
+from ..core.pose import determinant
 from ..scene.cycles import find_cycle
 from ..scene.library import Take
 from ..scene.measured import Part
@@ -79,18 +80,22 @@ class Check:
         unexplained = [part for part in parts if self._is_unexplained(part)]
         others = [part for part in parts if part not in unexplained]
         self.every_frame([part.name for part in unexplained])
-        ranked = self._most_bent()
+        bent, ranked = self._most_bent()
         worst_weights = {
             int(lost.argmax()) for part in others if (lost := self._weights_error(part)).max() > tolerance / 20
         }
         self.meshes(others, np.array(sorted(worst_weights or ranked[:1])))
+        for part in (part for part in others if part.visibility):
+            self.meshes([part], np.array([(bent * self._posed.motion.visible[part.name]).argmax()]))
+        mixing = self._most_mixed(others)
+        self.meshes(list(mixing), np.unique(list(mixing.values())))
         doubtful = [part for part in others if part.hazards]
         if count * sum(len(part.surface.positions) for part in doubtful) <= _CHEAP:
             self.meshes(doubtful, np.arange(count))
             doubtful = []
         self.meshes(doubtful, np.array(sorted(set(ranked[:_DOUBTFUL_FRAMES]) - (worst_weights or {ranked[0]}))))
         near = min(self._joint_error + _NEAR_MISS * tolerance, 0.9 * tolerance)
-        uncertain = [part for part in others if part in doubtful or self._weights_error(part).max() > tolerance / 5]
+        uncertain = [p for p in others if p in (*doubtful, *mixing) or self._weights_error(p).max() > tolerance / 5]
         self.meshes([p for p in uncertain if near < self._worst.get(p.name, (0,))[0] <= tolerance], np.arange(count))
 
     def every_frame(self, names: Sequence[str], seam: int = 0) -> None:
@@ -146,17 +151,33 @@ class Check:
         facts = self._plan.facts.of[self._take.name] if self._take else set()
         return part.is_simulated or (bool(part.suspect) and f"steady:{part.name}" not in facts)
 
-    def _most_bent(self) -> list[int]:
-        """The frame farthest from rest as a whole, then those where single joints are."""
-        pose, rest = self._posed.pose, self._plan.tree.skeleton.rest
-        bend = (
-            1
-            - np.abs(np.einsum("fnc,nc->fn", pose.rotation, rest.rotation))
-            + np.abs(pose.scale - rest.scale).sum(axis=-1) / 10
-        )
+    def _bends(self) -> Floats:
+        """(frames, nodes): how far each is from rest. What has shrunk counts less, since it shows no error."""
+        pose, tree = self._posed.pose, self._plan.tree
+        rest = tree.skeleton.rest
+        turned = 1 - np.abs(np.einsum("fnc,nc->fn", pose.rotation, rest.rotation))
+        bends = 1e-3 + turned + np.abs(pose.scale - rest.scale).sum(axis=-1) / 10
+        if np.abs(pose.scale).min() < 0.5:
+            bends *= np.minimum(np.abs(determinant(self._posed.matrices) / determinant(tree.rest_matrices)), 1)
+        return bends
+
+    def _most_bent(self) -> tuple[Floats, list[int]]:
+        """How far each frame is from rest as a whole; and the farthest, then those where single joints are."""
+        bends = self._bends()
         morph = sum(np.abs(weights).sum(axis=1) for weights in self._posed.motion.shape_keys.values())
-        by_joint = bend.argmax(axis=0)[np.argsort(-bend.max(axis=0), kind="stable")]
-        return list(dict.fromkeys([int((bend.sum(axis=1) + morph / 10).argmax()), *by_joint.tolist()]))
+        whole = bends.sum(axis=1) + morph / 10
+        by_joint = bends.argmax(axis=0)[np.argsort(-bends.max(axis=0), kind="stable")]
+        return whole, list(dict.fromkeys([int(whole.argmax()), *by_joint.tolist()]))
+
+    def _most_mixed(self, parts: Sequence[Part]) -> dict[Part, int]:
+        """Each shape key was read alone and at 1, so a modifier may make something else of any other mix."""
+        found = {}
+        for part in (part for part in parts if part.shape_keys):
+            weights = self._posed.motion.shape_keys[part.name]
+            mixed = (np.abs(weights * (1 - weights)) - weights**2).sum(axis=1) + np.abs(weights).sum(axis=1) ** 2
+            if mixed.max() > 1e-3:
+                found[part] = int(mixed.argmax())
+        return found
 
     def _weights_error(self, part: Part) -> Floats:
         """By frame: how far the vertices that lost most weight are from where all their bones would put them."""

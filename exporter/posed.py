@@ -48,7 +48,14 @@ def _posed(plan: Plan, motion: Motion, with_root_motion: bool, in_place: bool) -
     worlds, root_motion = movers.worlds(motion), None
     to_model = np.broadcast_to(movers.place, (len(seconds), 4, 4))
     if with_root_motion:
-        path, root_motion = ground_path(tree.links, plan.loads, worlds, float(seconds[-1]), plan.tolerance, in_place)
+        duration = float(seconds[-1])
+        path, root_motion, keeping_up = ground_path(tree.links, plan.loads, worlds, duration, plan.tolerance, in_place)
+        skinning = {label for labels in movers.skinning.values() for label in labels.values()}
+        for link, change in keeping_up.items():
+            # A root bone left behind would leave the travel in the hips' own track.
+            label = tree.links[link].label
+            if tree.links[link].kind != "mesh" and label not in skinning and f"scaled:{label}" not in plan.facts:
+                worlds[:, link] = change @ worlds[:, link]
         worlds[:, [link for link, mover in enumerate(movers.all) if mover.carrier is None]] = path[:, None]
         if in_place:
             worlds, to_model = inverse(path)[:, None] @ worlds, inverse(path) @ to_model
@@ -73,13 +80,16 @@ def _hide(plan: Plan, posed: Posed) -> None:
             posed.matrices[hidden, outer : inner + 1, :3, 3] = point[:, None, :3, 0]
 
 
-def still_pose(plan: Plan, still: Motion) -> Pose:
-    return _posed(plan, still, False, False).pose
+def still_pose(plan: Plan, still: Motion) -> Posed:
+    return _posed(plan, still, False, False)
 
 
-def mask_of(plan: Plan, posed: Posed, still: Pose) -> tuple[str, ...]:
-    """The nodes that the take keys, or moves away from where they are with no take."""
-    tree, pose, keyed = plan.tree, posed.pose, posed.motion.keyed
+def mask_of(plan: Plan, posed: Posed, unposed: Posed) -> tuple[str, ...]:
+    """The nodes that the take keys, or changes from how they are with no take."""
+    tree, pose, still, keyed = plan.tree, posed.pose, unposed.pose, set(posed.motion.keyed)
+    for name, weights in posed.motion.shape_keys.items():
+        if np.abs(weights - unposed.motion.shape_keys[name]).max(initial=0) > 1e-3:
+            keyed.add(Anchor(name))
     named = []
     for mover in plan.movers.all:
         anchor = mover.carrier.anchor if mover.carrier else Anchor(mover.link.name)

@@ -4,10 +4,11 @@ import numpy as np
 
 from ..core import quaternion
 from ..core.arrays import Floats
+from ..core.deform import transformed
 from ..core.pose import Pose
 from ..formats.index import RootMotion
 from .loads import Loads
-from .space import lengths, translation
+from .space import inverse, lengths, translation
 from .tree import Link
 
 _UP = np.array([0.0, 1.0, 0.0])
@@ -15,22 +16,42 @@ _UP = np.array([0.0, 1.0, 0.0])
 
 def ground_path(
     links: tuple[Link, ...], loads: Loads, worlds: Floats, duration: float, tolerance: float, in_place: bool
-) -> tuple[Floats, RootMotion]:
-    """The root's matrix on each frame. It starts at the origin, and the hips keep their place on its ground plan."""
-    places, turns = np.zeros((len(worlds), 3)), np.zeros(len(worlds))
-    for link in _trunk(links):
-        places, turns = worlds[:, link, :3, 3] * [1, 0, 1], _heading(worlds[:, link])
-        if max(lengths(places - places[0]).max(), np.abs(turns).max() * loads.spans[link]) > tolerance:
-            break
-    path = translation(places)
-    path[:, :3, :3] = quaternion.to_matrix(quaternion.from_axis_angle(_UP, turns))
-    path = path @ translation(-places[0])
+) -> tuple[Floats, RootMotion, dict[int, Floats]]:
+    """The root's matrix on each frame, which starts at the origin; and how each link above the one that it follows
+    has to be moved to keep up with it."""
+    tracks = {link: _on_ground(worlds[:, link]) for link in _trunk(links)}
+    leader = _leader(tracks, loads.spans, tolerance)
+    places, turns = tracks.get(leader, (np.zeros((len(worlds), 3)), np.zeros(len(worlds))))
+    path = _path(places, turns)
+    keeping_up = {link: path @ inverse(_path(*track)) for link, track in tracks.items() if link < leader}
     x, y, z = (np.round(path[-1, :3, 3], 6) + 0.0).tolist()
     distance = float(np.hypot(x, z))
     if abs(turns[-1]) > np.pi / 4:  # On a bend the straight line falls short.
         distance = float(lengths(np.diff(places, axis=0)).sum())
     speed = round(distance / duration, 6) if duration else 0.0
-    return path, RootMotion((x, y, z), round(float(turns[-1]), 6) + 0.0, speed, in_place)
+    return path, RootMotion((x, y, z), round(float(turns[-1]), 6) + 0.0, speed, in_place), keeping_up
+
+
+def _on_ground(matrices: Floats) -> tuple[Floats, Floats]:
+    return matrices[:, :3, 3] * [1, 0, 1], _heading(matrices)
+
+
+def _path(places: Floats, turns: Floats) -> Floats:
+    path = translation(places)
+    path[:, :3, :3] = quaternion.to_matrix(quaternion.from_axis_angle(_UP, turns))
+    return path @ translation(-places[0])
+
+
+def _leader(tracks: dict[int, tuple[Floats, Floats]], spans: Floats, tolerance: float) -> int:
+    """The hips, unless an object or a root bone above them was animated to make their travel and turn."""
+    hips = max(tracks, default=0)
+    for link, (places, turns) in tracks.items():
+        start, end = tracks[hips][0][[0, -1]]
+        short = lengths(transformed(_path(places, turns)[-1], start[None])[0] - end)
+        keeps_up = short <= lengths(end - start) / 4 + tolerance and abs(turns[-1] - tracks[hips][1][-1]) < np.pi / 4
+        if keeps_up and max(lengths(places - places[0]).max(), np.abs(turns).max() * spans[link]) > tolerance:
+            return link
+    return hips
 
 
 def _trunk(links: tuple[Link, ...]) -> list[int]:

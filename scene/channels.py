@@ -121,6 +121,7 @@ class Keyed:
     _KEPT_KEYS = 1_500_000  # Some 40 MB. Past it, actions are read again when needed.
 
     def __init__(self, asset: Asset) -> None:
+        self.asset_name = asset.name
         self._curves: dict[tuple[Action, str | None], Curves] = {}
         self._room = self._KEPT_KEYS
         shared: dict[frozenset[Channel], frozenset[Channel]] = {}

@@ -113,11 +113,11 @@ def _idle_key_problems(asset: Asset, keyed: Keyed) -> list[Problem]:
                     unused.setdefault(label, []).append(take.name)
     problems, top = [], name_of(asset.top)
     if gone:
-        cause = f"Keys in {_clips_in(gone)} do nothing, because the armature has no bone {listed(list(gone), 6)}."
+        cause = f"Some keys in {_clips_in(gone)} do nothing, because the armature has no bone {listed(list(gone), 6)}."
         remedy = "If a bone was renamed, rename its channels; else delete them."
         problems.append(Problem("missing-bones", asset.name, cause, remedy, object=top))
     if unused:
-        cause = f"Rotation keys in {_clips_in(unused)} do nothing, in Blender too: {listed(list(unused))}."
+        cause = f"Some keys in {_clips_in(unused)} do nothing, in Blender too: {listed(list(unused))}."
         remedy = "Set the rotation mode that the keys were made in, or key it again."
         problems.append(Problem("rotation-mode", asset.name, cause, remedy, object=top))
     return problems
@@ -156,12 +156,12 @@ def _unkeyed_problems(asset: Asset, keyed: Keyed) -> list[Problem]:
         for path in loose:
             without = [name for name, paths in in_take.items() if path not in paths]
             if without and _is_changed(asset, keyed, datablock, path):
-                properties.append(f"{name_of(datablock)}: {path}")
+                properties.append(f"{path} of '{name_of(datablock)}'")
                 lacking |= dict.fromkeys(without)
     if not properties:
         return []
-    cause = f"Other clips key {listed(properties)}. In {listed(list(lacking))} the saved values are used."
-    remedy = "Key them there too, if the saved values are not what you want."
+    cause = f"Some clips key {listed(properties)}. The saved values are used in the others: {listed(list(lacking))}."
+    remedy = "Add keys there too, if the saved values are not what you want."
     return [Problem("unkeyed-property", asset.name, cause, remedy, object=name_of(asset.top))]
 
 

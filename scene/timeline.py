@@ -20,7 +20,8 @@ def sample_frames(take: Take, keyed: Keyed, with_jumps: bool) -> tuple[Floats, B
     """Every whole frame, both ends, and each side of a jump; and which samples are the ones just before a jump."""
     if take.end - take.start > MAX_FRAMES:
         cause = f"It runs for {take.end - take.start:,.0f} frames, and the limit is {MAX_FRAMES:,}."
-        raise KitbakeError("too-long", take.name, cause, "Delete stray keys, or give the action a manual frame range.")
+        remedy = "Delete stray keys, or give the action a manual frame range."
+        raise KitbakeError("too-long", f"{keyed.asset_name}.{take.name}", cause, remedy)
     start, end = take.start, take.end
     # Far from frame 0, single precision needs more room between two samples.
     hair = max(_HAIR, 2 * float(np.spacing(np.float32(max(abs(start), abs(end), end - start)))))

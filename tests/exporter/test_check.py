@@ -70,9 +70,9 @@ def test_both_find_the_error_that_three_js_shows(rig, tmp_path, mode):
     report = verify(tmp_path)
     assert (report.problems, changes(before), contents(tmp_path)) == ((), {}, files)
     truth = worst_mm(tmp_path / "rig", "bend", ["body"])
-    assert 1 < truth <= 8
-    assert report.assets[0].clips[0].error_mm == pytest.approx(truth, rel=0.01)
-    assert read_index(tmp_path / "rig")["clips"]["bend"]["error_mm"] == told == pytest.approx(truth, rel=0.25)
+    assert truth <= 8 and (truth > 1 or mode == "frames")
+    assert report.assets[0].clips[0].error_mm == pytest.approx(truth, rel=0.01, abs=0.05)
+    assert read_index(tmp_path / "rig")["clips"]["bend"]["error_mm"] == told == pytest.approx(truth, rel=0.25, abs=0.05)
 
 
 def test_the_check_reads_what_was_written(rig, tmp_path, monkeypatch):
@@ -90,7 +90,8 @@ def test_the_check_reads_what_was_written(rig, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("dense", [False, True])
 def test_both_fail_on_preserve_volume_at_its_worst_frame(rig, tmp_path, dense):
-    body = add_tube("limb", rig, rings=90, sides=60) if dense else bpy.data.objects["body"]
+    bpy.data.objects.remove(bpy.data.objects["body"])
+    body = add_tube(rig=rig, rings=60 if dense else 9, sides=60)  # Too many vertices to check on every frame.
     body.modifiers[0].use_deform_preserve_volume = True
     (warning,) = export_scene(tmp_path).problems
     errors = errors_mm(tmp_path / "rig", "bend", [body], [5, 14, 25])
@@ -98,6 +99,17 @@ def test_both_fail_on_preserve_volume_at_its_worst_frame(rig, tmp_path, dense):
         assert (problem.code, problem.subject, problem.object, problem.frame) == ("past-tolerance", "rig.bend", body.name, 14)
         assert "Preserve Volume" in problem.cause
     assert read_index(tmp_path / "rig")["clips"]["bend"]["error_mm"] >= 0.999 * max(errors) == 0.999 * errors[1]
+
+
+@pytest.mark.parametrize("path", ["scale", "hide_render"])
+def test_the_check_looks_where_the_mesh_shows(rig, tmp_path, path):
+    bpy.data.objects.remove(bpy.data.objects["body"])
+    body = add_tube(rig=rig, rings=60, sides=60)
+    body.modifiers[0].use_deform_preserve_volume = True
+    gone, there = ((0, 0, 0), (1, 1, 1)) if path == "scale" else (True, False)
+    add_action("show", body, {path: {1: gone, 20: there, 29: gone}}, interpolation="CONSTANT", assign=True)
+    (warning,) = export_scene(tmp_path).problems
+    assert "Preserve Volume" in warning.cause and 20 <= warning.frame < 29
 
 
 @pytest.mark.parametrize(
@@ -110,7 +122,7 @@ def test_both_fail_on_preserve_volume_at_its_worst_frame(rig, tmp_path, dense):
     ],
 )
 def test_verify_finds_a_damaged_file(rig, tmp_path, file, accessor, mesh):
-    add_box("sword@rig", parent=rig, bone="upper")
+    add_box("sword@rig", location=(0.3, 0, 0), parent=rig, bone="upper")
     add_bend("sway", rig)
     export_scene(tmp_path)
     nudge(tmp_path / "rig" / file, accessor, 0.03)

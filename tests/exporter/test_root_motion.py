@@ -63,6 +63,8 @@ def test_the_root_travels_and_the_pose_is_unchanged(rig, tmp_path, mover, mode):
     assert np.array([frame.nodes["rig"][:3, 3] for frame in played]) == pytest.approx(TIMES[:, None] * [0, 0, 2], abs=1e-3)
     assert played[15].nodes["centre"][:3, 3] == pytest.approx([0, 1.1, 1], abs=1e-3)
     assert worst_mm(tmp_path / "rig", "walk", ["body"]) <= 1
+    hips = np.linalg.inv(played[-1].nodes["base"]) @ played[-1].nodes["centre"]
+    assert hips[:3, 3] == pytest.approx([0, 0, 1], abs=1e-3)
     assert worst_mm(tmp_path / "rig", "walk", [sword], item="sword") <= 1
     assert verify(tmp_path).problems == ()
 
@@ -96,6 +98,13 @@ def test_without_the_option_the_root_stays(rig, tmp_path):
     exported(tmp_path)
     assert "root_motion" not in entry(tmp_path) and not entry(tmp_path)["loop"]
     assert play(tmp_path / "rig", "walk", [1])[0].nodes["rig"] == pytest.approx(np.eye(4))
+
+
+def test_a_root_bone_that_travels_keeps_the_sway_of_the_hips_out_of_the_root(rig, tmp_path):
+    keys = {channel("centre", "location"): {0: (0, 0, 0), 15: (0.1, 0, 0), 30: (0, 0, 0)}}
+    add_action("walk", rig, keys | {channel("base", "location"): {0: (0, 0, 0), 30: (0, -2, 0)}}, assign=True)
+    exported(tmp_path, root_motion=True)
+    assert play(tmp_path / "rig", "walk", [0.5])[0].nodes["rig"][:3, 3] == pytest.approx([0, 0, 1], abs=1e-3)
 
 
 def test_a_somersault_is_no_turn(rig, tmp_path):

@@ -48,6 +48,7 @@ def test_a_rig_with_no_mesh_keeps_its_deforming_bones(empty_scene, tmp_path):
     assert play(tmp_path / "rig", "nod", [1 / 3])[0].nodes["chest"][:3, 3] == pytest.approx([0, 0, 1], abs=1e-3)
 
 
+@pytest.mark.once
 def test_a_chain_of_a_thousand_bones(empty_scene, tmp_path):
     rig = add_rig(bones={f"b{n}": ((0, 0, n / 500), (0, 0, (n + 1) / 500), f"b{n - 1}" if n else None) for n in range(1000)})
     body = weigh(add_box("body", (1, 1, 2), parent=rig), rig, {"b999": 1})
@@ -132,4 +133,3 @@ def test_a_rigify_human_is_one_tree_of_deforming_bones_and_exact_but_for_bendy_b
     assert {name for name in parents if name in rig.data.bones} == {group.name for group in body.vertex_groups}
     above = {"DEF-thigh.L": "DEF-spine", "DEF-upper_arm.R": "DEF-shoulder.R", "DEF-hand.L": "DEF-forearm.L.001"}
     assert {name: parents[name].removesuffix("_stretch") for name in above} == above
-    print(len(parents))

@@ -6,7 +6,7 @@ import pytest
 from kitbake.exporter.pipeline import verify
 from kitbake.formats.gltf_read import read_model
 from support.rigs import channel, drive, exported, message, weigh
-from support.scenes import add_action, add_bend, add_box, add_rig, add_tube, turn
+from support.scenes import add_action, add_bend, add_box, add_mesh, add_rig, add_tube, turn
 from support.three import play, read_index
 from support.truth import errors_mm, worst_mm
 
@@ -112,7 +112,7 @@ def test_eight_weights_keep_all_six(empty_scene, tmp_path):
 def test_weights_count_as_in_blender(rig, tmp_path, weights):
     body = weigh(add_box("body", location=(0.2, 0, 1.5), parent=rig), rig, weights)
     add_action("walk", rig, {"location": {1: (0, 0, 0), 5: (1, 0, 0)}, channel("lower", "scale"): {1: (2, 2, 2)}})
-    exported(tmp_path)
+    exported(tmp_path, warnings=["unkeyed-property"])
     assert max(worst_mm(tmp_path / "rig", clip, [body], actions={rig: clip}) for clip in ("bend", "walk")) <= 1
 
 
@@ -142,7 +142,7 @@ def test_any_way_to_tie_a_skinned_mesh_to_its_rig(rig, tmp_path, way):
     else:
         body.parent_type, body.parent_bone = "BONE", "upper"
     add_action("walk", rig, {"location": {1: (0, 0, 0), 5: (1, 0, 0)}, channel("upper", "scale"): {1: (2, 2, 2)}})
-    exported(tmp_path)
+    exported(tmp_path, warnings=["unkeyed-property"])
     assert max(worst_mm(tmp_path / "rig", clip, [body], actions={rig: clip}) for clip in ("bend", "walk")) <= 1
 
 
@@ -177,6 +177,18 @@ def test_keys_that_are_relative_muted_pinned_or_out_of_range(rig, tmp_path):
     exported(tmp_path)
     body.show_only_shape_key = False
     assert worst_mm(tmp_path / "rig", "bend", [body]) <= 1
+
+
+def test_a_modifier_that_makes_something_else_of_half_a_shape_key_is_found(empty_scene, tmp_path):
+    sheet = add_mesh("sheet", [(x, y, 0) for x in (0, 2) for y in (0, 2)], [(0, 2, 3, 1)])
+    key = add_key(sheet, "up", (0, 0, 0))
+    for point in key.data:
+        point.co = (0, point.co.y, point.co.x)
+    sheet.modifiers.new("Solidify", "SOLIDIFY").thickness = 0.1
+    add_action("lift", sheet.data.shape_keys, {'key_blocks["up"].value': {1: 0.0, 11: 1.0}}, assign=True)
+    report = exported(tmp_path, mode="bones", warnings=["past-tolerance"])
+    # Halfway between two directions at a right angle, the thickness falls short by 1 - cos(45 degrees).
+    assert report.assets[0].clips[0].error_mm == pytest.approx(29.29, abs=0.5)
 
 
 def test_two_meshes_with_one_fault_give_one_warning_that_names_every_clip(rig, tmp_path):

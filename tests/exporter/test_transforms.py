@@ -89,6 +89,13 @@ def test_an_object_grows_from_nothing(empty_scene, tmp_path, shrunk):
     assert np.ptp(play(tmp_path / "rig", None)[0].vertices, axis=0) == pytest.approx([0.4, 2, 0.4])
 
 
+def test_a_flattened_object_is_flat_at_rest_too(empty_scene, tmp_path):
+    mat = add_box("mat")
+    mat.scale, mat.rotation_euler = (5, 3, 0), (0.5, 0, 1)
+    exported(tmp_path)
+    assert distance_mm(play(tmp_path / "mat", None)[0].vertices, sample([mat], [1])[0]) <= 1
+
+
 @pytest.mark.parametrize("parent_scale", [(1, 1, 1), (1, 1.5, 1)])
 def test_a_mirrored_bone_turns_smoothly_between_frames(empty_scene, tmp_path, parent_scale):
     rig = add_rig()

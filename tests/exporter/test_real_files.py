@@ -1,0 +1,66 @@
+"""Other people's files, exported as they are: their warnings are few and true, and no error goes untold."""
+
+import bpy
+import pytest
+
+from kitbake.exporter.pipeline import verify
+from support.exports import export_scene
+from support.rigs import exported
+from support.three import read_index
+from support.truth import worst_mm
+
+WEIGHTS = "more than 4 weights"
+# The number of clips, and a few words of each warning.
+FILES = {
+    "00_drivers_multiple_actions": (3, []),
+    "35_broadcast_slots": (6, []),
+    "Clara": (9, [WEIGHTS]),
+    "Dragon": (5, [WEIGHTS]),
+    "KnightCharacter": (12, [WEIGHTS]),
+    "Rifle": (3, ["Preserve Volume"]),
+    "The_Cartoon_Knight_anim": (4, ["'Subdivision' after the armature"]),
+    "Trebuchet": (2, []),
+    "XX_blender_global_test": (4, []),
+    "character": (6, ["no bone 'Cape'"]),
+    "items": (3, ["no scene is not exported", "no keys", "No asset gets this animation"]),
+    "robot": (14, [WEIGHTS]),
+}
+
+
+def open_file(folder, name):
+    bpy.ops.wm.open_mainfile(filepath=str(folder / f"{name}.blend"))
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("name", FILES)
+def test_every_clip_past_the_tolerance_is_named(real_files, tmp_path, name):
+    open_file(real_files, name)
+    count, words = FILES[name]
+    report = export_scene(tmp_path)
+    assert len(report.problems) == len(words), report.problems
+    assert all(word in problem.cause for word, problem in zip(words, report.problems, strict=True))
+    verified = verify(tmp_path)
+    pairs = [(asset, clip) for asset in verified.assets for clip in asset.clips]
+    assert len(pairs) == count
+    assert [p.remedy for p in verified.problems] == [p.remedy for p in report.problems if p.code == "past-tolerance"]
+    for asset, clip in pairs:
+        told = read_index(asset.folder)["clips"][clip.name]["error_mm"]
+        assert told == pytest.approx(clip.error_mm, rel=0.2, abs=asset.tolerance_mm / 4)
+        assert clip.error_mm <= asset.tolerance_mm or clip.name in "".join(map(str, report.problems))
+
+
+def test_the_rifle_is_exact_once_its_warning_is_heeded(real_files, tmp_path):
+    open_file(real_files, "Rifle")
+    folder, actions = tmp_path / "RifleArmature", {"RifleArmature": "FireWBullet"}
+    exported(tmp_path, warnings=["past-tolerance"])
+    assert worst_mm(folder, "FireWBullet", ["Rifle"], actions=actions) > 500
+    bpy.data.objects["Rifle"].modifiers["Armature"].use_deform_preserve_volume = False
+    exported(tmp_path)
+    assert worst_mm(folder, "FireWBullet", ["Rifle"], actions=actions) <= 1
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("name", ["Clara", "Dragon"])
+def test_eight_weights_are_a_true_remedy(real_files, tmp_path, name):
+    open_file(real_files, name)
+    exported(tmp_path, weights=8)
