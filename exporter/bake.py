@@ -52,7 +52,7 @@ class Baker:
             )
             size = vertices * frames * (12 if self._settings.compact else 24)
             if size > MAX_GLB_BYTES:
-                cause = f"{frames:,.0f} frames of {vertices:,} vertices take {size / 2**30:.1f} GB, and a .glb file holds 4 GB."
+                cause = f"{frames:,.0f} frames of {vertices:,} vertices take {size / 2**30:.1f} GB; a .glb holds 4 GB."
                 raise KitbakeError(
                     "too-large", f"{self._index.name}.{clip}", cause, f"Cut the clip in parts. {_FEWER_FRAMES}"
                 )

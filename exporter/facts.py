@@ -19,7 +19,7 @@ _DEFORMED = 0.2
 
 
 class Facts:
-    """A fact is `kind:subject`. `known` has those of unchanged takes, `inherited` those of clips that are not played."""
+    """A fact is `kind:subject`. `known` has those of unchanged takes, `inherited` those of unplayed clips."""
 
     def __init__(self, clips: Iterable[str], known: Mapping[str, frozenset[str]], inherited: Iterable[str]) -> None:
         self.of: dict[str, set[str]] = {clip: set() for clip in clips}

@@ -206,7 +206,9 @@ def test_text(tmp_path):
     sign = add_object("sign", bpy.data.curves.new("sign", "FONT"))
     sign.data.body, sign.data.resolution_u = "Hi", 2
     key(sign.data, "extrude", 0.01, 0.3)
+    add_material("paint", sign)
     assert_takes_frames(tmp_path, sign)
+    assert play(tmp_path / "sign", "move")[0].meshes["sign"].materials == ("paint",)
 
 
 def test_metaballs_that_melt_into_each_other(tmp_path):

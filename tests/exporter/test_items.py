@@ -13,6 +13,8 @@ from support.snapshot import changes, snapshot
 from support.three import play
 from support.truth import evaluated, worst_mm
 
+pytestmark = pytest.mark.once
+
 HANDS = {
     "lower": ((0, 0, 0), (0, 0, 1), None),
     "upper": ((0, 0, 1), (0, 0, 2), "lower"),

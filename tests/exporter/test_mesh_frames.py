@@ -15,7 +15,7 @@ from support.scenes import add_action, add_bend, add_box, add_object, add_rig, a
 from support.three import play
 from support.truth import TO_GLTF, sample, worst_mm
 
-pytestmark = pytest.mark.usefixtures("empty_scene")
+pytestmark = [pytest.mark.once, pytest.mark.usefixtures("empty_scene")]
 
 
 def targets(file):
@@ -204,11 +204,11 @@ def test_a_clip_has_the_models_vertex_order_and_poses_its_slots(tmp_path):
 
 def test_a_pose_and_a_mesh_that_shrinks_to_nothing(tmp_path):
     sea = add_sea(8)
-    add_action("pose", sea, {"location": {3: (0, 0, 1)}})
-    add_action("vanish", sea, {"scale": {1: (1, 1, 1), 5: (0, 0, 0), 8: (1, 1, 1)}})
+    add_action("sea.pose", sea, {"location": {3: (0, 0, 1)}})
+    add_action("sea.vanish", sea, {"scale": {1: (1, 1, 1), 5: (0, 0, 0), 8: (1, 1, 1)}})
     actor, _ = exported(tmp_path, "sea", ["unkeyed-property"])
-    assert_plays(actor, "pose", [sea], actions={sea: "pose"})
-    assert worst_mm(actor, "vanish", [sea], [1, 2, 3, 4, 6, 7, 8], actions={sea: "vanish"}) <= 1
+    assert_plays(actor, "pose", [sea], actions={sea: "sea.pose"})
+    assert worst_mm(actor, "vanish", [sea], [1, 2, 3, 4, 6, 7, 8], actions={sea: "sea.vanish"}) <= 1
     assert np.abs(play(actor, "vanish", [4 / 30])[0].meshes["sea"].vertices).max() < 1e-4
 
 
@@ -241,7 +241,6 @@ def test_a_large_clip_is_reported_with_a_remedy(tmp_path, monkeypatch):
     assert report.assets[0].clips[0].bytes == (tmp_path / "sea" / "sea.Scene.glb").stat().st_size
 
 
-@pytest.mark.once
 def test_a_clip_past_four_gigabytes_is_refused_before_it_is_baked(tmp_path):
     add_modifier(add_sea(3000, cuts=8), "SUBSURF", levels=5)
     said = []

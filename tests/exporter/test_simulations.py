@@ -9,7 +9,19 @@ from kitbake.exporter.settings import Settings
 from support.deforming import Nodes, add_cloth, add_grid, add_modifier, assert_plays, exported, travel_mm
 from support.distance import distance_mm
 from support.exports import contents, export_scene
-from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, reset, save, skin, turn
+from support.scenes import (
+    add_action,
+    add_bend,
+    add_box,
+    add_object,
+    add_rig,
+    add_tube,
+    curves_of,
+    reset,
+    save,
+    skin,
+    turn,
+)
 from support.snapshot import changes, snapshot
 from support.three import play
 from support.truth import sample, worst_mm
@@ -22,7 +34,7 @@ TIMES = [(frame - 1) / 30 for frame in FRAMES]
 
 def add_swings(flag):
     for name, x in (("left", -0.5), ("right", 0.5)):
-        add_action(name, flag, {"location": {1: (0, 0, 0), 8: (x, 0, 0)}}, assign=True)
+        add_action(f"{flag.name}.{name}", flag, {"location": {1: (0, 0, 0), 8: (x, 0, 0)}}, assign=True)
 
 
 def add_flag():
@@ -82,7 +94,7 @@ def test_soft_body(tmp_path):
     actor, index = exported(tmp_path, "jelly")
     assert index["mode"] == "frames"
     for clip in ("left", "right"):
-        assert_plays(actor, clip, [jelly], actions={jelly: clip})
+        assert_plays(actor, clip, [jelly], actions={jelly: f"jelly.{clip}"})
 
 
 def test_colliders_and_wind_act_as_they_do_in_the_scene(tmp_path, empty_scene):
@@ -118,7 +130,6 @@ def test_a_collider_has_its_own_motion_in_each_clip(tmp_path):
     flag, ball = add_flag(), add_box("ball", (0.4, 0.4, 0.1), location=(0, 0.3, -0.15))
     add_modifier(ball, "COLLISION")
     for clip, z in (("left", 0.1), ("right", -1)):
-        bpy.data.actions[clip].name = f"flag.{clip}"
         add_action(f"flag.{clip}.ball", ball, {"location": {1: (0, 0.3, -0.15), 8: (0, 0.3, z)}})
     actor, _ = exported(tmp_path, "flag")
     for clip in ("left", "right"):
@@ -135,7 +146,7 @@ def test_a_mesh_that_follows_a_hidden_cloth(tmp_path):
     add_swings(flag)
     actor, _ = exported(tmp_path, "flag")
     assert travel_mm(actor, "left") > 100
-    assert_plays(actor, "left", [flag], actions={flag: "left"})
+    assert_plays(actor, "left", [flag], actions={flag: "flag.left"})
 
 
 def test_a_button_rides_on_cloth(tmp_path):
@@ -143,7 +154,7 @@ def test_a_button_rides_on_cloth(tmp_path):
     button = add_box("button", (0.1, 0.1, 0.1), parent=flag)
     button.parent_type, button.parent_vertices = "VERTEX_3", (40, 41, 48)
     actor, _ = exported(tmp_path, "flag")
-    assert_plays(actor, "left", [flag, button], actions={flag: "left"})
+    assert_plays(actor, "left", [flag, button], actions={flag: "flag.left"})
 
 
 def add_falling_crate():
@@ -183,7 +194,7 @@ def test_rigid_bodies_fall_afresh_in_each_clip_unless_they_are_baked(tmp_path, e
     crate.parent = bpy.data.objects["ground"].parent = cart
     expected = sample([crate, "ground"], FRAMES)
     for name, first in (("early", -20), ("late", 400), ("usual", 1)):
-        add_action(name, cart, {"location": {first: (0, 0, 0), first + 7: (0, 0, 0)}})
+        add_action(f"cart.{name}", cart, {"location": {first: (0, 0, 0), first + 7: (0, 0, 0)}})
     actor, _ = exported(tmp_path, "cart")
     for clip in ("early", "late", "usual"):
         assert_shows(actor, clip, expected)
@@ -203,7 +214,7 @@ def test_the_scenes_own_cloth_runs_as_before(tmp_path):
 @pytest.mark.parametrize("on_disk", [False, True])
 def test_baked_cloth_is_neither_replayed_nor_lost(tmp_path, on_disk):
     flag = add_flag()
-    left = sample([flag], FRAMES, {flag: "left"})
+    left = sample([flag], FRAMES, {flag: "flag.left"})
     save(tmp_path / "flag.blend")
     cache = flag.modifiers["Cloth"].point_cache
     cache.frame_end, cache.use_disk_cache = 8, on_disk
@@ -215,26 +226,6 @@ def test_baked_cloth_is_neither_replayed_nor_lost(tmp_path, on_disk):
     assert {name: data for name, data in contents(tmp_path).items() if not name.startswith("out/")} == files
     assert flag.modifiers["Cloth"].point_cache.is_baked
     assert distance_mm(sample([flag], [6])[0], baked[5]) < 0.01
-
-
-@pytest.mark.parametrize("override", [False, True])
-def test_cloth_from_a_library(tmp_path, override):
-    flag = add_flag()
-    expected = {clip: sample([flag], FRAMES, {flag: clip}) for clip in ("left", "right")}
-    expected["late"] = expected["right"]
-    add_action("late", flag, {"location": {301: (0, 0, 0), 308: (0.5, 0, 0)}})
-    save(tmp_path / "library.blend")
-    scene = reset()
-    with bpy.data.libraries.load(str(tmp_path / "library.blend"), link=True) as (_, wanted):
-        wanted.objects, wanted.actions = ["flag"], list(expected)
-    scene.collection.objects.link(wanted.objects[0])
-    if override:
-        wanted.objects[0].override_create(remap_local_usages=True)
-    for action in wanted.actions:
-        action.copy().name = f"flag.own_{action.name}"
-    export_scene(tmp_path / "out")
-    for clip, clouds in expected.items():
-        assert_shows(tmp_path / "out" / "flag", f"own_{clip}", clouds)
 
 
 def add_drift():
@@ -253,13 +244,15 @@ def add_drift():
     inputs = f".properties.inputs.{socket.identifier}.value" if hasattr(modifier, "properties") else ""
     path = 'modifiers["Nodes"]' + (inputs or f'["{socket.identifier}"]')
     for name, x in (("left", -0.1), ("right", 0.1)):
-        add_action(name, smoke, {"location": {1: (0, 0, 0), 8: (x, 0, 0)}, path: {1: 0.01, 8: 0.05}}, assign=True)
+        add_action(
+            f"smoke.{name}", smoke, {"location": {1: (0, 0, 0), 8: (x, 0, 0)}, path: {1: 0.01, 8: 0.05}}, assign=True
+        )
     return smoke
 
 
 def test_a_simulation_zone(tmp_path):
     smoke = add_drift()
-    expected = {clip: sample([smoke], FRAMES, {smoke: clip}) for clip in ("left", "right")}
+    expected = {clip: sample([smoke], FRAMES, {smoke: f"smoke.{clip}"}) for clip in ("left", "right")}
     before = snapshot()
     actor, _ = exported(tmp_path, "smoke")
     assert changes(before) == {}
@@ -276,18 +269,67 @@ def test_a_baked_simulation_zone_is_neither_replayed_nor_lost(tmp_path, empty_sc
         modifier.bake_target = target
     elif target == "PACKED":
         pytest.skip("this Blender bakes only to disk")
-    left = sample([smoke], FRAMES, {smoke: "left"})
+    left = sample([smoke], FRAMES, {smoke: "smoke.left"})
     save(tmp_path / "smoke.blend")
     modifier.bake_directory = "//bake"
     bake = {"session_uid": smoke.session_uid, "modifier_name": "Nodes", "bake_id": modifier.bakes[0].bake_id}
     bpy.context.view_layer.objects.active = smoke
     bpy.ops.object.geometry_node_bake_single(**bake)
     baked, files = sample([smoke], FRAMES), contents(tmp_path)
-    assert distance_mm(sample([smoke], FRAMES, {smoke: "left"})[-1], left[-1]) > 100
+    assert distance_mm(sample([smoke], FRAMES, {smoke: "smoke.left"})[-1], left[-1]) > 100
     actor, _ = exported(tmp_path / "out", "smoke")
     assert_shows(actor, "left", left)
     assert {name: data for name, data in contents(tmp_path).items() if not name.startswith("out/")} == files
     assert distance_mm(sample([smoke], [6])[0], baked[5]) < 0.01
+
+
+@pytest.mark.parametrize("override", [False, True])
+@pytest.mark.parametrize("add", [add_flag, add_drift])
+def test_a_simulation_from_a_library(tmp_path, add, override):
+    name = add().name
+    expected = {clip: sample([name], FRAMES, {name: f"{name}.{clip}"}) for clip in ("left", "right")}
+    if add is add_flag:
+        expected["late"] = expected["right"]
+        add_action("flag.late", bpy.data.objects[name], {"location": {301: (0, 0, 0), 308: (0.5, 0, 0)}})
+    save(tmp_path / "library.blend")
+    scene = reset()
+    with bpy.data.libraries.load(str(tmp_path / "library.blend"), link=True) as (_, wanted):
+        wanted.objects, wanted.actions = [name], [f"{name}.{clip}" for clip in expected]
+    scene.collection.objects.link(wanted.objects[0])
+    if override:
+        wanted.objects[0].override_create(remap_local_usages=True)
+    for clip, action in zip(expected, wanted.actions, strict=True):
+        action.copy().name = f"{name}.own_{clip}"
+    export_scene(tmp_path / "out")
+    for clip, clouds in expected.items():
+        assert_shows(tmp_path / "out" / name, f"own_{clip}", clouds)
+
+
+def test_a_simulation_zone_keeps_its_place_and_its_inputs(tmp_path):
+    smoke = add_drift()
+    add_modifier(smoke, "SIMPLE_DEFORM")
+    add_modifier(smoke, "SUBSURF", use_pin_to_last=True)
+    for curve in curves_of(bpy.data.actions["smoke.left"]):
+        curve.mute = "modifiers" in curve.data_path
+    bpy.context.scene.frame_set(8)
+    expected = sample([smoke], FRAMES, {smoke: "smoke.left"})
+    before = snapshot()
+    actor, _ = exported(tmp_path, "smoke", ["unkeyed-property"])
+    assert changes(before) == {}
+    assert_shows(actor, "left", expected)
+
+
+def test_waves_from_a_brush(tmp_path, empty_scene):
+    pond, stone, empty_scene.frame_end = add_grid("pond", 8), add_box("stone"), 8
+    for owner, kind in ((pond, "CANVAS"), (stone, "BRUSH")):
+        add_modifier(owner, "DYNAMIC_PAINT", ui_type=kind)
+        with bpy.context.temp_override(object=owner):
+            bpy.ops.dpaint.type_toggle(type=kind)
+    pond.modifiers[0].canvas_settings.canvas_surfaces[0].surface_type = "WAVE"
+    expected = sample([pond], FRAMES)
+    actor, _ = exported(tmp_path, "pond")
+    assert distance_mm(expected[0], expected[-1]) > 20
+    assert_shows(actor, "Scene", expected)
 
 
 def test_particles_that_explode_a_mesh(tmp_path, empty_scene):
@@ -306,7 +348,7 @@ def test_pre_roll_lets_cloth_settle(tmp_path):
     flag = add_flag()
     actor, _ = exported(tmp_path, "flag", pre_roll=6)
     assert not verify(tmp_path).problems
-    bpy.data.actions.remove(bpy.data.actions["left"])
+    bpy.data.actions.remove(bpy.data.actions["flag.left"])
     add_action("later", flag, {"location": {7: (0, 0, 0), 14: (-0.5, 0, 0)}}, assign=True)
     expected = sample([flag], range(1, 15))
     assert distance_mm(expected[0], expected[6]) > 100
