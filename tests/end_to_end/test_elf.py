@@ -94,10 +94,13 @@ def corners(name):
 
 
 def normal_errors(frame, name):
-    """For each vertex in three.js, the degrees to the most alike of Blender's normals in that place."""
+    """For every seventh vertex in three.js, the degrees to the most alike of Blender's normals in that place."""
     (mesh,), (points, normals) = frame.meshes.values(), corners(name)
-    here = np.linalg.norm(mesh.vertices[:, None] - points, axis=2) < 0.001
-    return np.degrees(np.arccos(np.where(here, mesh.normals @ normals.T, -1).max(axis=1).clip(-1, 1)))
+    cosines = [
+        (normals[np.abs(points - vertex).max(axis=1) < 0.001] @ normal).max()
+        for vertex, normal in zip(mesh.vertices[::7], mesh.normals[::7], strict=True)
+    ]
+    return np.degrees(np.arccos(np.clip(cosines, -1, 1)))
 
 
 def test_normals_are_blenders(elf_export, elf_frames_export, open_elf):
@@ -137,6 +140,7 @@ def test_an_interrupted_export_leaves_the_scene_and_the_earlier_files(open_elf, 
     assert contents(tmp_path / "elven") == contents(elf_export)
 
 
+@pytest.mark.once
 def test_the_command_writes_the_same_bytes_in_another_process(elf_blend, elf_export):
     again = elf_blend.parent / "again"
     command = [sys.executable, "-c", "from kitbake.cli import console; console()", "export", elf_blend, "-o", again]

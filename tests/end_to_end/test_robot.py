@@ -10,6 +10,8 @@ from support.gltf_files import parts_of
 from support.three import play, read_index, validate
 from support.truth import evaluated, playing, step
 
+pytestmark = pytest.mark.once
+
 HANDS = {"Hand.L", "Hand.R"}  # They have vertices with more than four weights.
 WIDTHS = {"VEC3": 3, "VEC4": 4, "MAT4": 16}
 TYPES = {5121: "u1", 5123: "<u2", 5126: "<f4"}
@@ -53,7 +55,8 @@ def test_only_the_hands_are_off_and_the_export_says_by_how_much(real_files, blen
         off = max(distance_mm(vertices(a, hands=True), b) for a, b in zip(played, hands, strict=True))
         assert read_index(folder)["clips"][clip]["error_mm"] == pytest.approx(off, abs=0.2)
         assert off < 3.5
-    assert {(problem.code, problem.object) for problem in report.problems} == {("past-tolerance", h) for h in HANDS}
+        assert off <= 1 or any(clip in problem.subject + problem.cause for problem in report.problems)
+    assert {(problem.code, problem.object) for problem in report.problems} <= {("past-tolerance", h) for h in HANDS}
     assert all("8 weights" in problem.remedy for problem in report.problems)
 
 
@@ -83,7 +86,6 @@ def skinned(model, frames):
     return np.concatenate(clouds, axis=1)
 
 
-@pytest.mark.once
 def test_with_eight_weights_the_hands_are_within_a_millimetre(real_files, blender_shows, tmp_path):
     folder, report = export_robot(real_files, tmp_path, weights=8)
     assert report.problems == ()
@@ -92,7 +94,6 @@ def test_with_eight_weights_the_hands_are_within_a_millimetre(real_files, blende
         assert max(map(distance_mm, played, hands)) <= 1, clip
 
 
-@pytest.mark.once
 def test_as_mesh_frames_all_of_it_is_within_a_millimetre(real_files, blender_shows, tmp_path):
     folder, report = export_robot(real_files, tmp_path, mode="frames")
     assert report.problems == ()

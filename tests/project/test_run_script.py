@@ -9,6 +9,9 @@ ROOT = Path(__file__).resolve().parents[2]
 OTHER_BLENDER, OTHER_PYTHON = ("5.2", "3.13") if sys.version_info[:2] == (3, 11) else ("4.5", "3.11")
 
 
+pytestmark = pytest.mark.once
+
+
 def run_script(home, *arguments):
     bare = {**os.environ, "PATH": str(home), "PYENV_ROOT": str(home)}
     return subprocess.run(
