@@ -100,7 +100,9 @@ class ActorExport:
         if self._renew([c for c in self._kept if not fits or foreign.shows_old_mesh(self._previous, c, notes)]):
             models, notes = self._plan(footage)
         if self._settings.add:
-            Host(self._previous).refuse_other_rig(models.plan)
+            host = Host(self._previous)
+            host.require_whole(self._kept)
+            host.refuse_other_rig(models.plan)
         return models, notes
 
     def _plan(self, footage: Footage) -> tuple[Models, Notes]:

@@ -5,11 +5,12 @@ import hashlib
 import numpy as np
 
 from ..scene.channels import driven_paths
-from ..scene.measured import Survey
+from ..scene.measured import Anchor, Survey
 from ..scene.origins import rig_library, shape_keys_of
 from .equipment import parts_of
 from .footage import Footage
 from .models import Models
+from .movers import bone_label
 from .notes import Notes, lasting
 from .plan import digest_of
 from .sources import Source
@@ -25,7 +26,7 @@ def actor_notes(footage: Footage, models: Models, source: Source) -> Notes:
         fit=_fit(models),
         links_digest=plan.links,
         links=stored_links(plan.tree, plan.loads.reach),
-        bones=deforming_bones(survey),
+        bones=tuple(sorted(bone for bone, deforms in bones_of(survey).items() if deforms)),
         placement=tuple(survey.bodies[main_object(survey)].rest.ravel().tolist()),
         rig_source=source.text_for(rig_library(footage.asset)),
         meshes=tuple(survey.parts),
@@ -45,9 +46,13 @@ def main_object(survey: Survey) -> str:
     return next(iter(survey.rigs), survey.top)
 
 
-def deforming_bones(survey: Survey) -> tuple[str, ...]:
-    pairs = (pair for rig in survey.rigs.values() for pair in zip(rig.bones, rig.deforms, strict=True))
-    return tuple(sorted({bone for bone, deforms in pairs if deforms}))
+def bones_of(survey: Survey) -> dict[str, bool]:
+    """Whether each deforms. Past the first armature's, their names begin with their armature's."""
+    return {
+        bone_label(survey, Anchor(name, bone)).removeprefix("bone:"): deforms
+        for name, rig in survey.rigs.items()
+        for bone, deforms in zip(rig.bones, rig.deforms, strict=True)
+    }
 
 
 def _fit(models: Models) -> str:

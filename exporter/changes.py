@@ -34,7 +34,7 @@ def read_inputs(asset: Asset, keyed: Keyed, settings: Settings) -> Inputs:
         return Inputs("", {take.name: "" for take in takes})
     # What one take keys goes to rest in the others, and the model is read on the first take's frames.
     channels = sorted((block.id_type, name_of(block), sorted(found)) for block, found in keyed.by_datablock.items())
-    start, end = (asset.takes[0].start, asset.takes[0].end) if asset.takes else (asset.scene.frame_current, None)
+    start, end = (asset.takes[0].start, asset.takes[0].end) if asset.takes else (None, None)
     options = lasting(settings)
     packaging = [options.pop(name) for name in _NOT_FOR_CLIPS]
     common = digest_of(_our_code(), np.__version__, options, fingerprint, channels, start)

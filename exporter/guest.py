@@ -1,5 +1,6 @@
 """An asset as the guest of an actor that another file has exported: planned so that its clips suit that actor."""
 
+from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -13,7 +14,8 @@ from ..formats.index import Index
 from ..scene.library import Asset, Take
 from ..scene.names import name_of
 from ..scene.origins import is_linked, library_of
-from .agreement import deforming_bones, main_object
+from .agreement import bones_of, main_object
+from .draft import without_clips
 from .footage import Footage
 from .notes import Notes
 from .plan import Plan
@@ -21,6 +23,12 @@ from .previous import Previous
 from .sources import Source, named
 from .space import TO_GLTF, gaps, gram, inverse, translation
 from .stored_tree import StoredTree, reach_on
+
+
+def has_added(index: Index, source: Source) -> bool:
+    """Whether the open file has clips in an actor that is not its own."""
+    sources = {entry.source for entry in index.clips.values()}
+    return not source.is_this(index.source) and any(text is not None and source.is_this(text) for text in sources)
 
 
 def as_guest(asset: Asset, index: Index, notes: Notes, source: Source) -> Asset:
@@ -71,8 +79,12 @@ class Host:
     def __init__(self, previous: Previous) -> None:
         self._previous, self._index, self._notes = previous, previous.index, previous.notes
         self.tree = StoredTree(previous.notes.links, previous.index.tree)
-        if not self.tree.links or not previous.is_intact([self._index.model]):
-            cause = "Its model file or its index has been altered, so no clip can be added."
+
+    def require_whole(self, clips: Iterable[str]) -> None:
+        previous = self._previous
+        models = without_clips(replace(self._index, merged=None)).files()
+        if not (self.tree.links and previous.is_intact(models) and all(map(previous.is_present, clips))):
+            cause = "Some of its files are gone or have been altered, so no clip can be added."
             raise KitbakeError("altered-actor", self._index.name, cause, f"Export {named(self._index.source)} again.")
 
     @cached_property
@@ -98,11 +110,11 @@ class Host:
     def refuse_other_rig(self, plan: Plan) -> None:
         ours = TO_GLTF @ translation(-_standing(self._index)) @ _placement(self._notes)
         theirs = plan.movers.place @ plan.survey.bodies[main_object(plan.survey)].rest
-        bones = {bone for rig in plan.survey.rigs.values() for bone in rig.bones}
-        joints = {link.name for link in self.tree.links if link.kind == "bone"}
-        deforming = set(deforming_bones(plan.survey))
+        bones = bones_of(plan.survey)
+        joints = {link.label.removeprefix("bone:") for link in self.tree.links if link.kind == "bone"}
+        deforming = {bone for bone, deforms in bones.items() if deforms}
         differences = {
-            "This file lacks the bones": sorted({*self._notes.bones, *joints} - bones),
+            "This file lacks the bones": sorted({*self._notes.bones, *joints} - bones.keys()),
             "Only this file has the deforming bones": sorted(deforming - set(self._notes.bones)),
         }
         causes = [f"{text} {some(names)}." for text, names in differences.items() if names]

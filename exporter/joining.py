@@ -6,7 +6,6 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.model import Mesh
-from ..core.problem import KitbakeError
 from ..formats.gltf_read import read_model
 from ..formats.gltf_write import encode_glb
 from ..formats.index import Index
@@ -30,7 +29,7 @@ from .notes import NotedClip, Notes
 from .plan import Earlier, Plan, digest_of, make_plan
 from .previous import Exported, Previous
 from .settings import Settings
-from .sources import Source, named
+from .sources import Source
 from .stored_tree import StoredTree, stored_links
 from .tree import SHAPE_KINDS, Tree
 
@@ -57,11 +56,7 @@ class Addition:
         index, notes = self._previous.index, self._previous.notes
         if self._is_up_to_date():
             return Exported(index, notes, tuple(self._clips), problems=tuple(self._problems))
-        if not self._previous.is_intact(without_clips(replace(index, merged=None)).files()) or not all(
-            map(self._previous.is_present, self._kept)
-        ):
-            cause = "Some of its files are gone or have been altered, so no clip can be added."
-            raise KitbakeError("altered-actor", index.name, cause, f"Export {named(index.source)} again.")
+        self._host.require_whole(self._kept)
         with staged(self._asset, self._keyed, dependencies, self._settings.pre_roll) as stage:
             footage = Footage(stage, self._settings.tolerance, self._meter.say)
             models = self._plan(footage)

@@ -21,7 +21,7 @@ from .actor import ActorExport
 from .filenames import folder_names, index_paths
 from .folder import ActorFolder, sweep
 from .footage import Footage
-from .guest import as_guest
+from .guest import as_guest, has_added
 from .joining import Addition
 from .meter import Meter
 from .notes import notes_of
@@ -87,8 +87,7 @@ def verify(directory: Path, *, only: Sequence[str] = (), progress: Progress | No
         if index.name != asset.name:
             return None, []
         source, notes = Source(open_path(), found[0].parent), notes_of(index)
-        added = [clip for clip, entry in index.clips.items() if entry.source and source.is_this(entry.source)]
-        is_guest = bool(added and notes.links) and not source.is_this(index.source)
+        is_guest = bool(notes.links) and has_added(index, source)
         if is_guest:
             asset = as_guest(asset, index, notes, source)
             clips = [take.name for take in asset.takes if take.enabled and take.name in clips]
@@ -116,7 +115,7 @@ def _exporter(
     previous = Previous(folder, source, ignore=is_foreign and settings.replace)
     if is_foreign and settings.add:
         # A file that only had the rig gives the actor up to the one that has the rest.
-        is_home = source.is_this(previous.notes.rig_source) if previous.notes.rig_source else False
+        is_home = previous.notes.rig_source != "" and source.is_this(previous.notes.rig_source)
         is_bare = bool(previous.notes.links and not previous.notes.meshes and asset.meshes)
         return (ActorExport if is_home or is_bare else Addition)(asset, clips, settings, previous, source, meter)
     if is_foreign and source.exists(owner) and not settings.replace:

@@ -26,9 +26,11 @@ def left_out(asset: Asset, guest: Asset, index: Index) -> Iterator[Problem]:
 
 def of_clip(footage: Footage, plan: Plan, clip: str, previous: Previous, tree: StoredTree) -> Iterator[Problem]:
     index = previous.index
-    for name, reason in dict(_needed(footage, plan, clip, previous, tree)).items():
-        cause = f"This file lacks '{name}', {reason}."
-        yield Problem("part-not-linked", index.name, cause, f"Link it from {named(index.source)} too.")
+    reasons = dict(_needed(footage, plan, clip, previous, tree))
+    for reason in dict.fromkeys(reasons.values()):
+        names = some([f"'{name}'" for name in reasons if reasons[name] == reason])
+        remedy = f"Link the whole actor from {named(index.source)}."
+        yield Problem("part-not-linked", index.name, f"This file lacks {names}, so {reason}.", remedy)
     if changes := list(_misfits(plan, clip, previous, tree)):
         cause = f"The actor's files cannot show that {some(changes, 3)}."
         remedy = f"Export {named(index.source)} again, then this file. If this stays, link the action into that file."
@@ -41,20 +43,20 @@ def _needed(footage: Footage, plan: Plan, clip: str, previous: Previous, tree: S
     absent = set(notes.meshes) - set(plan.survey.parts)
     for miss in (miss for other in notes.clips.values() for miss in other.misses):
         if miss.cause and miss.mesh in absent:
-            yield miss.mesh, f"so it was not measured, and it is off in other clips because of {miss.cause}"
-    yield from ((name, "so drivers do not move its shape keys") for name in notes.driven if name in absent)
+            yield miss.mesh, f"the error from {miss.cause} is not measured"
+    yield from ((name, "driven shape keys stay still") for name in notes.driven if name in absent)
     rig = footage.motion(clip).objects[main_object(plan.survey)]
     for link, reach in zip(tree.links, tree.reach, strict=True):
         is_left_behind = link.parent == 0 and reach > 0 and link.label not in plan.tree.number
         if is_left_behind and np.ptp(rig, axis=0).max() > plan.tolerance:
-            yield link.name, "so it does not follow the armature's object"
+            yield link.name, "that part does not follow the armature's object"
     if index.mode == "frames":
         deformed = (name for name in sorted(absent) if f"deforms:{name}" in notes.facts)
-        yield from ((name, "so only bones deform it") for name in deformed)
+        yield from ((name, "its clips have no mesh frames") for name in deformed)
     kinds = ("baked", "skinned") if plan.clip_modes[clip] == "frames" else ("baked",)
     for name, item in index.items.items():
         if item.kind in kinds and item.bound is None and name not in plan.items:
-            yield name, "so that item has no mesh frames for its clips"
+            yield name, "its clips have no mesh frames for that item"
 
 
 def _misfits(plan: Plan, clip: str, previous: Previous, tree: StoredTree) -> Iterator[str]:

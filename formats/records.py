@@ -33,9 +33,9 @@ def _hints(kind: type) -> dict[str, Any]:
 
 
 def _convert(kind: Any, data: Any, where: str) -> Any:
-    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
-    if kind is Any:
+    if kind is Any or (type(data) is kind and kind in (str, int, bool)):
         return data
+    origin, arguments = typing.get_origin(kind), typing.get_args(kind)
     if origin in (types.UnionType, typing.Union):
         return None if data is None else _convert(arguments[0], data, where)
     if origin is Literal and data in arguments:
@@ -52,8 +52,6 @@ def _convert(kind: Any, data: Any, where: str) -> Any:
         return data
     if kind is int and type(data) is float and data.is_integer():  # Some JSON writers spell 1 as 1.0.
         return int(data)
-    if kind in (str, int, bool) and type(data) is kind:
-        return data
     raise ValueError(f"'{where.lstrip('.') or 'the document'}' holds the wrong kind of value")
 
 

@@ -56,7 +56,7 @@ class Curves:
     def digest(self) -> bytes:
         """Of everything that affects evaluation."""
         keys = self.keys
-        digest = hashlib.blake2b(marshal.dumps((self.channels, self.all_valid), 2))
+        digest = hashlib.sha256(marshal.dumps((self.channels, self.all_valid), 2))
         for array in (*keys.arrays, self._extrapolated):
             digest.update(array.ravel().data)
         eased = keys.curves_with(keys.interpolation > BEZIER)

@@ -1,12 +1,13 @@
 """Fingerprints that change whenever an asset's files could. When in doubt there is none, and the asset is baked."""
 
-import ast
 import dataclasses
 import hashlib
 import math
 import re
+import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
+from operator import itemgetter
 from pathlib import Path
 from typing import Any
 
@@ -18,39 +19,22 @@ from . import versions
 from .curves import Curves, read_curves
 from .library import Asset, Take
 from .names import name_of, text_of
-from .rna_digest import DERIVED, UnreadableError, RnaDigest, identity, listed
+from .rna_digest import RnaDigest, identity
+from .rna_skipped import is_derived
+from .unreadable import UnreadableError, require_pure, require_readable
 
 Channels = Iterable[tuple[str, int]]
 CurveReader = Callable[[Action, str | None], Curves]
 
 _WHOLE_FILE_BYTES = 32 << 20  # Of a larger file, the start, size and time stand for the content.
+_WINDOW_OPENED_AT = math.inf if bpy.app.background else time.time()
 _NOT_CONTENT = {"takes", "problems", "rule", "scene"}
 _NOT_THE_TAKES = {"bindings", "rule", "source", "choice"}  # Its bindings are read apart.
 _EDITOR_ATTRIBUTES = (".select_", ".hide_", ".vs.", ".es.", ".pn.", ".uv_select", ".sculpt_mask", ".selection")
 _CLOCK = {"frame_current", "frame_current_final", "frame_float", "frame_subframe"}
-_PURE_NAMES = {*dir(math), "frame", "abs", "min", "max", "round", "int", "float", "bool", "sum", "clamp", "lerp"}
 _SIMULATED = (bpy.types.PointCache, bpy.types.RigidBodyObject)
+_MAY_MOVE = (bpy.types.Modifier, bpy.types.Constraint, bpy.types.RigidBodyObject)
 _LAST_STEP = re.compile(r'(.*?)(?:\.?(\w+)|\["((?:[^"\\]|\\.)*)"\])(?:\[\d+\])*')
-
-# State that Blender does not show to Python: bind data, sculpted levels, baked caches, unsaved edits.
-_HIDDEN_STATE: dict[str, Callable[[Any], Any]] = {
-    "ID": lambda block: getattr(block, "is_editmode", False),
-    "Object": lambda ob: ob.use_dynamic_topology_sculpting,
-    "Image": lambda image: image.is_dirty or image.source in ("SEQUENCE", "VIEWER"),
-    "Volume": lambda _: True,
-    "CacheFile": lambda cache: cache.is_sequence,
-    "PointCache": lambda cache: cache.is_baked or cache.use_external,
-    "ParticleSystem": lambda particles: particles.is_edited,
-    "MeshDeformModifier": lambda modifier: modifier.is_bound,
-    "SurfaceDeformModifier": lambda modifier: modifier.is_bound,
-    "LaplacianDeformModifier": lambda modifier: modifier.is_bind,
-    "CorrectiveSmoothModifier": lambda modifier: modifier.rest_source == "BIND",
-    "MultiresModifier": lambda modifier: modifier.total_levels,
-    "OceanModifier": lambda modifier: modifier.is_cached,
-    "FluidModifier": lambda _: True,
-    "NodesModifier": lambda modifier: len(modifier.bakes),
-    "Node": lambda node: node.bl_idname.startswith("GeometryNodeImport"),
-}
 
 
 def asset_fingerprint(asset: Asset, ignored: Mapping[ID, Channels] | None = None) -> str | None:
@@ -66,6 +50,8 @@ def asset_fingerprint(asset: Asset, ignored: Mapping[ID, Channels] | None = None
             walk.add_datablocks()
     except (UnreadableError, OSError, UnicodeError, RecursionError):
         return None
+    if walk.may_move and not asset.takes:  # It is read on the current frame.
+        walk.digest.add(asset.scene.frame_current)
     return walk.digest.hexdigest()
 
 
@@ -98,6 +84,7 @@ class _Walk:
         self.digest = RnaDigest(self._inspect, self._add_file)
         self._scene, self._controlled, self._ignored, self._read = scene, controlled, ignored, read
         self._driver_inputs: list[tuple[Any, str]] = []
+        self.may_move = False
         self._simulated = False
         self._weighed: set[Any] = set()
 
@@ -145,10 +132,7 @@ class _Walk:
         elif isinstance(block, bpy.types.Object):
             self._add_object(block)
         elif isinstance(block, bpy.types.Image) and block.source != "GENERATED" and not block.packed_files:
-            path = text_of(block, "filepath_raw")
-            for number in [tile.number for tile in block.tiles] if block.source == "TILED" else [1001]:
-                tile = f"u{(number - 1001) % 10 + 1}_v{(number - 1001) // 10 + 1}"
-                self._add_file(path.replace("<UDIM>", str(number)).replace("<UVTILE>", tile), block)
+            self._add_image_files(block)
         elif isinstance(block, bpy.types.VectorFont) and not block.packed_file:
             self._add_file(text_of(block, "filepath"), block)
         return not isinstance(block, Action | bpy.types.Scene)
@@ -182,32 +166,37 @@ class _Walk:
         if not mesh.use_auto_texspace:
             digest.add(mesh.texspace_location[:], mesh.texspace_size[:])
 
-    def _add_file(self, path: str, owner: Any) -> None:
-        """By content, so that a project can move."""
-        if not path:
-            return self.digest.add(None)
+    def _add_image_files(self, image: Any) -> None:
+        path = text_of(image, "filepath_raw")
+        for number in [tile.number for tile in image.tiles] if image.source == "TILED" else [1001]:
+            tile = f"u{(number - 1001) % 10 + 1}_v{(number - 1001) // 10 + 1}"
+            saved_at = self._add_file(path.replace("<UDIM>", str(number)).replace("<UVTILE>", tile), image)
+            if image.has_data and saved_at > _WINDOW_OPENED_AT:  # Until it is reloaded, Blender has the old pixels.
+                pixels = np.empty(len(image.pixels), np.float32)
+                image.pixels.foreach_get(pixels)
+                self.digest.add_array(pixels)
+
+    def _add_file(self, path: str, owner: Any) -> float:
+        """By content, so that a project can move. Returns when it was last written."""
         file = Path(bpy.path.abspath(path.replace("\\", "/"), library=owner.id_data.library))
-        if not file.is_file():
-            return self.digest.add(file.name, None)
+        self.digest.add(file.name if path else None)
+        if not path or not file.is_file():
+            return 0
         status = file.stat()
         with file.open("rb") as stream:
-            content = hashlib.blake2b(stream.read(min(status.st_size, _WHOLE_FILE_BYTES))).digest()
-        time = status.st_mtime_ns if status.st_size > _WHOLE_FILE_BYTES else None
-        return self.digest.add(file.name, content, status.st_size, time)
+            self.digest.add(hashlib.sha256(stream.read(min(status.st_size, _WHOLE_FILE_BYTES))).digest())
+        if status.st_size > _WHOLE_FILE_BYTES:
+            self.digest.add(status.st_size, status.st_mtime_ns)
+        return status.st_mtime
 
     def _inspect(self, structs: list[Any]) -> None:
-        rna = structs[0].bl_rna
-        while rna is not None:
-            if rna.identifier in _HIDDEN_STATE and any(map(_HIDDEN_STATE[rna.identifier], structs)):
-                raise UnreadableError
-            rna = rna.base
+        require_readable(structs)
+        self.may_move |= isinstance(structs[0], _MAY_MOVE)
         if isinstance(structs[0], _SIMULATED) and not self._simulated:
             self._simulated = True
             self._add_surroundings()
         if type(structs[0]).__name__ in ("GeometryNodeInputActiveCamera", "UVProjectModifier"):
             self.digest.add(self.digest.reference(self._scene.camera))
-        if isinstance(structs[0], bpy.types.CameraSolverConstraint | bpy.types.FollowTrackConstraint):
-            raise UnreadableError
 
     def _add_surroundings(self) -> None:
         """A simulation feels colliders and fields that nothing points to."""
@@ -227,6 +216,7 @@ class _Walk:
         self.digest.add(sorted(overwritten), block in self._controlled)
         animation = getattr(block, "animation_data", None)
         if animation is not None:
+            self.may_move = True
             overwritten.update(self._add_drivers(animation.drivers))
             if block not in self._controlled and (animation.action or animation.nla_tracks):
                 overwritten.update(self._add_playing(animation))
@@ -274,7 +264,7 @@ class _Walk:
         self.digest.add_structs(drivers)
         for driver in drivers:
             if driver.type == "SCRIPTED" and not driver.is_simple_expression:
-                _require_pure(driver)
+                require_pure(driver)
                 self.digest.add(bpy.app.autoexec_fail)
             for variable in driver.variables:
                 if variable.type in ("SINGLE_PROP", "CONTEXT_PROP"):
@@ -293,7 +283,7 @@ class _Walk:
             return self.digest.add(None)
         owner, name = place
         self.digest.add(self.digest.reference(owner.id_data))
-        if name in _CLOCK or (name in listed(DERIVED, owner.bl_rna) and not isinstance(owner, bpy.types.NlaStrip)):
+        if name in _CLOCK or (is_derived(owner, name) and not isinstance(owner, bpy.types.NlaStrip)):
             return None
         value = self.digest.plain(owner[name[1:-1]] if name.startswith("[") else getattr(owner, name))
         masked = self.digest.masks.get(identity(owner), {}).get(name, ())
@@ -309,7 +299,7 @@ def _weights(mesh: Any) -> list[Any]:
     try:
         copy.from_mesh(mesh, face_normals=False, vertex_normals=False)
         layer = copy.verts.layers.deform.active
-        return [vertex[layer].items() for vertex in copy.verts] if layer else []
+        return list(map(bmesh.types.BMDeformVert.items, map(itemgetter(layer), copy.verts))) if layer else []
     finally:
         copy.free()
 
@@ -330,17 +320,3 @@ def _resolve(block: Any, path: str, *, whole: bool = False) -> tuple[Any, str] |
     if not isinstance(owner, bpy.types.bpy_struct):
         return None if whole else _resolve(block, match[1])
     return owner, match[2] or f"[{bpy.utils.unescape_identifier(match[3])}]"
-
-
-def _require_pure(driver: Any) -> None:
-    """Python drivers may do arithmetic on their variables' numbers; all else could read anything."""
-    variables = {variable.name for variable in driver.variables}
-    try:
-        nodes = list(ast.walk(ast.parse(driver.expression.strip(), mode="eval")))
-    except (SyntaxError, ValueError):
-        raise UnreadableError from None
-    names = {node.id for node in nodes if isinstance(node, ast.Name)} - variables
-    namespace = bpy.app.driver_namespace
-    replaced = any(name in namespace and hasattr(namespace[name], "__code__") for name in names - {"clamp", "lerp"})
-    if replaced or names - _PURE_NAMES or any(isinstance(node, ast.Attribute) for node in nodes):
-        raise UnreadableError

@@ -195,9 +195,10 @@ def test_a_static_asset_becomes_an_actor(team):
 def test_the_actors_file_takes_over_from_one_that_came_first(team, meshes):
     add_hero()
     save(team.hero)
-    team.add("stretch", add_stretch if meshes else add_wave, meshes=meshes)
+    team.add("stretch", add_stretch, meshes=meshes)
     open_file(team.hero)
-    assert codes(export_scene(team.out, add=True)) == ([] if meshes else ["outdated-clip"])
+    assert codes(export_scene(team.out, add=True)) == []
+    team.assert_plays()
     assert team.clips() == {"bend": "hero.blend", "sway": "hero.blend", "stretch": "stretch.blend"}
     assert read_index(team.folder)["source"].endswith("hero.blend")
     open_file(team.path / "stretch.blend")
@@ -320,6 +321,29 @@ def test_added_clips_follow_a_change_to_the_actor(team, edit, is_outdated):
 
 
 @once
+@pytest.mark.parametrize(
+    ("mode", "edit", "settings", "words"),
+    [
+        ("auto", lambda rig: None, {"tolerance": 0.01}, "wider tolerance"),
+        ("auto", lambda rig: setattr(bpy.data.objects["sword@rig"], "scale", (1, 1, 40)), {}, "smaller mesh"),
+        (
+            "frames",
+            lambda rig: setattr(bpy.data.meshes["tunic@rig"].vertices[0], "co", (0.31, 0, 0)),
+            {},
+            "mesh frames",
+        ),
+    ],
+)
+def test_an_added_clip_that_is_no_longer_good_enough_is_named(team, mode, edit, settings, words):
+    team.start(mode=mode)
+    team.add("wave")
+    (problem,) = team.edit_hero(edit, mode=mode, **settings).problems
+    assert (problem.code, problem.subject) == ("outdated-clip", "rig.wave")
+    assert words in problem.cause
+    assert "wave.blend" in problem.remedy
+
+
+@once
 def test_an_added_file_that_is_damaged_or_gone_is_named(team):
     team.start()
     team.add("wave")
@@ -334,6 +358,17 @@ def test_an_added_file_that_is_damaged_or_gone_is_named(team):
     (team.folder / "rig.wave.glb").unlink()
     assert codes(team.edit_hero(lambda rig: None)) == ["clip-file-gone"]
     assert "wave" not in team.clips()
+
+
+@once
+@pytest.mark.parametrize("name", ["rig.glb", "sword@rig.glb", "rig.bend.glb"])
+def test_nothing_is_added_to_an_actor_that_lacks_a_file(team, name):
+    team.start()
+    team.animate("wave")
+    (team.folder / name).unlink()
+    before = contents(team.out)
+    assert codes(export(team.out, Settings(add=True))) == ["altered-actor"]
+    assert_same(contents(team.out), before)
 
 
 @once

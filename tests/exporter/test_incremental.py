@@ -161,6 +161,16 @@ def test_opening_the_file_again_bakes_nothing_and_repeats_the_warnings(hero, tmp
 
 
 @pytest.mark.once
+def test_the_current_frame_does_not_touch_a_static_asset(empty_scene, tmp_path):
+    scenes.add_box("crate")
+    export_scene(tmp_path / "out")
+    before = contents(tmp_path / "out")
+    empty_scene.frame_set(9)
+    export_again(tmp_path / "out")
+    assert_same(contents(tmp_path / "out"), before)
+
+
+@pytest.mark.once
 def test_what_cannot_be_read_is_always_baked(hero):
     bpy.app.driver_namespace["lean"] = lambda: 0.0
     hero.rig.pose.bones["top"].driver_add("location", 0).driver.expression = "lean()"

@@ -8,11 +8,12 @@ from types import SimpleNamespace
 
 import bpy
 import pytest
-from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, assign_action, curves_of, save
 
 from kitbake.scene import versions
 from kitbake.scene.fingerprint import asset_fingerprint, take_fingerprint
 from kitbake.scene.library import Asset, Binding, Take
+from support import scenes
+from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, curves_of, save
 
 KEYED = {('pose.bones["upper"].rotation_quaternion', index) for index in range(4)}
 
@@ -120,7 +121,7 @@ def repaint(s):
 
 
 def run(s, statement):
-    exec(statement, {**globals(), **vars(s), "s": s})
+    exec(statement, {**vars(scenes), **globals(), **vars(s), "s": s})
 
 
 EDITS = """
@@ -277,6 +278,16 @@ def test_packed_images_count_by_content(s):
         s.image.pack(data=data, data_len=len(data))
         found.add(fingerprint())
     assert len(found - {None}) == 2
+
+
+def test_in_the_window_reloading_a_repainted_image_counts(s, monkeypatch):
+    monkeypatch.setattr("kitbake.scene.fingerprint._WINDOW_OPENED_AT", 0)
+    assert s.image.pixels[0] == 1
+    repaint(s)
+    before = fingerprint()
+    s.image.reload()
+    assert s.image.pixels[0] == 0
+    assert fingerprint() not in (before, None)
 
 
 def test_the_artists_choices_count(s):
