@@ -34,9 +34,11 @@ def running_blender() -> Path | None:
 
 def _command(blender: Path | None) -> list[str]:
     if (blender := blender or running_blender()) is None:
-        if "bpy" not in sys.modules and importlib.util.find_spec("bpy") is None:
-            raise KitbakeError("no-blender", "bpy", "This Python lacks Blender's module.", _WHICH_BLENDER)
-        return [sys.executable, "-P", str(_ENTRY)]
+        if "bpy" in sys.modules or importlib.util.find_spec("bpy"):
+            return [sys.executable, "-P", str(_ENTRY)]
+        if not shutil.which(str(blender := Path("blender"))):
+            cause = "It is not on the PATH, and this Python lacks its module."
+            raise KitbakeError("no-blender", "Blender", cause, _WHICH_BLENDER)
     places = (blender, blender / "blender", blender / "Contents/MacOS/Blender")
     program = next(filter(None, (shutil.which(str(path)) for path in (*places, blender.absolute()))), None)
     if program is None:

@@ -2,6 +2,7 @@
 
 import dataclasses
 import json
+import os
 import re
 import subprocess
 import sys
@@ -108,12 +109,23 @@ def test_a_program_that_is_not_blender_is_reported_once(program, capsys):
     assert capsys.readouterr().err.count("[no-blender]") == 1
 
 
+def export_with_bare_python(*words):
+    """Without site-packages it has neither bpy nor Dask."""
+    command = [sys.executable, "-I", "-S", Path(kitbake.__file__).with_name("batch.py"), "a.blend", "-o", "out", *words]
+    environment = os.environ | {"PATH": str(Path("folder").absolute())}
+    return subprocess.run(command, capture_output=True, text=True, timeout=60, env=environment)
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs a shell")
+def test_without_the_module_the_blender_on_the_path_is_tried():
+    Path("folder/blender").write_text("#!/bin/sh\necho Error: out of order\n")
+    Path("folder/blender").chmod(0o755)
+    assert "blender: Blender did not start: Error: out of order." in export_with_bare_python().stderr
+
+
 @pytest.mark.parametrize(("words", "said"), [([], "--blender PATH"), (["--scheduler", "inproc://none"], "dask")])
 def test_a_missing_extra_is_named(words, said):
-    # Without site-packages, Python has neither bpy nor Dask.
-    script = Path(kitbake.__file__).with_name("batch.py")
-    command = [sys.executable, "-I", "-S", script, "a.blend", "-o", "out", *words]
-    result = subprocess.run(command, capture_output=True, text=True, timeout=60)
+    result = export_with_bare_python(*words)
     assert result.returncode == 1
     assert said in result.stderr
     assert "Traceback" not in result.stderr

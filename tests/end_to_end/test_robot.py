@@ -57,6 +57,7 @@ def test_only_the_hands_are_off_and_the_export_says_by_how_much(real_files, blen
         assert off < 3.5
         assert off <= 1 or any(clip in problem.subject + problem.cause for problem in report.problems)
     assert {(problem.code, problem.object) for problem in report.problems} <= {("past-tolerance", h) for h in HANDS}
+    assert all(any(hand in problem.cause for problem in report.problems) for hand in HANDS)
     assert all("8 weights" in problem.remedy for problem in report.problems)
 
 
