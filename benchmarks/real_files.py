@@ -1,7 +1,7 @@
 """How far clips are from Blender, beside its own glTF exporter at its defaults: python benchmarks/real_files.py DIR
 
-Prints a Markdown table of the .blend files in DIR. The column `verify` is what `kitbake verify` finds. The last two play
-both exports in three.js on every frame, and take the farthest that a vertex is from the nearest of the other side.
+Prints a Markdown table of the .blend files in DIR. The column `verify` is what `kitbake verify` finds. The last two
+play both exports in three.js on every frame, and take the farthest that a vertex is from the other side's nearest.
 """
 
 import argparse

@@ -12,6 +12,7 @@ from ..core.pose import determinant
 from ..scene.cycles import find_cycle
 from ..scene.library import Take
 from ..scene.measured import Part
+from ..scene.skinning import has_other_modifiers
 from .clouds import cloud_gap
 from .footage import Footage
 from .models import Models
@@ -172,7 +173,7 @@ class Check:
     def _most_mixed(self, parts: Sequence[Part]) -> dict[Part, int]:
         """Each shape key was read alone and at 1, so a modifier may make something else of any other mix."""
         found = {}
-        for part in (part for part in parts if part.shape_keys):
+        for part in (p for p in parts if p.shape_keys and has_other_modifiers(self._footage.cast.objects[p.name])):
             weights = self._posed.motion.shape_keys[part.name]
             mixed = (np.abs(weights * (1 - weights)) - weights**2).sum(axis=1) + np.abs(weights).sum(axis=1) ** 2
             if mixed.max() > 1e-3:
@@ -208,7 +209,7 @@ class Check:
             if is_crowded or part.hazards:
                 return _skinning_reason(part.hazards, self._models.settings.weights if is_crowded else 0)
         if find_cycle(self._footage.asset.all_objects):
-            return "a dependency cycle", "Remove one of its constraints or parents."
+            return "a dependency cycle", "Remove one of its constraints, drivers or parents."
         if part is None or is_framed:
             return _TOO_FAR
         if name in self._rebuilt:

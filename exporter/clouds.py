@@ -32,7 +32,7 @@ def _farthest(points: Floats, places: Ints, cloud: Floats, cloud_places: Ints) -
     order = np.argsort(cloud_places)
     cloud, found = cloud[order], np.searchsorted(cloud_places[order], places)
     near = (cloud.take(found + step, axis=0, mode="clip") for step in range(-_NEIGHBOURS, _NEIGHBOURS))
-    bounds = np.min([lengths(points - others) for others in near], axis=0)
+    bounds: Floats = np.min([lengths(points - others) for others in near], axis=0)
     ranked, squares = np.argsort(-bounds), lengths(cloud) ** 2
     farthest, batch = 0.0, max(min(_PAIRS_AT_ONCE // len(cloud), 64), 1)
     for start in range(0, len(ranked), batch):

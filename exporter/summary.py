@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ..core.problem import Problem
 from ..formats.index import ClipMode, Index
+from ..scene.dependencies import animation_of
 from ..scene.library import Asset, Binding, Take
 from ..scene.names import name_of
 from .check import Miss
@@ -114,8 +115,8 @@ def _clip(take: Take, mode: ClipMode) -> ClipReport:
 
 
 def _binding(binding: Binding) -> str:
-    tracks = binding.datablock.animation_data.nla_tracks if binding.nla_tracks else ()
-    played = [f"NLA track {name_of(tracks[number])}" for number in binding.nla_tracks]
+    animation = animation_of(binding.datablock)
+    played = [f"NLA track {name_of(animation.nla_tracks[number])}" for number in binding.nla_tracks if animation]
     return (
         f"{name_of(binding.datablock)}: {', '.join([name_of(binding.action), *played] if binding.action else played)}"
     )

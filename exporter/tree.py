@@ -58,7 +58,7 @@ def shape_facts(links: Sequence[Link], worlds: Floats, spans: Floats, tolerance:
     missed |= lengths(difference[..., 3]).max(axis=0) > 5 * _SLACK * tolerance
     skewed = np.flatnonzero(scaled & (skew.max(axis=0) > slack))
     for kind, numbers in zip(SHAPE_KINDS, (np.flatnonzero(scaled), skewed, doubtful[missed]), strict=True):
-        yield from (f"{kind}:{links[number].label}" for number in numbers)
+        yield from (f"{kind}:{links[number].label}" for number in numbers.tolist())
 
 
 def _off_diagonal(products: Floats) -> Floats:

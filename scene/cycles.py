@@ -1,14 +1,18 @@
-"""Parents and constraints that depend on each other in a ring, by the rules of Blender's dependency graph."""
+"""Parents, constraints and drivers that depend on each other in a ring, by the rules of Blender's dependency graph."""
 
 import graphlib
+import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
 from bpy.types import Object, PoseBone
 
+from .channels import bone_of
 from .names import name_of, text_of
 
 _SOLVED = ("IK", "SPLINE_IK")
+_PLACES = ("TRANSFORMS", "ROTATION_DIFF", "LOC_DIFF")  # Driver variables that read a finished pose.
+_MOVING = re.compile(r'^(pose\.bones\[".*"\]\.)?(location$|rotation_\w+$|scale$|constraints\[)', re.DOTALL)
 
 
 class _Step(NamedTuple):
@@ -24,7 +28,7 @@ def find_cycle(objects: Iterable[Object]) -> list[str]:
         parent_bone = text_of(ob, "parent_bone") if ob.parent_type == "BONE" else ""
         parents = [_step(ob.parent, parent_bone)] if ob.parent else []
         graph[_Step(ob)] = [*parents, *(step for constraint in _active(ob) for step in _targets(constraint))]
-        for step, needed in _pose_needs(ob) if ob.pose else ():
+        for step, needed in (*(_pose_needs(ob) if ob.pose else ()), *_driver_needs(ob)):
             graph.setdefault(step, []).append(needed)
     try:
         graphlib.TopologicalSorter(graph).prepare()
@@ -59,6 +63,18 @@ def _pose_needs(rig: Object) -> Iterator[tuple[_Step, _Step]]:
             is_early = needed.object == rig and name in roots and not roots[name].isdisjoint(roots.get(needed.bone, ()))
             if needed != _Step(rig, name):
                 yield ready, needed._replace(stage="ready") if is_early else needed
+
+
+def _driver_needs(ob: Object) -> Iterator[tuple[_Step, _Step]]:
+    for curve in ob.animation_data.drivers if ob.animation_data else ():
+        path = text_of(curve, "data_path")
+        if curve.mute or not _MOVING.search(path):
+            continue
+        bone = bone_of(path) or ""
+        targets = (t for variable in curve.driver.variables if variable.type in _PLACES for t in variable.targets)
+        for needed in (_step(t.id, text_of(t, "bone_target")) for t in targets if isinstance(t.id, Object)):
+            if needed not in (_Step(ob, bone), _Step(ob)):
+                yield _Step(ob, bone, "ready" if bone else "done"), needed
 
 
 def _chain(owner: PoseBone, constraint: Any) -> list[str]:

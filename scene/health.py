@@ -28,7 +28,8 @@ def listed(names: list[str], most: int = 3) -> str:
 
 def driver_problems(asset: Asset, needed: list[ID]) -> list[Problem]:
     """Call it after the asset has been evaluated."""
-    blocked, broken = [], []
+    blocked: list[str] = []
+    broken: list[str] = []
     for datablock in needed:
         animation = animation_of(datablock)
         for curve in animation.drivers if animation else ():
@@ -76,7 +77,7 @@ def setup_problems(asset: Asset) -> list[Problem]:
     problems = []
     if ring := find_cycle(asset.all_objects):
         cause = f"These depend on each other, so their pose may lag a frame or jitter: {listed(ring, 6)}."
-        remedy = "Remove one of the constraints or parents."
+        remedy = "Remove one of the constraints, drivers or parents."
         problems.append(Problem("dependency-cycle", asset.name, cause, remedy, object=name_of(asset.top)))
     meshes = (*asset.meshes, *(mesh for item in asset.items for mesh in item.meshes))
     if idle := [name_of(mesh) for mesh in meshes if _has_idle_armature(mesh)] if asset.takes else []:

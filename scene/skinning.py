@@ -60,6 +60,10 @@ def read_influences(evaluated: Object, depsgraph: Depsgraph, stack: Stack, rig: 
     )
 
 
+def has_other_modifiers(ob: Object) -> bool:
+    return any(modifier.type != "ARMATURE" for modifier in ob.modifiers)
+
+
 def bendy_bones(armature: Object, rig: Rig, influences: Influences) -> list[str]:
     weighted = {rig.bones[number] for number in np.unique(influences.bones) if number >= 0}
     return [name_of(bone) for bone in armature.data.bones if bone.bbone_segments > 1 and name_of(bone) in weighted]

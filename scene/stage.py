@@ -22,7 +22,7 @@ def object_mode() -> Iterator[None]:
     active = bpy.context.view_layer.objects.active
     mode = active.mode if active else "OBJECT"
     with Journal() as journal:
-        if mode in ("EDIT", "SCULPT") and bpy.ops.object.mode_set.poll():
+        if mode in ("EDIT", "SCULPT") and bpy.ops.object.mode_set.poll():  # type: ignore[call-arg]
             bpy.ops.object.mode_set(mode="OBJECT")
             journal.on_restore(lambda: bpy.ops.object.mode_set(mode=mode))
         yield
@@ -144,7 +144,9 @@ class Stage:
             for constraint in self._pending:
                 constraint.set_inverse_pending = True
 
-    def steps(self, shown: Sequence[Object], frames: Sequence[float], simulate: bool) -> Generator[Depsgraph, None, None]:
+    def steps(
+        self, shown: Sequence[Object], frames: Sequence[float], simulate: bool
+    ) -> Generator[Depsgraph, None, None]:
         """Evaluate `shown` on each of `frames`, in rising order. Close the generator to end a simulation early."""
         take = self._take
         with Journal() as journal:

@@ -48,7 +48,9 @@ def track_of(node):
     def find(document):
         (animation,) = document["animations"]
         target = {"node": [n["name"] for n in document["nodes"]].index(node), "path": "translation"}
-        return next(animation["samplers"][c["sampler"]]["output"] for c in animation["channels"] if c["target"] == target)
+        return next(
+            animation["samplers"][c["sampler"]]["output"] for c in animation["channels"] if c["target"] == target
+        )
 
     return find
 
@@ -79,7 +81,10 @@ def test_the_check_reads_what_was_written(rig, tmp_path, monkeypatch):
     def damaged(*arguments):
         model = real(*arguments)
         (clip,) = model.clips
-        tracks = [replace(t, values=t.values + 0.02) if (t.target, t.path) == ("upper", "translation") else t for t in clip.tracks]
+        tracks = [
+            replace(t, values=t.values + 0.02) if (t.target, t.path) == ("upper", "translation") else t
+            for t in clip.tracks
+        ]
         return replace(model, clips=(replace(clip, tracks=tuple(tracks)),))
 
     real = bake.bone_clip
@@ -96,7 +101,12 @@ def test_both_fail_on_preserve_volume_at_its_worst_frame(rig, tmp_path, dense):
     (warning,) = export_scene(tmp_path).problems
     errors = errors_mm(tmp_path / "rig", "bend", [body], [5, 14, 25])
     for problem in (warning, only_error(verify(tmp_path))):
-        assert (problem.code, problem.subject, problem.object, problem.frame) == ("past-tolerance", "rig.bend", body.name, 14)
+        assert (problem.code, problem.subject, problem.object, problem.frame) == (
+            "past-tolerance",
+            "rig.bend",
+            body.name,
+            14,
+        )
         assert "Preserve Volume" in problem.cause
     assert read_index(tmp_path / "rig")["clips"]["bend"]["error_mm"] >= 0.999 * max(errors) == 0.999 * errors[1]
 
@@ -112,6 +122,7 @@ def test_the_check_looks_where_the_mesh_shows(rig, tmp_path, path):
     assert "Preserve Volume" in warning.cause and 20 <= warning.frame < 29
 
 
+@pytest.mark.once
 @pytest.mark.parametrize(
     ("file", "accessor", "mesh"),
     [
@@ -143,6 +154,7 @@ def test_verify_finds_a_damaged_model_that_no_clip_plays(rig, tmp_path, kind):
     assert "'body' is 30 mm" in only_error(verify(tmp_path)).cause
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("damage", ["gone", "cut short", "the model's", "not a number"])
 def test_verify_names_a_clip_that_does_not_play_and_checks_the_others(rig, tmp_path, damage):
     add_bend("sway", rig)
@@ -179,6 +191,7 @@ EDITS = {
 }
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("edit", EDITS)
 def test_verify_fails_once_the_blend_has_changed(rig, tmp_path, edit):
     export_scene(tmp_path)

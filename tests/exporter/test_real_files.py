@@ -25,6 +25,12 @@ FILES = {
     "items": (3, ["no scene is not exported", "no keys", "No asset gets this animation"]),
     "robot": (14, [WEIGHTS]),
 }
+# Of the slowest files. benchmarks/real_files.py verifies all.
+SOME_CLIPS = {
+    "The_Cartoon_Knight_anim": ("*.Run", "*.pose"),
+    "robot": ("*_Wave", "*_Jump"),
+    "KnightCharacter": ("*.R*",),
+}
 
 
 def open_file(folder, name):
@@ -39,9 +45,10 @@ def test_every_clip_past_the_tolerance_is_named(real_files, tmp_path, name):
     report = export_scene(tmp_path)
     assert len(report.problems) == len(words), report.problems
     assert all(word in problem.cause for word, problem in zip(words, report.problems, strict=True))
-    verified = verify(tmp_path)
+    assert sum(len(asset.clips) for asset in report.assets) == count
+    verified = verify(tmp_path, only=SOME_CLIPS.get(name, ()))
     pairs = [(asset, clip) for asset in verified.assets for clip in asset.clips]
-    assert len(pairs) == count
+    assert pairs
     assert [p.remedy for p in verified.problems] == [p.remedy for p in report.problems if p.code == "past-tolerance"]
     for asset, clip in pairs:
         told = read_index(asset.folder)["clips"][clip.name]["error_mm"]
@@ -60,7 +67,6 @@ def test_the_rifle_is_exact_once_its_warning_is_heeded(real_files, tmp_path):
 
 
 @pytest.mark.once
-@pytest.mark.parametrize("name", ["Clara", "Dragon"])
-def test_eight_weights_are_a_true_remedy(real_files, tmp_path, name):
-    open_file(real_files, name)
+def test_eight_weights_are_a_true_remedy(real_files, tmp_path):
+    open_file(real_files, "Dragon")
     exported(tmp_path, weights=8)

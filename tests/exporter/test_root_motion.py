@@ -60,7 +60,9 @@ def test_the_root_travels_and_the_pose_is_unchanged(rig, tmp_path, mover, mode):
     assert [*motion["travel"], motion["turn"], motion["speed"]] == pytest.approx([0, 0, 2, 0, 2], abs=1e-4)
     assert entry(tmp_path)["loop"]
     played = play(tmp_path / "rig", "walk", TIMES)
-    assert np.array([frame.nodes["rig"][:3, 3] for frame in played]) == pytest.approx(TIMES[:, None] * [0, 0, 2], abs=1e-3)
+    assert np.array([frame.nodes["rig"][:3, 3] for frame in played]) == pytest.approx(
+        TIMES[:, None] * [0, 0, 2], abs=1e-3
+    )
     assert played[15].nodes["centre"][:3, 3] == pytest.approx([0, 1.1, 1], abs=1e-3)
     assert worst_mm(tmp_path / "rig", "walk", ["body"]) <= 1
     hips = np.linalg.inv(played[-1].nodes["base"]) @ played[-1].nodes["centre"]
@@ -69,6 +71,7 @@ def test_the_root_travels_and_the_pose_is_unchanged(rig, tmp_path, mover, mode):
     assert verify(tmp_path).problems == ()
 
 
+@pytest.mark.once
 @pytest.mark.parametrize("degrees", [90, -270, 400])
 def test_the_root_turns_with_the_hips(rig, tmp_path, degrees):
     walk(rig, degrees=degrees)

@@ -16,7 +16,9 @@ from support.truth import worst_mm
 
 def parents_in(folder):
     skeleton = read_model(folder / read_index(folder)["model"]).skeleton
-    return {name: skeleton.names[p] if p >= 0 else None for name, p in zip(skeleton.names, skeleton.parents, strict=True)}
+    return {
+        name: skeleton.names[p] if p >= 0 else None for name, p in zip(skeleton.names, skeleton.parents, strict=True)
+    }
 
 
 def chain(*names):
@@ -25,7 +27,7 @@ def chain(*names):
 
 def test_only_bones_that_move_something_are_joints(empty_scene, tmp_path):
     bones = chain("master", "hips", "mechanism", "chest", "socket")
-    bones |= {name: ((1, 0, 0), (1, 1, 0), "master") for name in ("control", "unused")}
+    bones |= dict.fromkeys(("control", "unused"), ((1, 0, 0), (1, 1, 0), "master"))
     rig = add_rig(bones=bones)
     for name in ("master", "mechanism", "socket"):
         rig.data.bones[name].use_deform = False
@@ -50,7 +52,9 @@ def test_a_rig_with_no_mesh_keeps_its_deforming_bones(empty_scene, tmp_path):
 
 @pytest.mark.once
 def test_a_chain_of_a_thousand_bones(empty_scene, tmp_path):
-    rig = add_rig(bones={f"b{n}": ((0, 0, n / 500), (0, 0, (n + 1) / 500), f"b{n - 1}" if n else None) for n in range(1000)})
+    rig = add_rig(
+        bones={f"b{n}": ((0, 0, n / 500), (0, 0, (n + 1) / 500), f"b{n - 1}" if n else None) for n in range(1000)}
+    )
     body = weigh(add_box("body", (1, 1, 2), parent=rig), rig, {"b999": 1})
     add_bend("bend", rig, bone="b500", assign=True)
     export_scene(tmp_path)
@@ -103,10 +107,17 @@ def human(empty_scene):
     deforming = [bone for bone in rig.data.bones if bone.use_deform]
     corners = np.array([(0.03, 0, 0), (0, 0.03, 0), (0, 0, 0.03), (-0.02, -0.02, -0.02)])
     vertices = np.concatenate([corners + (bone.head_local + bone.tail_local) / 2 for bone in deforming])
-    faces = [[4 * n + corner for corner in range(4) if corner != left] for n in range(len(deforming)) for left in range(4)]
+    faces = [
+        [4 * n + corner for corner in range(4) if corner != left] for n in range(len(deforming)) for left in range(4)
+    ]
     weights = {bone.name: dict.fromkeys(range(4 * n, 4 * n + 4), 1.0) for n, bone in enumerate(deforming)}
     body = weigh(add_mesh("body", vertices, faces, parent=rig), rig, weights)
-    moves = {"torso": (0, 0.1, -0.2), "hand_ik.L": (0.4, 0, 0.3), "foot_ik.R": (0, -0.6, 0.1), "jaw_master": (0, 0, 0.01)}
+    moves = {
+        "torso": (0, 0.1, -0.2),
+        "hand_ik.L": (0.4, 0, 0.3),
+        "foot_ik.R": (0, -0.6, 0.1),
+        "jaw_master": (0, 0, 0.01),
+    }
     keys = {channel(bone, "location"): {1: (0, 0, 0), 8: move} for bone, move in moves.items()}
     keys |= {channel(bone, "rotation_quaternion"): {1: turn(0), 8: turn(35, (1, 0, 1))} for bone in ("chest", "head")}
     add_action("lunge", rig, keys, assign=True)

@@ -11,7 +11,18 @@ from kitbake.exporter.settings import Settings
 from kitbake.scene.sampling import Sampler
 from support.distance import distance_mm
 from support.rigs import add_strip, channel, constrain, drive, exported, message
-from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, assign_action, reset, save, turn
+from support.scenes import (
+    add_action,
+    add_bend,
+    add_box,
+    add_object,
+    add_rig,
+    add_tube,
+    assign_action,
+    reset,
+    save,
+    turn,
+)
 from support.snapshot import changes, snapshot
 from support.three import play, read_index
 from support.truth import sample, worst_mm
@@ -237,7 +248,9 @@ def test_a_driver_that_needs_scripts_is_named(plain, tmp_path):
 
 
 def test_a_broken_driver_is_named(plain, tmp_path):
-    drive(plain.pose.bones["lower"], "location", "x", index=0, rig=plain, bone="upper").variables[0].targets[0].id = None
+    drive(plain.pose.bones["lower"], "location", "x", index=0, rig=plain, bone="upper").variables[0].targets[
+        0
+    ].id = None
     assert "lower" in message(exported(tmp_path, warnings=["driver-broken"]), "driver-broken")
 
 
@@ -299,9 +312,11 @@ CYCLES = {
         for a, b in (("goal", "pole"), ("pole", "goal"))
     ],
     "pole on the chain": lambda: ik_rig(pole_parent="lower"),
+    "through a driver": lambda: drive((r := ik_rig()).pose.bones["goal"], "scale", "x", index=0, rig=r, bone="upper"),
     "through an object": prop_that_steers_its_bone,
 }
 NO_CYCLES = {
+    "driven by itself": lambda: drive((r := ik_rig()).pose.bones["goal"], "scale", "x", index=0, rig=r, bone="goal"),
     "goal on the chain": lambda: ik_rig(goal_parent="lower"),
     "goal kept in reach": lambda: constrain((rig := ik_rig()).pose.bones["goal"], "LIMIT_DISTANCE", rig, "upper"),
 }

@@ -11,8 +11,8 @@ from kitbake.exporter.settings import Settings
 from kitbake.formats.gltf_read import read_model
 from support.exports import export_scene
 from support.rigs import add_strip, channel, constrain, drive, exported, message
-from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, curves_of, turn
-from support.three import play, read_index
+from support.scenes import add_action, add_bend, add_box, add_rig, add_tube, curves_of, turn
+from support.three import read_index
 from support.truth import worst_mm
 
 LIFT = channel("upper", "location")

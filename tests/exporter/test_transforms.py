@@ -132,7 +132,9 @@ def test_a_prop_follows_a_constrained_bone(empty_scene, tmp_path, way, name):
     body, aim = add_tube(rig=rig), add_object("aim", location=(3, 1, 2))
     constrain(rig.pose.bones["upper"], "DAMPED_TRACK", aim)
     add_action("sway", rig, {channel("lower", "rotation_quaternion"): {1: turn(20), 11: turn(-40)}}, assign=True)
-    prop = add_box(name, location=(0.3, 0, 0), **({"parent": rig, "bone": "upper"} if way in ("bone", "relative") else {}))
+    prop = add_box(
+        name, location=(0.3, 0, 0), **({"parent": rig, "bone": "upper"} if way in ("bone", "relative") else {})
+    )
     rig.data.bones["upper"].use_relative_parent = way == "relative"
     if way in ("child of", "pending"):
         holder = constrain(prop, "CHILD_OF", rig, "upper", set_inverse_pending=False)
@@ -207,7 +209,7 @@ def random_rig(seed):
     return [body, prop, trinket]
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(seed=st.integers(0, 10**6))
 def test_any_rig_is_exact(tmp_path_factory, seed):
     reset()

@@ -71,5 +71,3 @@ def weigh(mesh_object, rig, weights):
     if not mesh_object.modifiers:
         mesh_object.modifiers.new("Armature", "ARMATURE").object = rig
     return mesh_object
-
-
