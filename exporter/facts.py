@@ -26,7 +26,7 @@ class Facts:
         self._known = known
         self._all = set(inherited)
 
-    def __contains__(self, fact: str) -> bool:
+    def __contains__(self, fact: object) -> bool:
         return fact in self._all
 
     def __iter__(self) -> Iterator[str]:

@@ -46,7 +46,7 @@ def has_equal_meshes(recording: Recording, posed: Posed, tolerance: float) -> bo
         matrix = inverse(posed.matrices[end, 0]) @ posed.to_model[end] @ recording.frames[end].matrix
         positions = transformed(matrix, recording.read(end % len(recording.frames))[0])
         ends.append(np.stack([positions, np.zeros_like(positions)]))
-    return is_close(*ends, tolerance)
+    return is_close(ends[0], ends[1], tolerance)
 
 
 class _Builder:

@@ -68,7 +68,7 @@ class Recording:
                 inverse(self.frames[-1].matrix) @ travel @ self.frames[0].matrix,
                 self._stored(0),
             )
-            self._gap = np.float32([transformed(onward, positions), turned_normals(onward, normals)]) - self._stored(-1)
+            self._gap = np.stack([transformed(onward, positions), turned_normals(onward, normals)]) - self._stored(-1)
 
     def read(self, number: int) -> Floats:
         """(2, vertices, 3): positions and normals, in the object's space."""
@@ -96,7 +96,8 @@ def recorded(footage: Footage, models: Models, clip: str, names: list[str]) -> I
     if not names:
         yield {}
         return
-    motion, recordings = footage.motion(clip), {}
+    motion = footage.motion(clip)
+    recordings: dict[str, Recording] = {}
     with _spooling():
         spool = tempfile.TemporaryFile(prefix="kitbake-")  # noqa: SIM115
     with spool:

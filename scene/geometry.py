@@ -26,12 +26,12 @@ def read(collection: Any, attribute: str, width: int = 1, dtype: Any = np.float3
 
 
 @contextmanager
-def mesh_of(evaluated: Object) -> Iterator[Mesh]:
+def mesh_of(evaluated: Any) -> Iterator[Mesh]:
     if evaluated.type == "MESH":
         yield evaluated.data
         return
-    mesh = evaluated.to_mesh()
-    empty = bpy.data.meshes.new("empty") if mesh is None else None
+    mesh: Any = evaluated.to_mesh()
+    empty: Any = bpy.data.meshes.new("empty") if mesh is None else None
     try:
         yield mesh or empty
     finally:
@@ -80,7 +80,8 @@ def materials_of(evaluated: Object, mesh: Mesh) -> list[Material | None]:
 
 def read_surface(evaluated: Object, mesh: Mesh, table: MaterialTable) -> Surface:
     corner_vertices = corner_vertices_of(mesh)
-    shown = [table.get(material, (-1, "")) for material in materials_of(evaluated, mesh)] or [(-1, "")]
+    materials = materials_of(evaluated, mesh) or [None]
+    shown = [table[material] if material and material in table else (-1, "") for material in materials]
     faces = read(mesh.loop_triangle_polygons, "value", dtype=np.int32)
     material_slots = np.clip(_attribute(mesh, "material_index", len(mesh.polygons), np.int32), 0, len(shown) - 1)
     colors = {number: _colors(mesh, name, corner_vertices) for number, name in shown if name is not None}

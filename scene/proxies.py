@@ -1,6 +1,6 @@
 """Temporary objects that let Blender do bulk work, and the scenes that hold them."""
 
-from typing import Any
+from typing import Any, cast
 
 import bpy
 from bpy.types import Depsgraph, Material, Mesh, Object, Scene
@@ -28,12 +28,12 @@ def evaluate(scene: Scene, frame: float) -> Depsgraph:
     """Unlike `ViewLayer.update`, this does not make the graph active, so it writes nothing to the originals."""
     whole = int(frame // 1)
     scene.frame_set(whole, subframe=frame - whole)
-    return scene.view_layers[0].depsgraph
+    return cast(Depsgraph, scene.view_layers[0].depsgraph)
 
 
 def node_object(journal: Journal, mesh: Mesh) -> tuple[Object, Any, Any]:
     """An object with an empty geometry-nodes tree: the object, the tree, and the tree's output socket."""
-    tree = journal.temporary(bpy.data.node_groups.new(TEMPORARY, "GeometryNodeTree"))
+    tree: Any = journal.temporary(bpy.data.node_groups.new(TEMPORARY, cast(Any, "GeometryNodeTree")))
     for side in ("INPUT", "OUTPUT"):
         tree.interface.new_socket("Geometry", in_out=side, socket_type="NodeSocketGeometry")
     ob = temporary_object(journal, mesh)
