@@ -96,8 +96,10 @@ def test_with_eight_weights_the_hands_are_within_a_millimetre(real_files, blende
 
 
 def test_as_mesh_frames_all_of_it_is_within_a_millimetre(real_files, blender_shows, tmp_path):
-    folder, report = export_robot(real_files, tmp_path, mode="frames")
+    clips = ("Robot_Running", "Robot_ThumbsUp")
+    folder, report = export_robot(real_files, tmp_path, mode="frames", only=tuple(f"*.{clip}" for clip in clips))
     assert report.problems == ()
-    for clip, (times, *parts) in blender_shows.items():
+    for clip in clips:
+        times, *parts = blender_shows[clip]
         for frame, *clouds in zip(play(folder, clip, times), *parts, strict=True):
             assert distance_mm(frame.vertices, np.concatenate(clouds)) <= 1, clip

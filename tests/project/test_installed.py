@@ -56,7 +56,8 @@ def test_the_wheel_holds_every_file_of_the_package_and_no_other(repository, whee
 
 
 @pytest.mark.parametrize("source", ["wheel", "git"])
-def test_an_installed_copy_exports(source, repository, wheel, empty_scene, tmp_path):
+def test_an_installed_copy_exports(source, repository, wheel, empty_scene, tmp_path, monkeypatch):
+    monkeypatch.delenv("PYTHONPATH", raising=False)
     environment = tmp_path / "environment"
     paths = sysconfig.get_paths("venv", {"base": environment, "platbase": environment})
     python, kitbake = (Path(paths["scripts"], name) for name in ("python", "kitbake"))
