@@ -96,7 +96,7 @@ def _reach_with_frames(file: Model, old: StoredTree, target: Target) -> Floats:
 def _mesh_frames(file: Model, old: StoredTree, target: Target) -> tuple[Skeleton, list[Mesh], list[Track]]:
     """The meshes that the actor still has, with their pieces and the tracks that step through them."""
     shared, nodes, first_piece = target.tree.skeleton, old.nodes_in(target.tree), len(old.link_of)
-    names, pieces = NodeNames(shared.names), []
+    names, pieces = NodeNames(shared.names), list[tuple[str, int, float]]()
     for node in range(first_piece, len(file.skeleton.names)):
         if (parent := int(file.skeleton.parents[node])) in nodes:
             nodes[node] = len(shared.names) + len(pieces)

@@ -13,7 +13,7 @@ from ..formats.gltf_read import read_model
 from ..formats.index import Index
 from ..scene.library import Asset, Take
 from ..scene.names import name_of
-from ..scene.origins import is_linked, library_of
+from ..scene.origins import is_linked, library_of, rig_library
 from .agreement import bones_of, main_object
 from .draft import without_clips
 from .footage import Footage
@@ -23,6 +23,15 @@ from .previous import Previous
 from .sources import Source, named
 from .space import TO_GLTF, gaps, gram, inverse, translation
 from .stored_tree import StoredTree, reach_on
+
+
+def takes_over(asset: Asset, previous: Previous, source: Source) -> bool:
+    """A file that only linked the rig, or had no meshes, gives the actor up to the one that is its home."""
+    notes, library = previous.notes, rig_library(asset)
+    if notes.rig_source and source.is_this(notes.rig_source):
+        return True
+    is_linked_from_there = library is not None and source.are_one(source.text_for(library), previous.index.source)
+    return bool(notes.links and asset.meshes and not notes.meshes and not is_linked_from_there)
 
 
 def has_added(index: Index, source: Source) -> bool:

@@ -21,7 +21,7 @@ from .actor import ActorExport
 from .filenames import folder_names, index_paths
 from .folder import ActorFolder, sweep
 from .footage import Footage
-from .guest import as_guest, has_added
+from .guest import as_guest, has_added, takes_over
 from .joining import Addition
 from .meter import Meter
 from .notes import notes_of
@@ -114,10 +114,8 @@ def _exporter(
     is_foreign = not source.is_this(owner)
     previous = Previous(folder, source, ignore=is_foreign and settings.replace)
     if is_foreign and settings.add:
-        # A file that only had the rig gives the actor up to the one that has the rest.
-        is_home = previous.notes.rig_source != "" and source.is_this(previous.notes.rig_source)
-        is_bare = bool(previous.notes.links and not previous.notes.meshes and asset.meshes)
-        return (ActorExport if is_home or is_bare else Addition)(asset, clips, settings, previous, source, meter)
+        kind = ActorExport if takes_over(asset, previous, source) else Addition
+        return kind(asset, clips, settings, previous, source, meter)
     if is_foreign and source.exists(owner) and not settings.replace:
         cause = f"Its folder was exported from another file, {source.path(owner)}."
         remedy = "Use --add to put these clips beside that file's, --replace to replace it, or another folder."

@@ -22,7 +22,7 @@ def rekeyed(
     file: Model, old: StoredTree, tree: Tree, reach: Floats, tolerance: float, fps: float, follow_rest: bool
 ) -> tuple[tuple[Track, ...], float]:
     """The tracks, and the distance that the change has cost. `reach` is by link of `tree`."""
-    clip, own = file.clips[0], {}
+    clip, own = file.clips[0], dict[tuple[str, str], list[Track]]()
     for track in (track for track in clip.tracks if track.path in TRANSFORM_PATHS):
         if (node := file.skeleton.index[track.target]) < len(old.link_of):
             own.setdefault((old.links[old.link_of[node]].label, track.path), []).append(track)

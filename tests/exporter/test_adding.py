@@ -151,6 +151,24 @@ def test_a_clip_that_changes_the_tree_converts_the_others(team, meshes, stretche
 
 
 @once
+def test_conversion_keeps_jumps_vanishing_bones_and_root_motion(team):
+    def animate(hero):
+        turns = {1: (1, 0, 0, 0), 4: (0.7, 0.7, 0, 0), 7: (0.7, 0, 0, 0.7)}
+        keys = {f'pose.bones["{bone}"].rotation_quaternion': turns for bone in ("upper", "top")}
+        add_action("jump", hero.rig, keys, interpolation="CONSTANT")
+        add_action("shrink", hero.rig, {'pose.bones["upper"].scale': {1: (1, 1, 1), 4: (0, 0, 0), 7: (2, 2, 2)}})
+        add_action("run", hero.rig, {'pose.bones["lower"].location': {1: (0, 0, 0), 7: (1, 0, 2)}})
+
+    team.start(animate, root_motion=True)
+    plain = read_index(team.folder)
+    team.add("stretch", add_stretch, meshes=False)
+    assert read_index(team.folder)["tree"] != plain["tree"]
+    team.assert_plays()
+    assert worst_mm(team.folder, "jump", ["body"], [3.5, 3.9, 4.1, 6.5], actions={"rig": "jump"}) <= 1
+    assert np.allclose(play(team.folder, "run", [0.2])[0].nodes["rig"][:3, 3], (1, 0, 2), atol=1e-3)
+
+
+@once
 def test_mesh_frames_shared_textures_and_the_merged_file_are_converted_too(team):
     def dress(hero):
         add_texture(hero.body, hero.tunic)
@@ -205,6 +223,14 @@ def test_the_actors_file_takes_over_from_one_that_came_first(team, meshes):
     assert codes(export_scene(team.out, add=True)) == []
     assert codes(team.edit_hero(lambda rig: None)) == []
     team.assert_plays()
+
+
+@once
+def test_a_prop_on_a_linked_rig_does_not_take_the_actor_over(team):
+    team.start(lambda hero: bpy.data.batch_remove([hero.body, hero.tunic, hero.sword]))
+    add_box("prop", parent=team.animate("wave"))
+    assert codes(export_scene(team.out, add=True)) == ["not-added"]
+    assert read_index(team.folder)["source"].endswith("hero.blend")
 
 
 @once
@@ -301,6 +327,10 @@ def move_slot(rig):
     bpy.data.objects["slot.hand"].parent_bone = "upper"
 
 
+def widen_tunic(rig):
+    bpy.data.meshes["tunic@rig"].vertices[0].co.x += 0.01
+
+
 def add_shape_key(rig):
     body = bpy.data.objects["body"]
     body.data.shape_keys.key_blocks["smile"].name = "grin"
@@ -328,7 +358,7 @@ def test_added_clips_follow_a_change_to_the_actor(team, edit, is_outdated):
         ("auto", lambda rig: setattr(bpy.data.objects["sword@rig"], "scale", (1, 1, 40)), {}, "smaller mesh"),
         (
             "frames",
-            lambda rig: setattr(bpy.data.meshes["tunic@rig"].vertices[0], "co", (0.31, 0, 0)),
+            widen_tunic,
             {},
             "mesh frames",
         ),

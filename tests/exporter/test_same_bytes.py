@@ -7,7 +7,7 @@ import pytest
 from support.commands import kitbake
 from support.exports import contents, export_scene
 from support.scenes import save
-from support.teams import add_hero, add_stretch, add_texture, assert_same, link_rig, open_file
+from support.teams import add_hero, add_stretch, add_texture, assert_same, baked, link_rig, open_file
 
 
 @pytest.mark.once
@@ -21,6 +21,16 @@ def test_in_other_processes_and_folders_with_other_hash_seeds(elf_blend, tmp_pat
         assert result.returncode == 0, result.stderr
         found.append(contents(place / "out"))
     assert_same(*found)
+
+
+@pytest.mark.once
+def test_a_clip_baked_alone_is_that_baked_after_others(elf_blend, elf_export):
+    out = shutil.copytree(elf_export.parent, elf_blend.parent / "alone")
+    open_file(elf_blend)
+    for name in ("elven.strike.glb", "cape@elven.walk.glb"):
+        (out / "elven" / name).unlink()
+        assert len(baked(export_scene(out))) == 1
+        assert_same(contents(out), contents(elf_export.parent))
 
 
 def test_a_project_with_libraries_and_a_lost_image_can_move(tmp_path):
