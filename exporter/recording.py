@@ -64,10 +64,8 @@ class Recording:
         """Lead the last frames over to the first, as `travel` carries it on in Blender's world."""
         if frames and self.part.is_simulated and all(frame.layout is self.frames[0].layout for frame in self.frames):
             self._seam = min(frames, len(self.frames) - 1)
-            onward, (positions, normals) = (
-                inverse(self.frames[-1].matrix) @ travel @ self.frames[0].matrix,
-                self._stored(0),
-            )
+            onward = inverse(self.frames[-1].matrix) @ travel @ self.frames[0].matrix
+            positions, normals = self._stored(0)
             self._gap = np.stack([transformed(onward, positions), turned_normals(onward, normals)]) - self._stored(-1)
 
     def read(self, number: int) -> Floats:

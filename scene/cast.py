@@ -37,6 +37,8 @@ class Cast:
         meshes = dict.fromkeys((*asset.meshes, *(ob for item in asset.items for ob in item.meshes)))
         self.stacks: dict[str, Stack] = {self.names[ob]: read_stack(ob, self.armatures, stage.keyed) for ob in meshes}
         self.materials: dict[Material, tuple[int, str | None]] = {}
+        # Asked now, since a run may switch simulations off.
+        self._simulated = {name for name, ob in self.objects.items() if stage.simulates([ob])}
         self._copies = {
             name: realized_copy(stage.journal, self.objects[name])
             for name, stack in self.stacks.items()
@@ -59,7 +61,7 @@ class Cast:
         return [problem for name in self.stacks for problem in omissions(self.objects[name], self.stage.keyed)]
 
     def simulates(self, names: Sequence[str]) -> bool:
-        return self.stage.simulates([self.objects[name] for name in names])
+        return not self._simulated.isdisjoint(names)
 
     def steps(self, names: Sequence[str], frames: Sequence[float]) -> Generator[Depsgraph, None, None]:
         return self.stage.steps(self.shown(names), frames, self.simulates(names))

@@ -4,11 +4,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import bpy
-from bpy.types import ID, LayerCollection, Object, Scene
+from bpy.types import ID, LayerCollection, Object, ParticleSystem, Scene
 
 from .journal import Journal
 from .modifiers import is_simulation
 from .node_stand_in import replace_with_twin
+from .proxies import evaluate
 
 
 def simulated(datablocks: Iterable[ID]) -> list[Object]:
@@ -55,19 +56,26 @@ def fixed_bakes(scene: Scene, objects: list[Object]) -> list[Object]:
 
 def start_afresh(journal: Journal, scene: Scene, objects: list[Object], first: int, last: int) -> None:
     """Give each simulation an empty cache over `first` to `last`."""
+    if first == last:  # These start as the mesh that they are given, and take long to set up.
+        for modifier in (m for ob in objects for m in ob.modifiers if m.type in ("CLOTH", "SOFT_BODY")):
+            journal.set(modifier, "show_viewport", False)
     last = max(last, first + 1)
     journal.set(scene, "use_custom_simulation_range", True)
-    _set_range(journal, scene, "simulation_frame_start", "simulation_frame_end", first, last)
+    journal.on_restore(_set_zone_range, scene, scene.simulation_frame_start, scene.simulation_frame_end)
+    _set_zone_range(scene, first, last)
     for ob in objects:
         for owner in _cache_owners(ob):
-            if _takes_caches(ob):
+            cache = owner.point_cache
+            lasts = cache.is_baked or cache.use_disk_cache or cache.use_external or isinstance(owner, ParticleSystem)
+            if lasts and _takes_caches(ob):
                 _swap_cache(journal, scene, owner, first, last)
             else:
-                _reuse_cache(journal, owner.point_cache, first, last)
+                _reuse_cache(journal, scene, cache, first, last)
         for modifier in [m for m in ob.modifiers if m.type == "NODES" and m.show_viewport and is_simulation(m)]:
             replace_with_twin(journal, ob, modifier)
     if scene.rigidbody_world and any(map(is_falling, objects)):
-        _reuse_cache(journal, scene.rigidbody_world.point_cache, first, last)  # Adding one here crashes Blender.
+        # A second cache here crashes Blender.
+        _reuse_cache(journal, scene, scene.rigidbody_world.point_cache, first, last)
 
 
 def forget_takes(objects: list[Object]) -> None:
@@ -89,22 +97,27 @@ def _cache_owners(ob: Object) -> Iterator[Any]:
     yield from ob.particle_systems
 
 
-def _set_range(journal: Journal, owner: Any, start: str, end: str, first: int, last: int) -> None:
+def _set_zone_range(scene: Scene, first: int, last: int) -> None:
     """Each end may be held back by the other, so one is set twice."""
-
-    def put(low: int, high: int) -> None:
-        for name, frame in ((end, high), (start, low), (end, high)):
-            setattr(owner, name, frame)
-
-    journal.on_restore(put, getattr(owner, start), getattr(owner, end))
-    put(first, last)
+    scene.simulation_frame_end, scene.simulation_frame_start = last, first
+    scene.simulation_frame_end = last
 
 
-def _reuse_cache(journal: Journal, cache: Any, first: int, last: int) -> None:
+def _reuse_cache(journal: Journal, scene: Scene, cache: Any, first: int, last: int) -> None:
     if not cache.is_baked:
         journal.on_restore(_outdate, cache)
-        _set_range(journal, cache, "frame_start", "frame_end", first, last)
+        journal.remember(cache, "frame_start")
+        journal.remember(cache, "frame_end")
+        _cover(scene, cache, first, last)
         _outdate(cache)
+
+
+def _cover(scene: Scene, cache: Any, first: int, last: int) -> None:
+    """Blender can corrupt its memory if a range grows at its front. So it only grows at its end, and slides."""
+    if last - first > cache.frame_end - cache.frame_start:
+        cache.frame_end = cache.frame_start + last - first
+        evaluate(scene, cache.frame_start)
+    cache.frame_start, cache.frame_end = first, first + cache.frame_end - cache.frame_start
 
 
 def _outdate(cache: Any) -> None:
@@ -113,6 +126,8 @@ def _outdate(cache: Any) -> None:
 
 
 def _swap_cache(journal: Journal, scene: Scene, owner: Any, first: int, last: int) -> None:
+    """Slow, since each operator evaluates the scene."""
+
     def run(operator: Any) -> None:
         with bpy.context.temp_override(scene=scene, point_cache=owner.point_cache):
             operator()
@@ -125,5 +140,5 @@ def _swap_cache(journal: Journal, scene: Scene, owner: Any, first: int, last: in
     active = owner.point_cache.point_caches.active_index
     run(bpy.ops.ptcache.add)
     journal.on_restore(take_back, active)
-    cache = owner.point_cache
-    cache.frame_start, cache.frame_end = first, last
+    _cover(scene, owner.point_cache, first, last)
+    _outdate(owner.point_cache)

@@ -82,7 +82,10 @@ def test_cloth_runs_outside_its_caches_range(tmp_path, frames):
     expected = sample([flag], range(1, 2 + frames[1] - frames[0]))
     bpy.data.actions.remove(bpy.data.actions["swing"])
     add_action("swing", flag, {"location": {frames[0]: (0, 0, 0), frames[1]: (0.5, 0, 0)}}, assign=True)
+    cache = flag.modifiers["Cloth"].point_cache
+    cache.frame_end = 4
     actor, _ = exported(tmp_path, "flag", origin="world")
+    assert (cache.frame_start, cache.frame_end) == (1, 4)
     played = play(actor, "swing", np.arange(len(expected)) / 30)
     assert max(distance_mm(a.vertices, b) for a, b in zip(played, expected, strict=True)) <= 1
 
