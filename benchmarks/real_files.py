@@ -19,6 +19,7 @@ import bpy
 import numpy as np
 
 from export import quiet
+from kitbake.exporter.clouds import cloud_gap
 from kitbake.exporter.pipeline import export, verify
 from kitbake.exporter.settings import Settings
 from kitbake.scene.find import find_library
@@ -28,7 +29,6 @@ from kitbake.scene.stage import apply_take
 from kitbake.scene.stored import read_choices
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
-from support.distance import distance_mm
 from support.three import Frame, play, play_file, read_index
 from support.truth import sample
 
@@ -73,7 +73,7 @@ def worst(played: list[Frame], expected: dict[str, list[np.ndarray]], origin: li
     """Of the meshes that a file has: the bundled exporter leaves hidden ones out, and that is no error in a clip."""
     return max(
         (
-            distance_mm(frame.meshes[name].vertices + origin, vertices)
+            1000 * cloud_gap(frame.meshes[name].vertices + origin, vertices)
             for name, shapes in expected.items()
             for frame, vertices in zip(played, shapes, strict=True)
             if name in frame.meshes

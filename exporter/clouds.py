@@ -7,7 +7,7 @@ from .space import lengths
 
 _BITS = 16
 _NEIGHBOURS = 4
-_PAIRS_AT_ONCE = 1_000_000
+_POINTS_AT_ONCE = 32
 
 
 def cloud_gap(a: Floats, b: Floats) -> float:
@@ -33,12 +33,31 @@ def _farthest(points: Floats, places: Ints, cloud: Floats, cloud_places: Ints) -
     cloud, found = cloud[order], np.searchsorted(cloud_places[order], places)
     near = (cloud.take(found + step, axis=0, mode="clip") for step in range(-_NEIGHBOURS, _NEIGHBOURS))
     bounds: Floats = np.min([lengths(points - others) for others in near], axis=0)
-    ranked, squares = np.argsort(-bounds), lengths(cloud) ** 2
-    farthest, batch = 0.0, max(min(_PAIRS_AT_ONCE // len(cloud), 64), 1)
-    for start in range(0, len(ranked), batch):
+    ranked, blocks = np.argsort(-bounds), _Blocks(cloud)
+    farthest = 0.0
+    for start in range(0, len(ranked), _POINTS_AT_ONCE):
         if bounds[ranked[start]] <= farthest:
             break
-        chosen = points[ranked[start : start + batch]]
-        nearest = (squares - 2 * chosen @ cloud.T).argmin(axis=1)
-        farthest = max(farthest, float(lengths(chosen - cloud[nearest]).max()))
+        farthest = max(farthest, blocks.farthest(points[ranked[start : start + _POINTS_AT_ONCE]], farthest))
     return farthest
+
+
+class _Blocks:
+    """A cloud in the curve's order, cut into blocks with a ball around each."""
+
+    def __init__(self, cloud: Floats) -> None:
+        size = int(len(cloud) ** 0.5 / 8) + 1
+        self._points = np.pad(cloud, ((0, -len(cloud) % size), (0, 0)), mode="edge").reshape(-1, size, 3)
+        self._centres = self._points.mean(axis=1)
+        self._radii = lengths(self._points - self._centres[:, None]).max(axis=1)
+        self._squares = lengths(self._centres) ** 2
+
+    def farthest(self, points: Floats, known: float) -> float:
+        """The largest distance of a point from the cloud, if that is more than `known`."""
+        squares = self._squares - 2 * points @ self._centres.T + lengths(points)[:, None] ** 2
+        best = lengths(points[:, None] - self._points[squares.argmin(axis=1)]).min(axis=1)
+        open_rows = np.flatnonzero(best > known)
+        rows, blocks = np.nonzero(squares[open_rows] <= (best[open_rows, None] + self._radii) ** 2)
+        rows = open_rows[rows]
+        np.minimum.at(best, rows, lengths(points[rows, None] - self._points[blocks]).min(axis=1))
+        return float(best.max())
