@@ -8,6 +8,8 @@ import bpy
 
 Datablock = TypeVar("Datablock")
 
+_SHAPE_KEY_NUMBERS = ("value", "slider_min", "slider_max")
+
 
 def value_of(owner: Any, attribute: str) -> Any:
     """A copy that stays as it is when the property changes."""
@@ -21,6 +23,16 @@ def put(owner: Any, attribute: str, value: Any) -> None:
     """Assigning an equal value would still make Blender evaluate again, and drop caches."""
     if value_of(owner, attribute) != value:
         setattr(owner, attribute, value)
+
+
+def _put_shape_keys(keys: Any, saved: dict[str, list[float]]) -> None:
+    blocks = keys.key_blocks
+    if any([getattr(block, name) for block in blocks] != values for name, values in saved.items()):
+        blocks.foreach_set("slider_min", [-10.0] * len(blocks))
+        blocks.foreach_set("slider_max", [10.0] * len(blocks))
+        for name, values in saved.items():
+            blocks.foreach_set(name, values)
+        keys.update_tag()
 
 
 class Journal:
@@ -40,6 +52,11 @@ class Journal:
 
     def remember(self, owner: Any, attribute: str) -> None:
         self.on_restore(put, owner, attribute, value_of(owner, attribute))
+
+    def remember_shape_keys(self, keys: Any) -> None:
+        """Their values and ranges. In old files a value can lie outside its range, where assigning cannot put it."""
+        saved = {name: [getattr(block, name) for block in keys.key_blocks] for name in _SHAPE_KEY_NUMBERS}
+        self.on_restore(_put_shape_keys, keys, saved)
 
     def set(self, owner: Any, attribute: str, value: Any) -> None:
         if value_of(owner, attribute) != value:

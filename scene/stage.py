@@ -38,6 +38,9 @@ def apply_take(asset: Asset, take: Take, journal: Journal) -> None:
 def _take_control(asset: Asset, keyed: Keyed, written: list[ID], journal: Journal) -> list[tuple[Property, Any]]:
     """Returns the values that a take starts from. `written` are the datablocks whose values evaluation may change."""
     starting = keyed.starting_values()
+    for datablock in written:
+        if isinstance(datablock, bpy.types.Key):
+            journal.remember_shape_keys(datablock)
     for found, _ in starting:
         journal.on_restore(found.put, found.get())
     for datablock in written:

@@ -173,12 +173,10 @@ def _free_keys(ob: Object, journal: Journal) -> None:
     animation = animation_of(keys)
     for curve in animation.drivers if animation else ():
         journal.set(curve, "mute", True)
+    journal.remember_shape_keys(keys)
     for block in keys.key_blocks:
-        journal.remember(block, "value")
         journal.set(block, "mute", False)
-        journal.set(block, "slider_min", min(block.slider_min, 0))
-        journal.set(block, "slider_max", max(block.slider_max, 1))
-        block.value = 0
+        block.slider_min, block.slider_max, block.value = min(block.slider_min, 0), max(block.slider_max, 1), 0
 
 
 def _offsets(cast: Cast, name: str, frame: float, basis: Surface) -> tuple[Floats, Floats] | None:
