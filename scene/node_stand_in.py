@@ -40,7 +40,11 @@ def _path_of(modifier: Any) -> str:
 def _copy_inputs(source: Any, twin: Any) -> None:
     if not hasattr(source, "properties"):  # Older versions keep them as custom properties.
         for key, value in source.items():
-            twin[key] = value[:] if hasattr(value, "to_list") else value
+            default = twin.get(key)
+            if isinstance(default, bool | int | float):  # A saved file may hold a flag as a number.
+                twin[key] = type(default)(value)
+            elif value is not None or default is not None:
+                twin[key] = value[:] if hasattr(value, "to_list") else value
         return
     for side in ("inputs", "outputs"):
         sockets = _sockets(getattr(source.properties, side)), _sockets(getattr(twin.properties, side))

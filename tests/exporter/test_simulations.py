@@ -236,6 +236,8 @@ def add_drift():
     smoke = add_grid("smoke", 2)
     nodes = Nodes(smoke)
     socket = nodes.tree.interface.new_socket("Rise", socket_type="NodeSocketFloat")
+    for kind in ("Vector", "Color", "Bool", "Int", "String", "Rotation", "Object", "Material"):
+        nodes.tree.interface.new_socket(kind, socket_type=f"NodeSocket{kind}")
     start, end = nodes.add("GeometryNodeSimulationInput"), nodes.add("GeometryNodeSimulationOutput")
     start.pair_with_output(end)
     nodes.tree.links.new(nodes.inputs[0], start.inputs["Geometry"])
