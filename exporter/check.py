@@ -223,6 +223,11 @@ def mesh_gap(played: Floats, expected: Floats, in_order: bool) -> float:
     """`in_order` is whether the two should have the same vertices in the same order."""
     if not len(played) or not len(expected):
         return float(lengths(np.ptp(box_of(np.concatenate([played, expected])), axis=0)))
+    if in_order and len(played) != len(expected):
+        # Noise in Blender's normals can split a vertex in one run and not in the next. Its copies are neighbours.
+        played, expected = (
+            points[np.diff(points, axis=0, prepend=np.inf).any(axis=1)] for points in (played, expected)
+        )
     if in_order and len(played) == len(expected):
         return float(lengths(played - expected).max())
     return cloud_gap(played, expected)

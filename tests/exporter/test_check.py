@@ -12,6 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kitbake.exporter import bake
+from kitbake.exporter.check import mesh_gap
 from kitbake.exporter.clouds import cloud_gap
 from kitbake.exporter.pipeline import verify
 from support.exports import contents, export_scene
@@ -204,6 +205,11 @@ def test_an_asset_that_was_only_moved_in_its_library_still_verifies(rig, tmp_pat
     export_scene(tmp_path)
     rig.location = (5, 0, 0)
     assert verify(tmp_path / "rig").problems == ()
+
+
+def test_a_vertex_that_is_split_on_one_side_only_is_still_measured_against_its_own_counterpart():
+    row, slid = (np.array(xs)[:, None] * [1.0, 0, 0] for xs in ([0, 1, 1, 2], [0, 1.75, 1.25]))
+    assert mesh_gap(row, slid, in_order=True) == pytest.approx(0.75)  # The nearest vertex is only 0.25 away.
 
 
 def test_an_error_from_single_precision_is_called_that(rig, tmp_path):
