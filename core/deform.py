@@ -38,6 +38,17 @@ def posed_positions(mesh: Mesh, skins: tuple[Skin, ...], node_matrices: Floats, 
         if skinning is None or primitive.joints is None:
             parts.append(transformed(node_matrices[mesh.node], points))
         else:
-            mixed = vertex_matrices(primitive, skinning)
-            parts.append(np.einsum("vij,vj->vi", mixed[:, :, :3], points) + mixed[:, :, 3])
+            parts.append(_skinned(primitive, skinning, points))
     return np.concatenate(parts)
+
+
+def _skinned(primitive: Primitive, skinning: Floats, points: Floats) -> Floats:
+    assert primitive.joints is not None and primitive.weights is not None
+    rows, mixed = skinning[:, :3].reshape(-1, 12).T.astype(np.float32), np.zeros((12, len(points)), np.float32)
+    for joints, weights in zip(primitive.joints.T, primitive.weights.T, strict=True):
+        if weights.any():
+            share = rows.take(joints, axis=1)
+            share *= weights
+            mixed += share
+    mixed = mixed.reshape(3, 4, -1)
+    return (np.einsum("ijv,jv->iv", mixed[:, :3], np.ascontiguousarray(points.T)) + mixed[:, 3]).T

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from . import quaternion
+from . import affine, quaternion
 from .arrays import Floats
 
 _FLAT = 1e-9
@@ -42,14 +42,13 @@ class Pose:
 
     def matrices(self) -> Floats:
         """(..., nodes, 4, 4), for column vectors."""
-        result = np.zeros((*self.translation.shape[:-1], 4, 4))
-        result[..., :3, :3] = quaternion.to_matrix(self.rotation) * self.scale[..., None, :]
+        result = affine.blank(self.translation.shape[:-1])
+        np.multiply(quaternion.to_matrix(self.rotation), self.scale[..., None, :], out=result[..., :3, :3])
         result[..., :3, 3] = self.translation
-        result[..., 3, 3] = 1
         return result
 
     def copy(self) -> "Pose":
-        return Pose(self.translation.copy(), self.rotation.copy(), self.scale.copy())
+        return Pose(np.copy(self.translation), np.copy(self.rotation), np.copy(self.scale))
 
     def __getitem__(self, index: Any) -> "Pose":
         return Pose(self.translation[index], self.rotation[index], self.scale[index])

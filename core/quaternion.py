@@ -14,6 +14,8 @@ def dot(a: Floats, b: Floats) -> Floats:
 def normalize(q: Floats) -> Floats:
     """A quaternion of no length becomes the identity."""
     length = np.sqrt(dot(q, q))
+    if length.min(initial=1) > 1e-12:
+        return q / length
     return np.where(length > 1e-12, q / np.maximum(length, 1e-12), IDENTITY)
 
 
@@ -46,7 +48,7 @@ def from_axis_angle(axis: Floats, angle: Floats | float) -> Floats:
 def to_matrix(q: Floats) -> Floats:
     """(..., 3, 3), for column vectors."""
     x, y, z, w = q[..., 0], q[..., 1], q[..., 2], q[..., 3]
-    m = np.empty((*q.shape[:-1], 3, 3))
+    m = np.empty((*q.shape[:-1], 3, 3), order="F")
     m[..., 0, 0], m[..., 0, 1], m[..., 0, 2] = 1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)
     m[..., 1, 0], m[..., 1, 1], m[..., 1, 2] = 2 * (x * y + z * w), 1 - 2 * (x * x + z * z), 2 * (y * z - x * w)
     m[..., 2, 0], m[..., 2, 1], m[..., 2, 2] = 2 * (x * z - y * w), 2 * (y * z + x * w), 1 - 2 * (x * x + y * y)
@@ -55,6 +57,15 @@ def to_matrix(q: Floats) -> Floats:
 
 def from_matrix(m: Floats) -> Floats:
     """From rotation matrices (..., 3, 3), with w >= 0."""
+    q = np.empty((*m.shape[:-2], 4), order="F")
+    q[..., 0], q[..., 1], q[..., 2] = m[..., 2, 1] - m[..., 1, 2], m[..., 0, 2] - m[..., 2, 0], m[..., 1, 0] - m[..., 0, 1]
+    q[..., 3] = 1 + m[..., 0, 0] + m[..., 1, 1] + m[..., 2, 2]
+    if (far := q[..., 3] < 0.5).any():
+        q[far] = _from_half_turn(m[far])
+    return normalize(q)
+
+
+def _from_half_turn(m: Floats) -> Floats:
     xx, yy, zz = m[..., 0, 0], m[..., 1, 1], m[..., 2, 2]
     xy, xz, yz = m[..., 0, 1] + m[..., 1, 0], m[..., 0, 2] + m[..., 2, 0], m[..., 1, 2] + m[..., 2, 1]
     xw, yw, zw = m[..., 2, 1] - m[..., 1, 2], m[..., 0, 2] - m[..., 2, 0], m[..., 1, 0] - m[..., 0, 1]
@@ -62,7 +73,7 @@ def from_matrix(m: Floats) -> Floats:
     # Each row is the quaternion times one of its components; the largest component loses least to rounding.
     rows = [(squares[0], xy, xz, xw), (xy, squares[1], yz, yw), (xz, yz, squares[2], zw), (xw, yw, zw, squares[3])]
     largest = np.argmax(np.stack(squares, axis=-1), axis=-1)
-    q = normalize(np.stack([np.choose(largest, row) for row in rows], axis=-1))
+    q = np.array(rows)[largest, :, np.arange(len(m))]
     return np.where(q[..., 3:] < 0, -q, q)
 
 
@@ -76,4 +87,6 @@ def slerp(a: Floats, b: Floats, t: Floats | float) -> Floats:
 def continuous(q: Floats) -> Floats:
     """Flip signs along axis 0 so that neighbours lie in one hemisphere."""
     signs = np.cumprod(np.where(dot(q[1:], q[:-1]) < 0, -1.0, 1.0), axis=0)
-    return np.concatenate([q[:1], q[1:] * signs])
+    result = q.copy(order="K")
+    result[1:] *= signs
+    return result

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from .affine import compose, select
 from .arrays import Bools, Floats, Ints
 from .pose import Pose
 
@@ -34,6 +35,11 @@ class Skeleton:
     def model_matrices(self, pose: Pose) -> Floats:
         """(..., nodes, 4, 4) in model space."""
         matrices = pose.matrices()
+        if matrices.ndim == 4 and len(matrices) > 16:
+            for level in self.levels:
+                matrices[:, level] = compose(select(matrices, self.parents[level]), select(matrices, level))
+            return matrices
+        matrices = np.ascontiguousarray(matrices)
         for level in self.levels:
             matrices[..., level, :, :] = matrices[..., self.parents[level], :, :] @ matrices[..., level, :, :]
         return matrices

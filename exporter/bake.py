@@ -118,14 +118,19 @@ class Baker:
         self._folder.stage(file, encode_glb(model))
 
     def _read(self, file: str) -> Model:
-        model = self._lasting.get(file) or read_model(self._folder.path_of(file))
-        if file in self._lasting:
-            self._lasting[file] = model
+        if file not in self._lasting:
+            return read_model(self._folder.path_of(file))
+        model = self._lasting[file] or self._without_copies(read_model(self._folder.path_of(file)))
+        self._lasting[file] = model
         return model
+
+    def _without_copies(self, model: Model) -> Model:
+        layouts = {node: self._models.layouts[part] for part, node in self._models.nodes.items()}
+        return replace(model, meshes=tuple(layouts[model.skeleton.names[m.node]].without_copies(m) for m in model.meshes))
 
     def _check(self, clip: str, posed: Posed, recordings: Mapping[str, Recording]) -> list[Miss]:
         played = Played(self._index, self._read, clip, posed.seconds)
-        check = Check(self._footage, self._models, self._footage.takes[clip], posed, played)
+        check = Check(self._footage, self._models, self._footage.takes[clip], posed, played, with_copies=False)
         check.joints(with_meshes=self._index.clips[clip].mode == "bones")
         check.recordings(recordings)
         check.likely_frames([name for name in self._plan.parts_in(clip) if name not in recordings])

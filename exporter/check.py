@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.affine import select
 from ..core.arrays import Floats, Ints
 from ..core.deform import transformed
 from ..core.pose import determinant
@@ -45,11 +46,11 @@ class Miss:
 
 
 class Check:
-    """Keeps each mesh's largest distance."""
+    """Keeps each mesh's largest distance. `with_copies` is whether the played model and items have all vertices."""
 
-    def __init__(self, footage: Footage, models: Models, take: Take | None, posed: Posed, played: Played) -> None:
+    def __init__(self, footage: Footage, models: Models, take: Take | None, posed: Posed, played: Played, *, with_copies: bool = True) -> None:
         self._footage, self._models, self._take, self._posed, self._played = footage, models, take, posed, played
-        self._plan = models.plan
+        self._plan, self._with_copies = models.plan, with_copies
         self._worst: dict[str, tuple[float, int]] = {}
         self._joint_error = 0.0
         self._rebuilt: set[str] = set()  # Meshes that were off while their topology was not the model's.
@@ -63,8 +64,8 @@ class Check:
             n: written.get(tree.name(k.label), -1) for n, k in enumerate(tree.links) if with_meshes or k.kind != "mesh"
         }
         links = [link for link, node in found.items() if node >= 0 or link == 0]
-        played = self._played.actor.matrices[:, [max(found[link], 0) for link in links]]
-        distances = gaps(played, self._posed.matrices[:, tree.inner[links]], loads.points[links])
+        played = select(self._played.actor.matrices, np.array([max(found[link], 0) for link in links]))
+        distances = gaps(played, select(self._posed.matrices, tree.inner[links]), loads.points[links])
         sample, link = np.unravel_index(distances.argmax(), distances.shape)
         self._joint_error = float(distances[sample, link])
         self._note(loads.owners[links[link]], self._joint_error, int(sample))
@@ -110,16 +111,16 @@ class Check:
         if not parts or not len(samples):
             return
         frames = self._posed.motion.frames[samples].tolist()
-        used = {part.name: self._models.layouts[part.name].vertices for part in parts}
-        as_model = dict.fromkeys(used, True)
+        layouts = {part.name: self._models.layouts[part.name] for part in parts}
+        own = {name: k.vertices if self._with_copies else k.vertices[k.distinct] for name, k in layouts.items()}
+        used, as_model = dict(own), dict.fromkeys(own, True)
         with closing(self._footage.cast.shapes(self._take, parts, frames)) as shapes:
             for sample, found in zip(samples.tolist(), shapes, strict=True):
                 for part in parts:
                     name, shape = part.name, found[part.name]
                     if (surface := shape.new_surface) is not None:
                         as_model[name] = surface is part.surface
-                        own = self._models.layouts[name].vertices
-                        used[name] = own if as_model[name] else np.unique(surface.corner_vertices)
+                        used[name] = own[name] if as_model[name] else np.unique(surface.corner_vertices)
                     self._compare(part, sample, shape.matrix, shape.positions.take(used[name], axis=0), as_model[name])
 
     def misses(self, framed: Sequence[str]) -> list[Miss]:

@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.affine import blank, compose, select
 from ..core.arrays import Floats
 from ..scene.measured import Anchor, Motion, Part, Survey
 from .carriers import Carrier, carriers_of
@@ -54,20 +55,22 @@ class Movers:
 
     def worlds(self, motion: Motion) -> Floats:
         """(frames, movers, 4, 4), in model space."""
-        worlds = np.empty((len(motion.frames), len(self.all), 4, 4))
-        placed: dict[str, Floats] = {}
+        worlds = blank((len(motion.frames), len(self.all)))
+        bones: dict[str, list[int]] = {}
         for number, mover in enumerate(self.all):
             carrier = mover.carrier
             if carrier is None:
                 worlds[:, number] = np.eye(4)
             elif carrier.anchor.bone and not carrier.mesh:
-                if carrier.anchor.object not in placed:
-                    placed[carrier.anchor.object] = self.place @ motion.objects[carrier.anchor.object]
-                worlds[:, number] = placed[carrier.anchor.object] @ motion.bones[carrier.anchor]
+                worlds[:, number] = motion.bones[carrier.anchor]
+                bones.setdefault(carrier.anchor.object, []).append(number)
             else:
                 worlds[:, number] = self.place @ carrier.matrices(self._survey, motion)
+        for armature, numbers in bones.items():
+            placed = np.asfortranarray(self.place @ motion.objects[armature])
+            worlds[:, numbers] = compose(placed[:, None], select(worlds, np.array(numbers)))
         adjusted = np.flatnonzero(np.abs(self._inner - np.eye(4)).max(axis=(1, 2)) > 0)
-        worlds[:, adjusted] = worlds[:, adjusted] @ self._inner[adjusted]
+        worlds[:, adjusted] = compose(select(worlds, adjusted), self._inner[adjusted])
         return worlds
 
     def _add(

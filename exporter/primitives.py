@@ -6,9 +6,9 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.arrays import Floats, Ints
+from ..core.arrays import Bools, Floats, Ints
 from ..core.deform import transformed
-from ..core.model import Primitive
+from ..core.model import Mesh, Primitive
 from ..core.pose import determinant
 from ..scene.measured import Influences, Part, Surface
 from .space import turned_normals
@@ -31,6 +31,23 @@ class Layout:
     @cached_property
     def spans(self) -> list[slice]:
         return [slice(*self.starts[n : n + 2]) for n in range(len(self.materials))]
+
+    @cached_property
+    def distinct(self) -> Bools:
+        """One vertex of each primitive for each of Blender's. The others are its copies, apart from their shading."""
+        first = np.diff(self.vertices, prepend=-1) != 0
+        first[list(self.starts[:-1])] = True
+        return first
+
+    def without_copies(self, mesh: Mesh) -> Mesh:
+        """For measuring: nothing is left to draw."""
+        primitives = []
+        for primitive, span in zip(mesh.primitives, self.spans, strict=True):
+            found = {name: getattr(primitive, name) for name in ("positions", "joints", "weights", "target_positions")}
+            kept = {name: values[..., self.distinct[span], :] for name, values in found.items() if values is not None}
+            columns = {name: np.asfortranarray(values) if values.ndim == 2 else values for name, values in kept.items()}
+            primitives.append(Primitive(triangles=np.empty((0, 3), int), **columns))
+        return replace(mesh, primitives=tuple(primitives))
 
     def primitives(
         self, positions: Floats, normals: Floats, mirrored: bool, **by_vertex: Floats

@@ -78,9 +78,9 @@ def _levers(
     skeleton: Skeleton, translation: Floats, scale: Floats, matrices: Floats, reach: Floats, tolerance: float
 ) -> tuple[Floats, Floats, Floats]:
     """For each node, the most that anything below it moves for a unit of its translation, rotation and scale."""
-    axes = np.ascontiguousarray(matrices[..., :3, :3].transpose(2, 3, 0, 1), dtype=np.float32)
+    axes = np.ascontiguousarray(matrices[..., :3, :3].transpose(2, 3, 1, 0), dtype=np.float32)
     # No direction is stretched by more than this, even under shear.
-    stretch = np.sqrt(np.abs(np.einsum("ijfn,ikfn->jkfn", axes, axes)).sum(axis=0).max(axis=(0, 1)), dtype=float)
+    stretch = np.sqrt(np.abs(np.einsum("ijnf,iknf->jknf", axes, axes)).sum(axis=0).max(axis=(0, 2)), dtype=float)
     least = np.where(reach > 0, _LEAST_REACH, _EMPTY_REACH) * tolerance / np.where(stretch > 1e-9, stretch, 1)
     radius = np.maximum(reach, least).tolist()
     size = np.abs(scale).max(axis=(0, 1)).astype(float)

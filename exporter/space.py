@@ -4,6 +4,7 @@ import itertools
 
 import numpy as np
 
+from ..core.affine import blank
 from ..core.arrays import Bools, Floats, Ints
 from ..core.pose import determinant, nearest_rotation
 
@@ -28,21 +29,20 @@ def inverse(matrices: Floats) -> Floats:
     m = np.asarray(matrices, dtype=float)
     volume = determinant(m)
     factor = np.divide(1, volume, out=np.zeros_like(volume), where=np.abs(volume) > _NO_VOLUME)
-    result = np.zeros(m.shape)
+    result = blank(m.shape[:-2])
     for row in range(3):
         a, b = (row + 1) % 3, (row + 2) % 3
         for column in range(3):
             c, d = (column + 1) % 3, (column + 2) % 3
             result[..., row, column] = (m[..., c, a] * m[..., d, b] - m[..., c, b] * m[..., d, a]) * factor
     result[..., :3, 3] = -np.einsum("...ij,...j->...i", result[..., :3, :3], m[..., :3, 3])
-    result[..., 3, 3] = 1
     return result
 
 
 def gram(matrices: Floats) -> Floats:
     """(..., 3, 3): the dot products of the axes."""
     axes = matrices[..., :3, :3]
-    return axes.swapaxes(-1, -2) @ axes
+    return np.einsum("...ki,...kj->...ij", axes, axes)
 
 
 def stretch(matrices: Floats) -> float:
@@ -79,7 +79,8 @@ def box_of(points: Floats) -> Floats:
 def gaps(a: Floats, b: Floats, points: Floats) -> Floats:
     """For each pair of matrices, the farthest apart that they put any of the points (..., count, 3)."""
     difference = a[..., :3, :] - b[..., :3, :]
-    moved = difference[..., :3] @ points.swapaxes(-1, -2) + difference[..., 3:]
+    moved = np.einsum("...ik,...pk->...ip", difference[..., :3], points, order="F")
+    moved += difference[..., 3:]
     return np.sqrt(np.einsum("...ip,...ip->...p", moved, moved).max(axis=-1))
 
 

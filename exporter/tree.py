@@ -13,6 +13,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core import quaternion
+from ..core.affine import compose, select
 from ..core.arrays import Floats, Ints
 from ..core.pose import Pose, determinant, nearest_rotation
 from ..core.skeleton import Skeleton
@@ -52,8 +53,8 @@ def shape_facts(links: Sequence[Link], worlds: Floats, spans: Floats, tolerance:
         return
     parents = np.array([link.parent for link in links])
     doubtful = np.flatnonzero((scaled | scaled[parents]) & (parents >= 0))
-    above, own = worlds[:, parents[doubtful]], worlds[:, doubtful]
-    difference = (above @ _locals(above, own, None).matrices() - own)[..., :3, :]
+    above, own = select(worlds, parents[doubtful]), select(worlds, doubtful)
+    difference = (compose(above, _locals(above, own, None).matrices()) - own)[..., :3, :]
     missed = np.abs(difference[..., :3]).max(axis=(0, 2, 3)) > slack[doubtful]
     missed |= lengths(difference[..., 3]).max(axis=0) > 5 * _SLACK * tolerance
     skewed = np.flatnonzero(scaled & (skew.max(axis=0) > slack))
@@ -102,11 +103,11 @@ class Tree:
 
     def poses(self, worlds: Floats) -> tuple[Pose, Floats]:
         """From the links' matrices in model space: every node's local transform, and its matrix in model space."""
-        matrices = worlds if len(self.link_of) == len(self.links) else worlds[:, self.link_of]
+        matrices = worlds if len(self.link_of) == len(self.links) else select(worlds, self.link_of)
         leaves: list[tuple[Ints, Floats, Floats]] = []
         if len(self._stretched):
             at_rest = self._rest[self.inner[self._stretched]] if self._rest else None
-            own = _steadied(Pose.from_matrices(worlds[:, self._stretched]), at_rest)
+            own = _steadied(Pose.from_matrices(select(worlds, self._stretched)), at_rest)
             matrices[:, self.outer[self._stretched], :3, :3] = quaternion.to_matrix(own.rotation)
             leaves.append((self.inner[self._stretched], quaternion.IDENTITY, own.scale))
         if len(self._skewed):
@@ -116,7 +117,7 @@ class Tree:
             there = quaternion.from_matrix(axes)
             leaves.append((self.outer[self._skewed] + 1, there, scale))
             leaves.append((self.inner[self._skewed], quaternion.conjugate(there), np.ones(3)))
-        above = matrices[:, self._parents]
+        above = select(matrices, self._parents)
         above[:, 0] = np.eye(4)
         pose = _steadied(_locals(above, matrices, self._rest), self._rest)
         for nodes, rotation, scale in leaves:
@@ -147,7 +148,7 @@ def _digest(skeleton: Skeleton) -> str:
 
 def _locals(above: Floats, own: Floats, rest: Pose | None) -> Pose:
     """Under a parent with no volume any local transform would do, so the nearest one in time is held."""
-    local = inverse(above) @ own
+    local = compose(inverse(above), own)
     flat = is_singular(above)
     for node in np.flatnonzero(flat.any(axis=0)):
         if not flat[:, node].all():

@@ -7,6 +7,7 @@ import numpy as np
 from bpy.types import Object
 
 from ..core import quaternion
+from ..core.affine import blank, select
 from ..core.arrays import Floats
 from .curves import Curves
 from .inheritance import Inheritance, posed_child
@@ -67,15 +68,16 @@ class DirectRig:
         if places is None:
             return None
         keyed = curves.evaluate(frames)[:, list(places.values())] if curves else np.empty((len(frames), 0))
-        result = np.empty((len(frames), len(self._wanted), 4, 4))
+        result = np.empty((len(frames), len(self._wanted), 4, 4), np.float32, order="F")
+        rows, columns = np.divmod(np.array(list(places), dtype=int), _WIDTH)
         for first in range(0, len(frames), _FRAMES_AT_ONCE):
             part = keyed[first : first + _FRAMES_AT_ONCE]
-            values = np.tile(self._saved.ravel(), (len(part), 1))
-            values[:, list(places)] = part
-            matrices = self._matrices(values.reshape(len(part), len(self._saved), _WIDTH))
+            values = np.repeat(self._saved.T[..., None], len(part), axis=2).T
+            values[:, rows, columns] = part
+            matrices = self._matrices(values)
             if matrices is None:
                 return None
-            result[first : first + len(part)] = matrices[:, self._wanted]
+            result[first : first + len(part)] = select(matrices, np.array(self._wanted, dtype=int))
         return result
 
     def _places(self, curves: Curves) -> dict[int, int] | None:
@@ -91,22 +93,21 @@ class DirectRig:
         return places if curves.all_valid else None
 
     def _matrices(self, values: Floats) -> Floats | None:
-        local = np.zeros((*values.shape[:2], 4, 4))
+        local = blank(values.shape[:2])
         for mode in set(self._modes.tolist()):
             rows = np.flatnonzero(self._modes == mode)
-            rotation = _rotations(mode, values[:, rows])
+            rotation = _rotations(mode, select(values, rows))
             if rotation is None:
                 return None
             local[:, rows, :3, :3] = quaternion.to_matrix(rotation)
         local[..., :3, :3] *= values[..., None, 3:6]
         local[..., :3, 3] = values[..., :3] * ~self._connected[:, None]
-        local[..., 3, 3] = 1
-        posed = np.empty((len(values), len(self._rest), 4, 4))
+        posed = blank((len(values), len(self._rest)))
         posed[:, -1] = np.eye(4)
         for inheritance, rows in self._groups:
             parents = self._parents[rows]
             child = posed_child(
-                inheritance, posed[:, parents], self._rest[parents], self._offsets[rows], local[:, rows]
+                inheritance, select(posed, parents), self._rest[parents], self._offsets[rows], select(local, rows)
             )
             if child is None:
                 return None
@@ -171,7 +172,7 @@ def _resolves(owner: Any, path: str) -> bool:
 def _rotations(mode: str, values: Floats) -> Floats | None:
     """None where a quaternion or an axis is so short that Blender's rounding decides the direction."""
     if mode == "QUATERNION":
-        turn = values[..., [7, 8, 9, 6]]
+        turn = values.T[[7, 8, 9, 6]].T
         length = np.sqrt(quaternion.dot(turn, turn))
         return None if (length < 0.05).any() else turn / length
     if mode == "AXIS_ANGLE":

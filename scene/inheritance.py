@@ -4,6 +4,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.affine import compose
 from ..core.arrays import Floats
 from ..core.pose import determinant
 
@@ -30,8 +31,8 @@ def posed_child(
 
     None where the parent is too flat to be sure.
     """
-    joint = parent @ offset
-    posed = joint @ local
+    joint = compose(parent, offset)
+    posed = compose(joint, local)
     if not inheritance.local_location:
         posed[..., :3, 3:] = joint[..., :3, 3:] + parent[..., :3, :3] @ local[..., :3, 3:]
     if inheritance.rotation and inheritance.scale == "FULL":
