@@ -44,7 +44,9 @@ class Clip:
     def poses(self, skeleton: Skeleton, times: Floats) -> Pose:
         """A pose for each time. Tracks bind by name; nodes without one stay at rest."""
         rest = skeleton.rest
-        parts = {path: np.repeat(getattr(rest, path).T[..., None].astype(float), len(times), 2).T for path in TRANSFORM_PATHS}
+        parts = {
+            path: np.repeat(getattr(rest, path).T[..., None].astype(float), len(times), 2).T for path in TRANSFORM_PATHS
+        }
         bound = {
             (t.path, skeleton.index[t.target]): t for t in self.tracks if t.path in parts and t.target in skeleton.index
         }

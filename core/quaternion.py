@@ -58,7 +58,11 @@ def to_matrix(q: Floats) -> Floats:
 def from_matrix(m: Floats) -> Floats:
     """From rotation matrices (..., 3, 3), with w >= 0."""
     q = np.empty((*m.shape[:-2], 4), order="F")
-    q[..., 0], q[..., 1], q[..., 2] = m[..., 2, 1] - m[..., 1, 2], m[..., 0, 2] - m[..., 2, 0], m[..., 1, 0] - m[..., 0, 1]
+    q[..., 0], q[..., 1], q[..., 2] = (
+        m[..., 2, 1] - m[..., 1, 2],
+        m[..., 0, 2] - m[..., 2, 0],
+        m[..., 1, 0] - m[..., 0, 1],
+    )
     q[..., 3] = 1 + m[..., 0, 0] + m[..., 1, 1] + m[..., 2, 2]
     if (far := q[..., 3] < 0.5).any():
         q[far] = _from_half_turn(m[far])

@@ -73,9 +73,11 @@ class Baker:
                 own = [recordings[name] for name in names]
                 self._write(file, frame_clip(self._models, clip, posed, own, self._settings.compact))
             for share in _BUDGETS:
+                in_memory = {}  # Tracks hold the very numbers of their file, so they need not be read back.
                 if entry.mode == "bones":
-                    self._write(entry.file, bone_clip(self._models, clip, posed, share * plan.tolerance))
-                misses = self._check(clip, posed, recordings)
+                    in_memory[entry.file] = bone_clip(self._models, clip, posed, share * plan.tolerance)
+                    self._write(entry.file, in_memory[entry.file])
+                misses = self._check(clip, posed, recordings, in_memory)
                 if entry.mode != "bones" or not any(1 < m.mm / self._index.tolerance_mm < 1 + share for m in misses):
                     break
         fps = plan.survey.fps
@@ -126,10 +128,14 @@ class Baker:
 
     def _without_copies(self, model: Model) -> Model:
         layouts = {node: self._models.layouts[part] for part, node in self._models.nodes.items()}
-        return replace(model, meshes=tuple(layouts[model.skeleton.names[m.node]].without_copies(m) for m in model.meshes))
+        return replace(
+            model, meshes=tuple(layouts[model.skeleton.names[m.node]].without_copies(m) for m in model.meshes)
+        )
 
-    def _check(self, clip: str, posed: Posed, recordings: Mapping[str, Recording]) -> list[Miss]:
-        played = Played(self._index, self._read, clip, posed.seconds)
+    def _check(
+        self, clip: str, posed: Posed, recordings: Mapping[str, Recording], in_memory: Mapping[str, Model]
+    ) -> list[Miss]:
+        played = Played(self._index, lambda file: in_memory.get(file) or self._read(file), clip, posed.seconds)
         check = Check(self._footage, self._models, self._footage.takes[clip], posed, played, with_copies=False)
         check.joints(with_meshes=self._index.clips[clip].mode == "bones")
         check.recordings(recordings)

@@ -48,7 +48,16 @@ class Miss:
 class Check:
     """Keeps each mesh's largest distance. `with_copies` is whether the played model and items have all vertices."""
 
-    def __init__(self, footage: Footage, models: Models, take: Take | None, posed: Posed, played: Played, *, with_copies: bool = True) -> None:
+    def __init__(
+        self,
+        footage: Footage,
+        models: Models,
+        take: Take | None,
+        posed: Posed,
+        played: Played,
+        *,
+        with_copies: bool = True,
+    ) -> None:
         self._footage, self._models, self._take, self._posed, self._played = footage, models, take, posed, played
         self._plan, self._with_copies = models.plan, with_copies
         self._worst: dict[str, tuple[float, int]] = {}

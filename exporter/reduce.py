@@ -226,7 +226,7 @@ def _shares(plans: list[_Plan], above: list[int], limit: float) -> list[float]:
 
 def _track(target: str, signals: Signals, plan: _Plan, times: Floats, before_jump: Bools) -> Track:
     if plan.constant is not None:
-        return Track(target, signals.path, times[:1], plan.constant[None])
+        return Track(target, signals.path, times[:1], plan.constant[None].astype(np.float32))
     values, keep = signals.values[:, :, plan.node], plan.keep
     interpolation: Interpolation = "STEP" if plan.stepped else "LINEAR"
     if plan.stepped:

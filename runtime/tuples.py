@@ -125,7 +125,9 @@ def direction_into(frame: Frame, v: Vector) -> Vector:
     return scaled(direction_from(adjugate, v), 1 / determinant) if determinant else ZERO
 
 
-def child_frame(parent: Frame, translation: Sequence[float], rotation: Sequence[float], scale: Sequence[float]) -> Frame:
+def child_frame(
+    parent: Frame, translation: Sequence[float], rotation: Sequence[float], scale: Sequence[float]
+) -> Frame:
     x, y, z, w = rotation
     i, j, k = 2 * scale[0], 2 * scale[1], 2 * scale[2]
     return (

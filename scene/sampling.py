@@ -74,7 +74,9 @@ class Sampler:
     def _keyed_by(self, take: Take) -> frozenset[Anchor]:
         keyed, found = self._stage.keyed, set()
         for name, ob in self._objects.items():
-            found |= {Anchor(name, bone_of(path) or "") for path in keyed.paths_in(take, ob) if not path.startswith("[")}
+            found |= {
+                Anchor(name, bone_of(path) or "") for path in keyed.paths_in(take, ob) if not path.startswith("[")
+            }
         found |= {Anchor(name) for name, keys in self._keys.items() if keyed.paths_in(take, keys)}
         return frozenset(found)
 
@@ -96,7 +98,9 @@ class Sampler:
                             rows[name] = [order[bone] for bone in self._bones[name]]
                         poses[name][number] = geometry.read(bones, "matrix", 16).take(rows[name], axis=0)
                 extras.append(self._read_values(depsgraph))
-        shape_keys, visible, materials = ({k: np.array([e[i][k] for e in extras]) for k in extras[0][i]} for i in range(3))
+        shape_keys, visible, materials = (
+            {k: np.array([e[i][k] for e in extras]) for k in extras[0][i]} for i in range(3)
+        )
         bones = self._by_anchor({name: m.reshape(len(frames), -1, 4, 4).swapaxes(2, 3) for name, m in poses.items()})
         finite = {name: np.nan_to_num(matrices, posinf=0, neginf=0) for name, matrices in objects.items()}
         return Motion(frames, np.zeros(len(frames), bool), finite, bones, shape_keys, visible, materials)

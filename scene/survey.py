@@ -45,7 +45,7 @@ def read_survey(cast: Cast) -> Survey:
             if part.suspect and asset.takes and not len(part.surface.triangles):
                 frame = asset.takes[0].end  # What is built over time starts with nothing.
                 with _evaluated(cast, [name], frame) as depsgraph:
-                    part = _part(cast, name, depsgraph, rigs, uses)  # noqa: PLW2901
+                    part = _part(cast, name, depsgraph, rigs, uses)
             parts[name] = _with_shape_keys(cast, part, frame, problems)
     for name in parts:
         for material in cast.later_materials(name):
@@ -78,7 +78,9 @@ def _standing(cast: Cast, rest: Floats) -> Floats:
     top = cast.stage.asset.top
     keyed = cast.stage.keyed.by_datablock.get(top, set())
     location = rest[:3, 3] if top.parent else np.array(top.matrix_basis.translation)
-    return np.where([("location", axis) in keyed or ("delta_location", axis) in keyed for axis in range(3)], 0, location)
+    return np.where(
+        [("location", axis) in keyed or ("delta_location", axis) in keyed for axis in range(3)], 0, location
+    )
 
 
 def _body(cast: Cast, name: str, depsgraph: Depsgraph) -> Body:
@@ -160,7 +162,7 @@ def _with_shape_keys(cast: Cast, part: Part, frame: float, problems: list[Proble
     if unfit or basis.topology != part.surface.topology:
         name = (unfit or [name_of(blocks[0])])[0]
         cause = f"Shape key '{name}' changes what the modifiers build, so the mesh has no morph targets."
-        remedy = "If the keys are animated it takes mesh frames. To avoid that, turn off merging in the modifier or apply it."
+        remedy = "Animated keys then take mesh frames. To avoid that, turn off merging in the modifier or apply it."
         problems.append(Problem("shape-key-topology", part.name, cause, remedy, object=name_of(ob)))
         return replace(part, suspect=part.suspect or f"shape key '{name}', which changes its vertex count")
     shape_keys = (ShapeKey(name_of(b), v, *found) for b, v, found in zip(blocks, values, offsets, strict=True))

@@ -45,7 +45,9 @@ def test_a_long_name_does_not_depend_on_its_siblings():
 
 
 @given(
-    st.lists(st.text(max_size=200) | st.text("aAıI. /\u200dé\u0301e", max_size=3) | st.sampled_from(["aux", "LPT1."])),
+    st.lists(
+        st.text(max_size=200) | st.text("aA\u0131I. /\u200dé\u0301e", max_size=3) | st.sampled_from(["aux", "LPT1."])
+    ),
     st.sampled_from(["", ".glb", ".kit.json"]),
 )
 def test_any_text_gives_safe_and_distinct_names(stems, suffix):

@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support.random_curves import add_random_action
-from support.scenes import add_action, add_object, curves_of
 
 from kitbake.scene import keyframes
 from kitbake.scene.curves import read_curves
+from support.random_curves import add_random_action
+from support.scenes import add_action, add_object, curves_of
 
 
 @pytest.fixture

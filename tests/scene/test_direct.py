@@ -3,11 +3,11 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support.random_curves import INTERPOLATIONS, MODIFIERS, add_random_action
-from support.scenes import add_action, add_bend, add_object, add_rig, curves_of, reset
 
 from kitbake.scene.curves import read_curves
 from kitbake.scene.direct import DirectRig
+from support.random_curves import INTERPOLATIONS, MODIFIERS, add_random_action
+from support.scenes import add_action, add_bend, add_object, add_rig, curves_of, reset
 
 FRAMES = [-2, 1, 2.5, 7, 11.25, 16, 20, 23]
 CHANNELS = ("location", "scale", "rotation_quaternion", "rotation_euler", "rotation_axis_angle")
