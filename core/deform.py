@@ -50,5 +50,5 @@ def _skinned(primitive: Primitive, skinning: Floats, points: Floats) -> Floats:
             share = rows.take(joints, axis=1)
             share *= weights
             mixed += share
-    mixed = mixed.reshape(3, 4, -1)
-    return (np.einsum("ijv,jv->iv", mixed[:, :3], np.ascontiguousarray(points.T)) + mixed[:, 3]).T
+    matrices = mixed.reshape(3, 4, -1)
+    return (np.einsum("ijv,jv->iv", matrices[:, :3], np.ascontiguousarray(points.T)) + matrices[:, 3]).T

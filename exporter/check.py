@@ -221,7 +221,7 @@ class Check:
         if find_cycle(self._footage.asset.all_objects):
             return "a dependency cycle", "Remove one of its constraints, drivers or parents."
         if part is None or is_framed:
-            return _TOO_FAR
+            return "keys that cannot be stored so exactly", "Raise the tolerance, or move it nearer to the origin."
         if name in self._rebuilt:
             return "modifiers that build it anew as it moves", "Apply them, or use frames mode."
         if part.shape_keys:

@@ -7,13 +7,13 @@ from dataclasses import replace
 import numpy as np
 
 from ..core.deform import transformed
-from ..core.problem import KitbakeError
+from ..core.problem import KitbakeError, Problem
 from ..scene.cast import Cast
 from ..scene.library import Take
 from ..scene.measured import Anchor, Motion, Survey
 from ..scene.names import name_of
 from ..scene.sampling import Sampler
-from ..scene.simulation import fixed_bakes
+from ..scene.simulation import fixed_bakes, is_falling
 from ..scene.stage import Stage
 from ..scene.survey import read_survey
 from .joints import choose_joints
@@ -45,6 +45,15 @@ class Footage:
 
     def release(self, clip: str) -> None:
         self._motions.pop(clip, None)
+
+
+def fall_problems(footage: Footage, clip: str, pre_roll: int) -> list[Problem]:
+    take = footage.takes[clip]
+    if take.start - pre_roll < 0 and take.start <= 0 <= take.end and any(map(is_falling, footage.cast.stage.simulated)):
+        cause = "Blender keeps no frame 0 of rigid bodies that start before it, so they are out of place on that frame."
+        subject = f"{footage.asset.name}.{clip}"
+        return [Problem("fall-through-zero", subject, cause, "Move the clip to later frames.", frame=0)]
+    return []
 
 
 def _refuse_replays(stage: Stage) -> None:

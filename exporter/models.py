@@ -195,6 +195,6 @@ def _renumbered(
         number = numbers.index(primitive.material)
         places = material_sets.texture_places(materials[number])
         lacking = max((owner[key].get("texCoord", 0) + 1 for owner, key in places), default=0) - len(primitive.uvs)
-        uvs = (*primitive.uvs, *(np.tile(np.float32([0, 1]), (len(primitive.positions), 1)) for _ in range(lacking)))
-        result.append(replace(primitive, material=number, uvs=uvs))
+        corner = np.broadcast_to(np.array([0, 1], np.float32), (len(primitive.positions), 2))
+        result.append(replace(primitive, material=number, uvs=(*primitive.uvs, *[corner] * lacking)))
     return tuple(result)

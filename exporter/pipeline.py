@@ -181,6 +181,6 @@ def _unmatched(library: Library, only: Sequence[str], file: str) -> list[Problem
         return [Problem("nothing-to-export", file, cause, remedy, "error")]
     names = [asset.name for asset, _ in everything] + [f"{a.name}.{clip}" for a, clips in everything for clip in clips]
     idle = [pattern for pattern in only if not _chosen(library, [pattern])]
-    remedy = f"It has {some(names, 12)}."
+    remedy = f"Use one of its names: {some(names, 12)}."
     problems = [Problem("no-match", file, f"Nothing in it matches '{pattern}'.", remedy) for pattern in idle]
     return [replace(problem, severity="error") for problem in problems] if len(idle) == len(only) else problems

@@ -12,7 +12,7 @@ from ..formats.index import ClipMode
 from ..scene.measured import Survey
 from .equipment import ItemPlan, likely_slots, parts_of, plan_items
 from .facts import MOTION_KINDS, Facts, motion_facts
-from .footage import Footage
+from .footage import Footage, fall_problems
 from .loads import Loads, measure_loads
 from .movers import Movers
 from .settings import Settings
@@ -64,7 +64,7 @@ def make_plan(footage: Footage, settings: Settings, clips: Iterable[str], earlie
     for clip in facts.of:
         chosen = footage.takes[clip].mode
         clip_modes[clip] = _measured_mode(footage, facts)[0] if chosen == "auto" else chosen or mode
-    problems: list[Problem] = []
+    problems = [p for clip in facts.of for p in fall_problems(footage, clip, settings.pre_roll)]
     all_frames = {*clip_modes.values(), *earlier.inherited_modes} == {"frames"}
     items = plan_items(footage, facts, slots_for, all_frames, problems)
     standing = survey.standing if settings.origin == "asset" else np.zeros(3)

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -45,7 +46,9 @@ class Layout:
         for primitive, span in zip(mesh.primitives, self.spans, strict=True):
             found = {name: getattr(primitive, name) for name in ("positions", "joints", "weights", "target_positions")}
             kept = {name: values[..., self.distinct[span], :] for name, values in found.items() if values is not None}
-            columns = {name: np.asfortranarray(values) if values.ndim == 2 else values for name, values in kept.items()}
+            columns: dict[str, Any] = {
+                name: np.asfortranarray(values) if values.ndim == 2 else values for name, values in kept.items()
+            }
             primitives.append(Primitive(triangles=np.empty((0, 3), int), **columns))
         return replace(mesh, primitives=tuple(primitives))
 
@@ -85,7 +88,9 @@ def lay_out(surface: Surface, deforms: bool) -> Layout:
         _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
         corners.append(used[first])
         triangles.append(numbers.reshape(-1, 3).astype(np.uint32))
-        uvs.append(tuple(uv[corners[-1]] * np.float32([1, -1]) + np.float32([0, 1]) for uv in surface.uvs))
+        uvs.append(
+            tuple(uv[corners[-1]] * np.array([1, -1], np.float32) + np.array([0, 1], np.float32) for uv in surface.uvs)
+        )
         colors.append(tuple(values[corners[-1]] for values in shown))
     joined = np.concatenate([np.empty(0, np.int32), *corners])
     starts = tuple(np.cumsum([0, *map(len, corners)]).tolist())
@@ -116,7 +121,7 @@ def rest_primitives(
         turned = (turned_normals(matrix, own_normals + key.normals[layout.corners]) for key in part.shape_keys)
         more["target_normals"] = np.array([key_normals - normals for key_normals in turned])
     positions = transformed(matrix, surface.positions[layout.vertices]).astype(np.float32)
-    return layout.primitives(positions, normals, determinant(matrix) < 0, **more)
+    return layout.primitives(positions, normals, bool(determinant(matrix) < 0), **more)
 
 
 def heaviest(influences: Influences, vertices: int, most: int) -> tuple[Ints, Floats]:
@@ -142,5 +147,5 @@ def stand_in(primitive: Primitive) -> Primitive:
     if primitive.target_positions is not None:
         bare = replace(bare, target_positions=np.zeros((len(primitive.target_positions), 3, 3), np.float32))
     if primitive.joints is not None:
-        bare = replace(bare, joints=np.zeros((3, 4), int), weights=np.tile(np.float32([1, 0, 0, 0]), (3, 1)))
+        bare = replace(bare, joints=np.zeros((3, 4), int), weights=np.tile(np.array([1, 0, 0, 0], np.float32), (3, 1)))
     return bare

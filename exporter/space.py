@@ -89,7 +89,7 @@ def turned_normals(matrix: Floats, normals: Floats) -> Floats:
     turned = normals @ inverse(matrix)[:3, :3].astype(np.float32)
     size = lengths(turned)[..., None]
     if not (size > 1e-12).all():
-        turned, size = np.where(size > 1e-12, turned, np.float32([0, 1, 0])), np.where(size > 1e-12, size, 1)
+        turned, size = np.where(size > 1e-12, turned, np.array([0, 1, 0], np.float32)), np.where(size > 1e-12, size, 1)
     return turned / size
 
 

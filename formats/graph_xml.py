@@ -39,7 +39,7 @@ def read_elements(path: Path) -> Element:
         with path.open("rb") as stream:
             data = stream.read(MAX_BYTES + 1)
     except OSError as error:
-        raise KitbakeError("no-graph", str(path), f"It cannot be read: {error.strerror}.", "Check the path.") from None
+        raise KitbakeError("no-file", str(path), f"It cannot be read: {error.strerror}.", "Check the path.") from None
     if len(data) > MAX_BYTES:
         cause = f"The file is larger than {MAX_BYTES >> 20} MB."
         raise KitbakeError("graph-limit", f"{path}:1", cause, "Share transitions through sets.")

@@ -94,7 +94,7 @@ class Kit:
             clips = self._bind_loose(_read_file(path), path, retarget)
             if not clips:
                 cause = f"It has no animation of any node, shape key or material of '{self.index.name}'."
-                raise KitbakeError("clip-does-not-fit", str(path), cause, "Tracks bind by name: compare the names.")
+                raise KitbakeError("no-animation", str(path), cause, "Tracks bind by name: compare the names.")
             self._loose[key] = clips
         return self._loose[key]
 
@@ -125,7 +125,7 @@ class Kit:
             remedy = "Load the actor again; if that does not help, export it again."
             raise KitbakeError("other-tree", str(path), "It is from another export than the actor's index.", remedy)
         if animated and not model.clips:
-            raise KitbakeError("clip-does-not-fit", str(path), "It has no animation.", "Export the actor again.")
+            raise KitbakeError("no-animation", str(path), "It has no animation.", "Export the actor again.")
         return model
 
     def _is_ours(self, model: Model) -> bool:

@@ -136,7 +136,7 @@ def action_strips(strips: Iterable[Any]) -> Iterator[Any]:
 
 
 def frame_range(action: Action) -> tuple[float, float]:
-    first, last = (action.frame_start, action.frame_end) if action.use_frame_range else action.curve_frame_range
+    first, last = (action.frame_start, action.frame_end) if action.use_frame_range else action.curve_frame_range[:]
     return first, max(first, last)
 
 

@@ -55,5 +55,5 @@ def animatable(ob: Object) -> Iterator[ID]:
     shape_keys: Key | None = getattr(ob.data, "shape_keys", None)
     groups = (modifier.node_group for modifier in ob.modifiers if modifier.type == "NODES")
     for datablock in (ob, shape_keys, ob.data, *(m.node_tree for m in materials), *materials, *groups):
-        if hasattr(datablock, "animation_data"):
+        if datablock is not None and hasattr(datablock, "animation_data"):
             yield datablock

@@ -63,7 +63,7 @@ class Curves:
         for number in np.flatnonzero(eased | self._modified | self._unusual).tolist():
             curve = self.fcurves[number]
             easing = [(k.easing, k.back, k.amplitude, k.period) for k in curve.keyframe_points] if eased[number] else []
-            samples = [tuple(point.co) for point in curve.sampled_points]
+            samples = [point.co[:] for point in curve.sampled_points]
             modifiers = [_settings(modifier) for modifier in curve.modifiers]
             digest.update(repr((number, easing, samples, modifiers, self._probe(number))).encode())
         return digest.digest()

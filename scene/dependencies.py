@@ -1,6 +1,7 @@
 """Which datablocks the evaluation of others needs."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import bpy
 from bpy.types import ID, AnimData, Scene
@@ -11,7 +12,7 @@ class Dependencies:
 
     def __init__(self) -> None:
         self._uses: dict[ID, list[ID]] = {}
-        for used, users in bpy.data.user_map().items():
+        for used, users in users_by_datablock().items():
             for user in users:
                 self._uses.setdefault(user, []).append(used)
 
@@ -30,5 +31,10 @@ class Dependencies:
         return sorted(found, key=lambda datablock: datablock.session_uid)
 
 
-def animation_of(datablock: ID) -> AnimData | None:
+def users_by_datablock() -> dict[ID, set[ID]]:
+    data: Any = bpy.data  # The stubs take its optional arguments for required.
+    return data.user_map()
+
+
+def animation_of(datablock: ID | None) -> AnimData | None:
     return getattr(datablock, "animation_data", None)

@@ -93,7 +93,8 @@ class ClipFinder:
         """Each with an action slot that its datablock can play."""
         usable = []
         for binding in bindings:
-            layers = [layer for layer in self._actions.layers.get(binding.action, ()) if layer.suits(binding.datablock)]
+            known = self._actions.layers.get(binding.action, ()) if binding.action else ()
+            layers = [layer for layer in known if layer.suits(binding.datablock)]
             ranks = [
                 (
                     layer.action_slot == binding.action_slot,

@@ -8,6 +8,7 @@ from typing import Any
 import bpy
 from bpy.types import ID, Action, Collection, Object, Scene
 
+from .dependencies import users_by_datablock
 from .modifiers import is_simulation, metaball_family
 from .names import name_of, text_of
 
@@ -33,12 +34,12 @@ class Links:
         self.scene: dict[Object, Scene] = {}
         self.rendered: set[Object] = set()
         scenes = (scene for scene in bpy.data.scenes if not scene.library)
-        for scene in dict.fromkeys((bpy.context.scene, *scenes)):
+        for scene in filter(None, dict.fromkeys((bpy.context.scene, *scenes))):
             for ob in scene.objects:
                 self.scene.setdefault(ob, scene)
             self.rendered.update(_rendered(scene.collection))
         self._uses: dict[ID, list[ID]] = {}
-        for used, users in bpy.data.user_map().items():
+        for used, users in users_by_datablock().items():
             if not isinstance(used, Scene | Action):
                 for user in users:
                     self._uses.setdefault(user, []).append(used)
@@ -60,11 +61,12 @@ class Links:
         self.depth: dict[Object, int] = {}  # Parents come first.
         family = [ob for ob in self.objects if not ob.parent]
         for ob in family:
-            self.depth[ob] = self.depth.get(ob.parent, -1) + 1
+            self.depth[ob] = self.depth.get(ob.parent, -1) + 1 if ob.parent else 0
             family += self.children.get(ob, ())
 
     def _read_targets(self, ob: Object) -> None:
-        used, borrowed = [], []
+        used: list[Object] = []
+        borrowed: list[Object] = []
         for kind, target in _targets(ob):
             if target != ob:
                 (borrowed if kind in _BORROWING and ob.type != "ARMATURE" else used).append(target)
@@ -96,13 +98,17 @@ class Links:
     def _needed(self, ob: Object) -> tuple[list[ID], list[Object]]:
         if ob not in self._needs:
             found: list[ID] = [ob]
-            seen, objects = {ob}, []
+            seen: set[ID] = {ob}
+            objects: list[Object] = []
             for user in found:
                 original = user.override_library.reference if user.override_library else None
                 for used in sorted(self._uses.get(user, ()), key=sort_key):
                     if used not in seen and used != original and used not in self.widgets:
                         seen.add(used)
-                        (objects if isinstance(used, Object) else found).append(used)
+                        if isinstance(used, Object):
+                            objects.append(used)
+                        else:
+                            found.append(used)
             self._needs[ob] = found[1:], objects
         return self._needs[ob]
 
@@ -172,7 +178,8 @@ def _is_more_than_a_tool(target: Object, kind: str, user: Object) -> bool:
 
 
 def ancestors_of(ob: Object) -> Iterator[Object]:
-    while ob := ob.parent:
+    while ob.parent:
+        ob = ob.parent
         yield ob
 
 
@@ -222,7 +229,7 @@ def _pointed_at(user: Any) -> Iterable[Object]:
     if isinstance(user, bpy.types.ArmatureConstraint):
         return [link.target for link in user.targets if link.target]
     found: list[Object] = []
-    for name in _pointers(type(user)):
+    for name in _pointers(user.__class__):
         if target := getattr(user, name):
             found += target.all_objects if isinstance(target, Collection) else [target]
     return found

@@ -89,7 +89,7 @@ def read_overview() -> Overview:
 def outline() -> object:
     """Quick to take, and different after most changes that matter to an overview."""
     objects = [_object_outline(ob) for ob in bpy.data.objects]
-    actions = [(full_name(action), *action.frame_range, len(action.pose_markers)) for action in bpy.data.actions]
+    actions = [(full_name(action), *action.frame_range[:], len(action.pose_markers)) for action in bpy.data.actions]
     markers = [(name_of(marker), marker.frame) for scene in bpy.data.scenes for marker in scene.timeline_markers]
     bones = [list(map(name_of, armature.bones)) for armature in bpy.data.armatures]
     shape_keys = list(map(_animation_outline, bpy.data.shape_keys))
@@ -170,7 +170,7 @@ def _item(asset: Asset, item: Item, is_chosen: bool) -> ItemView:
         bound=None if item.bound is None else frozenset(item.bound),
         mode=item.mode,
         objects=frozenset(map(full_name, item.objects)),
-        meshes=tuple((name_of(mesh), mesh.library and mesh.library.filepath) for mesh in item.meshes),
+        meshes=tuple((name_of(mesh), mesh.library.filepath if mesh.library else None) for mesh in item.meshes),
         is_chosen=is_chosen,
         is_named=name_of(item.top).endswith(f"@{asset.name}"),
     )

@@ -81,7 +81,7 @@ def _at_stake(asset: Asset) -> dict[ID, list[str]]:
     }
     for ob in asset.all_objects:
         paths.setdefault(ob, []).extend(("show_only_shape_key", *_pending_inverses(ob)))
-        if ob.type == "ARMATURE":
+        if ob.type == "ARMATURE" and ob.data:
             paths.setdefault(ob.data, []).append("pose_position")
     return paths
 

@@ -37,7 +37,7 @@ class _Layout:
 
 
 def _layout(struct: Any) -> _Layout:
-    skipped = skipped_properties(type(struct))
+    skipped = skipped_properties(struct.__class__)
     add_ons = {
         p.identifier for p in struct.bl_rna.properties if p.is_runtime and isinstance(struct, _HAS_ADD_ON_SETTINGS)
     }

@@ -77,7 +77,7 @@ class Sampler:
             found |= {
                 Anchor(name, bone_of(path) or "") for path in keyed.paths_in(take, ob) if not path.startswith("[")
             }
-        found |= {Anchor(name) for name, keys in self._keys.items() if keyed.paths_in(take, keys)}
+        found |= {Anchor(name) for name, keys in self._keys.items() if keys and keyed.paths_in(take, keys)}
         return frozenset(found)
 
     def _step(self, take: Take | None, frames: Floats) -> Motion:

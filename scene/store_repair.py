@@ -74,7 +74,7 @@ def _bones(place: Place) -> list[Bone]:
 
 
 def _rest(bone: Bone) -> list[float]:
-    return [*bone.head_local, *bone.tail_local]
+    return [*bone.head_local[:], *bone.tail_local[:]]
 
 
 def _follow_bone(place: Place) -> None:

@@ -165,7 +165,7 @@ def _with_shape_keys(cast: Cast, part: Part, frame: float, problems: list[Proble
         remedy = "Animated keys then take mesh frames. To avoid that, turn off merging in the modifier or apply it."
         problems.append(Problem("shape-key-topology", part.name, cause, remedy, object=name_of(ob)))
         return replace(part, suspect=part.suspect or f"shape key '{name}', which changes its vertex count")
-    shape_keys = (ShapeKey(name_of(b), v, *found) for b, v, found in zip(blocks, values, offsets, strict=True))
+    shape_keys = (ShapeKey(name_of(b), v, *found) for b, v, found in zip(blocks, values, offsets, strict=True) if found)
     return replace(part, surface=basis, shape_keys=tuple(shape_keys))
 
 

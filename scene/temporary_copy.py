@@ -7,7 +7,7 @@ import bpy
 
 from ..core.problem import KitbakeError, Problem
 from . import preview
-from .dependencies import animation_of
+from .dependencies import animation_of, users_by_datablock
 from .health import _is_harmless
 from .journal import Journal
 from .names import name_of
@@ -49,7 +49,7 @@ def left_out() -> list[Problem]:
 
 def runs_scripts() -> bool:
     """Whether the file has Python drivers and the artist has allowed them. Only then may the copy run scripts."""
-    animations = filter(None, map(animation_of, bpy.data.user_map()))
+    animations = filter(None, map(animation_of, users_by_datablock()))
     drivers = (curve.driver for animation in animations for curve in animation.drivers if not curve.mute)
     if bpy.app.autoexec_fail or all(driver.type != "SCRIPTED" or _is_harmless(driver) for driver in drivers):
         return False

@@ -87,7 +87,7 @@ class KITBAKE_PT_problems(Panel):
         if problem := state.active_problem():
             paragraph(self.layout, context, f"{problem.subject}: {problem.cause}")
             if problem.code != "other-source":  # Its remedy is the button.
-                paragraph(self.layout, context, problem.remedy)
+                paragraph(self.layout, context, f"{problem.remedy} [{problem.code}]")
         if state.now.refused:
             button(self.layout, "export_again", "Replace or Add...")
 

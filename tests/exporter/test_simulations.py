@@ -393,3 +393,12 @@ def test_cloth_on_a_pinned_skin_with_subdivision(tmp_path):
     add_bend("bend", rig, frames=(1, 6), assign=True)
     actor, _ = exported(tmp_path, "rig")
     assert_plays(actor, "bend", [skirt])
+
+
+def test_a_fall_through_frame_0_is_warned_of(tmp_path, empty_scene):
+    crate, cart = add_falling_crate(), add_object("cart")
+    crate.parent = bpy.data.objects["ground"].parent = cart
+    for name, first in (("across", -3), ("from", 0), ("usual", 1)):
+        add_action(f"cart.{name}", cart, {"location": {first: (0, 0, 0), first + 7: (0, 0, 0)}})
+    problems = export(tmp_path, Settings()).problems
+    assert [problem.subject for problem in problems if problem.code == "fall-through-zero"] == ["cart.across"]
