@@ -121,7 +121,7 @@ class Links:
 
 
 def sort_key(datablock: ID) -> tuple[str, str, str]:
-    """The same order in every session, local data first among namesakes."""
+    """The same order in every run, local data first among namesakes."""
     return name_of(datablock), name_of(datablock.library) if datablock.library else "", datablock.id_type
 
 
