@@ -97,7 +97,7 @@ def test_still_tracks_are_one_key_with_the_rest_value():
     poses.scale[:, 2] = 2
     tracks = reduced(skeleton, poses)
     assert [len(track.times) for track in tracks.values()] == [2] + [1] * 8
-    assert tracks[1, "translation"].values.tolist() == [[0, 0.3, 0]]
+    assert tracks[1, "translation"].values.tolist() == [[0, np.float32(0.3), 0]]
     assert tracks[1, "rotation"].values.tolist() == [[0, 0, 0, 1]]
     assert tracks[2, "scale"].values.tolist() == [[2, 2, 2]]
 
