@@ -28,11 +28,12 @@ def put(owner: Any, attribute: str, value: Any) -> None:
 def _put_shape_keys(keys: Any, saved: dict[str, list[float]]) -> None:
     blocks = keys.key_blocks
     if any([getattr(block, name) for block in blocks] != values for name, values in saved.items()):
-        blocks.foreach_set("slider_min", [-10.0] * len(blocks))
-        blocks.foreach_set("slider_max", [10.0] * len(blocks))
-        for name, values in saved.items():
-            blocks.foreach_set(name, values)
-        keys.update_tag()
+        for block, value in zip(blocks, saved["value"], strict=True):
+            block.slider_min, block.slider_max, block.value = -10, 10, value
+        for name in ("slider_min", "slider_max"):
+            blocks.foreach_set(name, saved[name])  # This leaves the values alone, but does nothing to linked data.
+            for block, limit in zip(blocks, saved[name], strict=True):
+                put(block, name, limit)
 
 
 class Journal:
