@@ -22,7 +22,8 @@ from .space import gram, inverse, is_singular, lengths, nearest_valid
 
 ROOT = "root:"
 SHAPE_KINDS = ("scaled", "skewed", "shears")
-_SLACK = 0.02  # The share of the tolerance that one node's ignored shear may take.
+# The share of the tolerance that one node's ignored shear may take. Blender's IK solver leaves about half as much.
+_SLACK = 0.1
 _SIGNED = (
     np.eye(3)[list(o)] * s for o in itertools.permutations(range(3)) for s in itertools.product((1, -1), repeat=3)
 )
@@ -56,7 +57,7 @@ def shape_facts(links: Sequence[Link], worlds: Floats, spans: Floats, tolerance:
     above, own = select(worlds, parents[doubtful]), select(worlds, doubtful)
     difference = (compose(above, _locals(above, own, None).matrices()) - own)[..., :3, :]
     missed = np.abs(difference[..., :3]).max(axis=(0, 2, 3)) > slack[doubtful]
-    missed |= lengths(difference[..., 3]).max(axis=0) > 5 * _SLACK * tolerance
+    missed |= lengths(difference[..., 3]).max(axis=0) > _SLACK * tolerance
     skewed = np.flatnonzero(scaled & (skew.max(axis=0) > slack))
     for kind, numbers in zip(SHAPE_KINDS, (np.flatnonzero(scaled), skewed, doubtful[missed]), strict=True):
         yield from (f"{kind}:{links[number].label}" for number in numbers.tolist())

@@ -21,6 +21,7 @@ Chunk = bytes | memoryview
 _COMPONENTS = {"int8": 5120, "uint8": 5121, "int16": 5122, "uint16": 5123, "uint32": 5125, "float32": 5126}
 _COMPONENT_OF = {np.dtype(name): number for name, number in _COMPONENTS.items()}
 _TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
+_LARGEST = {dtype: np.iinfo(dtype).max for dtype in (np.int8, np.uint8, np.int16, np.uint16)}
 _VERTICES, _INDICES = 34962, 34963
 
 
@@ -59,7 +60,7 @@ def encode_glb(model: Model) -> list[Chunk]:
 
 def pack_glb(document: Json, chunks: list[Chunk]) -> list[Chunk]:
     """Wrap a document and its binary buffer in the .glb container."""
-    text = json.dumps(document, separators=(",", ":"), allow_nan=False).encode()
+    text = json.dumps(document, separators=(",", ":"), allow_nan=False, check_circular=False).encode()
     text += b" " * (-len(text) % 4)
     size = sum(memoryview(chunk).nbytes for chunk in chunks)
     padding = bytes(-size % 4)
@@ -73,7 +74,7 @@ def pack_glb(document: Json, chunks: list[Chunk]) -> list[Chunk]:
 
 def normalized(values: Floats, dtype: Any) -> Floats:
     """Values within -1 to 1 as the integers that glTF scales back."""
-    return np.rint(values * np.iinfo(dtype).max).astype(dtype)
+    return np.rint(values * _LARGEST[dtype]).astype(dtype)
 
 
 class _Buffer:
@@ -230,10 +231,12 @@ def _textures(textures: tuple[Texture, ...], buffer: _Buffer) -> Json:
 def _animation(clip: Clip, model: Model, buffer: _Buffer) -> Json:
     materials = {material.get("name"): number for number, material in enumerate(model.materials)}
     samplers: dict[tuple[int, int, str], int] = {}
+    inputs: dict[bytes, int] = {}
     channels = []
     for track in clip.tracks:
         width = 1 if track.path == "weights" else track.values.shape[-1]
-        times = buffer.packed(track.times.reshape(-1, 1), bounds=True)
+        if (times := inputs.get(key := track.times.tobytes() + track.times.dtype.char.encode())) is None:
+            times = inputs[key] = buffer.packed(track.times.reshape(-1, 1), bounds=True)
         values = buffer.packed(track.values.reshape(-1, width), shorts=track.quantized)
         sampler = samplers.setdefault((times, values, track.interpolation), len(samplers))
         channels.append({"sampler": sampler, "target": _target(track, model, materials)})

@@ -106,7 +106,10 @@ class Sampler:
         return Motion(frames, np.zeros(len(frames), bool), finite, bones, shape_keys, visible, materials)
 
     def _by_anchor(self, poses: dict[str, Floats]) -> dict[Anchor, Floats]:
-        clean = {name: np.nan_to_num(m.astype(np.float32), copy=False, posinf=0, neginf=0) for name, m in poses.items()}
+        clean = {
+            name: np.nan_to_num(m.astype(np.float32, order="F"), copy=False, posinf=0, neginf=0)
+            for name, m in poses.items()
+        }
         return {Anchor(n, bone): clean[n][:, i] for n, bones in self._bones.items() for i, bone in enumerate(bones)}
 
     def _read_values(self, depsgraph: Depsgraph) -> tuple[dict[Any, Any], ...]:

@@ -144,3 +144,15 @@ def test_a_rigify_human_is_one_tree_of_deforming_bones_and_exact_but_for_bendy_b
     assert {name for name in parents if name in rig.data.bones} == {group.name for group in body.vertex_groups}
     above = {"DEF-thigh.L": "DEF-spine", "DEF-upper_arm.R": "DEF-shoulder.R", "DEF-hand.L": "DEF-forearm.L.001"}
     assert {name: parents[name].removesuffix("_stretch") for name in above} == above
+
+
+@pytest.mark.parametrize(("stretch", "leaves"), [(1.00008, set()), (1.01, {"lower_stretch"})])
+def test_a_stretch_as_slight_as_the_ik_solvers_noise_adds_no_leaf(empty_scene, tmp_path, stretch, leaves):
+    rig = add_rig(bones={"lower": ((0, 0, 0), (0, 0, 0.5), None), "upper": ((0, 0, 0.5), (0, 0, 1), "lower")})
+    body = add_tube(rig=rig, height=1.0)
+    rig.data.bones["upper"].inherit_scale = "NONE"
+    rig.pose.bones["lower"].scale.y = stretch
+    add_bend("bend", rig)
+    exported(tmp_path)
+    assert set(parents_in(tmp_path / "rig")) == {"rig", "body", "lower", "upper", *leaves}
+    assert worst_mm(tmp_path / "rig", "bend", [body], actions={rig: "bend"}) <= 1
