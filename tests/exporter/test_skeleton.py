@@ -1,6 +1,5 @@
 """A game skeleton from a control rig."""
 
-import addon_utils
 import bpy
 import numpy as np
 import pytest
@@ -96,6 +95,8 @@ def test_two_armatures_with_the_same_bones_are_one_tree(empty_scene, tmp_path):
 @pytest.fixture
 def human(empty_scene):
     """Rigify's human with a small tetrahedron on each deforming bone, in a clip that stretches its limbs."""
+    import addon_utils  # It exists only once bpy is loaded.
+
     if not addon_utils.enable("rigify", default_set=True):
         pytest.skip("this Blender has no Rigify")
     bpy.ops.object.armature_human_metarig_add()
