@@ -8,7 +8,6 @@ from typing import Protocol
 
 import numpy as np
 
-from ..core import deform
 from ..core.arrays import Floats
 from ..core.model import Model
 from ..core.pose import Pose
@@ -42,6 +41,7 @@ class Actor(Animator):
         """Use `Actor.load`."""
         super().__init__(kit)
         self.modifiers: list[Modifier] = []
+        self._body = Worn(kit.body)
         self._equipped: dict[str, Worn] = {}
         self._in_place = False
         self._pose: Pose | None = None
@@ -124,7 +124,7 @@ class Actor(Animator):
 
     def _worn(self, item: str | None) -> Worn:
         if item is None:
-            return Worn(self._kit.body)
+            return self._body
         if item in self._equipped:
             return self._equipped[item]
         if item not in self.items:
@@ -211,7 +211,8 @@ class Actor(Animator):
         if skin >= len(worn.part.model.skins):
             return np.empty((0, 4, 4), dtype=np.float32)
         matrices = worn.part.matrices(self.node_matrices(), worn.slot)
-        return deform.skinning_matrices(worn.part.model.skins[skin], matrices).astype(np.float32)
+        chosen = worn.part.model.skins[skin]
+        return (matrices.take(chosen.joints, axis=0) @ chosen.inverse_binds).astype(np.float32)
 
     def shape_keys(self, item: str | None = None) -> dict[str, Floats]:
         """The weights of each mesh that has shape keys, by its node's name."""

@@ -14,6 +14,7 @@ ROTATION, TRANSLATION, SCALE = slice(0, 4), slice(4, 7), slice(7, 10)
 LINEAR = slice(4, 10)
 ROWS = {"rotation": ROTATION, "translation": TRANSLATION, "scale": SCALE}
 
+_NEARLY_ONE = np.array(0.9999999, dtype=np.float32)
 _IDENTITY = quaternion.IDENTITY.astype(np.float32)[None, :, None]
 _CONJUGATE = np.array([-1, -1, -1, 1], dtype=np.float32)[:, None]
 _PRODUCT = quaternion.multiply(np.eye(4)[:, None], np.eye(4)[None]).reshape(16, 4).T.astype(np.float32)
@@ -31,10 +32,11 @@ def unpack(packed: Floats) -> Pose:
 
 def mix(a: Floats, b: Floats, weights: Floats) -> Floats:
     """From `a` to `b`, rotations along the shorter arc. `weights` is (actors, 1, nodes) or (actors, 1, 1)."""
-    linear = b[:, LINEAR] - a[:, LINEAR]
-    linear *= weights
-    linear += a[:, LINEAR]
-    return np.concatenate([_slerp(a[:, ROTATION], b[:, ROTATION], weights), linear], axis=1)
+    result = b - a
+    result *= weights
+    result += a
+    result[:, ROTATION] = _slerp(a[:, ROTATION], b[:, ROTATION], weights)
+    return result
 
 
 def add(base: Floats, pose: Floats, reference: Floats, weights: Floats) -> Floats:
@@ -50,10 +52,10 @@ def add(base: Floats, pose: Floats, reference: Floats, weights: Floats) -> Float
 
 def _slerp(a: Floats, b: Floats, weights: Floats) -> Floats:
     cosine = np.einsum("aqn,aqn->an", a, b)[:, None]
-    angle = np.arccos(np.minimum(np.abs(cosine), 0.9999999))
-    turned, scale = angle * weights, 1 / np.sin(angle)
-    result = b * (np.sin(turned) * np.copysign(scale, cosine))
-    result += a * (np.sin(angle - turned) * scale)
+    angle = np.arccos(np.minimum(np.abs(cosine), _NEARLY_ONE))
+    turned, sine = angle * weights, np.sin(angle)
+    result = b * (np.sin(turned) / np.copysign(sine, cosine))
+    result += a * (np.sin(angle - turned) / sine)
     return result
 
 

@@ -50,10 +50,13 @@ class Chain:
                 return t.unit(offset)
         return t.ZERO
 
-    def turn(self, turn: Rotation, first: int = 0, stop: int | None = None) -> None:
-        for bone in range(first, len(self.bones) if stop is None else stop):
-            self.bones[bone] = t.rotate(turn, self.bones[bone])
-            self.turns[bone] = turn if self.turns[bone] is t.NO_TURN else t.multiply(turn, self.turns[bone])
+    def turn(self, turn: Rotation, first: int = 0) -> None:
+        for bone in range(first, len(self.bones)):
+            self._turn_bone(bone, turn)
+
+    def _turn_bone(self, bone: int, turn: Rotation) -> None:
+        self.bones[bone] = t.rotate(turn, self.bones[bone])
+        self.turns[bone] = turn if self.turns[bone] is t.NO_TURN else t.multiply(turn, self.turns[bone])
 
     def reach(self, target: Vector, hint: Vector, pole: Vector | None = None, pull: float = 1.0) -> None:
         """A straight chain bends towards `hint`. `pull` is how much of the turn to the pole is made."""
@@ -84,8 +87,9 @@ class Chain:
         hinge, bend = t.scaled(hinge, 1 / sine), math.acos(max(-1, min((distance**2 - a * a - b * b) / (2 * a * b), 1)))
         at_hip = math.atan2(sine, a * a + cosine) - math.atan2(b * math.sin(bend), a + b * math.cos(bend))
         swing = t.between(t.add(upper, lower), wanted)
-        for bone, angle in enumerate((at_hip, at_hip + bend - math.atan2(sine, cosine))):
-            self.turn(t.multiply(swing, t.about(hinge, angle)), bone, bone + 1)
+        at_knee = at_hip + bend - math.atan2(sine, cosine)
+        self._turn_bone(0, t.multiply(swing, t.about(hinge, at_hip)))
+        self._turn_bone(1, t.multiply(swing, t.about(hinge, at_knee)))
         return True
 
     def _bow(self, hint: Vector) -> Vector:
@@ -94,7 +98,7 @@ class Chain:
         side = t.unit(t.across(hint, axis), t.perpendicular(axis))
         hinge, passed = t.cross(axis, side), 0.0
         for bone, length in enumerate(self.lengths):
-            self.turn(t.about(hinge, 100 * _STRAIGHT * (1 - (2 * passed + length) / self.length)), bone, bone + 1)
+            self._turn_bone(bone, t.about(hinge, 100 * _STRAIGHT * (1 - (2 * passed + length) / self.length)))
             passed += length
         return side
 
@@ -122,7 +126,7 @@ class Chain:
         else:
             factor = _first_zero(excess, 0.25 / max(angles), _CLOSE * self.length)
         for bone, (hinge, angle) in enumerate(zip(hinges, angles, strict=True)):
-            self.turn(t.about(hinge, (factor - 1) * angle), bone, bone + 1)
+            self._turn_bone(bone, t.about(hinge, (factor - 1) * angle))
 
     def _curl(self, target: Vector) -> None:
         """For a target nearer than folding gets: drag the joints to it and back to the start, until both hold."""
@@ -138,7 +142,7 @@ class Chain:
             if math.dist(points[-1], target) <= _CLOSE * self.length:
                 break
         for bone, (a, b) in enumerate(pairwise(points)):
-            self.turn(t.between(self.bones[bone], t.subtract(b, a)), bone, bone + 1)
+            self._turn_bone(bone, t.between(self.bones[bone], t.subtract(b, a)))
 
 
 def rest_side(rest: Posing, nodes: list[int], tip: float) -> Vector:

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from .ik import chain_nodes
 from .legs import Anatomy, Leg
 from .posing import Move, Posing
 from .setting import Setting, point, within
-from .tuples import Frame, Vector
+from .tuples import Frame, Rotation, Vector
 
 _FOOT_TIME = 0.05  # Seconds in which a foot in the air takes up a change of ground.
 _LOOK_AHEAD = 0.15  # Seconds. A moving foot prepares for a step that it will reach within this time.
@@ -61,12 +62,12 @@ class _Leg:
         self.longest = 0.0  # From hip to ankle, in the last strides as animated.
 
 
-@dataclass(frozen=True)
+@dataclass(slots=True)
 class _Step:
     leg: _Leg
     chain: Chain  # As animated.
     footing: Plane  # Under the foot, or the lower step that it is about to reach.
-    path: Plane  # The ground under the foot, eased.
+    tilt: Rotation  # Of the ground under the foot, eased.
     target: Vector
     lift: float  # Of the animated sole above the clip's floor.
     descent: float  # How much lower than its path the foot is about to go.
@@ -151,8 +152,8 @@ class FootPlacement:
         world: Frame = ((cosine, 0.0, -sine), t.UP, (sine, 0.0, cosine), place)
         posing, level = Posing(actor.skeleton, pose, world), place[1] + self._floor
         chains = [Chain(posing.points(leg.nodes, leg.tip)) for leg in self._legs]
-        x, y, z = (sum(values) / len(chains) for values in zip(*(chain.start for chain in chains), strict=True))
-        if self._body and math.dist((x, level, z), self._body[:3]) > _TELEPORT * self._length + self.reach:
+        x, y, z = t.scaled(reduce(t.add, [chain.start for chain in chains]), 1 / len(chains))
+        if self._body and math.dist((x, level, z), self._body.point()) > _TELEPORT * self._length + self.reach:
             self._forget()
         dt, self._elapsed = self._elapsed if self._body else math.inf, 0.0
         steps = [self._step(leg, chain, posing, level, dt) for leg, chain in zip(self._legs, chains, strict=True)]
@@ -172,16 +173,17 @@ class FootPlacement:
     def _step(self, leg: _Leg, chain: Chain, posing: Posing, level: float, dt: float) -> _Step:
         """The floor under the animated foot is laid onto the ground, so the foot keeps its lift and its roll."""
         ankle, foot = chain.points()[-1], posing.frame(leg.nodes[-1])
-        heel, toe = (t.point_from(foot, end) for end in leg.sole)
+        heel, toe = t.point_from(foot, leg.sole[0]), t.point_from(foot, leg.sole[1])
         x, z = (heel[0] + toe[0]) / 2, (heel[2] + toe[2]) / 2
         ground = support(self._probe(heel[0], heel[2], level), self._probe(toe[0], toe[2], level)).at(x, z)
         lift = max(min(heel[1], toe[1]) - level, 0.0)
         change = self._look_ahead(leg, ground, lift, level, dt)
         path = self._ease(leg, ground, lift, max(change, 0.0), dt)
-        target = t.add(path[:3], t.rotate(path.tilt(), t.subtract(ankle, (x, level, z))))
+        tilt = path.tilt()
+        target = t.add(path.point(), t.rotate(tilt, t.subtract(ankle, (x, level, z))))
         footing = Plane(x, ground.y + min(change, 0.0), z, ground.rise_x, ground.rise_z)
         descent = max(path.y - ground.y - change, 0.0)
-        return _Step(leg, chain, footing, path, target, lift, descent, math.dist(ankle, chain.start))
+        return _Step(leg, chain, footing, tilt, target, lift, descent, math.dist(ankle, chain.start))
 
     def _look_ahead(self, leg: _Leg, ground: Plane, lift: float, level: float, dt: float) -> float:
         """The height of the step up or down that a lifted foot is about to cross."""
@@ -192,7 +194,7 @@ class FootPlacement:
         if lift <= 1e-3 * leg.length:
             return 0.0
         lead = min(math.hypot(*leg.velocity) * _LOOK_AHEAD + leg.size / 2, leg.length / 2)
-        x, _, z = t.add(ground[:3], t.unit(leg.velocity), lead)
+        x, _, z = t.add(ground.point(), t.unit(leg.velocity), lead)
         return self._probe(x, z, level).y - ground.height(x, z)
 
     def _ease(self, leg: _Leg, ground: Plane, lift: float, clearance: float, dt: float) -> Plane:
@@ -201,7 +203,7 @@ class FootPlacement:
         if last is None:
             leg.offset = _Spring()
             return ground
-        x, y, z, rise_x, rise_z = ground
+        x, y, z, rise_x, rise_z = ground.x, ground.y, ground.z, ground.rise_x, ground.rise_z
         leg.offset.value = t.add(leg.offset.value, (last.height(x, z) - y, last.rise_x - rise_x, last.rise_z - rise_z))
         height, tip_x, tip_z = leg.offset.follow((clearance, 0.0, 0.0), dt, _FOOT_TIME)
         height = max(-lift, min(height, _SLACK * lift))
@@ -238,7 +240,7 @@ class FootPlacement:
             wanted = t.subtract(step.target, chain.start)
             target = t.add(chain.start, t.unit(wanted), min(math.hypot(*wanted), step.limit(_STRAIGHTEST)))
             chain.reach(target, t.rotate(turn, t.direction_from(posing.frame(nodes[0]), step.leg.hint)))
-            moves += chain.moves(nodes, step.path.tilt())
+            moves += chain.moves(nodes, step.tilt)
         return moves
 
     def _crouch_for(self, steps: list[_Step], hips: list[Vector], dt: float) -> float:

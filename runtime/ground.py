@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable, Sequence
-from typing import NamedTuple
+from dataclasses import dataclass
 
 from ..core.problem import KitbakeError
 from . import tuples as t
@@ -15,7 +15,8 @@ _DOWN: Vector = (0.0, -1.0, 0.0)
 _STEEPEST = math.tan(math.radians(60))  # Feet do not lie flat against walls.
 
 
-class Plane(NamedTuple):
+@dataclass(slots=True)
+class Plane:
     """Through a point, rising so much for each metre along X and along Z."""
 
     x: float
@@ -23,6 +24,9 @@ class Plane(NamedTuple):
     z: float
     rise_x: float = 0.0
     rise_z: float = 0.0
+
+    def point(self) -> Vector:
+        return self.x, self.y, self.z
 
     def height(self, x: float, z: float) -> float:
         return self.y + self.rise_x * (x - self.x) + self.rise_z * (z - self.z)
@@ -64,8 +68,9 @@ def _cast(raycast: Raycast, origin: Vector, direction: Vector, distance: float) 
 
 
 def _plane(point: Vector, normal: Vector) -> Plane:
-    run = max(abs(normal[1]), math.hypot(normal[0], normal[2]) / _STEEPEST, t.TINY)
-    return Plane(*point, -normal[0] / run, -normal[2] / run)
+    (x, y, z), (i, j, k) = point, normal
+    run = max(abs(j), math.hypot(i, k) / _STEEPEST, t.TINY)
+    return Plane(x, y, z, -i / run, -k / run)
 
 
 def support(heel: Plane, toe: Plane) -> Plane:
@@ -88,7 +93,10 @@ def support(heel: Plane, toe: Plane) -> Plane:
 def fit(planes: list[Plane], stance: float) -> Plane:
     """One plane near them all. In a direction where they spread much less than `stance`, their own rise counts."""
     count = len(planes)
-    mean = Plane(*(sum(values) / count for values in zip(*planes, strict=True)))
+    x = y = z = rise_x = rise_z = 0.0
+    for plane in planes:
+        x, y, z, rise_x, rise_z = x + plane.x, y + plane.y, z + plane.z, rise_x + plane.rise_x, rise_z + plane.rise_z
+    mean = Plane(x / count, y / count, z / count, rise_x / count, rise_z / count)
     xx = zz = stance * stance
     xz = xy = zy = 0.0
     for plane in planes:

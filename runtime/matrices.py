@@ -19,11 +19,6 @@ def _rotation_terms() -> Floats:
 
 
 _TERMS = _rotation_terms()
-# Of the 16 products only 10 differ.
-_FIRST, _SECOND = np.triu_indices(4)
-_SHORT_TERMS = (_TERMS[:, 4 * _FIRST + _SECOND] + _TERMS[:, 4 * _SECOND + _FIRST] * (_FIRST != _SECOND)).astype(
-    np.float32
-)
 
 
 class Hierarchy:
@@ -67,34 +62,40 @@ class Batch:
             (slice(self._places[level[0]], self._places[level[-1]] + 1), self._places[skeleton.parents[level]])
             for level in skeleton.levels
         ]
-        self._rows = np.zeros((nodes, 10, size), dtype=np.float32)
-        self._products = np.empty((nodes, 10, size), dtype=np.float32)
+        self._rows = np.zeros((10, nodes, size), dtype=np.float32)
+        self._matrices = np.zeros((4, 4, nodes, size), dtype=np.float32)
+        self._matrices[3, 3] = 1
         self._result = np.empty((nodes, 4, 4, size), dtype=np.float32)
-        self._rotations = np.empty((nodes, 9, size), dtype=np.float32)
-        self._matrices = np.zeros((nodes, 4, 4, size), dtype=np.float32)
-        self._matrices[:, 3, 3] = 1
 
     def put(self, first: int, packed: Floats) -> None:
-        self._rows[self._places, :, first : first + len(packed)] = packed.T
+        self._rows[:, self._places, first : first + len(packed)] = packed.transpose(1, 2, 0)
 
     def _multiply(self) -> Floats:
-        rows, result, rotation = self._rows, self._matrices, self._rows[:, ROTATION]
-        for axis, first in enumerate((0, 4, 7, 9)):
-            np.multiply(rotation[:, axis, None], rotation[:, axis:], out=self._products[:, first : first + 4 - axis])
-        np.matmul(_SHORT_TERMS, self._products, out=self._rotations)
-        np.multiply(self._rotations.reshape(-1, 3, 3, self.size), rows[:, None, SCALE], out=result[:, :3, :3])
-        result[:, :3, 3] = rows[:, TRANSLATION]
+        """(4, 4, nodes, size), in the order of depth."""
+        result = self._matrices
+        _write_axes(self._rows[ROTATION], self._rows[SCALE], result)
+        result[:3, 3] = self._rows[TRANSLATION]
         for level, parents in self._levels:
-            above = result[parents, :3]
-            result[level, :3] = np.einsum("nika,nkja->nija", above, result[level])
+            product = np.einsum("ikna,kjna->ijna", result[:3].take(parents, axis=2), result[:, :, level])
+            result[:3, :, level] = product
         return result
 
     def matrices(self) -> Floats:
-        """(nodes, 4, 4, size), until the next call."""
-        return self._multiply().take(self._places, axis=0, out=self._result, mode="clip")
+        """(nodes, 4, 4, size)."""
+        return self._multiply().transpose(2, 0, 1, 3)[self._places]
 
     def skinning_matrices(self, skin: Skin) -> Floats:
         """(joints, 4, 4, size), until the next call."""
         binds, joints = skin.inverse_binds.transpose(0, 2, 1).astype(np.float32, order="C"), len(skin.joints)
-        matrices = self._multiply().take(self._places[skin.joints], axis=0)
-        return np.matmul(binds[:, None], matrices, out=self._result[:joints] if joints <= len(self._rows) else None)
+        matrices = self._multiply().transpose(2, 0, 1, 3)[self._places[skin.joints]]
+        return np.matmul(binds[:, None], matrices, out=self._result[:joints] if joints <= len(self._result) else None)
+
+
+def _write_axes(rotation: Floats, scale: Floats, out: Floats) -> None:
+    """Fill the first three columns of `out`. In each array the components come first."""
+    w = rotation[3]
+    for i, j, k in ((0, 1, 2), (1, 2, 0), (2, 0, 1)):
+        a, b, c, twice = rotation[i], rotation[j], rotation[k], 2 * scale[i]
+        np.multiply(0.5 - b * b - c * c, twice, out=out[i, i])
+        np.multiply(a * b + c * w, twice, out=out[j, i])
+        np.multiply(a * c - b * w, twice, out=out[k, i])

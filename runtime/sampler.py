@@ -7,7 +7,6 @@ arc or a cubic, so sampling is exact, steps and jumps included.
 from bisect import bisect_right
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import NamedTuple
 
 import numpy as np
 
@@ -37,8 +36,10 @@ class _Cubics:
         pose[ROTATION] = quaternion.normalize(pose[ROTATION].T).T
 
 
-class _Span(NamedTuple):
-    row: Floats  # (21, nodes): the packed pose at the start, its change, and each rotation's angle
+@dataclass(slots=True, eq=False)
+class _Span:
+    # (21, nodes) in float32: the packed pose at the start, its change, and each rotation's angle.
+    row: bytes  # Many of these are joined faster than arrays are.
     start: float
     rate: float  # One over its seconds.
     cubics: _Cubics | None
@@ -64,6 +65,17 @@ class Sampler:
         self._page_spans = max(1, PAGE_BYTES // (_SPAN_BYTES + 84 * rest.shape[-1] + 16 * len(self._cubic_cells)))
         self._pages: list[int] = []  # The first span of each, oldest first.
 
+    def pose(self, time: float) -> Floats:
+        """As `sample` for one clip, in fewer numpy calls."""
+        number = bisect_right(self._edges, time)
+        span = self._spans[number] or self._load(number)
+        rows = np.frombuffer(span.row, np.float32).reshape(21, -1).copy()
+        fraction = min(max((time - span.start) * span.rate, 0.0), 1.0)
+        pose = _along(rows, np.float32(fraction))
+        if span.cubics:
+            span.cubics.apply(pose, fraction)
+        return pose[None]
+
     def _load(self, span: int) -> _Span:
         """Table the page that holds `span`."""
         first = span - span % self._page_spans
@@ -75,7 +87,7 @@ class Sampler:
         times = self._times[first : first + self._page_spans + 1]
         rates = 1 / np.diff(times).clip(1e-30)
         cubics = [_Cubics(self._cubic_cells, c) for c in self._cubics(times)] if self._cubic else [None] * len(rates)
-        page = list(map(_Span, self._rows(times), times.tolist(), rates.tolist(), cubics))
+        page = list(map(_Span, map(np.ndarray.tobytes, self._rows(times)), times.tolist(), rates.tolist(), cubics))
         self._spans[first : first + len(page)] = page
         return page[span - first]
 
@@ -107,22 +119,33 @@ class Sampler:
 
 def sample(samplers: Sequence[Sampler], times: Sequence[float]) -> Floats:
     """A packed pose for each sampler, at its time."""
+    if len(samplers) == 1:
+        return samplers[0].pose(times[0])
     # A crowd spends much of its time in this loop, so it makes no call of our own.
     spans = [
         sampler._spans[number] or sampler._load(number)
         for sampler, time in zip(samplers, times, strict=True)
         for number in [bisect_right(sampler._edges, time)]
     ]
-    found, starts, rates, cubics = zip(*spans, strict=True)
-    rows = found[0][None] if len(found) == 1 else np.concatenate(found).reshape(len(found), 21, -1)
-    fractions = np.minimum(np.maximum(np.subtract(times, starts) * rates, 0.0), 1.0)
-    fraction = fractions.astype(np.float32)[:, None, None]
-    angles = rows[:, 20:] * fraction
-    poses = np.empty((len(found), 10, rows.shape[-1]), dtype=np.float32)
-    np.add(rows[:, 14:20] * fraction, rows[:, 4:10], out=poses[:, LINEAR])
-    np.add(rows[:, :4] * np.cos(angles), rows[:, 10:14] * np.sin(angles), out=poses[:, ROTATION])
-    if any(cubics):
-        for number, cubic in enumerate(cubics):
-            if cubic:
-                cubic.apply(poses[number], fractions[number])
+    unclipped = np.array([(time - span.start) * span.rate for span, time in zip(spans, times, strict=True)])
+    fractions = np.minimum(np.maximum(unclipped, 0.0), 1.0)
+    rows = np.frombuffer(b"".join([span.row for span in spans]), np.float32).reshape(len(spans), 21, -1)
+    # With each row of all actors together in memory, numpy's inner loops are long, here and in blending.
+    each_node = fractions.astype(np.float32).repeat(rows.shape[-1]).reshape(len(spans), -1)
+    poses = _along(rows.swapaxes(0, 1).copy(), each_node).swapaxes(0, 1)
+    for number, span in enumerate(spans):
+        if span.cubics:
+            span.cubics.apply(poses[number], fractions[number])
     return poses
+
+
+def _along(rows: Floats, fraction: Floats | np.float32) -> Floats:
+    """The pose at `fraction` of a span, worked out within `rows`."""
+    rotation, linear, across, scaled = rows[ROTATION], rows[LINEAR], rows[10:14], rows[14:]
+    scaled *= fraction
+    linear += scaled[:6]
+    angles = scaled[6]
+    rotation *= np.cos(angles)
+    across *= np.sin(angles)
+    rotation += across
+    return rows[:10]

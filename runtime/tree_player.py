@@ -189,13 +189,14 @@ class TreePlayer:
                     share = (leaf.weight if leaf.voice is not None else 0.0) + 1e-15
                     seconds, leading = seconds + share * leaf.seconds, leading + share
             clock.seconds = seconds / leading if leading else 0.0
+        self._heard = self._loudest()
 
     def advance(self, step: float, events: list[Event] | None) -> Travel:
         self._weigh()
         self._elapsed, self._started = self._elapsed + step, True
         for clock in self._clocks:
             clock.phase += step / clock.seconds if clock.seconds else 0.0
-        heard = self._heard() if events is not None else ()
+        heard = self._heard if events is not None else ()
         travels = {}
         for name, leaf in self._leaves.items():
             distance = step / leaf.clock.seconds * leaf.head.length if leaf.seconds else 0.0
@@ -204,7 +205,7 @@ class TreePlayer:
                 travels[name] = travel
         return self._travel(travels) if travels else STILL
 
-    def _heard(self) -> list[_Leaf]:
+    def _loudest(self) -> list[_Leaf]:
         voices: dict[str, list[_Leaf]] = {}
         for leaf in self._leaves.values():
             if leaf.weight and leaf.voice is not None:

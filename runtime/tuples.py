@@ -37,8 +37,9 @@ def cross(a: Vector, b: Vector) -> Vector:
 
 
 def unit(a: Vector, fallback: Vector = ZERO) -> Vector:
-    length = math.hypot(*a)
-    return (a[0] / length, a[1] / length, a[2] / length) if length > TINY else fallback
+    x, y, z = a
+    length = math.hypot(x, y, z)
+    return (x / length, y / length, z / length) if length > TINY else fallback
 
 
 def across(a: Vector, axis: Vector) -> Vector:
@@ -59,7 +60,7 @@ def between(a: Vector, b: Vector) -> Rotation:
     """The shortest turn from one direction to another; none if either has no length."""
     a, b = unit(a), unit(b)
     x, y, z = cross(a, b)
-    w = 1 + dot(a, b)
+    w = 1.0 + dot(a, b)
     if w < 1e-14:
         return (*perpendicular(a), 0.0)
     length = math.hypot(x, y, z, w)
@@ -97,7 +98,7 @@ def part_of(q: Rotation, share: float) -> Rotation:
 def rotate(q: Rotation, v: Vector) -> Vector:
     x, y, z, w = q
     a, b, c = v
-    i, j, k = 2 * (y * c - z * b), 2 * (z * a - x * c), 2 * (x * b - y * a)
+    i, j, k = 2.0 * (y * c - z * b), 2.0 * (z * a - x * c), 2.0 * (x * b - y * a)
     return a + w * i + y * k - z * j, b + w * j + z * i - x * k, c + w * k + x * j - y * i
 
 
@@ -109,14 +110,18 @@ def direction_from(frame: Frame, v: Sequence[float]) -> Vector:
 
 
 def point_from(frame: Frame, point: Sequence[float]) -> Vector:
-    return add(frame[3], direction_from(frame, point))
+    (a, b, c), (d, e, f), (g, h, i), (j, k, m) = frame
+    x, y, z = point
+    return a * x + d * y + g * z + j, b * x + e * y + h * z + k, c * x + f * y + i * z + m
 
 
 def directions_into(frame: Frame) -> tuple[Frame, float]:
     """The inverse of the frame's axes times their determinant, and that determinant. It exists for flat frames too."""
-    x, y, z, _ = frame
-    a, b, c = cross(y, z), cross(z, x), cross(x, y)
-    return ((a[0], b[0], c[0]), (a[1], b[1], c[1]), (a[2], b[2], c[2]), ZERO), dot(x, a)
+    (a, b, c), (d, e, f), (g, h, i), _ = frame
+    x = e * i - f * h, h * c - i * b, b * f - c * e
+    y = f * g - d * i, i * a - g * c, c * d - a * f
+    z = d * h - e * g, g * b - h * a, a * e - b * d
+    return (x, y, z, ZERO), a * x[0] + b * y[0] + c * z[0]
 
 
 def direction_into(frame: Frame, v: Vector) -> Vector:
@@ -125,14 +130,17 @@ def direction_into(frame: Frame, v: Vector) -> Vector:
     return scaled(direction_from(adjugate, v), 1 / determinant) if determinant else ZERO
 
 
-def child_frame(
-    parent: Frame, translation: Sequence[float], rotation: Sequence[float], scale: Sequence[float]
-) -> Frame:
-    x, y, z, w = rotation
-    i, j, k = 2 * scale[0], 2 * scale[1], 2 * scale[2]
+def child_frame(parent: Frame, local: Sequence[float]) -> Frame:
+    """`local` is ten numbers: a translation, a rotation and a scale."""
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz), _ = parent
+    x, y, z, w, wide, high, deep = local[3:]
+    wide, high, deep = 2.0 * wide, 2.0 * high, 2.0 * deep
+    a, b, c = wide * (0.5 - y * y - z * z), wide * (x * y + z * w), wide * (x * z - y * w)
+    d, e, f = high * (x * y - z * w), high * (0.5 - x * x - z * z), high * (y * z + x * w)
+    g, h, i = deep * (x * z + y * w), deep * (y * z - x * w), deep * (0.5 - x * x - y * y)
     return (
-        direction_from(parent, (i * (0.5 - y * y - z * z), i * (x * y + z * w), i * (x * z - y * w))),
-        direction_from(parent, (j * (x * y - z * w), j * (0.5 - x * x - z * z), j * (y * z + x * w))),
-        direction_from(parent, (k * (x * z + y * w), k * (y * z - x * w), k * (0.5 - x * x - y * y))),
-        point_from(parent, translation),
+        (xx * a + yx * b + zx * c, xy * a + yy * b + zy * c, xz * a + yz * b + zz * c),
+        (xx * d + yx * e + zx * f, xy * d + yy * e + zy * f, xz * d + yz * e + zz * f),
+        (xx * g + yx * h + zx * i, xy * g + yy * h + zy * i, xz * g + yz * h + zz * i),
+        point_from(parent, local[:3]),
     )
