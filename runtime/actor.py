@@ -151,7 +151,7 @@ class Actor(Animator):
 
     def pose(self) -> Pose:
         """Each node relative to its parent, after blending and `modifiers`. Read-only."""
-        return self._known_pose() or self._finish(recipe.poses([self._mixer.recipe()]))
+        return self._known_pose() or self._finish(recipe.pose(self._mixer.recipe()))
 
     def refresh(self) -> None:
         """Have the pose computed again: a modifier calls this when its settings change."""
@@ -230,7 +230,7 @@ class Actor(Animator):
             return []
 
         def stance(blended: Recipe | None) -> Stance:
-            pose = None if blended is None else self._unpacked(recipe.poses([blended]))
+            pose = None if blended is None else self._unpacked(recipe.pose(blended))
             channels = recipe.channels(blended or self._mixer.recipe())
             return Stance(worn.part.matrices(self.node_matrices(pose), worn.slot), worn.part.shape_keys(channels))
 

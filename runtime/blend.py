@@ -31,11 +31,12 @@ def unpack(packed: Floats) -> Pose:
 
 
 def mix(a: Floats, b: Floats, weights: Floats) -> Floats:
-    """From `a` to `b`, rotations along the shorter arc. `weights` is (actors, 1, nodes) or (actors, 1, 1)."""
-    result = b - a
-    result *= weights
-    result += a
-    result[:, ROTATION] = _slerp(a[:, ROTATION], b[:, ROTATION], weights)
+    """From `a` to `b`, rotations along the shorter arc. `weights` broadcasts against (actors, 1, nodes)."""
+    result = np.empty_like(a)
+    linear = np.subtract(b[:, LINEAR], a[:, LINEAR], out=result[:, LINEAR])
+    linear *= weights
+    linear += a[:, LINEAR]
+    _slerp(a[:, ROTATION], b[:, ROTATION], weights, out=result[:, ROTATION])
     return result
 
 
@@ -50,11 +51,11 @@ def add(base: Floats, pose: Floats, reference: Floats, weights: Floats) -> Float
     return result
 
 
-def _slerp(a: Floats, b: Floats, weights: Floats) -> Floats:
+def _slerp(a: Floats, b: Floats, weights: Floats, out: Floats | None = None) -> Floats:
     cosine = np.einsum("aqn,aqn->an", a, b)[:, None]
     angle = np.arccos(np.minimum(np.abs(cosine), _NEARLY_ONE))
     turned, sine = angle * weights, np.sin(angle)
-    result = b * (np.sin(turned) / np.copysign(sine, cosine))
+    result = np.multiply(b, np.sin(turned) / np.copysign(sine, cosine), out=out)
     result += a * (np.sin(angle - turned) / sine)
     return result
 

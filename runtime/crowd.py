@@ -14,9 +14,8 @@ from .clips import Event
 from .errors import number
 from .matrices import Batch
 
-# So many nodes at a time keep the arrays in the processor's cache. Blending, with fewer calls, takes smaller steps.
-_BATCH_NODES = 18_000
-_POSINGS_IN_A_BATCH = 2
+# So many nodes at a time make numpy's loops long, and still keep the arrays in the processor's cache.
+_BATCH_NODES = 35_000
 
 
 class Crowd:
@@ -29,7 +28,7 @@ class Crowd:
     def update(self, dt: float) -> list[list[Event]]:
         """Advance all actors, and return the events of each."""
         dt = number("dt", dt, 0, MAX_STEP)
-        return [actor._advance(dt) for actor in self.actors]
+        return [actor._advance(dt) if actor.modifiers else actor._mixer.advance(dt) for actor in self.actors]
 
     def node_matrices(self) -> Floats:
         """(actors, nodes, 4, 4) in float32, each in its actor's model space."""
@@ -46,11 +45,9 @@ class Crowd:
         result = np.empty((len(self.actors), count, 4, 4), dtype=np.float32)
         if self.actors:
             batch = self._fitting_batch()
-            step = math.ceil(batch.size / _POSINGS_IN_A_BATCH)
             for first in range(0, len(self.actors), batch.size):
                 actors = self.actors[first : first + batch.size]
-                for place in range(0, len(actors), step):
-                    batch.put(place, _poses(actors[place : place + step]))
+                batch.put(_poses(actors))
                 result[first : first + batch.size] = matrices_of(batch).transpose(3, 0, 1, 2)[: len(actors)]
         return result
 

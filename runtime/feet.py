@@ -40,10 +40,12 @@ class _Spring:
         if dt >= 50 * lag:
             self.value, self.speed = goal, t.ZERO
         elif dt > 0:
-            rate, offset = 2 / lag, t.subtract(self.value, goal)
-            decay, pull = math.exp(-rate * dt), t.add(self.speed, offset, rate)
-            self.value = t.add(goal, t.add(offset, pull, dt), decay)
-            self.speed = t.scaled(t.add(self.speed, pull, -rate * dt), decay)
+            rate = 2.0 / lag
+            decay, braking = math.exp(-rate * dt), rate * dt
+            (x, y, z), (u, v, w) = t.subtract(self.value, goal), self.speed
+            i, j, k = u + x * rate, v + y * rate, w + z * rate  # The pull.
+            self.value = t.add(goal, (x + i * dt, y + j * dt, z + k * dt), decay)
+            self.speed = (u - i * braking) * decay, (v - j * braking) * decay, (w - k * braking) * decay
         return self.value
 
 
@@ -168,11 +170,14 @@ class FootPlacement:
         if found is None:
             return Plane(x, level, z)
         share = self.weight
+        if share == 1.0 and found.x == x and found.z == z:
+            return found
         return Plane(x, level + (found.y - level) * share, z, found.rise_x * share, found.rise_z * share)
 
     def _step(self, leg: _Leg, chain: Chain, posing: Posing, level: float, dt: float) -> _Step:
         """The floor under the animated foot is laid onto the ground, so the foot keeps its lift and its roll."""
-        ankle, foot = chain.points()[-1], posing.frame(leg.nodes[-1])
+        foot = posing.frame(leg.nodes[-1])
+        ankle = chain.points()[-1] if leg.tip else foot[3]
         heel, toe = t.point_from(foot, leg.sole[0]), t.point_from(foot, leg.sole[1])
         x, z = (heel[0] + toe[0]) / 2, (heel[2] + toe[2]) / 2
         ground = support(self._probe(heel[0], heel[2], level), self._probe(toe[0], toe[2], level)).at(x, z)
@@ -221,13 +226,15 @@ class FootPlacement:
         self._body = Plane(x, y, z, rise_x, rise_z)
         rise_x, rise_z, height = rise_x * self.tilt, rise_z * self.tilt, middle[1] - level
         turn = Plane(x, y, z, rise_x, rise_z).tilt()
+        upright = turn == t.NO_TURN
         # The body leans with its tilt, so the legs meet a slope as they met the floor. Its height stays as animated.
         lean = height / (1 + rise_x * rise_x + rise_z * rise_z)
         x, z = x - lean * rise_x, z - lean * rise_z
         centre = x, self._body.height(x, z) + height, z
 
         def carried(point: Vector) -> Vector:
-            return t.add(centre, t.rotate(turn, t.subtract(point, middle)))
+            offset = t.subtract(point, middle)
+            return t.add(centre, offset if upright else t.rotate(turn, offset))
 
         hips = [carried(step.chain.start) for step in steps]
         crouch = self._crouch_for(steps, hips, dt)
@@ -235,7 +242,7 @@ class FootPlacement:
         for step, hip in zip(steps, hips, strict=True):
             chain, nodes = step.chain, step.leg.nodes
             chain.start = t.add(hip, t.UP, -crouch)
-            if turn != t.NO_TURN:
+            if not upright:
                 chain.turn(turn)
             wanted = t.subtract(step.target, chain.start)
             target = t.add(chain.start, t.unit(wanted), min(math.hypot(*wanted), step.limit(_STRAIGHTEST)))

@@ -6,7 +6,7 @@ so they have one more stack, in which each entry is all the trees that a state s
 """
 
 import math
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
 from ..core.arrays import Floats
@@ -71,6 +71,7 @@ class GraphPlayer:
             stack = list(_innermost(self._regions, root).stack)
             regions.append(_Region(root, joints.mask(Below(bones[root])), _innermost(regions, root), stack))
         self.graph, self._regions, self.actions = graph, regions, dict.fromkeys(graph.actions)
+        self._travelling = _innermost(regions, 0)
         for name, parameter in graph.parameters.items():
             self._stage.parameters.declare(name, parameter.default)
 
@@ -157,12 +158,11 @@ class GraphPlayer:
                 stack[0] = _Entry(stack[0].player, stack[0].address) if stack[0].seconds else stack[0]
             if len(stack) > MAX_FADES + 1:
                 oldest = tuple(stack[:2])
-                frozen[oldest] = frozen.get(oldest) or _Entry(freeze(self._blend(oldest, {})))
+                frozen[oldest] = frozen.get(oldest) or _Entry(freeze(self._blend(oldest)))
                 stack[:2] = [frozen[oldest]]
 
-    def _players(self) -> Iterator[TreePlayer]:
-        players = dict.fromkeys(entry.player for region in self._regions for entry in region.stack)
-        return (player for player in players if isinstance(player, TreePlayer))
+    def _players(self) -> Iterable[TreePlayer]:
+        return {e.player: None for region in self._regions for e in region.stack if isinstance(e.player, TreePlayer)}
 
     def advance(self, step: float, events: list[Event] | None) -> Travel:
         automatic = next((transition for transition in self._automatic if self._allows(transition)), None)
@@ -201,38 +201,36 @@ class GraphPlayer:
         heard = [region.stack[-1].player for region in self._regions]
         travels: dict[object, Travel] = {p: p.advance(step, events if p in heard else None) for p in self._players()}
         travel = STILL
-        for entry in _innermost(self._regions, 0).stack:
+        for entry in self._travelling.stack:
             fade = entry.fade(self._now - step / 2)
-            travel = weighted([(travel, 1 - fade), (travels.get(entry.player, STILL), fade)])
+            own = travels.get(entry.player, STILL)
+            travel = own if fade == 1 else weighted([(travel, 1 - fade), (own, fade)])
         self._trim()
         return travel
 
     def recipe(self) -> Recipe:
-        known: dict[TreePlayer, Recipe] = {}
-        result = self._blend(self._regions[0].stack, known)
+        result = self._blend(self._regions[0].stack)
         for region in self._regions[1:]:
             if region.parent and region.stack != region.parent.stack:
                 framed = any(isinstance(e.player, TreePlayer) and e.player.whole_body for e in region.stack)
-                result = mixed(result, self._blend(region.stack, known), 1.0, None if framed else region.mask)
-        return Dubbed(result, self._blend(self._channels, known)) if len(self._regions) > 1 else result
+                result = mixed(result, self._blend(region.stack), 1.0, None if framed else region.mask)
+        return Dubbed(result, self._blend(self._channels)) if len(self._regions) > 1 else result
 
-    def _blend(self, stack: Iterable[_Entry], known: dict[TreePlayer, Recipe]) -> Recipe:
+    def _blend(self, stack: Iterable[_Entry]) -> Recipe:
         result: Recipe = self._stage.kit.rest
         for entry in stack:
-            players = entry.player if isinstance(entry.player, tuple) else (entry.player,)
-            shown, *others = (_recipe_of(player, known) for player in players)
-            for other in others:
-                shown = mixed(shown, other, 1.0, self._nowhere)
+            if isinstance(entry.player, tuple):
+                shown = _recipe_of(entry.player[0])
+                for other in entry.player[1:]:
+                    shown = mixed(shown, _recipe_of(other), 1.0, self._nowhere)
+            else:
+                shown = _recipe_of(entry.player)
             result = mixed(result, shown, entry.fade(self._now))
         return result
 
 
-def _recipe_of(player: TreePlayer | Fixed, known: dict[TreePlayer, Recipe]) -> Recipe:
-    if isinstance(player, Fixed):
-        return player
-    if player not in known:
-        known[player] = player.recipe()
-    return known[player]
+def _recipe_of(player: TreePlayer | Fixed) -> Recipe:
+    return player if isinstance(player, Fixed) else player.recipe()
 
 
 def _innermost(regions: list[_Region], node: int) -> _Region:

@@ -55,40 +55,33 @@ class Batch:
     def __init__(self, skeleton: Skeleton, size: int) -> None:
         nodes = len(skeleton.names)
         self.skeleton, self.size = skeleton, size
-        # Nodes are kept in the order of their depth, which makes each level a slice.
-        order = np.concatenate([np.flatnonzero(skeleton.parents < 0), *skeleton.levels])
-        self._places = np.argsort(order)
-        self._levels = [
-            (slice(self._places[level[0]], self._places[level[-1]] + 1), self._places[skeleton.parents[level]])
-            for level in skeleton.levels
-        ]
         self._rows = np.zeros((10, nodes, size), dtype=np.float32)
         self._matrices = np.zeros((4, 4, nodes, size), dtype=np.float32)
         self._matrices[3, 3] = 1
         self._result = np.empty((nodes, 4, 4, size), dtype=np.float32)
 
-    def put(self, first: int, packed: Floats) -> None:
-        self._rows[:, self._places, first : first + len(packed)] = packed.transpose(1, 2, 0)
-
-    def _multiply(self) -> Floats:
-        """(4, 4, nodes, size), in the order of depth."""
-        result = self._matrices
-        _write_axes(self._rows[ROTATION], self._rows[SCALE], result)
-        result[:3, 3] = self._rows[TRANSLATION]
-        for level, parents in self._levels:
-            product = np.einsum("ikna,kjna->ijna", result[:3].take(parents, axis=2), result[:, :, level])
-            result[:3, :, level] = product
-        return result
+    def put(self, packed: Floats) -> None:
+        self._rows[..., : len(packed)] = packed.transpose(1, 2, 0)
 
     def matrices(self) -> Floats:
-        """(nodes, 4, 4, size)."""
-        return self._multiply().transpose(2, 0, 1, 3)[self._places]
+        """(nodes, 4, 4, size), until the next call."""
+        result, parents = self._matrices, self.skeleton.parents
+        _write_axes(self._rows[ROTATION], self._rows[SCALE], result)
+        result[:3, 3] = self._rows[TRANSLATION]
+        for level in self.skeleton.levels:
+            above, own = result[:3].take(parents[level], axis=2), result.take(level, axis=2)
+            product = np.einsum("ikn,kjn->ijn", above.reshape(3, 4, -1), own.reshape(4, 4, -1))
+            result[:3, :, level] = product.reshape(above.shape)
+        return result.transpose(2, 0, 1, 3)
 
     def skinning_matrices(self, skin: Skin) -> Floats:
         """(joints, 4, 4, size), until the next call."""
-        binds, joints = skin.inverse_binds.transpose(0, 2, 1).astype(np.float32, order="C"), len(skin.joints)
-        matrices = self._multiply().transpose(2, 0, 1, 3)[self._places[skin.joints]]
-        return np.matmul(binds[:, None], matrices, out=self._result[:joints] if joints <= len(self._result) else None)
+        binds, joints = skin.inverse_binds.astype(np.float32), len(skin.joints)
+        if len(self._result) != joints:
+            self._result = np.empty((joints, 4, 4, self.size), dtype=np.float32)
+        np.matmul(binds.swapaxes(1, 2).copy()[:, None], self.matrices()[skin.joints, :3], out=self._result[:, :3])
+        self._result[:, 3] = binds[:, 3, :, None]
+        return self._result
 
 
 def _write_axes(rotation: Floats, scale: Floats, out: Floats) -> None:

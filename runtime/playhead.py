@@ -25,6 +25,7 @@ class Playhead:
         self.distance = 0.0
         self._direction = math.copysign(1.0, self.end - start)
         self._period = 0.0 if mode == "play" or self.length < SLACK else self.length * (1 if mode == "loop" else 2)
+        self._lap = self._period if mode == "loop" else 0.0
         self._heard = -SLACK  # Events up to this distance are past.
         self._marks = self._find_marks()
         self._now = Sample(clip, self._time())
@@ -75,16 +76,19 @@ class Playhead:
 
     def advance(self, step: float, events: list[Event] | None) -> Travel:
         """Add the events crossed to `events`, and return the root's travel."""
-        path, before, heard, start = self.clip.root_path, self.distance, self._heard, self._now.time
-        self.distance += step
-        self._now.time = self._time()
-        self._heard = self.distance + SLACK
+        now, before, heard = self._now, self.distance, self._heard
+        path, start = self.clip.root_path, now.time
+        self.distance = distance = before + step
+        self._heard = distance + SLACK
+        if self._lap:  # As `_time`, for the usual case: a crowd spends much of its time here.
+            now.time = self.start + ((distance + 1e-9) % self._lap - 1e-9) * self._direction
+        else:
+            now.time = self._time()
         if self._marks and events is not None:
             self._collect(heard, events)
         if path is None:
             return STILL
-        looping = self.mode == "loop" and self._period
-        laps = int((self.distance + 1e-9) // self.length - (before + 1e-9) // self.length) if looping else 0
+        laps = int((distance + 1e-9) // self._lap - (before + 1e-9) // self._lap) if self._lap else 0
         if not laps:
             return path.between(start, self.time)
         travel, lap = path.between(start, self.end), path.between(self.start, self.end)

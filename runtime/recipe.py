@@ -85,12 +85,35 @@ def freeze(recipe: Recipe, below: Recipe | None = None) -> Fixed:
     values, beneath = channels(recipe), {} if below is None else channels(below)
     if below is not None:
         values = {key: _departing(value, beneath.get(key, _UNTOUCHED)) for key, value in values.items()}
-    return Fixed(poses([recipe]), values, heaviest)
+    return Fixed(poses([recipe]).copy(), values, heaviest)
 
 
 def _departing(value: Value, below: Value) -> Value:
     """Marked as animated, in full, wherever it differs from `below`."""
     return value._replace(animated=1.0 * ((value.offset != below.offset) | (value.saved != below.saved)))
+
+
+def pose(recipe: Recipe, known: dict[Recipe, Floats] | None = None) -> Floats:
+    """As `poses` for one recipe, without the cost of grouping."""
+    known = {} if known is None else known
+    if isinstance(recipe, Fixed):
+        return recipe.pose
+    if isinstance(recipe, Dubbed):
+        return pose(recipe.base, known)
+    if recipe not in known:
+        if isinstance(recipe, Sample):
+            known[recipe] = recipe.clip.sampler.pose(recipe.time)
+        else:
+            base, other = pose(recipe.base, known), pose(recipe.other, known)
+            weights = np.array(recipe.weight, dtype=np.float32)
+            weights = weights if recipe.mask is None else weights * recipe.mask
+            if isinstance(recipe, Add):
+                known[recipe] = blend.add(base, other, pose(recipe.reference, known), weights)
+            elif recipe.weight == 1:
+                known[recipe] = np.where(weights > 0, other, base)
+            else:
+                known[recipe] = blend.mix(base, other, weights)
+    return known[recipe]
 
 
 def poses(recipes: Sequence[Any], known: dict[tuple[Recipe, ...], Floats] | None = None) -> Floats:

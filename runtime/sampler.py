@@ -19,6 +19,7 @@ from .blend import LINEAR, ROTATION, ROWS
 PAGE_BYTES = 4 << 20
 MAX_PAGES = 16
 _SPAN_BYTES = 256  # Of Python's own objects.
+_CACHED_NODES = 1500  # The rows of so many stay in the processor's cache while they are rearranged.
 
 # Key times are float32. A time that rounds to a key counts as that key, or a step would come a frame late.
 _ROUNDING = 1 - 6.1e-8
@@ -122,20 +123,25 @@ def sample(samplers: Sequence[Sampler], times: Sequence[float]) -> Floats:
     if len(samplers) == 1:
         return samplers[0].pose(times[0])
     # A crowd spends much of its time in this loop, so it makes no call of our own.
-    spans = [
-        sampler._spans[number] or sampler._load(number)
-        for sampler, time in zip(samplers, times, strict=True)
-        for number in [bisect_right(sampler._edges, time)]
-    ]
-    unclipped = np.array([(time - span.start) * span.rate for span, time in zip(spans, times, strict=True)])
-    fractions = np.minimum(np.maximum(unclipped, 0.0), 1.0)
-    rows = np.frombuffer(b"".join([span.row for span in spans]), np.float32).reshape(len(spans), 21, -1)
-    # With each row of all actors together in memory, numpy's inner loops are long, here and in blending.
-    each_node = fractions.astype(np.float32).repeat(rows.shape[-1]).reshape(len(spans), -1)
-    poses = _along(rows.swapaxes(0, 1).copy(), each_node).swapaxes(0, 1)
-    for number, span in enumerate(spans):
+    found: list[bytes] = []
+    unclipped, cubic_rows = [], []
+    for sampler, time in zip(samplers, times, strict=True):
+        number = bisect_right(sampler._edges, time)
+        span = sampler._spans[number] or sampler._load(number)
         if span.cubics:
-            span.cubics.apply(poses[number], fractions[number])
+            cubic_rows.append((len(found), span.cubics))
+        found.append(span.row)
+        unclipped.append((time - span.start) * span.rate)
+    fractions = np.minimum(np.maximum(np.array(unclipped, dtype=float), 0.0), 1.0)
+    # With each row of all actors together in memory, numpy's inner loops are long, here and in blending.
+    nodes = samplers[0]._constant.shape[-1]
+    rows, step = np.empty((21, len(found), nodes), dtype=np.float32), _CACHED_NODES // nodes + 1
+    for first in range(0, len(found), step):
+        some = np.frombuffer(b"".join(found[first : first + step]), np.float32)
+        rows[:, first : first + step] = some.reshape(-1, 21, nodes).swapaxes(0, 1)
+    poses = _along(rows, fractions.astype(np.float32).repeat(nodes).reshape(-1, nodes)).swapaxes(0, 1)
+    for number, cubics in cubic_rows:
+        cubics.apply(poses[number], fractions[number])
     return poses
 
 

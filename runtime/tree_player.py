@@ -173,6 +173,7 @@ class TreePlayer:
         if self._weighed_at == parameters.version:
             return
         self._weighed_at = parameters.version
+        self._whole: Recipe | None = None  # It moves with the playheads, so it holds until the weights change.
         self._weights: dict[str, Weights] = {}
         for name, weigh in self._weighers:
             total = totals.get(name)
@@ -224,7 +225,9 @@ class TreePlayer:
 
     def recipe(self) -> Recipe:
         self._weigh()
-        return self._recipe(self._output, False, {})
+        if self._whole is None:
+            self._whole = self._recipe(self._output, False, {})
+        return self._whole
 
     def _recipe(self, name: str, at_start: bool, known: dict[tuple[str, bool], Recipe]) -> Recipe:
         if name in self._leaves:

@@ -132,8 +132,8 @@ def direction_into(frame: Frame, v: Vector) -> Vector:
 
 def child_frame(parent: Frame, local: Sequence[float]) -> Frame:
     """`local` is ten numbers: a translation, a rotation and a scale."""
-    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz), _ = parent
-    x, y, z, w, wide, high, deep = local[3:]
+    (xx, xy, xz), (yx, yy, yz), (zx, zy, zz), (ox, oy, oz) = parent
+    j, k, m, x, y, z, w, wide, high, deep = local
     wide, high, deep = 2.0 * wide, 2.0 * high, 2.0 * deep
     a, b, c = wide * (0.5 - y * y - z * z), wide * (x * y + z * w), wide * (x * z - y * w)
     d, e, f = high * (x * y - z * w), high * (0.5 - x * x - z * z), high * (y * z + x * w)
@@ -142,5 +142,5 @@ def child_frame(parent: Frame, local: Sequence[float]) -> Frame:
         (xx * a + yx * b + zx * c, xy * a + yy * b + zy * c, xz * a + yz * b + zz * c),
         (xx * d + yx * e + zx * f, xy * d + yy * e + zy * f, xz * d + yz * e + zz * f),
         (xx * g + yx * h + zx * i, xy * g + yy * h + zy * i, xz * g + yz * h + zz * i),
-        point_from(parent, local[:3]),
+        (xx * j + yx * k + zx * m + ox, xy * j + yy * k + zy * m + oy, xz * j + yz * k + zz * m + oz),
     )
