@@ -69,11 +69,13 @@ class Baker:
             loop = self._loops(posed, recordings) if take.loop is None else take.loop
             for recording in recordings.values() if loop else ():
                 recording.close_seam(self._settings.blend_seam, _travel(plan, posed))
+            # These hold the very numbers of their files, so they need not be read back. Compact meshes do not.
+            in_memory: dict[str, Model] = {}
             for file, names in framed.items():
                 own = [recordings[name] for name in names]
-                self._write(file, frame_clip(self._models, clip, posed, own, self._settings.compact))
+                in_memory[file] = frame_clip(self._models, clip, posed, own, self._settings.compact)
+                self._write(file, in_memory.pop(file) if self._settings.compact else in_memory[file])
             for share in _BUDGETS:
-                in_memory = {}  # Tracks hold the very numbers of their file, so they need not be read back.
                 if entry.mode == "bones":
                     in_memory[entry.file] = bone_clip(self._models, clip, posed, share * plan.tolerance)
                     self._write(entry.file, in_memory[entry.file])
