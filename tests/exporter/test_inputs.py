@@ -87,7 +87,7 @@ def test_the_watcher_sees_saves_new_files_and_changes_to_what_a_file_uses(librar
     [
         (b"BLENDER-v402REND", (4, 2)),
         (b"BLENDER17-01v0501REND", (5, 1)),
-        (gzip.compress(b"BLENDER_V249REND"), (2, 49)),
+        (gzip.compress(b"BLENDER_V249REND", mtime=0), (2, 49)),
         (b"\x1f\x8b cut short", None),
     ],
 )
