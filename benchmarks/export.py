@@ -18,6 +18,7 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 from xml.sax.saxutils import escape
 
 import bpy
@@ -235,12 +236,16 @@ def main() -> None:
         return run(arguments, Path(scratch))
 
 
-if __name__ == "__main__":
-    status = 0
+def run_and_exit(command: Callable[[], int | None]) -> NoReturn:
+    """In a normal exit the bpy module can crash or hang."""
     try:
-        main()
+        status = command() or 0
     except Exception:
         traceback.print_exc()
         status = 1
     sys.stdout.flush()
-    os._exit(status)  # The bpy module can hang as the interpreter exits.
+    os._exit(status)
+
+
+if __name__ == "__main__":
+    run_and_exit(main)

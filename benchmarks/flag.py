@@ -10,12 +10,11 @@ import subprocess
 import sys
 import tempfile
 import time
-import traceback
 from pathlib import Path
 
 import bpy
 
-from export import kitbake, peak_megabytes, print_table
+from export import kitbake, peak_megabytes, print_table, run_and_exit
 
 Figures = dict[str, float]
 
@@ -77,11 +76,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    status = 0
-    try:
-        main()
-    except Exception:
-        traceback.print_exc()
-        status = 1
-    sys.stdout.flush()
-    os._exit(status)  # The bpy module can hang as the interpreter exits.
+    run_and_exit(main)

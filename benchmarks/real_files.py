@@ -6,7 +6,6 @@ play both exports in three.js on every frame, and take the farthest that a verte
 
 import argparse
 import json
-import os
 import struct
 import sys
 import tempfile
@@ -18,7 +17,7 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from export import quiet
+from export import quiet, run_and_exit
 from kitbake.exporter.clouds import cloud_gap
 from kitbake.exporter.pipeline import export, verify
 from kitbake.exporter.settings import Settings
@@ -142,6 +141,4 @@ def main() -> int:
 
 
 if __name__ == "__main__":
-    status = main()
-    sys.stdout.flush()
-    os._exit(status)  # In a normal exit bpy crashes or hangs.
+    run_and_exit(main)

@@ -67,8 +67,10 @@ class Baker:
         posed = pose_take(plan, take, footage.motion(clip), self._settings)
         with recorded(footage, self._models, clip, [name for names in framed.values() for name in names]) as recordings:
             loop = self._loops(posed, recordings) if take.loop is None else take.loop
-            for recording in recordings.values() if loop else ():
-                recording.close_seam(self._settings.blend_seam, _travel(plan, posed))
+            if loop and recordings:
+                travel = _travel(plan, posed)
+                for recording in recordings.values():
+                    recording.close_seam(self._settings.blend_seam, travel)
             # These hold the very numbers of their files, so they need not be read back. Compact meshes do not.
             in_memory: dict[str, Model] = {}
             for file, names in framed.items():

@@ -32,8 +32,7 @@ def bone_clip(models: Models, name: str, posed: Posed, budget: float) -> Model:
         tracks.append(reduce_values(names[mesh.node], "weights", times, weights, scales, allowed, motion.before_jump))
         stand_ins.append(replace(mesh, primitives=tuple(map(stand_in, mesh.primitives)), quantized=False))
         for_shape_keys = allowed if np.ptp(weights, axis=0).any() else for_shape_keys
-    reach = np.zeros(len(names))
-    reach[tree.inner] = plan.loads.reach
+    reach = tree.by_node(plan.loads.reach)
     moves = reduce_poses(
         tree.skeleton, times, posed.pose, posed.matrices, reach, budget - for_shape_keys, motion.before_jump
     )

@@ -55,8 +55,7 @@ class _Builder:
         self._plan, self._tree = models.plan, models.plan.tree
         self._names = copy.deepcopy(models.names)
         self._pose, self._matrices = posed.pose.copy(), posed.matrices.copy()
-        self._reach = np.zeros(len(self._tree.link_of))
-        self._reach[self._tree.inner] = self._plan.loads.reach
+        self._reach = self._tree.by_node(self._plan.loads.reach)
         self._meshes: list[Mesh] = []
         self._tracks: list[Track] = []
         self._pieces: list[tuple[str, int, float]] = []  # Name, parent and scale at rest.

@@ -2,9 +2,8 @@
 
 import re
 
-import numpy as np
-
 from ..scene.measured import Anchor, Rig, Survey
+from .carriers import carriers_of
 
 
 def choose_joints(survey: Survey) -> dict[Anchor, Anchor]:
@@ -21,9 +20,7 @@ def choose_joints(survey: Survey) -> dict[Anchor, Anchor]:
 def _wanted(survey: Survey) -> set[Anchor]:
     wanted = set(survey.kept_bones)
     for part in survey.parts.values():
-        if part.armature and part.influences:
-            weighted = np.flatnonzero(np.bincount(part.influences.bones + 1)[1:])
-            wanted |= {Anchor(part.armature, survey.rigs[part.armature].bones[bone]) for bone in weighted}
+        wanted |= {carrier.anchor for carrier in carriers_of(survey, part).values() if carrier.anchor.bone}
     slots = set(survey.slots.values())
     followed = [body.follows for name, body in survey.bodies.items() if body.is_exported or Anchor(name) in slots]
     for anchor in (*filter(None, followed), *slots):

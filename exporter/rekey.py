@@ -31,8 +31,7 @@ def rekeyed(
     played = file.skeleton.model_matrices(clip.poses(file.skeleton, seconds))[:, old.inner]
     worlds = _worlds(played, old.rest_worlds(file.skeleton), old, tree, follow_rest)
     pose, matrices = tree.poses(worlds)
-    by_node = np.zeros(len(tree.link_of))
-    by_node[tree.inner] = reach
+    by_node = tree.by_node(reach)
     tracks = []
     for fresh in reduce_poses(tree.skeleton, times, pose, matrices, by_node, _BUDGET * tolerance, before_jump):
         node = tree.skeleton.index[fresh.target]

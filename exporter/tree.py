@@ -98,6 +98,12 @@ class Tree:
     def name(self, label: str) -> str:
         return self.skeleton.names[self.node(label)]
 
+    def by_node(self, values: Floats) -> Floats:
+        """Each link's value on the node that has its whole transform, and 0 on the others."""
+        spread = np.zeros(len(self.link_of))
+        spread[self.inner] = values
+        return spread
+
     def adopt(self, skeleton: Skeleton, digest: str) -> None:
         """Take on the very numbers of files that have this tree already."""
         self.skeleton, self.digest = skeleton, digest

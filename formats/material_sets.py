@@ -45,10 +45,6 @@ def texture_numbers(material: Json) -> tuple[int, ...]:
     return tuple(dict.fromkeys(owner[key]["index"] for owner, key in texture_places(material)))
 
 
-def without_textures(material: Json) -> Json:
-    return for_clip(material, ())
-
-
 def subset(
     materials: Sequence[Json], textures: Sequence[Texture], numbers: Iterable[int]
 ) -> tuple[tuple[Json, ...], tuple[Texture, ...]]:

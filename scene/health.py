@@ -9,7 +9,7 @@ import bpy
 import numpy as np
 from bpy.types import ID, Action, Object
 
-from ..core.problem import Problem
+from ..core.problem import Problem, some
 from .channels import Channel, Keyed, actions_of, bone_of, live_paths, resolve, rest_value
 from .cycles import find_cycle
 from .dependencies import animation_of
@@ -22,8 +22,7 @@ _NO_TURN = {"rotation_euler": (0, 0, 0), "rotation_quaternion": (1, 0, 0, 0), "r
 
 
 def listed(names: list[str], most: int = 3) -> str:
-    more = f" and {len(names) - most} more" if len(names) > most else ""
-    return ", ".join(names[:most]) + more
+    return some(names, most)
 
 
 def driver_problems(asset: Asset, needed: list[ID]) -> list[Problem]:

@@ -10,7 +10,7 @@ from mathutils import Vector
 
 from ..core.arrays import Floats
 from ..core.pose import determinant
-from ..core.problem import Problem
+from ..core.problem import Problem, some
 from . import geometry
 from .cast import Cast
 from .dependencies import animation_of
@@ -129,8 +129,7 @@ def _part(cast: Cast, name: str, depsgraph: Depsgraph, rigs: dict[str, Rig], use
     if (influences.bones < 0).all():
         return part
     bendy = bendy_bones(stack.armature, rigs[armature], influences)
-    more = f" and {len(bendy) - 3} more" if len(bendy) > 3 else ""
-    hazards = (*part.hazards, f"bendy bones ({', '.join(bendy[:3])}{more})") if bendy else part.hazards
+    hazards = (*part.hazards, f"bendy bones ({some(bendy, 3)})") if bendy else part.hazards
     return replace(part, armature=armature, influences=influences, hazards=hazards)
 
 
