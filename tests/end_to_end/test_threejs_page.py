@@ -1,10 +1,8 @@
 """The manual's snippets that play the elf: under Node, in Chromium and in Python."""
 
-import json
 import re
 import runpy
 import shutil
-import subprocess
 from pathlib import Path
 
 import bpy
@@ -15,7 +13,6 @@ from support.distance import distance_mm
 from support.exports import export_scene
 from support.gltf_files import document_of
 from support.scenes import add_action
-from support.three import NODE_MODULES
 from support.truth import sample
 
 HERE = Path(__file__).resolve().parent
@@ -23,23 +20,12 @@ HERE = Path(__file__).resolve().parent
 pytestmark = pytest.mark.once
 
 
-def run_snippet(number, actor, steps, scratch):
-    (scratch / "documented.mjs").write_text(web.snippets()[number])
-    (scratch / "node_modules").symlink_to(NODE_MODULES)
-    script = shutil.copy(HERE / "snippet.mjs", scratch)
-    with web.serving(actor.parent) as server:
-        request = json.dumps({"page": server.url, "steps": steps})
-        done = subprocess.run(["node", script], input=request, capture_output=True, text=True, timeout=100)
-    assert (done.returncode, done.stderr) == (0, "")
-    return json.loads(done.stdout)
-
-
 def blender_shows(clip, frame, items):
     return sample(["body", *(f"{item}@elven" for item in items)], [1, frame], elven.actions(clip))[-1]
 
 
 def test_a_model_and_a_clip(elf_blend, elf_export, tmp_path):
-    (shown,) = run_snippet(0, elf_export, [{"seconds": 0.3}], tmp_path)
+    (shown,) = web.run_snippet(web.snippets()[0], elf_export, [{"seconds": 0.3}], tmp_path)
     bpy.ops.wm.open_mainfile(filepath=str(elf_blend))
     assert distance_mm(shown["vertices"], blender_shows("walk", 10, [])) <= 1
 
@@ -54,7 +40,7 @@ def test_any_actor_with_its_items(request, export, elf_blend, tmp_path):
         ("walk", [], 0.5, 16),
     ]
     steps = [{"clip": clip, "items": items, "seconds": seconds} for clip, items, seconds, _ in cases]
-    results = run_snippet(1, request.getfixturevalue(export), steps, tmp_path)
+    results = web.run_snippet(web.snippets()[1], request.getfixturevalue(export), steps, tmp_path)
     bpy.ops.wm.open_mainfile(filepath=str(elf_blend))
     for (clip, items, _, frame), shown in zip(cases, results, strict=True):
         assert distance_mm(shown["vertices"], blender_shows(clip, frame, items)) <= 1, clip
@@ -78,7 +64,8 @@ def test_shape_keys_of_items_material_tracks_and_compact_meshes(elf_blend, tmp_p
     export_scene(tmp_path / "out", only=("elven.walk",), compact=True, shared_textures=True)
     assert "KHR_animation_pointer" in document_of(tmp_path / "out/elven/elven.walk.glb")["extensionsUsed"]
     steps = [{"clip": "walk", "items": items, "seconds": 0.3} for items in ([], ["tunic", "shield", "cape"])]
-    for step, shown in zip(steps, run_snippet(1, tmp_path / "out/elven", steps, tmp_path), strict=True):
+    results = web.run_snippet(web.snippets()[1], tmp_path / "out/elven", steps, tmp_path)
+    for step, shown in zip(steps, results, strict=True):
         expected = sample(["body", *(f"{item}@elven" for item in step["items"])], [1, 10], actions)[-1]
         assert distance_mm(shown["vertices"], expected) <= 1
 

@@ -1,5 +1,6 @@
 """A folder on 127.0.0.1, with three.js and the snippets of docs/threejs.md, and headless Chromium to open it."""
 
+import json
 import os
 import queue
 import re
@@ -53,6 +54,18 @@ def serving(folder):
             yield server
         finally:
             server.shutdown()
+
+
+def run_snippet(source, actor, steps, scratch):
+    """Run JavaScript under Node on the elf's folder `actor`, and return what shows after each step."""
+    (scratch / "documented.mjs").write_text(source, encoding="utf-8")
+    (scratch / "node_modules").symlink_to(NODE_MODULES)
+    script = shutil.copy(Path(__file__).with_name("snippet.mjs"), scratch)
+    with serving(actor.parent) as server:
+        request = json.dumps({"page": server.url, "steps": steps})
+        done = subprocess.run(["node", script], input=request, capture_output=True, text=True, timeout=100)
+    assert (done.returncode, done.stderr) == (0, ""), done.stderr
+    return json.loads(done.stdout)
 
 
 def first_post(folder, page, timeout=120):
