@@ -17,7 +17,15 @@ from .unreadable import UnreadableError
 
 _BULK_TYPES = {"FLOAT": np.float32, "INT": np.int32, "BOOLEAN": np.bool_}
 _BULK_FROM = 32  # Items. Shorter collections are not worth an array each.
-_HAS_ADD_ON_SETTINGS = (ID, bpy.types.Bone, bpy.types.PoseBone)
+_HAS_ADD_ON_SETTINGS = (
+    ID,
+    bpy.types.Bone,
+    bpy.types.PoseBone,
+    bpy.types.Node,
+    bpy.types.NodeSocket,
+    bpy.types.NodeTreeInterfaceSocket,
+)
+_OUR_PROPERTIES = ("kitbake", "kitbake_choices", "kitbake_preview")  # They count through the asset and the settings.
 
 Masks = dict[tuple[int, type], dict[str, set[int]]]  # A struct's properties to leave out, by array index.
 
@@ -33,7 +41,6 @@ class _Layout:
     pointers: tuple[str, ...]
     collections: tuple[str, ...]
     bulk: tuple[tuple[str, Any, int], ...] | None  # Name, type and width, where all are numbers.
-    add_ons: frozenset[str]
 
 
 def _layout(struct: Any) -> _Layout:
@@ -54,7 +61,7 @@ def _layout(struct: Any) -> _Layout:
     numeric = all(prop.type in _BULK_TYPES for prop in props)
     bulk = tuple((p.identifier, _BULK_TYPES[p.type], p.array_length or 1) for p in props) if numeric else None
     plain, arrays, flags, files, pointers, collections = map(tuple, kinds.values())
-    return _Layout(plain, arrays, flags, files, pointers, collections, bulk, frozenset(add_ons))
+    return _Layout(plain, arrays, flags, files, pointers, collections, bulk)
 
 
 def identity(struct: Any) -> tuple[int, type]:
@@ -107,7 +114,8 @@ class RnaDigest:
         if isinstance(value, bpy.types.bpy_struct):
             raise UnreadableError
         if hasattr(value, "items"):
-            return [(key, self.plain(item)) for key, item in value.items()]
+            members = ((key, self.plain(item)) for key, item in value.items())
+            return [(key, item) for key, item in members if not _is_empty(item)]
         return sorted(value) if isinstance(value, set | frozenset) else [self.plain(item) for item in value]
 
     def add_structs(self, structs: Iterable[Any]) -> None:
@@ -177,20 +185,27 @@ class RnaDigest:
             self._add_targets(list(map(attrgetter(name), structs)))
 
     def add_custom_properties(self, structs: list[Any]) -> None:
-        """Add-ons' settings aside, which Blender 4 keeps in the same place and creates as panels are drawn."""
-        add_ons = self._layout_of(structs[0]).add_ons
+        """Add the structs' custom properties, in the same way whichever add-ons are enabled.
+
+        Blender 4 keeps add-ons' settings among them, and only a process that has the add-on can tell which they are.
+        So all count, except the empty groups that appear as soon as a panel looks at them.
+        """
         for row, struct in enumerate(structs):
             try:
-                names = struct.keys()
-            except TypeError:
+                names = sorted(set(struct.keys()).difference(_OUR_PROPERTIES))
+            except TypeError:  # This type of struct can have none.
                 return
-            for name in sorted(names):
-                if name not in add_ons:
-                    masked = self.masks.get(identity(struct), {}).get(f"[{name}]")
-                    value = self.plain(struct[name])
-                    if name.endswith("_use_attribute"):  # A boolean that Blender 4 saves as an integer.
-                        value = bool(value)
+            for name in names:
+                value = self.plain(struct[name])
+                if name.endswith("_use_attribute"):  # A boolean that Blender 4 saves as an integer.
+                    value = bool(value)
+                masked = self.masks.get(identity(struct), {}).get(f"[{name}]")
+                if not _is_empty(value):
                     self.add(row, name, _without(value, masked) if masked else value)
+
+
+def _is_empty(value: Any) -> bool:
+    return value is None or value == []
 
 
 def _plain(structs: list[Any], name: str) -> list[Any]:

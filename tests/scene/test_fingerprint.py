@@ -1,3 +1,4 @@
+import contextlib
 import dataclasses
 import os
 import shutil
@@ -270,6 +271,45 @@ def test_looking_around_does_not(s, edit):
 def test_there_is_none_when_in_doubt(s, edit):
     run(s, edit)
     assert fingerprint() is None
+
+
+class Inner(bpy.types.PropertyGroup):
+    size: bpy.props.FloatProperty()
+
+
+class AddOnSettings(bpy.types.PropertyGroup):
+    inner: bpy.props.PointerProperty(type=Inner)
+    text: bpy.props.PointerProperty(type=bpy.types.Text)
+
+
+@contextlib.contextmanager
+def add_on_for(kind):
+    for settings in (Inner, AddOnSettings):
+        bpy.utils.register_class(settings)
+    kind.other_add_on = bpy.props.PointerProperty(type=AddOnSettings)
+    try:
+        yield
+    finally:
+        del kind.other_add_on
+        for settings in (AddOnSettings, Inner):
+            bpy.utils.unregister_class(settings)
+
+
+@pytest.mark.parametrize(
+    ("kind", "owner"), [("Object", "rig"), ("PoseBone", "bone"), ("Material", "material"), ("Node", "shader")]
+)
+def test_it_does_not_depend_on_the_add_ons_that_are_enabled(s, kind, owner):
+    """The window has the artist's add-ons, and the Blender that exports for it has none."""
+    untouched = fingerprint()
+    with add_on_for(getattr(bpy.types, kind)):
+        settings = getattr(s, owner).other_add_on
+        assert (settings.inner.size, settings.text) == (0, None)  # As a panel reads them.
+        assert fingerprint() == untouched
+    assert fingerprint() == untouched
+    with add_on_for(getattr(bpy.types, kind)):
+        getattr(s, owner).other_add_on.inner.size = 2
+        with_add_on = fingerprint()
+    assert fingerprint() == with_add_on is not None
 
 
 def test_packed_images_count_by_content(s):
