@@ -47,6 +47,6 @@ def _our_code() -> str:
     """Unlike the version number, this also changes between releases."""
     digest, package = hashlib.sha256(), Path(__file__).parent.parent
     for layer in ("core", "exporter", "formats", "scene"):
-        for path in sorted((package / layer).glob("*.py")):
+        for path in sorted((package / layer).rglob("*.py")):
             digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()
