@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from .affine import transformed
 from .arrays import Floats
 from .model import Mesh, Primitive, Skin
 
@@ -11,10 +12,6 @@ def morphed(base: Floats, targets: Floats | None, weights: Floats) -> Floats:
         return base
     active = np.flatnonzero(weights[: len(targets)])
     return base + np.tensordot(weights[active], targets[active], axes=1) if len(active) else base
-
-
-def transformed(matrix: Floats, points: Floats) -> Floats:
-    return points @ matrix[:3, :3].T + matrix[:3, 3]
 
 
 def skinning_matrices(skin: Skin, node_matrices: Floats) -> Floats:

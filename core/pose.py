@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from . import affine, quaternion
+from .affine import determinant, nearest_rotation
 from .arrays import Floats
 
 _FLAT = 1e-9
@@ -52,19 +53,3 @@ class Pose:
 
     def __getitem__(self, index: Any) -> "Pose":
         return Pose(self.translation[index], self.rotation[index], self.scale[index])
-
-
-def determinant(m: Floats) -> Floats:
-    """Of the upper 3x3 part; several times faster than LAPACK on many small matrices."""
-    return (
-        m[..., 0, 0] * (m[..., 1, 1] * m[..., 2, 2] - m[..., 1, 2] * m[..., 2, 1])
-        - m[..., 0, 1] * (m[..., 1, 0] * m[..., 2, 2] - m[..., 1, 2] * m[..., 2, 0])
-        + m[..., 0, 2] * (m[..., 1, 0] * m[..., 2, 1] - m[..., 1, 1] * m[..., 2, 0])
-    )
-
-
-def nearest_rotation(axes: Floats) -> Floats:
-    """The rotation closest to each (..., 3, 3) matrix. Never a mirror."""
-    u, _, vt = np.linalg.svd(axes)
-    u[..., 2] *= np.where(determinant(u @ vt) < 0, -1.0, 1.0)[..., None]
-    return u @ vt

@@ -18,14 +18,13 @@ from .draft import draft_index, stage_models, with_clips_of
 from .filenames import FileNames
 from .footage import Footage
 from .guest import Host
-from .meter import Meter
 from .models import Models
 from .notes import NotedClip, Notes
 from .plan import Earlier, Plan, make_plan
 from .previous import Exported, Previous
+from .report import Meter
 from .settings import Settings
 from .sources import Source
-from .summary import files_of
 
 
 class ActorExport:
@@ -115,7 +114,7 @@ class ActorExport:
 
     def _write(self, footage: Footage, models: Models, notes: Notes) -> tuple[Index, Notes, list[str]]:
         plan, previous, folder = models.plan, self._previous, self._previous.folder
-        names = FileNames([*folder.foreign_names(), *(f for c in self._kept for f in files_of(previous.index, c))])
+        names = FileNames([*folder.foreign_names(), *(f for c in self._kept for f in previous.index.files_of(c))])
         index_name = names.claim(self._asset.name, SUFFIX)
         index = draft_index(self._asset, plan, self._source.text, names)
         baker = Baker(footage, models, index, folder)
@@ -152,7 +151,7 @@ class ActorExport:
             and previous.notes.facts_of(clip) == plan.facts.of[clip]
             and previous.is_whole(clip)
             and previous.index.clips[clip].mode == index.clips[clip].mode
-            and files_of(previous.index, clip) == files_of(index, clip)
+            and previous.index.files_of(clip) == index.files_of(clip)
         )
 
     def _with_kept_items(self, index: Index) -> Index:

@@ -7,14 +7,14 @@ import numpy as np
 from ..scene.channels import driven_paths
 from ..scene.measured import Anchor, Survey
 from ..scene.origins import rig_library, shape_keys_of
+from .digest import digest_of
 from .equipment import parts_of
 from .footage import Footage
 from .models import Models
 from .movers import bone_label
 from .notes import Notes, lasting
-from .plan import digest_of
 from .sources import Source
-from .stored_tree import stored_links
+from .tree import stored_links
 
 
 def actor_notes(footage: Footage, models: Models, source: Source) -> Notes:

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.affine import inverse, is_singular
 from ..core.arrays import Floats
 from ..core.model import Model
 from ..core.problem import KitbakeError, Problem
@@ -14,7 +15,7 @@ from ..formats.index import ClipEntry, Event, Index
 from ..scene.measured import Part
 from .bone_clip import bone_clip
 from .carriers import carriers_of
-from .check import Check, Miss
+from .check import Check
 from .equipment import parts_of
 from .folder import ActorFolder
 from .footage import Footage
@@ -25,7 +26,7 @@ from .plan import Plan
 from .played import Played
 from .posed import Posed, has_equal_ends, mask_of, pose_take, still_pose
 from .recording import Recording, recorded
-from .space import inverse, is_singular
+from .report import Miss
 
 # Shares of the tolerance that keys may cost: first, and where the mesh itself has turned out to need the rest.
 _BUDGETS = (0.85, 0.05)

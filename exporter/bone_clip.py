@@ -5,13 +5,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.affine import lengths, stretch
 from ..core.clip import Clip, Track
 from ..core.model import Model
 from .models import Models
 from .posed import Posed
 from .primitives import stand_in
 from .reduce import reduce_poses, reduce_values
-from .space import lengths, stretch
 
 _MATERIAL_TOLERANCE = 0.002  # Half a step of an 8-bit colour.
 _FOR_SHAPE_KEYS = 0.2  # Their share of the budget, where they move.

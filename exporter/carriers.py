@@ -4,9 +4,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.affine import inverse, is_singular
 from ..core.arrays import Floats
 from ..scene.measured import Anchor, Motion, Part, Survey
-from .space import inverse, is_singular
 
 
 class Carrier(NamedTuple):

@@ -11,8 +11,8 @@ from ..scene.channels import Keyed
 from ..scene.fingerprint import asset_fingerprint, take_fingerprint
 from ..scene.library import Asset
 from ..scene.names import name_of
+from .digest import digest_of
 from .notes import lasting
-from .plan import digest_of
 from .settings import Settings
 
 _NOT_FOR_CLIPS = ("merged", "shared_textures")

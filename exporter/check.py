@@ -2,14 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.affine import select
+from ..core.affine import box_of, determinant, gaps, inverse, lengths, select, transformed
 from ..core.arrays import Floats, Ints
-from ..core.deform import transformed
-from ..core.pose import determinant
 from ..scene.cycles import find_cycle
 from ..scene.library import Take
 from ..scene.measured import Part
@@ -20,7 +17,7 @@ from .models import Models
 from .played import Played
 from .posed import Posed
 from .recording import Recording, mesh_samples
-from .space import box_of, gaps, inverse, lengths
+from .report import Miss
 
 _CHEAP = 100_000  # Vertices times frames, up to which a doubtful mesh is checked on every frame.
 _DOUBTFUL_FRAMES = 4
@@ -34,15 +31,6 @@ _CHANGES = {
     "Preserve Volume": "switch Preserve Volume off",
     "envelopes": "use vertex groups in place of envelopes",
 }
-
-
-@dataclass(frozen=True)
-class Miss:
-    mesh: str
-    mm: float
-    frame: float
-    cause: str = ""
-    remedy: str = ""
 
 
 class Check:

@@ -2,8 +2,8 @@
 
 import numpy as np
 
+from ..core.affine import lengths
 from ..core.arrays import Floats, Ints
-from .space import lengths
 
 _BITS = 16
 _NEIGHBOURS = 4

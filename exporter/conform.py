@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..core.affine import lengths
 from ..core.arrays import Floats
 from ..core.clip import Clip, Track
 from ..core.model import Mesh, Model, Primitive
@@ -19,10 +20,8 @@ from .models import rest_tracks, skins_of
 from .node_names import NodeNames
 from .primitives import stand_in
 from .rekey import rekeyed
-from .space import lengths
-from .stored_tree import StoredTree
-from .summary import files_of, in_mm
-from .tree import Tree
+from .report import in_mm
+from .tree import StoredTree, Tree
 
 
 class Target(NamedTuple):
@@ -42,7 +41,7 @@ def conform_clip(
     With `follow_rest` a joint whose rest pose has changed takes its motion along; without, it stays where it was.
     """
     entry, cost = index.clips[clip], 0.0
-    for name in files_of(index, clip):
+    for name in index.files_of(clip):
         file = read_model(folder.path_of(name))
         old.require(file, name, with_clip=True)
         has_frames = file.extras.get("mode") == "frames"

@@ -14,7 +14,7 @@ from .filenames import FileNames
 from .folder import ActorFolder
 from .models import Models
 from .plan import Plan
-from .summary import in_mm
+from .report import in_mm
 
 _IMAGE_SUFFIXES = {"image/png": ".png", "image/jpeg": ".jpg", "image/webp": ".webp"}
 

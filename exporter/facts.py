@@ -5,13 +5,12 @@ from contextlib import closing
 
 import numpy as np
 
+from ..core.affine import box_of, gaps, inverse, lengths, transformed
 from ..core.arrays import Floats
-from ..core.deform import transformed
 from ..formats.material_sets import BASE_COLOR
 from ..scene.measured import Anchor, Motion, Part, Survey
 from .carriers import Carrier, carriers_of
 from .footage import Footage
-from .space import box_of, gaps, inverse, lengths
 
 # Shares of the tolerance.
 _SLACK = 0.05

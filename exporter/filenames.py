@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from ..core.problem import KitbakeError
-from ..formats.index import SUFFIX, read_index
+from ..formats.index import index_paths, read_index
 
 # Encrypted Linux home folders allow 143 bytes, the least of the file systems in use.
 MAX_BYTES = 140
@@ -101,12 +101,3 @@ def _exported(directory: Path, stems: Iterable[str]) -> Iterator[tuple[str, str]
 
 def _family(name: str) -> str:
     return re.sub(r"(_\d+)+$", "", name_key(name))
-
-
-def index_paths(folder: Path) -> list[Path]:
-    """A folder's indexes. The one named as the folder comes first, before any copy."""
-    try:
-        found = [p for p in folder.iterdir() if p.name.lower().endswith(SUFFIX) and p.name[0] != "." and p.is_file()]
-    except OSError:
-        return []
-    return sorted(found, key=lambda path: (path.name != folder.name + SUFFIX, len(path.name), path.name))

@@ -19,10 +19,10 @@ from typing import Self
 from urllib.parse import unquote
 
 from ..core.problem import KitbakeError
-from ..formats.index import MAX_BYTES, Index, encode_index, read_index
+from ..formats.index import MAX_BYTES, Index, encode_index, index_paths, read_index
 from ..formats.records import from_json, to_json
 from . import lock
-from .filenames import index_paths, name_key
+from .filenames import name_key
 
 LOCK = ".kitbake-lock"
 STAGING = ".kitbake-staging"

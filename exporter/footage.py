@@ -6,7 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.deform import transformed
+from ..core.affine import box_of, transformed
 from ..core.problem import KitbakeError, Problem
 from ..scene.cast import Cast
 from ..scene.library import Take
@@ -17,7 +17,6 @@ from ..scene.simulation import fixed_bakes, is_falling
 from ..scene.stage import Stage
 from ..scene.survey import read_survey
 from .joints import choose_joints
-from .space import box_of
 
 _LEAST_SIZE = 0.001  # Metres. Single precision cannot keep a thousandth of less.
 _INSTANT = 2.0**-12  # Of a frame.

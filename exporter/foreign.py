@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..core.affine import gaps, inverse
 from ..core.problem import KitbakeError, Problem, some
 from ..formats.gltf_read import read_model
 from ..formats.index import ClipEntry, Index
@@ -17,10 +18,7 @@ from .notes import NotedClip, Notes
 from .plan import Plan
 from .previous import Previous
 from .sources import named
-from .space import gaps, inverse
-from .stored_tree import StoredTree, reach_on
-from .summary import files_of
-from .tree import ROOT
+from .tree import ROOT, StoredTree, reach_on
 
 _MUCH_FARTHER = 1.5
 _LEAST_REACH = 50  # Tolerances.
@@ -55,7 +53,7 @@ def convert(previous: Previous, clip: str, old: StoredTree, target: Target) -> C
     except KitbakeError as error:
         if error.problem.code == "cannot-write":
             raise
-        files = some(files_of(previous.index, clip))
+        files = some(previous.index.files_of(clip))
         cause = f"The actor has changed, and this clip of {named(previous.source_of(clip))} cannot be made to fit."
         remedy = f"Delete {files}, export again, then export the clip from its file."
         subject = f"{previous.index.name}.{clip}"
@@ -109,7 +107,7 @@ def faults(folder: ActorFolder, index: Index, notes: Notes, clips: Sequence[str]
     """What is wrong with other files' clips, until they are added again. One warning for each cause."""
     by_cause: dict[str, list[str]] = {}
     for clip in clips:
-        is_whole = all(notes.files.get(name) in ("", folder.digest(name)) for name in files_of(index, clip))
+        is_whole = all(notes.files.get(name) in ("", folder.digest(name)) for name in index.files_of(clip))
         lacking = lacking_frames(index, clip)
         causes = (
             None if is_whole else "its file was altered",

@@ -8,11 +8,11 @@ from functools import lru_cache
 import numpy as np
 
 from ..core import quaternion
+from ..core.affine import box_of, determinant, gaps, inverse, lengths, stretch, transformed, turned_normals
 from ..core.arrays import Floats
 from ..core.clip import Clip, Track
-from ..core.deform import transformed
 from ..core.model import Mesh, Model
-from ..core.pose import Pose, determinant
+from ..core.pose import Pose
 from ..core.skeleton import Skeleton
 from .bone_clip import material_tracks
 from .frame_fit import Frames, is_close, kept_frames, rigid_motion
@@ -22,7 +22,6 @@ from .posed import Posed
 from .primitives import Layout
 from .recording import Recording
 from .reduce import reduce_poses
-from .space import box_of, gaps, inverse, lengths, stretch, turned_normals
 
 MAX_TARGETS = 256  # Bevy's limit.
 # Shares of the tolerance.

@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 import numpy as np
 
+from ..core.affine import nearest_rotation
 from ..core.arrays import Floats
-from ..core.pose import nearest_rotation
 
 Frames = Callable[[int], Floats]  # A frame's positions and normals: (2, vertices, 3).
 

@@ -6,6 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ..core.affine import TO_GLTF, gaps, gram, inverse, translation
 from ..core.arrays import Floats
 from ..core.model import Model
 from ..core.problem import KitbakeError, some
@@ -21,8 +22,7 @@ from .notes import Notes
 from .plan import Plan
 from .previous import Previous
 from .sources import Source, named
-from .space import TO_GLTF, gaps, gram, inverse, translation
-from .stored_tree import StoredTree, reach_on
+from .tree import StoredTree, reach_on
 
 
 def takes_over(asset: Asset, previous: Previous, source: Source) -> bool:

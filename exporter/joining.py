@@ -19,19 +19,19 @@ from . import foreign, shortfalls
 from .bake import Baker
 from .changes import read_inputs
 from .conform import Target, conform_clip, conformed_model
+from .digest import digest_of
 from .draft import draft_index, stage_models, with_clips_of, without_clips
 from .filenames import FileNames
 from .footage import Footage
 from .guest import Host, align, as_guest
-from .meter import Meter
 from .models import Models
 from .notes import NotedClip, Notes
-from .plan import Earlier, Plan, digest_of, make_plan
+from .plan import Earlier, Plan, make_plan
 from .previous import Exported, Previous
+from .report import Meter
 from .settings import Settings
 from .sources import Source
-from .stored_tree import StoredTree, stored_links
-from .tree import SHAPE_KINDS, Tree
+from .tree import SHAPE_KINDS, StoredTree, Tree, stored_links
 
 
 class Addition:

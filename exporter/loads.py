@@ -5,12 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.affine import inverse, lengths, stretch, transformed
 from ..core.arrays import Floats
-from ..core.deform import transformed
 from ..scene.measured import Part, Survey
 from .equipment import ItemPlan
 from .movers import Movers
-from .space import inverse, lengths, stretch
 
 
 @dataclass(frozen=True, eq=False)

@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..core.affine import inverse, stretch
 from ..core.arrays import Floats, Ints
 from ..core.clip import TRANSFORM_PATHS, Clip, Track
 from ..core.model import Mesh, Model, Primitive, Skin
@@ -21,7 +22,6 @@ from .node_names import NodeNames
 from .plan import Plan
 from .primitives import Layout, heaviest, lay_out, rest_primitives
 from .settings import Settings
-from .space import inverse, stretch
 from .tree import Tree
 
 SHORT_ERROR = 3**0.5 / 2 / 32767  # The most that normalized shorts move a point.

@@ -5,14 +5,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.affine import blank, compose, select
+from ..core.affine import TO_GLTF, blank, compose, inverse, is_similarity, select, unscaling
 from ..core.arrays import Floats
 from ..scene.measured import Anchor, Motion, Part, Survey
 from .carriers import Carrier, carriers_of
 from .equipment import ItemPlan, followed_by
 from .facts import Facts, sole_carrier
 from .footage import Footage
-from .space import TO_GLTF, inverse, is_similarity, unscaling
 from .tree import ROOT, Link
 
 _FROM_GLTF = TO_GLTF.T

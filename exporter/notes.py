@@ -8,10 +8,9 @@ from typing import Any, NamedTuple
 from ..core.problem import KitbakeError, Problem
 from ..formats.index import Index
 from ..formats.records import from_json
-from .check import Miss
+from .report import Miss
 from .settings import Settings
-
-StoredLink = tuple[str, str, int, int, float]  # Label, name, parent, number of nodes, reach.
+from .tree import StoredLink
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from ..core.problem import KitbakeError, Problem, some
-from ..formats.index import read_index
+from ..formats.index import index_paths, read_index
 from ..scene import health
 from ..scene.channels import Keyed
 from ..scene.dependencies import Dependencies
@@ -18,16 +18,15 @@ from ..scene.stage import object_mode, staged
 from ..scene.stored import read_choices
 from . import summary
 from .actor import ActorExport
-from .filenames import folder_names, index_paths
+from .filenames import folder_names
 from .folder import ActorFolder, sweep
 from .footage import Footage
 from .guest import as_guest, has_added, takes_over
 from .joining import Addition
-from .meter import Meter
 from .notes import notes_of
 from .plan import Earlier, make_plan
 from .previous import Previous
-from .report import AssetReport, Progress, Report
+from .report import AssetReport, Meter, Progress, Report
 from .settings import Settings
 from .sources import Source
 from .verification import verify_asset

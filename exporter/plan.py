@@ -1,22 +1,22 @@
 """How an asset is to be written: modes, item kinds and the node tree."""
 
-import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.affine import TO_GLTF, translation
 from ..core.arrays import Floats
 from ..core.problem import Problem
 from ..formats.index import ClipMode
 from ..scene.measured import Survey
+from .digest import digest_of
 from .equipment import ItemPlan, likely_slots, parts_of, plan_items
 from .facts import MOTION_KINDS, Facts, motion_facts
 from .footage import Footage, fall_problems
 from .loads import Loads, measure_loads
 from .movers import Movers
 from .settings import Settings
-from .space import TO_GLTF, translation
 from .tree import SHAPE_KINDS, Tree, shape_facts
 
 
@@ -95,10 +95,6 @@ def make_plan(footage: Footage, settings: Settings, clips: Iterable[str], earlie
         digest,
         tuple(problems),
     )
-
-
-def digest_of(*values: object) -> str:
-    return hashlib.sha256(ascii(values).encode()).hexdigest()[:24]
 
 
 def _model_mode(footage: Footage, facts: Facts, settings: Settings) -> tuple[ClipMode, str]:

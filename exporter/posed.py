@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ..core.affine import gaps, inverse, lengths
 from ..core.arrays import Floats
 from ..core.pose import Pose
 from ..formats.index import RootMotion
@@ -12,7 +13,6 @@ from ..scene.measured import Anchor, Motion
 from .plan import Plan
 from .root_motion import ground_path
 from .settings import Settings
-from .space import gaps, inverse, lengths
 
 
 @dataclass(frozen=True, eq=False)

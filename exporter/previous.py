@@ -11,7 +11,6 @@ from ..formats.records import to_json
 from .folder import ActorFolder
 from .notes import NotedClip, Notes, notes_of
 from .sources import Source
-from .summary import files_of
 
 
 @dataclass(frozen=True)
@@ -48,10 +47,10 @@ class Previous:
         return all(self.notes.files.get(name, "") == self.folder.digest(name) for name in files)
 
     def is_whole(self, clip: str) -> bool:
-        return clip in self.index.clips and self.is_intact(files_of(self.index, clip))
+        return clip in self.index.clips and self.is_intact(self.index.files_of(clip))
 
     def is_present(self, clip: str) -> bool:
-        return all(self.folder.path_of(name).is_file() for name in files_of(self.index, clip))
+        return all(self.folder.path_of(name).is_file() for name in self.index.files_of(clip))
 
     def noted(self, clip: str) -> NotedClip:
         """For a clip that stays. Its entry may be what was edited, and must not pass for baked under a new seal."""

@@ -7,12 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ..core.affine import determinant, transformed, turned_normals
 from ..core.arrays import Bools, Floats, Ints
-from ..core.deform import transformed
 from ..core.model import Mesh, Primitive
-from ..core.pose import determinant
 from ..scene.measured import Influences, Part, Surface
-from .space import turned_normals
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 

@@ -8,14 +8,13 @@ from typing import IO, NamedTuple
 
 import numpy as np
 
+from ..core.affine import inverse, transformed, turned_normals
 from ..core.arrays import Floats, Ints
-from ..core.deform import transformed
 from ..core.problem import KitbakeError
 from ..scene.measured import Motion, Part, Shape
 from .footage import Footage
 from .models import Models
 from .primitives import Layout, lay_out
-from .space import inverse, turned_normals
 
 
 class Frame(NamedTuple):

@@ -5,13 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from ..core import quaternion
+from ..core.affine import gaps, inverse
 from ..core.arrays import Bools, Floats
 from ..core.clip import TRANSFORM_PATHS, Clip, Track
 from ..core.model import Model
 from .reduce import reduce_poses
-from .space import gaps, inverse
-from .stored_tree import StoredTree
-from .tree import Tree
+from .tree import StoredTree, Tree
 
 _BUDGET = 0.05  # The share of the tolerance that keying a track anew may cost.
 _JUMP = 1e-4  # Seconds before a step.

@@ -3,12 +3,11 @@
 import numpy as np
 
 from ..core import quaternion
+from ..core.affine import inverse, lengths, transformed, translation
 from ..core.arrays import Floats
-from ..core.deform import transformed
 from ..core.pose import Pose
 from ..formats.index import RootMotion
 from .loads import Loads
-from .space import inverse, lengths, translation
 from .tree import Link
 
 _UP = np.array([0.0, 1.0, 0.0])

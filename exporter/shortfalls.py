@@ -13,7 +13,7 @@ from .footage import Footage
 from .plan import Plan
 from .previous import Previous
 from .sources import named
-from .stored_tree import StoredTree
+from .tree import StoredTree
 
 
 def left_out(asset: Asset, guest: Asset, index: Index) -> Iterator[Problem]:

@@ -10,10 +10,9 @@ from ..formats.index import ClipMode, Index
 from ..scene.dependencies import animation_of
 from ..scene.library import Asset, Binding, Take
 from ..scene.names import name_of
-from .check import Miss
 from .notes import ClipNotes, Notes
 from .plan import Plan
-from .report import AssetReport, ClipReport, ItemReport
+from .report import AssetReport, ClipReport, ItemReport, Miss, in_mm
 
 
 def planned(asset: Asset, plan: Plan) -> AssetReport:
@@ -39,7 +38,7 @@ def written(
     for take in (take for take in asset.takes if take.name in clips and take.name in index.clips):
         entry, misses = index.clips[take.name], notes.clips.get(take.name, ClipNotes()).misses
         report = replace(_clip(take, entry.mode), frames=entry.frames, baked=take.name in baked)
-        reports.append(measured(replace(report, bytes=sum(map(sizes.__getitem__, files_of(index, take.name)))), misses))
+        reports.append(measured(replace(report, bytes=sum(map(sizes.__getitem__, index.files_of(take.name)))), misses))
     rules = {item.name: item.rule for item in asset.items}
     return AssetReport(
         asset.name,
@@ -63,18 +62,6 @@ def measured(report: ClipReport, misses: Iterable[Miss]) -> ClipReport:
     if worst is None:
         return replace(report, error_mm=None)
     return replace(report, error_mm=worst.mm, worst_mesh=worst.mesh, worst_frame=worst.frame)
-
-
-def files_of(index: Index, clip: str) -> list[str]:
-    """The clip's own file, and those of items."""
-    return [
-        index.clips[clip].file,
-        *(item.clips[clip] for item in index.items.values() if item.clips and clip in item.clips),
-    ]
-
-
-def in_mm(metres: float) -> float:
-    return float(f"{metres * 1000:.4g}")
 
 
 def miss_problems(asset: str, misses: Mapping[str, Iterable[Miss]]) -> list[Problem]:

@@ -13,12 +13,15 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core import quaternion
-from ..core.affine import compose, select
-from ..core.arrays import Floats, Ints
-from ..core.pose import Pose, determinant, nearest_rotation
+from ..core.affine import compose, determinant, gram, inverse, is_singular, lengths, nearest_rotation, select, stretch
+from ..core.arrays import Bools, Floats, Ints
+from ..core.model import Model
+from ..core.pose import Pose
+from ..core.problem import KitbakeError
 from ..core.skeleton import Skeleton
 from .node_names import NodeNames
-from .space import gram, inverse, is_singular, lengths, nearest_valid
+
+StoredLink = tuple[str, str, int, int, float]  # Label, name, parent, number of nodes, reach.
 
 ROOT = "root:"
 SHAPE_KINDS = ("scaled", "skewed", "shears")
@@ -213,3 +216,49 @@ def _tidied(pose: Pose) -> Pose:
     translation = np.where(np.abs(pose.translation) < 1e-8, 0, pose.translation)
     rotation = quaternion.normalize(np.where(np.abs(pose.rotation) < 2e-7, 0, pose.rotation))
     return Pose(translation, rotation, np.where(np.abs(pose.scale - 1) < 3e-6, 1, pose.scale))
+
+
+class StoredTree:
+    def __init__(self, stored: Sequence[StoredLink], digest: str) -> None:
+        self.digest = digest
+        self.links = tuple(Link(*link[:3]) for link in stored)
+        self.number = {link.label: number for number, link in enumerate(self.links)}
+        self.reach: Floats = np.array([link[4] for link in stored], float)
+        counts = np.array([link[3] for link in stored], int)
+        self.inner: Ints = np.cumsum(counts) - 1
+        self.link_of: Ints = np.repeat(np.arange(len(counts)), counts)
+
+    def rest_worlds(self, skeleton: Skeleton) -> Floats:
+        return skeleton.model_matrices(skeleton.rest)[self.inner]
+
+    def nodes_in(self, tree: Tree) -> dict[int, int]:
+        """From the node of each link to that of the same link in `tree`."""
+        pairs = zip(self.links, self.inner.tolist(), strict=True)
+        return {node: tree.node(link.label) for link, node in pairs if link.label in tree.number}
+
+    def require(self, file: Model, name: str, *, with_clip: bool = False) -> None:
+        fits = file.extras.get("tree") == self.digest and 0 < len(self.link_of) <= len(file.skeleton.names)
+        if not fits or (with_clip and not file.clips):
+            raise KitbakeError("cannot-convert", name, "It does not match the index.", "Export it again.")
+
+
+def stored_links(tree: Tree, reach: Floats) -> tuple[StoredLink, ...]:
+    counts = (tree.inner - tree.outer + 1).tolist()
+    rows = zip(tree.links, counts, reach.tolist(), strict=True)
+    return tuple((link.label, link.name, link.parent, count, float(f"{far:.4g}")) for link, count, far in rows)
+
+
+def reach_on(labels: Container[str], links: Sequence[Link], rests: Floats, reach: Floats) -> dict[str, float]:
+    """The reach of the links among `labels`, once each of the others has passed its own on to its parent."""
+    reach = reach.copy()
+    for number, link in reversed(list(enumerate(links))):
+        if link.label not in labels and link.parent >= 0 and reach[number]:
+            local = inverse(rests[link.parent]) @ rests[number]
+            reach[link.parent] = max(reach[link.parent], lengths(local[:3, 3]) + stretch(local) * reach[number])
+    return {link.label: far for link, far in zip(links, reach.tolist(), strict=True) if link.label in labels}
+
+
+def nearest_valid(valid: Bools) -> Ints:
+    """For each place, the nearest one that is valid. At least one has to be."""
+    found = np.flatnonzero(valid)
+    return found[np.searchsorted((found[1:] + found[:-1]) / 2, np.arange(len(valid)))]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ..core.deform import transformed
+from ..core.affine import transformed
 from ..core.model import Model
 from ..core.problem import KitbakeError, Problem, some
 from ..formats.gltf_read import read_model
@@ -18,18 +18,17 @@ from ..scene.library import Asset, Take
 from ..scene.measured import Part
 from ..scene.stage import staged
 from .changes import read_inputs
-from .check import Check, Miss, mesh_gap
+from .check import Check, mesh_gap
 from .folder import file_digest
 from .footage import Footage
 from .guest import align
-from .meter import Meter
 from .models import Models
 from .notes import ClipNotes, notes_of
 from .plan import Earlier, make_plan
 from .played import Played
 from .posed import pose_take
-from .report import AssetReport
-from .summary import files_of, in_mm, measured, miss_problems, written
+from .report import AssetReport, Meter, Miss, in_mm
+from .summary import measured, miss_problems, written
 
 _ALTERED = "a change to the files or to the .blend since the export"
 _AGAIN = "Export it again."
@@ -68,7 +67,7 @@ def verify_asset(
         for clip in clips:
             told = notes.clips.get(clip, ClipNotes())
             is_as_exported = told.inputs == inputs.clips[clip] != ""
-            is_as_exported &= altered.isdisjoint((*models_files, *files_of(index, clip)))
+            is_as_exported &= altered.isdisjoint((*models_files, *index.files_of(clip)))
             try:
                 problems += _wrong_length(asset.name, footage.takes[clip], index, plan.survey.fps)
                 found = _misses(footage, models, clip, index, read)

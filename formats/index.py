@@ -83,6 +83,11 @@ class Index:
     extras: dict[str, Any] | None = None
     build: dict[str, Any] | None = None  # The exporter's own notes.
 
+    def files_of(self, clip: str) -> list[str]:
+        """Return the clip's own file, then those that items have for it."""
+        of_items = (item.clips[clip] for item in self.items.values() if item.clips and clip in item.clips)
+        return [self.clips[clip].file, *of_items]
+
     def files(self) -> list[str]:
         """Every file that belongs to the actor, but for the index itself."""
         names = [self.model, *(clip.file for clip in self.clips.values())]
@@ -149,3 +154,12 @@ def read_index(path: Path) -> Index:
         if clip.fps <= 0 or clip.duration < 0:
             raise KitbakeError("bad-index", str(path), f"Clip '{name}' has no valid fps or duration.", again)
     return index
+
+
+def index_paths(folder: Path) -> list[Path]:
+    """A folder's indexes. The one named as the folder comes first, before any copy."""
+    try:
+        found = [p for p in folder.iterdir() if p.name.lower().endswith(SUFFIX) and p.name[0] != "." and p.is_file()]
+    except OSError:
+        return []
+    return sorted(found, key=lambda path: (path.name != folder.name + SUFFIX, len(path.name), path.name))

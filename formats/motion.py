@@ -7,10 +7,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..core import quaternion
+from ..core.affine import determinant
 from ..core.arrays import Floats
 from ..core.clip import TRANSFORM_PATHS, Clip, Track
 from ..core.model import Model, Skin
-from ..core.pose import Pose, determinant
+from ..core.pose import Pose
 from ..core.problem import KitbakeError
 from ..core.skeleton import Skeleton
 from .gltf_nodes import UniqueNames

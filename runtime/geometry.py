@@ -6,10 +6,10 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ..core import deform
+from ..core import affine, deform
+from ..core.affine import determinant
 from ..core.arrays import Floats, Ints
 from ..core.model import Mesh, Primitive
-from ..core.pose import determinant
 
 _IDENTITY = np.eye(4)[:3]
 _palettes: "WeakKeyDictionary[Primitive, tuple[Primitive, Ints]]" = WeakKeyDictionary()
@@ -66,7 +66,7 @@ def _morphed(base: Floats, targets: Floats | None, weights: Floats) -> Floats:
 def _moved(primitive: Primitive, matrices: Floats, points: Floats) -> Floats:
     if matrices.ndim == 2:
         still = np.array_equal(matrices[:3], _IDENTITY)
-        return points if still else deform.transformed(matrices.astype(np.float32), points)
+        return points if still else affine.transformed(matrices.astype(np.float32), points)
     palette, entries = _palette(primitive)
     mixed = deform.vertex_matrices(palette, matrices).take(entries, axis=0)
     result = np.einsum("vij,vj->vi", mixed[:, :, :3], points)
@@ -105,8 +105,8 @@ def carried(posed: Posed, matrix: Floats) -> Posed:
     points, directions = matrix.astype(np.float32), _for_normals(matrix).astype(np.float32)
     return replace(
         posed,
-        positions=[deform.transformed(points, positions) for positions in posed.positions],
-        normals=[None if normals is None else deform.transformed(directions, normals) for normals in posed.normals],
+        positions=[affine.transformed(points, positions) for positions in posed.positions],
+        normals=[None if normals is None else affine.transformed(directions, normals) for normals in posed.normals],
     )
 
 

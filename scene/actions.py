@@ -13,8 +13,7 @@ from . import versions
 from .curves import takes_effect
 from .dependencies import animation_of
 from .extras import extras_of
-from .find_links import sort_key
-from .names import name_of, text_of
+from .names import name_of, sort_key, text_of
 
 _NAMED = re.compile(r'(pose\.bones|key_blocks)\["((?:[^"\\]|\\.)*)"\]')
 _ANIMATED_KINDS = (

@@ -10,7 +10,7 @@ from bpy.types import ID, Action, Collection, Object, Scene
 
 from .dependencies import users_by_datablock
 from .modifiers import is_simulation, metaball_family
-from .names import name_of, text_of
+from .names import name_of, sort_key, text_of
 
 _CARRYING = {"CHILD_OF", "COPY_TRANSFORMS", "ARMATURE"}
 _MAKING_FACES = {"NODES", "SKIN", "SCREW", "MESH_SEQUENCE_CACHE", "OCEAN", "VOLUME_TO_MESH", "PARTICLE_INSTANCE"}
@@ -118,11 +118,6 @@ class Links:
             instanced = ob.instance_collection if ob.type == "EMPTY" and ob.instance_type == "COLLECTION" else None
             self._has_geometry[ob] = any(map(self.has_geometry, instanced.all_objects)) if instanced else _has_faces(ob)
         return self._has_geometry[ob]
-
-
-def sort_key(datablock: ID) -> tuple[str, str, str]:
-    """The same order in every run, local data first among namesakes."""
-    return name_of(datablock), name_of(datablock.library) if datablock.library else "", datablock.id_type
 
 
 def armatures_of(ob: Object) -> list[Object]:

@@ -4,9 +4,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..core.affine import compose
+from ..core.affine import compose, determinant
 from ..core.arrays import Floats
-from ..core.pose import determinant
 
 _SCALE_MODES = ("FULL", "FIX_SHEAR", "ALIGNED", "AVERAGE", "NONE", "NONE_LEGACY")
 _THIN = 1e-2  # Axes that enclose less of their box than this leave the result to Blender's rounding.

@@ -24,3 +24,8 @@ def name_of(owner: Any) -> str:
 def unique_name(name: str, taken: Container[str]) -> str:
     numbered = (f"{name}_{number}" for number in count(2))
     return next(candidate for candidate in chain([name], numbered) if candidate not in taken)
+
+
+def sort_key(datablock: Any) -> tuple[str, str, str]:
+    """The same order in every run, local data first among namesakes."""
+    return name_of(datablock), name_of(datablock.library) if datablock.library else "", datablock.id_type

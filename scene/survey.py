@@ -8,8 +8,8 @@ import numpy as np
 from bpy.types import Depsgraph, Material, Object
 from mathutils import Vector
 
+from ..core.affine import determinant
 from ..core.arrays import Floats
-from ..core.pose import determinant
 from ..core.problem import Problem, some
 from . import geometry
 from .cast import Cast

@@ -3,9 +3,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from kitbake.core.affine import determinant, nearest_rotation
 from kitbake.core.deform import posed_positions
 from kitbake.core.model import Mesh, Primitive, Skin
-from kitbake.core.pose import Pose, determinant, nearest_rotation
+from kitbake.core.pose import Pose
 from kitbake.core.skeleton import Skeleton
 from support.rotations import QUATERNIONS, VECTORS, matrix_of
 
