@@ -32,7 +32,7 @@ def _run() -> None:
         sys.exit(f"Kitbake needs Blender 4.2 or later, and this is {bpy.app.version_string}.")
     words = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else [] if bpy else sys.argv[1:]
     if words[:1] == ["--serve"]:
-        importlib.import_module(f"{_package()}.exporter.serve").serve(*words[1:])
+        importlib.import_module(f"{_package()}.exporter.jobs.worker_main").serve(*words[1:])
     importlib.import_module(f"{_package()}.cli").console(["export", *words])
 
 

@@ -18,14 +18,14 @@ import bpy
 import numpy as np
 
 from export import quiet, run_and_exit
-from kitbake.exporter.clouds import cloud_gap
+from kitbake.exporter.check.hausdorff import cloud_gap
 from kitbake.exporter.pipeline import export, verify
 from kitbake.exporter.settings import Settings
-from kitbake.scene.find import find_library
-from kitbake.scene.journal import Journal
-from kitbake.scene.library import Asset, Take
-from kitbake.scene.stage import apply_take
-from kitbake.scene.stored import read_choices
+from kitbake.scene.assets import Asset, Take
+from kitbake.scene.blender.undo_log import Journal
+from kitbake.scene.discovery.find_assets import find_library
+from kitbake.scene.staging.stage import apply_take
+from kitbake.scene.storage.read_choices import read_choices
 
 sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
 from support.three import Frame, play, play_file, read_index

@@ -11,13 +11,13 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..core.problem import KitbakeError, printable
-from ..exporter.chatter import Chatter, overheard
-from ..exporter.inputs import Input
-from ..exporter.jobs import Command, Job, Outcome, encode, failure
+from ..exporter.jobs.blender_log import Chatter, overheard
+from ..exporter.jobs.blender_process import running_blender
+from ..exporter.jobs.find_blends import Input
+from ..exporter.jobs.job import Command, Job, Outcome, encode, failure
+from ..exporter.jobs.pool import Pool, Runner
 from ..exporter.report import Report
-from ..exporter.runners import Pool, Runner
-from ..exporter.worker import running_blender
-from ..formats.blend import check_blend
+from ..formats.blend_header import check_blend
 from .options import read_settings
 from .progress import ProgressBar
 from .show import is_off, problem_line
@@ -104,7 +104,7 @@ class Batch:
         given = self._arguments
         if self._runner is None:
             if given.scheduler:
-                from ..exporter.cluster import Cluster
+                from ..exporter.jobs.dask_cluster import Cluster
 
                 self._runner = Cluster(given.scheduler, given.blender, timeout=given.timeout, verbose=given.verbose)
             else:
@@ -131,7 +131,7 @@ class Batch:
 
 
 def _run_here(job: Job, bar: ProgressBar, verbose: bool) -> Outcome:
-    from ..exporter.serve import run_job
+    from ..exporter.jobs.worker_main import run_job
 
     chatter = Chatter(echo=verbose)
     with overheard(chatter) as terminal:

@@ -8,7 +8,7 @@ from ..core.problem import KitbakeError
 from . import options
 
 if TYPE_CHECKING:
-    from ..exporter.inputs import Inputs
+    from ..exporter.jobs.find_blends import Inputs
     from .batches import Batch
 
 
@@ -25,7 +25,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..exporter.inputs import Inputs
+    from ..exporter.jobs.find_blends import Inputs
     from .batches import Batch
     from .show import export_summary
 
@@ -38,7 +38,7 @@ def run(arguments: argparse.Namespace) -> int:
 
 
 def _watch(batch: "Batch", inputs: "Inputs") -> int:
-    from ..exporter.watch import Watcher
+    from ..exporter.jobs.watch import Watcher
 
     watcher, due = Watcher(inputs.find), inputs.find()
     while True:

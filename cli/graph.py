@@ -9,12 +9,12 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..core.problem import KitbakeError, Problem, printable
-from ..formats.graph import SCHEMA, Graph
-from ..formats.output import write_files
+from ..formats.file_io import write_files
+from ..formats.graph.model import SCHEMA, Graph
 from .show import counted
 
 if TYPE_CHECKING:
-    from ..formats.graph_read import ActorNames
+    from ..formats.graph.read import ActorNames
 
 PICTURES = (".svg", ".png", ".pdf")
 TEXTS = (".dot", ".gv")
@@ -63,7 +63,7 @@ def _check(arguments: argparse.Namespace) -> int:
 
 def _draw(arguments: argparse.Namespace) -> int:
     """Write a picture with Graphviz, or DOT text where that is absent."""
-    from ..formats.graph_dot import encode_dot
+    from ..formats.graph.write_dot import encode_dot
 
     if arguments.output and arguments.output.suffix.lower() not in PICTURES + TEXTS:
         remedy = f"End its name in one of: {', '.join(PICTURES + TEXTS)}."
@@ -101,8 +101,8 @@ def _rendered(dot: str, text: bytes, output: Path) -> bytes:
 
 def _init(arguments: argparse.Namespace) -> int:
     """Write a first graph from an actor's clips, with the schema beside it."""
-    from ..formats.graph_draft import can_name, draft_graph
-    from ..runtime.kit import load_kit
+    from ..formats.graph.template import can_name, draft_graph
+    from ..runtime.actor_files import load_kit
 
     kit = load_kit(arguments.actor)
     clips = {name: entry for name, entry in kit.entries.items() if can_name(name)}
@@ -130,15 +130,15 @@ def _schema(_: argparse.Namespace) -> int:
 
 
 def _actor_names(path: Path | None) -> "ActorNames | None":
-    from ..formats.graph_read import ActorNames
-    from ..runtime.kit import load_kit
+    from ..formats.graph.read import ActorNames
+    from ..runtime.actor_files import load_kit
 
     kit = load_kit(path) if path else None
     return ActorNames(kit.entries, kit.joints.nodes) if kit else None
 
 
 def _read(path: Path, actor: "ActorNames | None") -> tuple[Graph | None, list[Problem]]:
-    from ..formats.graph_read import read_graph
+    from ..formats.graph.read import read_graph
 
     graph, problems = read_graph(path, actor)
     for problem in problems:

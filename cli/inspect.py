@@ -20,7 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..formats.summary import summary_of
+    from ..formats.inspecting import summary_of
 
     problems: list[Problem] = []
     try:

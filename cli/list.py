@@ -13,7 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..exporter.inputs import Inputs
+    from ..exporter.jobs.find_blends import Inputs
     from .batches import Batch
     from .show import listing
 

@@ -74,7 +74,7 @@ def _check(arguments: argparse.Namespace) -> None:
 
 def _preview(arguments: argparse.Namespace) -> "Preview":
     from ..player.preview import Preview
-    from ..runtime.errors import unknown
+    from ..runtime.arguments import unknown
 
     preview = Preview(arguments.actor, arguments.graph)
     actions = preview.graph.actions if preview.graph else ()

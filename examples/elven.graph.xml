@@ -1,7 +1,7 @@
 <?xml version="1.0" encoding="UTF-8"?>
 <!-- For the actor that elf.py builds. -->
 <animationGraph initialState="idle"
-    xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:noNamespaceSchemaLocation="../formats/graph.xsd">
+    xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:noNamespaceSchemaLocation="../formats/graph/graph.xsd">
   <!-- Metres a second. -->
   <parameter name="speed" default="1" min="1" max="4"/>
 

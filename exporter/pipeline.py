@@ -8,28 +8,28 @@ from pathlib import Path
 
 from ..core.problem import KitbakeError, Problem, some
 from ..formats.index import index_paths, read_index
-from ..scene import health
-from ..scene.channels import Keyed
-from ..scene.dependencies import Dependencies
-from ..scene.files import open_path
-from ..scene.find import find_library
-from ..scene.library import Asset, Library
-from ..scene.stage import object_mode, staged
-from ..scene.stored import read_choices
-from . import summary
-from .actor import ActorExport
-from .filenames import folder_names
-from .folder import ActorFolder, sweep
-from .footage import Footage
-from .guest import as_guest, has_added, takes_over
-from .joining import Addition
-from .notes import notes_of
-from .plan import Earlier, make_plan
-from .previous import Previous
+from ..scene.animation.keyed_channels import Keyed
+from ..scene.assets import Asset, Library
+from ..scene.blender.blend_file import open_path
+from ..scene.blender.dependencies import Dependencies
+from ..scene.diagnostics import rig_warnings as health
+from ..scene.discovery.find_assets import find_library
+from ..scene.staging.stage import object_mode, staged
+from ..scene.storage.read_choices import read_choices
+from . import make_report as summary
+from .add_clips import Addition
+from .cache.build_record import notes_of
+from .cache.previous_export import Previous
+from .cache.source_file import Source
+from .export_actor import ActorExport
+from .multi_file.match_rig import as_guest, has_added, takes_over
+from .output.actor_folder import ActorFolder, sweep
+from .output.file_names import folder_names
+from .plan.plan import Earlier, make_plan
+from .plan.sampled_asset import Footage
 from .report import AssetReport, Meter, Progress, Report
 from .settings import Settings
-from .sources import Source
-from .verification import verify_asset
+from .verify_actor import verify_asset
 
 _Outcome = tuple[AssetReport | None, Iterable[Problem]]
 _Work = Callable[[Library, Asset, list[str], Dependencies, Meter], _Outcome]

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .converting import Converted, convert
-    from .merging import Merged, MergedClip, merge
+    from .merging.merge import Merged, MergedClip, merge
 
 __all__ = ["Converted", "Merged", "MergedClip", "convert", "merge"]
 
@@ -13,6 +13,7 @@ def __getattr__(name: str) -> Any:
     # On first use, so that reading an index does not wait for numpy.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
-    from . import converting, merging
+    from . import converting
+    from .merging import merge as merging
 
     return getattr(converting if hasattr(converting, name) else merging, name)

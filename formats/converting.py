@@ -10,15 +10,15 @@ import numpy as np
 from ..core.clip import TRANSFORM_PATHS, Clip
 from ..core.model import Model
 from ..core.problem import KitbakeError, Problem, some
-from .gltf_file import GltfFile
-from .gltf_read import decode_model
-from .gltf_write import encode_glb
-from .htr_read import is_htr, read_htr
-from .htr_write import encode_htr, segment_names
-from .merge_inputs import index_beside
-from .motion import MAX_FPS, MIN_FPS, Motion, capture_of, clip_file_of, motion_of, segment_nodes
-from .output import write_files
-from .timeline import REST, frame_rate_of
+from .file_io import write_files
+from .gltf.container import GltfFile
+from .gltf.read import decode_model
+from .gltf.write import encode_glb
+from .merging.concatenate import REST, frame_rate_of
+from .merging.inputs import index_beside
+from .mocap.capture import MAX_FPS, MIN_FPS, Motion, capture_of, clip_file_of, motion_of, segment_nodes
+from .mocap.htr_read import is_htr, read_htr
+from .mocap.htr_write import encode_htr, segment_names
 
 
 @dataclass(frozen=True)

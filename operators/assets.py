@@ -4,8 +4,8 @@ from typing import Any
 
 from bpy.props import BoolProperty
 
-from ..scene import edit_assets
-from ..scene.scan import Scan
+from ..scene.edit import assets as edit_assets
+from ..scene.edit.session import Scan
 from . import state
 from .base import Edit, OnAsset, Operator, mode_choice, named, tooltip, why_not_editable
 from .picking import bone_in, object_in, why_no_bone

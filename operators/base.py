@@ -6,8 +6,8 @@ import bpy
 from bpy.props import EnumProperty, StringProperty
 
 from ..core.problem import KitbakeError, printable
-from ..scene.library import Asset, Item, Take
-from ..scene.scan import Scan, pick
+from ..scene.assets import Asset, Item, Take
+from ..scene.edit.session import Scan, pick
 from . import state
 from .options import choice_items
 

@@ -6,11 +6,14 @@ import bpy
 from bpy.props import BoolProperty, FloatProperty
 
 from ..core.problem import KitbakeError, printable
-from ..scene import bindable, edit_clips, preview, versions
-from ..scene.library import Asset, Take
-from ..scene.names import name_of
-from ..scene.scan import Scan, datablock_named, pick
-from ..scene.store import full_name
+from ..scene.assets import Asset, Take
+from ..scene.blender import versions
+from ..scene.blender.text import name_of
+from ..scene.edit import binding_targets as bindable
+from ..scene.edit import clips as edit_clips
+from ..scene.edit import preview
+from ..scene.edit.session import Scan, datablock_named, pick
+from ..scene.storage.records import full_name
 from . import state
 from .base import DEFAULT, Edit, OnAsset, OnClip, choice, mode_choice, named, text, tooltip, why_no_clip
 

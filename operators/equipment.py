@@ -5,11 +5,12 @@ from typing import Any
 from bpy.props import BoolProperty
 
 from ..core.problem import KitbakeError
-from ..scene import attach, edit_equipment
-from ..scene.library import Asset, Item, Slot
-from ..scene.names import name_of, text_of
-from ..scene.scan import Scan, pick
-from ..scene.store import full_name
+from ..scene.assets import Asset, Item, Slot
+from ..scene.blender.text import name_of, text_of
+from ..scene.edit import attach
+from ..scene.edit import equipment as edit_equipment
+from ..scene.edit.session import Scan, pick
+from ..scene.storage.records import full_name
 from . import state
 from .base import Edit, OnAsset, OnItem, mode_choice, named, text, why_no_item
 from .picking import active_bone, bone_in, object_in, why_no_object

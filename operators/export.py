@@ -13,10 +13,12 @@ from bpy.props import BoolProperty, EnumProperty, StringProperty
 from ..core.problem import KitbakeError, printable
 from ..exporter.report import Report
 from ..exporter.settings import Settings
-from ..scene import files, preview, versions
-from ..scene.journal import put
-from ..scene.library import Asset, Take
-from ..scene.scan import Scan, selected_assets
+from ..scene.assets import Asset, Take
+from ..scene.blender import blend_file as files
+from ..scene.blender import versions
+from ..scene.blender.undo_log import put
+from ..scene.edit import preview
+from ..scene.edit.session import Scan, selected_assets
 from . import state
 from .base import OnAsset, OnClip, Operator, why_no_asset, why_no_objects
 from .export_job import ExportJob

@@ -7,10 +7,10 @@ from pathlib import Path
 import bpy
 
 from ..core.problem import KitbakeError
-from ..exporter.background import BackgroundExport
+from ..exporter.jobs.background_export import BackgroundExport
 from ..exporter.report import Report
 from ..exporter.settings import Settings
-from ..scene import temporary_copy
+from ..scene.edit import save_copy as temporary_copy
 
 
 class ExportJob:

@@ -6,7 +6,8 @@ from typing import Any
 import bpy
 from bpy.app.handlers import persistent
 
-from ..scene import files, preview
+from ..scene.blender import blend_file as files
+from ..scene.edit import preview
 from . import state
 
 _RETRY = 0.3  # Seconds.

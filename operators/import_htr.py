@@ -29,8 +29,8 @@ class IMPORT_ANIM_OT_kitbake_htr(Operator, ImportHelper):  # type: ignore[misc]
         return "The scene is linked from another file" if context.scene.library else ""
 
     def run(self, context: Any) -> None:
-        from ..formats.htr_read import read_htr
-        from ..scene.htr_import import import_motion
+        from ..formats.mocap.htr_read import read_htr
+        from ..scene.edit.import_motion import import_motion
 
         motion, problems = read_htr(Path(bpy.path.abspath(self.filepath)))
         rig = import_motion(motion, context, scale=self.scale)

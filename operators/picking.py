@@ -6,9 +6,9 @@ import bpy
 from bpy.types import Object
 
 from ..core.problem import KitbakeError
-from ..scene.library import Asset
-from ..scene.names import name_of
-from ..scene.scan import datablock_named
+from ..scene.assets import Asset
+from ..scene.blender.text import name_of
+from ..scene.edit.session import datablock_named
 from . import state
 
 

@@ -5,8 +5,9 @@ from typing import Any
 from bpy.props import IntProperty
 
 from ..core.problem import KitbakeError
-from ..scene import preview, spotlight
-from ..scene.scan import Scan
+from ..scene.edit import preview
+from ..scene.edit import show_problem as spotlight
+from ..scene.edit.session import Scan
 from . import state
 from .base import Edit, OnClip, Operator, why_no_clip
 

@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, FloatProperty, StringProperty
 
-from ..scene import versions
+from ..scene.blender import versions
 from . import state
 from .options import LASTING, properties_for
 

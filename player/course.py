@@ -7,8 +7,8 @@ from itertools import accumulate, pairwise
 import numpy as np
 
 from ..core.arrays import Floats
-from ..runtime.ground import Hit
-from ..runtime.tuples import Vector
+from ..runtime.ik.ground_probe import Hit
+from ..runtime.ik.scalar_math import Vector
 
 # Each piece's run and rise, in heights of the actor.
 _STEPS_UP = [(0.0, 0.1), (0.6, 0.0)] * 6

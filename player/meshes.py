@@ -13,7 +13,7 @@ from PIL import Image
 from ..core.arrays import Floats, Ints
 from ..core.model import Primitive, Texture
 from ..runtime import Surface
-from ..runtime.clips import material_value
+from ..runtime.pose.bound_clip import material_value
 
 _BASE = "/pbrMetallicRoughness/"
 _TRANSFORM = f"{_BASE}baseColorTexture/extensions/KHR_texture_transform/"

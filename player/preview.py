@@ -7,10 +7,10 @@ from functools import partial
 from pathlib import Path
 
 from ..core.problem import KitbakeError, Problem, printable
-from ..formats.graph import Graph
+from ..formats.graph.model import Graph
 from ..runtime import Actor
-from ..runtime.errors import unknown
-from ..runtime.kit import load_kit
+from ..runtime.actor_files import load_kit
+from ..runtime.arguments import unknown
 from .changes import Changes
 from .strides import StridingKit
 from .walker import Walker

@@ -9,7 +9,7 @@ from typing import Any
 from PIL import Image
 
 from ..core.problem import KitbakeError, Problem
-from ..formats.output import write_files
+from ..formats.file_io import write_files
 from .display import open_display
 from .hud import Hud
 from .layout import caption, labels

@@ -6,12 +6,12 @@ from functools import cached_property
 import numpy as np
 
 from ..core.arrays import Floats
-from ..runtime.blend import unpack
-from ..runtime.clips import BoundClip
-from ..runtime.kit import Kit
-from ..runtime.legs import Anatomy
-from ..runtime.sampler import sample
-from ..runtime.travel import RootPath
+from ..runtime.actor_files import Kit
+from ..runtime.ik.find_legs import Anatomy
+from ..runtime.pose.blending import unpack
+from ..runtime.pose.bound_clip import BoundClip
+from ..runtime.pose.root_motion import RootPath
+from ..runtime.pose.sampling import sample
 
 _SAMPLES = 61
 _PLANTED = 0.01  # Of the model's height: how far above the floor a planted sole can be.

@@ -4,12 +4,12 @@ from ..core.blend_nodes import Additive, Below, Blend1D, Blend2D, ClipNode, Lerp
 from ..core.pose import Pose
 from ..core.problem import KitbakeError
 from .actor import Actor, Modifier
-from .clips import Event
 from .crowd import Crowd
-from .feet import FootPlacement
-from .ik import ChainIK, LookAt, TwoBoneIK
-from .surfaces import Surface
-from .tree import BlendTree
+from .ik.foot_placement import FootPlacement
+from .ik.solvers import ChainIK, LookAt, TwoBoneIK
+from .mesh.surfaces import Surface
+from .playback.blend_tree import BlendTree
+from .pose.bound_clip import Event
 
 __all__ = [
     "Actor",

@@ -14,15 +14,16 @@ from ..core.pose import Pose
 from ..core.problem import KitbakeError
 from ..core.skeleton import Skeleton
 from ..formats.index import ItemEntry
-from . import blend, recipe
+from .actor_files import Kit, load_kit
 from .animator import Animator
-from .clips import Event
-from .errors import number, unknown
-from .kit import Kit, load_kit
-from .parts import Stance, Worn
-from .recipe import Recipe
-from .sampler import sample
-from .surfaces import Moment, Surface, surfaces
+from .arguments import number, unknown
+from .mesh.parts import Stance, Worn
+from .mesh.surfaces import Moment, Surface, surfaces
+from .pose import blend_expression as recipe
+from .pose import blending as blend
+from .pose.blend_expression import Recipe
+from .pose.bound_clip import Event
+from .pose.sampling import sample
 
 MAX_STEP = 1e9
 

@@ -14,23 +14,23 @@ import numpy as np
 from ..core.arrays import Floats
 from ..core.pose import Pose
 from ..core.problem import KitbakeError, Problem
-from ..formats.graph import Graph
-from ..formats.graph_read import ActorNames, read_graph
+from ..formats.file_io import same_file
+from ..formats.graph.model import Graph
+from ..formats.graph.read import ActorNames, read_graph
 from ..formats.index import ClipEntry
-from ..formats.output import same_file
-from . import blend
-from .clips import BoundClip
-from .errors import number, unknown
-from .graph_player import GraphPlayer
-from .kit import DEFAULT_FPS, Kit
-from .layers import Action, BlendMode
-from .masks import MaskLike
-from .mixer import Mixer
-from .parameters import Parameters
-from .playhead import Playhead, PlayMode
-from .recipe import Fixed, Recipe, Sample
-from .tree import BlendTree
-from .tree_player import Stage, TreePlayer
+from .actor_files import DEFAULT_FPS, Kit
+from .arguments import number, unknown
+from .playback.blend_tree import BlendTree
+from .playback.blend_tree_player import Stage, TreePlayer
+from .playback.layers import Action, BlendMode
+from .playback.mixer import Mixer
+from .playback.parameters import Parameters
+from .playback.playhead import Playhead, PlayMode
+from .playback.state_machine import GraphPlayer
+from .pose import blending as blend
+from .pose.blend_expression import Fixed, Recipe, Sample
+from .pose.bound_clip import BoundClip
+from .pose.masks import MaskLike
 
 
 class Animator:

@@ -7,12 +7,13 @@ import numpy as np
 
 from ..core.arrays import Floats
 from ..core.problem import KitbakeError
-from ..formats.output import same_file
-from . import blend, recipe
+from ..formats.file_io import same_file
 from .actor import MAX_STEP, Actor
-from .clips import Event
-from .errors import number
-from .matrices import Batch
+from .arguments import number
+from .pose import blend_expression as recipe
+from .pose import blending as blend
+from .pose.bound_clip import Event
+from .pose.local_to_model import Batch
 
 # So many nodes at a time make numpy's loops long, and still keep the arrays in the processor's cache.
 _BATCH_NODES = 35_000

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from bpy.types import Action, Object
 
 from ..core.problem import Problem
-from .library import Binding, Mode
+from .assets import Binding, Mode
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,7 +3,7 @@
 from typing import Any
 
 from ..operators import state
-from ..scene.overview import AssetView
+from ..scene.edit.overview import AssetView
 from . import widgets
 from .widgets import AssetPanel, Panel, button, paragraph, sentence
 

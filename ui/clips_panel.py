@@ -7,8 +7,8 @@ import bpy
 from ..exporter.report import ClipReport
 from ..operators import state
 from ..operators.results import size_text
-from ..scene import preview
-from ..scene.overview import ClipView
+from ..scene.edit import preview
+from ..scene.edit.overview import ClipView
 from . import widgets
 from .widgets import AssetPanel, button, dropdown, labelled
 

@@ -6,8 +6,8 @@ import bpy
 
 from ..core.problem import printable
 from ..operators import state
-from ..scene import attach
-from ..scene.overview import ClipView, ItemView
+from ..scene.edit import attach
+from ..scene.edit.overview import ClipView, ItemView
 from . import widgets
 from .widgets import AssetPanel, button, labelled, paragraph, sentence
 

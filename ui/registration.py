@@ -9,7 +9,7 @@ from bpy.props import PointerProperty
 
 from ..operators import assets, clips, equipment, export, handlers, import_htr, previewing, state
 from ..operators.remembered import KITBAKE_PG_scene
-from ..scene import preview
+from ..scene.edit import preview
 from . import assets_panel, clips_panel, equipment_panel, export_panel, menus
 
 _PANELS = (export_panel, assets_panel, clips_panel, equipment_panel)  # From the top down.

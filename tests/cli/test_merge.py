@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from kitbake.cli import main
-from kitbake.formats.gltf_read import read_model
+from kitbake.formats.gltf.read import read_model
 from support import scenes, truth
 from support.distance import distance_mm
 from support.gltf_files import document_of, edit, exported_puppet

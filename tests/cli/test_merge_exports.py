@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from kitbake.formats import convert, merge
-from kitbake.formats.gltf_read import read_model
+from kitbake.formats.gltf.read import read_model
 from support import elven, scenes, truth
 from support.distance import distance_mm
 from support.exports import export_scene

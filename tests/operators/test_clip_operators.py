@@ -2,7 +2,7 @@ import bpy
 import pytest
 
 from kitbake.operators import state
-from kitbake.scene import store
+from kitbake.scene.storage import records as store
 from support.panel import add_aim, asset, library, played, ranges, takes
 from support.scenes import add_action, add_bend, add_box, add_rig, add_tube
 from support.snapshot import changes, snapshot

@@ -10,7 +10,7 @@ from kitbake.exporter.settings import Settings
 from kitbake.operators import state
 from kitbake.operators.export_job import ExportJob
 from kitbake.operators.options import settings_from
-from kitbake.scene import temporary_copy
+from kitbake.scene.edit import save_copy as temporary_copy
 from support.commands import contents, kitbake, wait_for
 from support.panel import add_aim, select
 from support.scenes import add_bend, add_box, add_tube, save

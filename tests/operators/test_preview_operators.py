@@ -6,7 +6,7 @@ import kitbake
 from kitbake.core.problem import Problem
 from kitbake.exporter.report import Report
 from kitbake.operators import state
-from kitbake.scene import preview
+from kitbake.scene.edit import preview
 from support.panel import add_aim, ranges, select, takes
 from support.scenes import save, turn
 from support.snapshot import changes, snapshot

@@ -5,7 +5,7 @@ import pytest
 
 import kitbake
 from kitbake.operators import state
-from kitbake.scene import store
+from kitbake.scene.storage import records as store
 from support.panel import add_aim, asset, items, library, played, ranges, select, takes
 from support.scenes import add_box, add_object, reset, save
 

@@ -12,7 +12,7 @@ from PIL import Image, ImageSequence
 from kitbake.cli import main
 from kitbake.core.clip import Clip
 from kitbake.core.model import Mesh, Model, Primitive, Texture
-from kitbake.formats.gltf_write import encode_glb
+from kitbake.formats.gltf.write import encode_glb
 from support.puppet import build, skeleton, track
 
 pytestmark = pytest.mark.once

@@ -8,7 +8,7 @@ import xmlschema
 
 from kitbake import runtime
 from kitbake.cli import main
-from kitbake.formats.graph import SCHEMA
+from kitbake.formats.graph.model import SCHEMA
 from support.graphs import ROOT, code_blocks
 
 pytestmark = pytest.mark.once

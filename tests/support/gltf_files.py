@@ -10,8 +10,8 @@ from kitbake.core.clip import Clip, Track
 from kitbake.core.model import Mesh, Model, Primitive, Skin, Texture
 from kitbake.core.pose import Pose
 from kitbake.core.skeleton import Skeleton
-from kitbake.formats.gltf_write import encode_glb
-from kitbake.formats.material_sets import BLANK_TEXTURE
+from kitbake.formats.gltf.materials import BLANK_TEXTURE
+from kitbake.formats.gltf.write import encode_glb
 
 from . import puppet
 

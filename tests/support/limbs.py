@@ -9,7 +9,7 @@ from kitbake.core.clip import Clip
 from kitbake.core.model import Mesh, Model, Primitive, Skin
 from kitbake.core.pose import Pose
 from kitbake.core.skeleton import Skeleton
-from kitbake.formats.gltf_write import encode_glb
+from kitbake.formats.gltf.write import encode_glb
 from kitbake.runtime import Actor
 
 _numbers = itertools.count()

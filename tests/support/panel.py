@@ -2,8 +2,8 @@
 
 import bpy
 
-from kitbake.scene.find import find_library
-from kitbake.scene.stored import read_choices
+from kitbake.scene.discovery.find_assets import find_library
+from kitbake.scene.storage.read_choices import read_choices
 
 from .scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube
 

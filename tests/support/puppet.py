@@ -17,7 +17,7 @@ from kitbake.core.clip import Clip, Track
 from kitbake.core.model import Mesh, Model, Primitive, Skin
 from kitbake.core.pose import Pose
 from kitbake.core.skeleton import Skeleton
-from kitbake.formats.gltf_write import encode_glb
+from kitbake.formats.gltf.write import encode_glb
 from kitbake.formats.index import ClipEntry, Event, Index, ItemEntry, RootMotion, SlotEntry, encode_index
 
 ARM, LEAF = "arm_R_1", "arm_R_1_stretch"

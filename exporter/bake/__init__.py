@@ -1,0 +1,1 @@
+"""Turns a plan and samples into the `Model` of each file."""

@@ -1,0 +1,1 @@
+"""Tells what an earlier export has left that is still right."""

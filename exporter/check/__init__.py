@@ -1,0 +1,1 @@
+"""Measures the files against Blender, and names the cause of an error."""

@@ -1,0 +1,1 @@
+"""Runs exports in other processes, in batches and on a cluster."""

@@ -1,0 +1,55 @@
+"""One export that runs while the caller goes on."""
+
+from pathlib import Path
+
+from ...core.problem import KitbakeError, Problem
+from ..report import Report
+from ..settings import Settings
+from .blender_process import Worker
+from .job import Job, Outcome, failure
+
+
+class BackgroundExport:
+    """With no `directory` it only measures, as `kitbake list` does. `blender=None` is the Blender of this process."""
+
+    def __init__(
+        self,
+        blend: Path,
+        directory: Path | None,
+        settings: Settings,
+        *,
+        source: Path | None = None,
+        blender: Path | None = None,
+        run_scripts: bool = False,
+    ) -> None:
+        real = str(source.absolute()) if source else None
+        paths = str(blend.absolute()), str(directory.absolute()) if directory else ""
+        self._job = Job("export" if directory else "list", str(source or blend), *paths, settings, real, run_scripts)
+        self._worker = Worker(blender)
+        self._outcome: Outcome | None = None
+        try:
+            self._worker.start(self._job)
+        except KitbakeError as error:
+            self._outcome = failure(self._job, error.problem)
+
+    @property
+    def progress(self) -> tuple[float, str]:
+        """The share that is done, and what comes next."""
+        return (1.0, "") if self._outcome else self._worker.progress
+
+    def poll(self) -> Report | None:
+        """The report, once the export has ended. Every failure is a problem in it."""
+        try:
+            self._outcome = self._outcome or self._worker.poll()
+        except KitbakeError as error:
+            self._outcome = failure(self._job, error.problem)
+        if self._outcome is None:
+            return None
+        self._worker.stop()
+        return self._outcome.report
+
+    def cancel(self) -> None:
+        """Each actor's folder is left as it was, or wholly exported."""
+        self._worker.stop()
+        problem = Problem("cancelled", self._job.name, "The export was cancelled.", "Export again.", "error")
+        self._outcome = self._outcome or failure(self._job, problem)

@@ -1,0 +1,51 @@
+"""Which files have been saved since they were last exported."""
+
+import os
+import time
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+from .find_blends import Input
+
+POLL_SECONDS = 0.25
+
+Stamps = dict[str, tuple[int, int, int] | None]
+
+
+class Watcher:
+    """A file is due when it is new, or when it or a library or image that it uses has changed and come to rest."""
+
+    def __init__(self, find: Callable[[], list[Input]]) -> None:
+        self._find = find
+        self._exported: dict[Path, Stamps] = {}
+
+    def note_start(self, path: Path) -> None:
+        """Call before the export, so that a save during it is not missed."""
+        self._exported[path] = _stamps(self._exported.get(path, [str(path)]))
+
+    def note_used(self, path: Path, files: Iterable[str]) -> None:
+        self._exported[path] = _stamps(files) | self._exported[path]
+
+    def wait(self) -> list[Input]:
+        earlier: dict[Path, Stamps] = {}
+        while True:
+            # Blender moves the old file aside as it saves, so a missing one is no change.
+            present = [entry for entry in self._find() if not entry.problem and _stamp(str(entry.path))]
+            now = {entry.path: _stamps(self._exported.get(entry.path, [str(entry.path)])) for entry in present}
+            changed = [entry for entry in present if now[entry.path] != self._exported.get(entry.path)]
+            if due := [entry for entry in changed if now[entry.path] == earlier.get(entry.path)]:
+                return due
+            earlier = now
+            time.sleep(POLL_SECONDS)
+
+
+def _stamps(files: Iterable[str]) -> Stamps:
+    return {file: _stamp(file) for file in files}
+
+
+def _stamp(file: str) -> tuple[int, int, int] | None:
+    try:
+        status = os.stat(file)  # noqa: PTH116
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino

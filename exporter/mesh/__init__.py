@@ -1,0 +1,1 @@
+"""Turns Blender's meshes and weights into glTF's."""

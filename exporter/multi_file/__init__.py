@@ -1,0 +1,1 @@
+"""Lets several .blend files contribute clips to one actor."""

@@ -1,0 +1,1 @@
+"""Drops the keys and mesh frames that the tolerance lets go."""

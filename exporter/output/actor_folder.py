@@ -1,0 +1,262 @@
+"""An actor's folder, changed as a whole or not at all.
+
+New files gather in a hidden folder. Writing a plan there decides the commit: whoever locks the folder after a killed
+export carries out the plan if there is one, and else throws the files away.
+"""
+
+import contextlib
+import errno
+import hashlib
+import json
+import os
+import shutil
+import struct
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+from urllib.parse import unquote
+
+from ...core.problem import KitbakeError
+from ...formats.index import MAX_BYTES, Index, encode_index, index_paths, read_index
+from ...formats.records import from_json, to_json
+from . import file_lock as lock
+from .file_names import name_key
+
+LOCK = ".kitbake-lock"
+STAGING = ".kitbake-staging"
+_PLAN = ".plan"
+
+
+@dataclass(frozen=True)
+class _Plan:
+    place: tuple[str, ...]  # The index is last.
+    remove: tuple[str, ...]
+    keep: tuple[str, ...]
+
+
+class ActorFolder:
+    """A context manager. It waits `patience` seconds for another export, and calls `waiting` meanwhile."""
+
+    def __init__(self, path: Path, *, patience: float = 600, waiting: Callable[[], None] | None = None) -> None:
+        self.path = path
+        self.previous: Index | None = None
+        self.previous_name: str | None = None  # The file name of that index.
+        self.previous_bytes = b""
+        self._patience, self._waiting = patience, waiting
+        self._staging = path / STAGING
+        self._staged: dict[str, str] = {}  # Name to digest.
+        self._foreign: set[str] = set()
+        self._created = 0  # How many folders, from this one up, did not exist.
+
+    def __enter__(self) -> Self:
+        with _writing(self.path):
+            self._lock = self._acquire()
+            try:
+                _settle(self.path)
+                # For the sweep after a killed export.
+                os.write(self._lock, bytes([min(self._created, 255)]))
+                self._survey()
+            except BaseException:
+                self.__exit__()
+                raise
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        _leave(self.path, self._lock, self._created)
+
+    def foreign_names(self) -> set[str]:
+        """What is in the folder and is not ours to overwrite."""
+        return set(self._foreign)
+
+    def stage(self, name: str, chunks: Sequence[bytes | memoryview]) -> Path:
+        """Write a file that `commit` will put in place, if the index lists it."""
+        if not _is_plain(name):
+            raise ValueError(f"{name!r} is no file name")
+        if name in self._foreign:
+            cause = "Something that Kitbake did not write has this name."
+            raise KitbakeError("cannot-write", str(self.path / name), cause, "Move it away.")
+        self._staged.pop(name, None)
+        digest = hashlib.sha256()
+        with _writing(self.path / name):
+            self._staging.mkdir(exist_ok=True)
+            with (self._staging / name).open("wb") as stream:
+                for chunk in chunks:
+                    stream.write(chunk)
+                    digest.update(chunk)
+        self._staged[name] = digest.hexdigest()[:32]
+        return self._staging / name
+
+    def path_of(self, name: str) -> Path:
+        return (self._staging if name in self._staged else self.path) / name
+
+    def staged_digest(self, name: str) -> str | None:
+        return self._staged.get(name)
+
+    def digest(self, name: str) -> str | None:
+        """A hash of the contents of `path_of(name)`, or None if that cannot be read."""
+        return self._staged.get(name) or file_digest(self.path / name)
+
+    def commit(self, index_name: str, index: Index) -> None:
+        """Put the staged files in place, the index last, and remove those that only the previous index listed."""
+        self.stage(index_name, [encode_index(index)])
+        keep = tuple(dict.fromkeys((*index.files(), index_name)))
+        for name in keep:
+            if not self.path_of(name).is_file():
+                raise KitbakeError("cannot-write", str(self.path / name), "It has vanished.", "Export again.")
+        changed = [n for n in keep if n in self._staged and self._staged[n] != file_digest(self.path / n)]
+        earlier = {*self.previous.files(), self.previous_name or index_name} if self.previous else set()
+        plan = _Plan(tuple(changed), tuple(sorted(earlier - set(keep) - self._foreign)), keep)
+        with _writing(self.path):
+            draft = self._staging / f"{_PLAN}-draft"
+            draft.write_text(json.dumps(to_json(plan)), encoding="ascii")
+            draft.replace(self._staging / _PLAN)
+            _settle(self.path)
+        self._staged.clear()
+
+    def _acquire(self) -> int:
+        deadline = time.monotonic() + self._patience
+        while True:
+            missing = [folder for folder in (self.path, *self.path.parents) if not folder.exists()]
+            self._created = max(self._created, len(missing))
+            try:
+                self.path.mkdir(parents=True, exist_ok=True)
+                if (descriptor := lock.acquire(self.path / LOCK)) is not None:
+                    return descriptor
+            except FileNotFoundError:
+                # An export that gives up removes the empty folders that it made, so try once more.
+                self.path.mkdir(parents=True, exist_ok=True)
+            if time.monotonic() >= deadline:
+                cause = "Another export is writing to this folder."
+                raise KitbakeError("folder-busy", str(self.path), cause, "Wait for it to end, then export again.")
+            if self._waiting:
+                self._waiting()
+            time.sleep(0.05)
+
+    def _survey(self) -> None:
+        ours: set[str] = set()
+        for path in index_paths(self.path):
+            try:
+                self.previous, self.previous_name = read_index(path), path.name
+            except KitbakeError as error:
+                if error.problem.code == "newer-index":
+                    raise
+                ours.add(path.name)
+            else:
+                self.previous_bytes = path.read_bytes()
+                ours.update((path.name, *self.previous.files()))
+                break
+        entries = [path for path in self.path.iterdir() if path.name not in (LOCK, STAGING)]
+        for path in entries:
+            if path.name not in ours and path.suffix == ".glb" and path.is_file():
+                ours.update(_written_by_us(path))
+        self._foreign = {path.name for path in entries if path.name not in ours or path.is_dir()}
+
+
+def sweep(directory: Path) -> None:
+    """Tidy the actors' folders in `directory` after a killed export. Those of running exports are left alone."""
+    with contextlib.suppress(OSError):
+        for folder in sorted(directory.iterdir()):
+            with contextlib.suppress(OSError):
+                if not ((folder / LOCK).exists() or (folder / STAGING).exists()):
+                    continue
+                if (descriptor := lock.acquire(folder / LOCK)) is None:
+                    time.sleep(0.1)  # A killed process takes a moment to let go.
+                    descriptor = lock.acquire(folder / LOCK)
+                if descriptor is not None:
+                    _leave(folder, descriptor, created=sum(os.read(descriptor, 1)))
+
+
+def _leave(folder: Path, descriptor: int, created: int) -> None:
+    try:
+        with contextlib.suppress(OSError):  # A plan that cannot be carried out waits for the next export.
+            _settle(folder)
+    finally:
+        lock.release(folder / LOCK, descriptor)
+    with contextlib.suppress(OSError):
+        for empty in (folder, *folder.parents)[:created]:
+            empty.rmdir()
+
+
+def _settle(folder: Path) -> None:
+    """Finish a commit that was decided, and remove the staging folder. Safe to repeat from any point."""
+    staging = folder / STAGING
+    if not os.path.lexists(staging):
+        return
+    if staging.is_symlink() or not staging.is_dir():
+        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(staging))
+    plan = _read_plan(staging / _PLAN)
+    for name in plan.place:
+        if (staging / name).exists():
+            _replace(staging / name, folder / name)
+    kept = {name_key(name): folder / name for name in plan.keep}
+    for name in plan.remove:
+        old, twin = folder / name, kept.get(name_key(name))
+        with contextlib.suppress(OSError):  # The export is whole even where an old file stays.
+            if twin and twin.exists() and twin.samefile(old):
+                old.replace(twin)  # Only the letter case changed, on a system that ignores it.
+            else:
+                old.unlink()
+    (staging / _PLAN).unlink(missing_ok=True)
+    shutil.rmtree(staging)
+
+
+def _read_plan(path: Path) -> _Plan:
+    with contextlib.suppress(FileNotFoundError, ValueError):
+        plan = from_json(_Plan, json.loads(path.read_bytes()))
+        if all(map(_is_plain, (*plan.place, *plan.remove, *plan.keep))):
+            return plan
+    return _Plan((), (), ())
+
+
+def _replace(source: Path, target: Path) -> None:
+    # Windows refuses while an engine or a virus scanner is reading the target.
+    for _ in range(40 if os.name == "nt" else 0):
+        with contextlib.suppress(PermissionError):
+            source.replace(target)
+            return
+        time.sleep(0.05)
+    source.replace(target)
+
+
+def _is_plain(name: str) -> bool:
+    return name not in ("", ".", "..", _PLAN) and not any(c in name for c in "/\\:\0")
+
+
+def file_digest(path: Path) -> str | None:
+    try:
+        with path.open("rb") as stream:
+            return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
+    except OSError:
+        return None
+
+
+def _written_by_us(path: Path) -> list[str]:
+    """A .glb with our mark, and its textures. Without an index that lists them they are overwritten, never removed."""
+    try:
+        with path.open("rb") as stream:
+            (length,) = struct.unpack("<12xI4x", stream.read(20))
+            document = json.loads(stream.read(min(length, MAX_BYTES)))
+        if "kitbake" in document["asset"]["extras"]:
+            return [path.name, *(unquote(image["uri"]) for image in document.get("images", ()) if "uri" in image)]
+    except (OSError, struct.error, ValueError, LookupError, TypeError, RecursionError):
+        pass
+    return []
+
+
+@contextlib.contextmanager
+def _writing(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            cause, remedy = "The disk is full.", "Free some space, or export to another disk."
+        elif error.errno in (errno.EEXIST, errno.ENOTDIR):
+            path = Path(error.filename or path)
+            path = next((p for p in (path, *path.parents) if os.path.lexists(p)), path)
+            cause, remedy = "A file is in the way of the folder.", "Move it away, or export to another folder."
+        else:
+            cause = f"It cannot be written: {error.strerror or error}."
+            remedy = "Check that you may write there and that no program holds the files, or export to another folder."
+        raise KitbakeError("cannot-write", str(path), cause, remedy) from None

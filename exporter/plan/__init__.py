@@ -1,0 +1,1 @@
+"""Decides modes, item kinds and nodes from what the takes do."""

@@ -1,0 +1,105 @@
+"""The node tree of a glTF file, in the file's own order."""
+
+from collections.abc import Collection, Sequence
+from typing import Any
+
+import numpy as np
+
+from ...core import quaternion
+from ...core.arrays import Floats
+from ...core.pose import Pose
+from .container import GltfFile, index_into, natural
+from .write import Json
+
+_LARGEST = float(np.finfo(np.float32).max)
+
+
+class UniqueNames:
+    """Hands out each name once; a repeat gets `_1`, `_2` and so on."""
+
+    def __init__(self, taken: Sequence[str] = ()) -> None:
+        self._next_suffix = dict.fromkeys(taken, 1)
+
+    def claim(self, wanted: str) -> str:
+        name = wanted
+        while name in self._next_suffix:
+            name = f"{wanted}_{self._next_suffix[wanted]}"
+            self._next_suffix[wanted] += 1
+        self._next_suffix[name] = 1
+        return name
+
+
+def unique_names(entries: Sequence[Json], kind: str, preferred: Collection[int] = ()) -> list[str]:
+    """Of entries with one name the first keeps it, or the first `preferred`. One with none is called by its number."""
+    names = [entry.get("name", "") for entry in entries]
+    if any(type(name) is not str for name in names):
+        raise ValueError(f"a {kind}'s name is no text")
+    unclaimed = set(names) - {""}
+    if len(unclaimed) < len(names):
+        spare = UniqueNames(names)
+        for number, name in sorted(enumerate(names), key=lambda pair: pair[0] not in preferred):
+            if name in unclaimed:
+                unclaimed.remove(name)
+            else:
+                names[number] = spare.claim(name or f"{kind}_{number}")
+    return names
+
+
+def node_names(file: GltfFile) -> list[str]:
+    """Other nodes give way to joints, so that tracks find a bone that shares its name with an object."""
+    joints = {natural(joint) for skin in file.entries("skins") for joint in skin["joints"]}
+    return unique_names(file.entries("nodes"), "node", joints)
+
+
+def node_parents(nodes: Sequence[Json]) -> list[int]:
+    parents = [-1] * len(nodes)
+    for number, node in enumerate(nodes):
+        for listed in node.get("children", ()):
+            child = index_into(nodes, listed, "nodes")
+            if parents[child] >= 0:
+                raise ValueError(f"node {child} has two parents, or is part of a cycle")
+            parents[child] = number
+    return parents
+
+
+def parents_first(parents: Sequence[int]) -> list[int]:
+    """The node numbers in their own order, but for parents that have to move up."""
+    placed: dict[int, None] = {}
+    for node in range(len(parents)):
+        chain: list[int] = []
+        while node >= 0 and node not in placed:
+            chain.append(node)
+            node = parents[node]
+            if len(chain) > len(parents):
+                raise ValueError(f"node {node} is its own ancestor, in a cycle")
+        while chain:
+            placed[chain.pop()] = None
+    return list(placed)
+
+
+def rest_pose(nodes: Sequence[Json]) -> Pose:
+    pose = Pose(
+        number_rows([node.get("translation", (0, 0, 0)) for node in nodes], 3, "a node's translation"),
+        quaternion.normalize(
+            number_rows([node.get("rotation", (0, 0, 0, 1)) for node in nodes], 4, "a node's rotation")
+        ),
+        number_rows([node.get("scale", (1, 1, 1)) for node in nodes], 3, "a node's scale"),
+    )
+    if given := [number for number, node in enumerate(nodes) if "matrix" in node]:
+        matrices = number_rows([nodes[number]["matrix"] for number in given], 16, "a node's matrix")
+        parts = Pose.from_matrices(matrices.reshape(-1, 4, 4).transpose(0, 2, 1))
+        pose.translation[given], pose.rotation[given], pose.scale[given] = (
+            parts.translation,
+            parts.rotation,
+            parts.scale,
+        )
+    return pose
+
+
+def number_rows(rows: list[Any], width: int, what: str) -> Floats:
+    flat = [value for row in rows for value in row]
+    if all(len(row) == width for row in rows) and set(map(type, flat)) <= {int, float}:
+        values = np.array(flat, dtype=float).reshape(len(rows), width)
+        if (np.abs(values) <= _LARGEST).all():
+            return values
+    raise ValueError(f"{what} is not {width} finite numbers")

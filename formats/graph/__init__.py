@@ -1,0 +1,1 @@
+"""Reads, drafts and draws state graph files."""

@@ -1,0 +1,39 @@
+"""A first graph for an actor: a state for each clip, and an action that leads to it from anywhere."""
+
+import re
+from collections.abc import Mapping
+
+from ..gltf.nodes import UniqueNames
+from ..index import ClipEntry
+from .model import ANY_STATE, SCHEMA
+
+_NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")
+_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", '"': "&quot;", "\t": "&#9;", "\n": "&#10;", "\r": "&#13;"})
+_STANDING = re.compile("idle|stand", re.IGNORECASE)
+
+
+def can_name(clip: str) -> bool:
+    return bool(clip) and not _NOT_IN_XML.search(clip)
+
+
+def draft_graph(clips: Mapping[str, ClipEntry]) -> str:
+    """`clips` has at least one name, and only such as `can_name` allows. Those that do not loop lead back to idle."""
+    names = UniqueNames([ANY_STATE])
+    states = {clip: names.claim(clip).translate(_ESCAPES) for clip in clips}
+    idle = min(clips, key=lambda clip: (0, len(clip)) if _STANDING.search(clip) else (1, not clips[clip].loop))
+    lines = [
+        '<?xml version="1.0" encoding="UTF-8"?>',
+        f'<animationGraph initialState="{states[idle]}"',
+        f'    xmlns:xsi="http://www.w3.org/2001/XMLSchema-instance" xsi:noNamespaceSchemaLocation="{SCHEMA.name}">',
+    ]
+    for clip, state in states.items():
+        loop = "true" if clips[clip].loop or clip == idle else "false"
+        lines.append(f'  <state name="{state}"><clip name="{clip.translate(_ESCAPES)}" loop="{loop}"/></state>')
+    lines += ["", f'  <transitions fromState="{ANY_STATE}">']
+    lines += [f'    <transition action="{state}" toState="{state}" blendTime="0.2"/>' for state in states.values()]
+    lines.append("  </transitions>")
+    for clip, state in states.items():
+        if not clips[clip].loop and clip != idle:
+            back = f'    <defaultTransition toState="{states[idle]}" blendTime="0.2"/>'
+            lines += [f'  <transitions fromState="{state}">', back, "  </transitions>"]
+    return "\n".join([*lines, "</animationGraph>", ""])

@@ -1,0 +1,120 @@
+"""A graph file as elements with line numbers, whatever editor saved it."""
+
+import codecs
+import re
+from dataclasses import dataclass, field
+from pathlib import Path
+from xml.parsers import expat
+
+from ...core.problem import KitbakeError
+
+MAX_BYTES = 2 << 20
+MAX_DEPTH = 32
+
+_MARKS = (
+    (codecs.BOM_UTF32_LE, "utf-32"),
+    (codecs.BOM_UTF32_BE, "utf-32"),
+    (codecs.BOM_UTF16_LE, "utf-16"),
+    (codecs.BOM_UTF16_BE, "utf-16"),
+)
+_DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*\?>")
+_ENCODING = re.compile(rb"""\A\s*<\?xml\s[^>]*encoding\s*=\s*["']([\w.-]{1,40})""")
+
+
+@dataclass(eq=False)
+class Element:
+    tag: str
+    attributes: dict[str, str]
+    line: int
+    attribute_lines: dict[str, int] = field(default_factory=dict)
+    children: list["Element"] = field(default_factory=list)
+    text_line: int = 0  # Where it first holds text, which no element may.
+
+    def all(self, *tags: str) -> list["Element"]:
+        return [child for child in self.children if child.tag in tags]
+
+
+def read_elements(path: Path) -> Element:
+    try:
+        with path.open("rb") as stream:
+            data = stream.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise KitbakeError("no-file", str(path), f"It cannot be read: {error.strerror}.", "Check the path.") from None
+    if len(data) > MAX_BYTES:
+        cause = f"The file is larger than {MAX_BYTES >> 20} MB."
+        raise KitbakeError("graph-limit", f"{path}:1", cause, "Share transitions through sets.")
+    # The declaration has done its work. Without it, blank lines may come first and its encoding may be out of date.
+    text = _DECLARATION.sub(lambda match: re.sub(r"[^\r\n]", "", match[0]), _decode(data).lstrip("\ufeff"))
+    if not text.strip():
+        raise KitbakeError("bad-xml", f"{path}:1", "It is empty.", "Start a graph with `kitbake graph init`.")
+    return _Parser(path, text.encode("utf-8", "replace")).parse()
+
+
+def _decode(data: bytes) -> str:
+    for mark, encoding in _MARKS:
+        if data.startswith(mark):
+            return data.decode(encoding, "replace")
+    if 0 in data[:2]:
+        return data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
+    declared = _ENCODING.match(data)
+    stated = [declared[1].decode()] if declared and not declared[1].lower().startswith(b"utf") else []
+    for encoding in ["utf-8", *stated]:
+        try:
+            return data.decode(encoding)
+        except (ValueError, LookupError):
+            continue
+    return data.decode("cp1252", "replace")
+
+
+class _Parser:
+    _TAG = re.compile(rb"<[^\s/>]+")
+    _ATTRIBUTE = re.compile(rb"""(\s+)([^\s=]+)(\s*=\s*(?:"[^"]*"|'[^']*'))""")
+
+    def __init__(self, path: Path, data: bytes) -> None:
+        self._path, self._data = path, data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        self._open = [Element("", {}, 0)]
+        self._expat = expat.ParserCreate("utf-8")
+        self._expat.StartElementHandler = self._start
+        self._expat.EndElementHandler = lambda _: self._open.pop()
+        self._expat.CharacterDataHandler = self._text
+        self._expat.StartDoctypeDeclHandler = self._doctype
+
+    def parse(self) -> Element:
+        try:
+            self._expat.Parse(self._data, True)
+        except expat.ExpatError as error:
+            reason, inner = expat.ErrorString(error.code), self._open[-1]
+            unclosed = inner.tag and reason in (expat.errors.XML_ERROR_TAG_MISMATCH, expat.errors.XML_ERROR_NO_ELEMENTS)
+            remedy = (
+                f"Close <{inner.tag}> of line {inner.line}." if unclosed else "Check the quotes and brackets there."
+            )
+            cause = f"This is not well-formed XML: {reason}, at column {error.offset + 1}."
+            raise KitbakeError("bad-xml", f"{self._path}:{error.lineno}", cause, remedy) from None
+        return self._open[0].children[0]
+
+    @property
+    def _place(self) -> str:
+        return f"{self._path}:{self._expat.CurrentLineNumber}"
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        if len(self._open) > MAX_DEPTH:
+            raise KitbakeError(
+                "graph-limit", self._place, f"Elements nest more than {MAX_DEPTH} deep.", "Flatten them."
+            )
+        line = self._expat.CurrentLineNumber
+        element = Element(tag, attributes, line)
+        match = self._TAG.match(self._data, self._expat.CurrentByteIndex)
+        while match and (match := self._ATTRIBUTE.match(self._data, match.end())):
+            element.attribute_lines[match[2].decode()] = line + match[1].count(b"\n")
+            line += match[0].count(b"\n")
+        self._open[-1].children.append(element)
+        self._open.append(element)
+
+    def _text(self, text: str) -> None:
+        # XML that was pasted from a web page may be indented with no-break spaces.
+        if text.strip() and not self._open[-1].text_line:
+            self._open[-1].text_line = self._expat.CurrentLineNumber
+
+    def _doctype(self, *_: object) -> None:
+        cause = "A graph may not have a DOCTYPE or entities."
+        raise KitbakeError("bad-xml", self._place, cause, "Remove it, and share transitions through sets.")

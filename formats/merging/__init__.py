@@ -1,0 +1,1 @@
+"""Puts a model, its clips and its items into one file."""

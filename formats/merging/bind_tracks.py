@@ -1,0 +1,114 @@
+"""Binding a clip file's tracks to the merged file by name, and saying what does not fit."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import replace
+from itertools import pairwise
+
+import numpy as np
+
+from ...core.clip import Clip, Track
+from ...core.problem import Problem, some
+from ..gltf.container import natural
+from ..gltf.document import Target
+from ..gltf.materials import holder_of
+from ..gltf.write import Json
+from .merged_scene import Stage
+from .source_file import Source
+
+_REST_TOLERANCE = 2e-4
+
+
+class Binder:
+    def __init__(self, stage: Stage, source: Source, aliases: Mapping[str, str]) -> None:
+        """`aliases` maps Blender's names, which other tools write, to the model's."""
+        self.stage, self.source, self.model = stage, source, stage.model
+        # What a file of the same export misses in the model belongs to items that are not equipped, or to pieces.
+        self.is_sibling = source.shares_tree(self.model)
+        self.aliases = {} if source.model.extras.get("tree") else aliases
+        self.lacking: dict[str, dict[str, None]] = {"joints": {}, "materials": {}, "shape keys": {}}
+
+    def tracks(self, clip: Clip) -> dict[Target, Track]:
+        pairs = (self._material(track) if track.is_material else self._node(track) for track in clip.tracks)
+        return dict(pair for pair in pairs if pair)
+
+    def problems(self) -> Iterator[Problem]:
+        if self.is_sibling:
+            return
+        file = str(self.source.path)
+        if not self.source.joints and self.model.joints:
+            cause = "It has no skeleton, so only tracks of nodes that the model has by name are merged."
+            yield Problem("no-skeleton", file, cause, "Export the clip with its armature and skin.", file=file)
+        self.lacking["joints"].update((name, None) for name in self.source.joints if self._number(name) is None)
+        for kind, names in self.lacking.items():
+            if names:
+                what = "joints or nodes" if kind == "joints" else kind
+                cause = f"The model lacks these {what}, so their tracks are left out: {some(list(names))}."
+                yield Problem("not-in-model", file, cause, "Tracks bind by name: compare the names.", file=file)
+        if moved := self._other_rest():
+            cause = f"Its rest pose differs from the model's at {some(moved)}, so the clip may look wrong."
+            yield Problem("other-rest-pose", file, cause, "Export both from the same armature.", file=file)
+
+    def _number(self, name: str) -> int | None:
+        return self.model.numbers.get(self.aliases.get(name, name))
+
+    def _node(self, track: Track) -> tuple[Target, Track] | None:
+        number = self._number(track.target)
+        is_frames = self.source.model.extras.get("mode") == "frames"
+        if number is None:
+            if not is_frames or self.source.numbers[track.target] not in self.source.mesh_nodes:
+                self.lacking["joints"][track.target] = None
+            return None
+        if track.path != "weights":
+            self.stage.make_animatable(number)
+            return ("nodes", number, track.path), track
+        fitted = None if is_frames else self._fitted_weights(track, number)
+        return (("nodes", number, "weights"), fitted) if fitted else None
+
+    def _fitted_weights(self, track: Track, number: int) -> Track | None:
+        """Shape keys bind by name where both meshes name them, else by order."""
+        wanted = _target_names(self.stage.document.json, self.stage.nodes[number])
+        given = _target_names(self.source.file.document, self.source.nodes[self.source.numbers[track.target]])
+        if wanted == given or (len(wanted) == track.values.shape[-1] and not (any(wanted) and any(given))):
+            return track if wanted else None
+        self.lacking["shape keys"].update(
+            (name or track.target, None) for name in given if name not in wanted or not name
+        )
+        columns = {column: given.index(name) for column, name in enumerate(wanted) if name and name in given}
+        if not columns:
+            return None
+        values = np.zeros((*track.values.shape[:-1], len(wanted)), np.float32)
+        keys = values[:, 1] if values.ndim == 3 else values
+        keys[:] = self.stage.rest_value(("nodes", number, "weights"), len(wanted))
+        values[..., list(columns)] = track.values[..., list(columns.values())]
+        return replace(track, values=values)
+
+    def _material(self, track: Track) -> tuple[Target, Track] | None:
+        number = self.stage.materials.get(track.target)
+        if number is None or holder_of(self.stage.document.json["materials"][number], track.path) is None:
+            self.lacking["materials"][track.target if number is None else f"{track.target}{track.path}"] = None
+            return None
+        steps = track.path.split("/")
+        for before, step in pairwise(steps):
+            if before == "extensions":
+                self.stage.document.declare(step)
+        return ("materials", number, track.path), track
+
+    def _other_rest(self) -> list[str]:
+        """Joints only: other nodes rest wherever they stood when the file was written."""
+        ours, theirs, joints = self.model.model.skeleton, self.source.model.skeleton, set(self.model.joints)
+        names = [name for name in theirs.names if self.aliases.get(name, name) in joints]
+        a = ours.rest[[ours.index[self.aliases.get(name, name)] for name in names]].matrices()
+        b = theirs.rest[[theirs.index[name] for name in names]].matrices()
+        # Column by column, so that a rig in centimetres gets as much room as one in metres.
+        room = _REST_TOLERANCE * np.maximum(np.linalg.norm(a, axis=1, keepdims=True), 1)
+        return [name for name, differs in zip(names, (np.abs(a - b) > room).any(axis=(1, 2)), strict=True) if differs]
+
+
+def _target_names(document: Json, node: Json) -> list[str]:
+    """One for each morph target; empty ones where the mesh does not name them."""
+    if "mesh" not in node:
+        return []
+    mesh = document["meshes"][natural(node["mesh"])]
+    count = max((len(primitive.get("targets", ())) for primitive in mesh["primitives"]), default=0)
+    names = mesh["extras"].get("targetNames") if isinstance(mesh.get("extras"), dict) else None
+    return [str(name) for name in names] if isinstance(names, list) and len(names) == count else [""] * count

@@ -1,0 +1,88 @@
+"""Clips laid end to end in one animation."""
+
+import math
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from ...core import quaternion
+from ...core.arrays import Floats
+from ...core.clip import Clip, Track
+
+REST = "RESET"  # A model's animation of its rest pose, which is no clip.
+
+_FRAME_RATES = (30, 24, 25, 60, 50, 48, 120, 100, 30000 / 1001, 24000 / 1001, 60000 / 1001)
+# Where a cubic track has to become a linear one.
+_CURVE_TOLERANCE = 2e-5
+_MAX_HALVINGS = 8
+# Keys closer than this, in seconds, are a jump.
+_JUMP = 1e-3
+
+
+def frame_rate_of(clips: Iterable[Clip]) -> float:
+    """glTF states none. The first usual rate that has every key on a frame, or else 30."""
+    times = np.unique(np.concatenate([[0.0], *(track.times for clip in clips for track in clip.tracks)]))
+    fitting = (fps for fps in _FRAME_RATES if np.abs(times * fps - np.rint(times * fps)).max() < 5e-3)
+    return float(next(fitting, _FRAME_RATES[0]))
+
+
+def starts_of(durations: Sequence[float], fps: float) -> list[float]:
+    """Each clip starts on the first whole frame after the one that the previous clip ends on."""
+    frames = np.cumsum([0, *(math.ceil(duration * fps - 1e-3) + 1 for duration in durations)])
+    return [frame / fps for frame in frames[:-1].tolist()]
+
+
+def joined(tracks: Sequence[Track], starts: Sequence[float], durations: Sequence[float]) -> Track:
+    """One track that plays each of `tracks` from its start, and holds it to the end of its duration."""
+    steps = all(track.interpolation == "STEP" or len(track.times) == 1 for track in tracks)
+    parts = [_placed(*arguments, steps) for arguments in zip(tracks, starts, durations, strict=True)]
+    times, values = (np.concatenate(part) for part in zip(*parts, strict=True))
+    if tracks[0].path == "rotation":
+        values = quaternion.continuous(values)
+    same = (values[1:] == values[:-1]).all(axis=1)
+    keep = np.ones(len(times), dtype=bool)
+    keep[1:-1] = ~(same[:-1] & same[1:])
+    quantized = all(track.quantized or len(track.times) == 1 for track in tracks) and any(t.quantized for t in tracks)
+    # A single key of full precision would lose it as shorts.
+    quantized = quantized and bool(np.abs(np.rint(values * 32767) / 32767 - values).max() < 1e-6)
+    return Track("", tracks[0].path, _increasing(times[keep]), values[keep], "STEP" if steps else "LINEAR", quantized)
+
+
+def _placed(track: Track, start: float, duration: float, steps: bool) -> tuple[Floats, Floats]:
+    times = track.times.astype(float)
+    if track.interpolation == "CUBICSPLINE" and len(times) > 1:
+        times = _straightened(track)
+    times = np.unique(np.concatenate([[0, duration], times[times > 0]]))
+    values = track.sample(times) if track.interpolation == "CUBICSPLINE" or track.times[0] < 0 else None
+    if values is None:
+        stored = track.values.reshape(len(track.times), -1)
+        values = stored[np.maximum(np.searchsorted(track.times.astype(float), times, side="right") - 1, 0)]
+    jumps = np.concatenate([[True], (np.diff(times) < _JUMP) | (track.interpolation == "STEP")])
+    placed = (times + start).astype(np.float32)
+    # A player that asks for a key's own time may round it down, and must still get the value after the jump.
+    placed = np.where(jumps, np.maximum(placed - 2 * np.spacing(placed), 0), placed)
+    if track.interpolation == "STEP" and not steps:
+        return np.repeat(placed, 2)[1:], np.repeat(values, 2, axis=0)[:-1]
+    return placed, values
+
+
+def _straightened(curve: Track) -> Floats:
+    """Key times at which straight lines follow a cubic track."""
+    times = np.unique(curve.times.astype(float))
+    for _ in range(_MAX_HALVINGS):
+        lines, spans = Track("", curve.path, times, curve.sample(times)), np.diff(times)
+        probes = (times[:-1] + spans * np.array([[0.25], [0.75]])).ravel()
+        errors = np.abs(lines.sample(probes) - curve.sample(probes)).max(axis=1, initial=0).reshape(2, len(spans))
+        bent = errors.max(axis=0) > _CURVE_TOLERANCE
+        if not bent.any():
+            break
+        times = np.union1d(times, (times[:-1] + spans / 2)[bent])
+    return times
+
+
+def _increasing(times: Floats) -> Floats:
+    """Move keys that single precision cannot tell apart just before the later one."""
+    ranks = np.arange(len(times))
+    bits = times.astype(np.float32).view(np.int32) - ranks
+    bits = np.maximum(np.minimum.accumulate(bits[::-1])[::-1], 0) + ranks
+    return bits.astype(np.int32).view(np.float32)

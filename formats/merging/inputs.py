@@ -1,0 +1,93 @@
+"""Which files a merge reads: paths, lists, folders and the names of items."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from ...core.problem import KitbakeError
+from ..file_io import same_file
+from ..index import SUFFIX, Index, find_index, read_index
+
+PathLike = str | os.PathLike[str]
+
+
+@dataclass(frozen=True)
+class MergeInputs:
+    model: Path
+    clips: tuple[Path, ...]
+    index: Index | None  # The model's. Its files lie beside the model.
+    items: tuple[str, ...]
+    protected: tuple[Path, ...]  # Indexes that were read, and the files that they list.
+
+
+def find_inputs(
+    model: PathLike, clips: PathLike | Iterable[PathLike], equip: str | Iterable[str], output: Path
+) -> MergeInputs:
+    path, index = Path(model), None
+    protected: list[Path] = []
+    found: list[Path] = []
+    if _is_actor(path):
+        index_path = find_index(path)
+        index = read_index(index_path)
+        path = index_path.parent / index.model
+        found += _clips_of(index_path, protected)
+    elif (beside := index_beside(path)) and same_file(path, path.parent / beside[1].model):
+        index = beside[1]
+        _clips_of(beside[0], protected)
+    for entry in map(Path, _entries(clips)):
+        if entry.is_dir() and not any(entry.glob(f"*{SUFFIX}")) and (files := _gltf_files(entry)):
+            found += [file for file in files if not same_file(file, path) and not same_file(file, output)]
+        elif _is_actor(entry):
+            listed = _clips_of(find_index(entry), protected)
+            found += [file for file in listed if file not in found]
+        else:
+            found.append(entry)
+    items = tuple(dict.fromkeys(_item_name(name, index, path) for name in _entries(equip)))
+    return MergeInputs(path, tuple(found), index, items, tuple(protected))
+
+
+def index_beside(file: Path) -> tuple[Path, Index] | None:
+    """The index that lists a file, if there is one that can be read."""
+    for path in sorted(file.parent.glob(f"*{SUFFIX}")):
+        with contextlib.suppress(KitbakeError):
+            index = read_index(path)
+            if any(same_file(file, file.parent / name) for name in index.files()):
+                return path, index
+    return None
+
+
+def _is_actor(path: Path) -> bool:
+    return os.path.isdir(path) or path.name.lower().endswith(SUFFIX)  # noqa: PTH112 (pathlib raises on long names)
+
+
+def _gltf_files(folder: Path) -> list[Path]:
+    return sorted(p for p in folder.glob("*") if p.suffix.lower() in (".glb", ".gltf") and not p.name.startswith("."))
+
+
+def _clips_of(index_path: Path, protected: list[Path]) -> list[Path]:
+    index, folder = read_index(index_path), index_path.parent
+    protected += [index_path, *(folder / name for name in index.files() if name != index.merged)]
+    return [folder / clip.file for clip in index.clips.values()]
+
+
+def _entries(given: PathLike | Iterable[PathLike]) -> Iterator[str]:
+    for entry in [os.fspath(given)] if isinstance(given, str | os.PathLike) else [os.fspath(item) for item in given]:
+        if os.path.lexists(entry):
+            yield entry
+        else:
+            yield from filter(None, (part.strip().strip('"') for part in entry.split(";")))
+
+
+def _item_name(name: str, index: Index | None, model: Path) -> str:
+    if index is None:
+        cause = f"No index beside it lists this model, so the item '{name}' cannot be found."
+        raise KitbakeError("no-index", str(model), cause, "Name a model in its exported folder.")
+    if name in index.items:
+        return name
+    for item, entry in index.items.items():
+        if name == f"{item}@{index.name}" or Path(name).name == entry.file:
+            return item
+    remedy = f"Its items are: {', '.join(index.items)}." if index.items else "It has no items."
+    raise KitbakeError("unknown-item", name, f"'{index.name}' has no such item.", remedy)

@@ -1,0 +1,273 @@
+"""A model, its clips and its items as one file. See docs/merge.md."""
+
+import json
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from ...core.clip import Clip
+from ...core.problem import KitbakeError, Problem, some
+from ..file_io import write_files
+from ..gltf.container import blamed_on
+from ..gltf.read import channel_target
+from ..gltf.write import Chunk, Json
+from ..index import Index, ItemEntry
+from .bind_tracks import Binder
+from .concatenate import REST, frame_rate_of, joined, starts_of
+from .inputs import PathLike, find_inputs
+from .merged_scene import Animation, Stage, held
+from .source_file import Source
+
+TIMELINE = "timeline"
+_SWITCHED = "It is a merged file in which clips switch meshes on and off"
+_IN_ONE_GO = "Merge the exported files in one go."
+
+
+@dataclass(frozen=True)
+class MergedClip:
+    name: str
+    file: str  # Where it came from.
+    start: float  # Seconds into its animation: 0, except on a timeline.
+    end: float
+
+
+@dataclass(frozen=True)
+class Merged:
+    clips: tuple[MergedClip, ...]  # With those that the model had, but for RESET.
+    items: tuple[str, ...]
+    problems: tuple[Problem, ...]  # Warnings.
+    files: tuple[Path, ...]  # What was written.
+
+
+def merge(
+    model: PathLike,
+    clips: PathLike | Iterable[PathLike],
+    output: PathLike,
+    *,
+    equip: str | Iterable[str] = (),
+    timeline: bool = False,
+) -> Merged:
+    """Write `model` with the animations of `clips`, and the items named in `equip`, to the .glb file `output`.
+
+    `model` is a file, or an actor's folder, which brings its clips. Each of `clips` is a file, a folder, or several
+    separated by semicolons. With `timeline` the clips lie end to end in one animation, and their ranges are also
+    written to NAME.ranges.json. What does not fit is left out and comes back in `problems`. Raises KitbakeError, and
+    writes nothing, where a file cannot be read.
+    """
+    target = Path(output)
+    if target.suffix.lower() != ".glb":
+        raise KitbakeError("bad-option", str(target), "The merged file is a .glb.", "Give the output that ending.")
+    inputs = find_inputs(model, clips, equip, target)
+    merger = _Merger(Source(inputs.model), inputs.index, inputs.model.parent.joinpath)
+    chunks = merger.run(inputs.clips, inputs.items, timeline)
+    contents = {target: chunks}
+    if timeline and merger.clips:
+        contents[target.with_suffix(".ranges.json")] = [json.dumps(merger.ranges(), indent=2).encode() + b"\n"]
+    write_files(contents, [*inputs.protected, *merger.read])
+    return Merged(tuple(merger.clips), inputs.items, tuple(merger.problems), tuple(contents))
+
+
+def merged_actor(index: Index, path_of: Callable[[str], Path]) -> list[Chunk]:
+    """The model and all clips of an export. `path_of` finds each file that the index names."""
+    merger = _Merger(Source(path_of(index.model), path_of), index, path_of)
+    return merger.run([path_of(clip.file) for clip in index.clips.values()], (), timeline=False)
+
+
+class _Merger:
+    def __init__(self, model: Source, index: Index | None, path_of: Callable[[str], Path]) -> None:
+        if model.model.extras.get("switches"):
+            raise KitbakeError("merged-already", str(model.path), f"{_SWITCHED}, so it takes no more.", _IN_ONE_GO)
+        self.model, self.index, self.path_of = model, index, path_of
+        self.problems: list[Problem] = []
+        self.clips: list[MergedClip] = []
+        self.animations: dict[str, Animation] = {}
+        with blamed_on(model.path):
+            self.stage = Stage(model)
+        self.read = [model.path, *model.file.fetched]
+
+    def run(self, clips: Iterable[Path], items: Iterable[str], timeline: bool) -> list[Chunk]:
+        entries = {name: self.index.items[name] for name in items} if self.index else {}
+        # Items come first, so that tracks find their shape keys and materials.
+        worn = {name: self._wear(entry) for name, entry in entries.items() if entry.kind != "rigid"}
+        rigid = {name: self._open_item(entry.file) for name, entry in entries.items() if entry.kind == "rigid"}
+        for source in rigid.values():
+            with blamed_on(source.path):
+                for number in range(len(source.material_names)):
+                    self.stage.material_of(source, number)
+        with blamed_on(self.model.path):
+            self._keep_own_animations()
+        for path in clips:
+            source = Source(path)
+            self.read += [path, *source.file.fetched]
+            with blamed_on(path):
+                self._add_clips(source)
+        self.stage.hide(self.model.mesh_nodes, (name for name, clip in self.animations.items() if clip.has_frames))
+        for name, source in rigid.items():
+            self._attach(name, entries[name], source)
+        for name, nodes in worn.items():
+            self._add_item_clips(name, entries[name], nodes)
+        with blamed_on(self.model.path):
+            return self._finish(timeline)
+
+    @cached_property
+    def fps(self) -> float:
+        """Of the timeline. Ask once all clips are in."""
+        rates = [clip.fps for clip in self.index.clips.values()] if self.index else []
+        clips = (Clip(name, tuple(animation.tracks.values())) for name, animation in self.animations.items())
+        return max(rates) if rates else frame_rate_of(clips)
+
+    def ranges(self) -> Json:
+        def entry(clip: MergedClip) -> Json:
+            frames = [round(time * self.fps, 3) for time in (clip.start, clip.end)]
+            return {"start": clip.start, "end": clip.end, "frames": frames}
+
+        return {"fps": self.fps, "clips": {clip.name: entry(clip) for clip in self.clips}}
+
+    def _keep_own_animations(self) -> None:
+        for clip, entry in zip(self.model.model.clips, self.stage.document.json.get("animations", ()), strict=True):
+            targets = ((self.stage.materials if t.is_material else self.model.numbers)[t.target] for t in clip.tracks)
+            tracks = {
+                ("materials" if track.is_material else "nodes", number, track.path): track
+                for number, track in zip(targets, clip.tracks, strict=True)
+                if track.path != "weights" or self.model.mesh_at(number) is not None
+            }
+            self.animations[clip.name] = Animation(clip.name, str(self.model.path), dict(tracks), False, entry, tracks)
+
+    def _add_clips(self, source: Source) -> None:
+        file, extras = str(source.path), source.model.extras
+        if extras.get("role") in ("item", "item-clip"):
+            cause = "It belongs to an item, and is left out."
+            self.problems.append(Problem("item-as-clip", file, cause, "Put items in with --equip.", file=file))
+            return
+        if extras.get("switches"):
+            self.problems.append(
+                Problem("merged-already", file, f"{_SWITCHED}, and is left out.", _IN_ONE_GO, file=file)
+            )
+            return
+        binder = Binder(self.stage, source, self.index.joints if self.index else {})
+        if not any(clip.tracks for clip in source.model.clips if not (extras and clip.name == REST)):
+            cause = f"It has {'no' if source.joints else 'no skeleton and no'} animation, and is left out."
+            self.problems.append(Problem("no-animation", file, cause, "Export it with its action.", file=file))
+            return
+        for clip, entry in zip(source.model.clips, source.file.entries("animations"), strict=True):
+            name = entry.get("name") or source.path.stem
+            if extras and name == REST:
+                continue
+            if name in self.animations:
+                cause = f"A clip '{name}' came from {self.animations[name].file} already, so this one is left out."
+                self.problems.append(Problem("clip-exists", file, cause, "Rename one of the two.", file=file))
+                continue
+            self._note_other_tracks(entry, name, file)
+            animation = Animation(name, file, binder.tracks(clip), has_frames=extras.get("mode") == "frames")
+            if animation.has_frames:
+                self.stage.add_frames(source, animation, own_branch=False)
+            if animation.tracks:
+                self.animations[name] = _lasting(animation, clip.duration)
+            else:
+                cause = f"The clip '{name}' moves nothing that the model has, and is left out."
+                self.problems.append(Problem("no-animation", file, cause, "Compare the nodes' names.", file=file))
+        self.problems += binder.problems()
+
+    def _note_other_tracks(self, entry: Json, clip: str, file: str) -> None:
+        if count := sum(channel_target(channel) is None for channel in entry["channels"]):
+            cause = f"Tracks that move no node, shape key or material are left out: {count} of '{clip}'."
+            remedy = "Keep them in the model's file, and merge without a timeline."
+            self.problems.append(Problem("not-in-model", file, cause, remedy, file=file))
+
+    def _open_item(self, name: str) -> Source:
+        source = Source(self.path_of(name))
+        self.read += [source.path, *(source.file.beside(i["uri"]) for i in source.file.entries("images") if _linked(i))]
+        if source.model.extras.get("tree") and not source.shares_tree(self.model):
+            cause = "It is from another export than the model."
+            raise KitbakeError("other-tree", str(source.path), cause, "Export the actor again.")
+        return source
+
+    def _wear(self, entry: ItemEntry) -> list[int]:
+        source = self._open_item(entry.file)
+        with blamed_on(source.path):
+            return self.stage.add_worn_item(source)
+
+    def _unbound(self, entry: ItemEntry) -> set[str]:
+        return set() if entry.bound is None else {*self.animations} - {*entry.bound, REST}
+
+    def _attach(self, name: str, entry: ItemEntry, source: Source) -> None:
+        slot = self.index.slots.get(entry.slot or "") if self.index else None
+        if slot is None or slot.node not in self.model.numbers:
+            cause = f"The model lacks its slot '{entry.slot}'."
+            raise KitbakeError("other-tree", str(source.path), cause, "Export the actor again.")
+        with blamed_on(source.path):
+            self.stage.add_rigid_item(source, name, self.model.numbers[slot.node], self._unbound(entry))
+
+    def _add_item_clips(self, name: str, entry: ItemEntry, nodes: list[int]) -> None:
+        hidden, files, unbaked = self._unbound(entry), entry.clips or {}, []
+        for clip, animation in self.animations.items():
+            if clip == REST or clip in hidden:
+                continue
+            if clip in files:
+                source = self._open_item(files[clip])
+                with blamed_on(source.path):
+                    self.stage.add_frames(source, animation, own_branch=True)
+                    own = Binder(self.stage, source, {}).tracks(source.model.clips[0])
+                animation.tracks |= {target: track for target, track in own.items() if track.is_material}
+                hidden.add(clip)
+            elif entry.kind == "baked":
+                unbaked.append(clip)
+        if unbaked:
+            file = str(self.path_of(entry.file))
+            cause = f"The item '{name}' is hidden in the clips that it was not baked for: {some(unbaked)}."
+            remedy = "Export those from the .blend that holds the item."
+            self.problems.append(Problem("item-not-baked", file, cause, remedy, file=file))
+        self.stage.hide(nodes, [*hidden, *unbaked])
+
+    def _finish(self, timeline: bool) -> list[Chunk]:
+        document = self.stage.document
+        durations = {name: animation.duration for name, animation in self.animations.items() if name != REST}
+        self.stage.apply_switches(list(self.animations.values()))
+        starts = starts_of(list(durations.values()), self.fps) if timeline else [0.0] * len(durations)
+        for (name, duration), start in zip(durations.items(), starts, strict=True):
+            self.clips.append(MergedClip(name, self.animations[name].file, start, round(start + duration, 7)))
+        if timeline and self.clips:
+            document.json["animations"] = [self._timeline(starts, list(durations.values()))]
+        else:
+            for animation in self.animations.values():
+                entry = animation.entry or {"name": animation.name}
+                if animation.entry is None:
+                    document.add("animations", entry)
+                changed = {
+                    key: track for key, track in animation.tracks.items() if animation.original.get(key) is not track
+                }
+                document.set_tracks(entry, changed)
+        if self.model.model.extras:
+            document.json["asset"]["extras"]["kitbake"] |= {"role": "merged", "switches": self.stage.has_switches}
+        return document.encode()
+
+    def _timeline(self, starts: list[float], durations: list[float]) -> Json:
+        animations = [self.animations[clip.name] for clip in self.clips]
+        tracks = {}
+        for target, example in {key: t for animation in animations for key, t in animation.tracks.items()}.items():
+            rest = held(example.path, self.stage.rest_value(target, example.values.shape[-1]))
+            tracks[target] = joined([animation.tracks.get(target, rest) for animation in animations], starts, durations)
+        for animation in animations:
+            if animation.entry:
+                self._note_other_tracks(animation.entry, animation.name, animation.file)
+        entry = {"name": TIMELINE, "extras": self.ranges()}
+        self.stage.document.set_tracks(entry, tracks)
+        return entry
+
+
+def _linked(image: Json) -> bool:
+    return not image.get("uri", "data:").startswith("data:")
+
+
+def _lasting(animation: Animation, duration: float) -> Animation:
+    """A clip keeps its length even where the track that reached its end was left out."""
+    if animation.duration < duration:
+        target, track = next(iter(animation.tracks.items()))
+        times, values = np.append(track.times, np.float32(duration)), np.concatenate([track.values, track.values[-1:]])
+        if track.interpolation == "CUBICSPLINE":
+            values[-2, 2] = values[-1, 0] = 0
+        animation.tracks[target] = replace(track, times=times, values=values)
+    return animation

@@ -1,0 +1,189 @@
+"""The merged file's nodes: the model's, with items and mesh frames added, and switches that show each in its clips."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Floats
+from ...core.clip import TRANSFORM_PATHS, Track
+from ..gltf.container import natural
+from ..gltf.document import Document, Target
+from ..gltf.materials import default_value
+from ..gltf.nodes import UniqueNames, parents_first, rest_pose
+from ..gltf.write import Json
+from .source_file import Source
+
+
+@dataclass
+class Animation:
+    name: str
+    file: str
+    tracks: dict[Target, Track] = field(default_factory=dict)
+    has_frames: bool = False
+    entry: Json | None = None  # For one that the model came with: its JSON,
+    original: dict[Target, Track] = field(default_factory=dict)  # and the tracks that are in there.
+
+    @property
+    def duration(self) -> float:
+        return max((float(track.times[-1]) for track in self.tracks.values()), default=0.0)
+
+
+def held(path: str, value: Any) -> Track:
+    return Track("", path, np.zeros(1, np.float32), np.array([value], np.float32), "STEP")
+
+
+class Stage:
+    def __init__(self, model: Source) -> None:
+        self.model = model
+        self.document = Document(model.file)
+        self.nodes: list[Json] = self.document.json.setdefault("nodes", [])
+        self.materials = {name: number for number, name in enumerate(model.material_names)}
+        self.has_switches = False
+        self._parents = list(model.parents)
+        self._names = UniqueNames(model.names)
+        self._only_in: dict[int, Animation] = {}
+        self._hidden: dict[frozenset[str], list[int]] = {}
+
+    def material_of(self, source: Source, number: int) -> int:
+        name = source.material_names[number]
+        if name not in self.materials:
+            self.materials[name] = self.document.copy_material(source.file, number)
+        return self.materials[name]
+
+    def add_node(self, name: str, parent: int, like: Json | None = None) -> int:
+        node = {key: value for key, value in (like or {}).items() if key in (*TRANSFORM_PATHS, "matrix", "extras")}
+        number = self.document.add("nodes", {"name": self._names.claim(name), **node})
+        self._parents.append(parent)
+        if parent >= 0:
+            self.nodes[parent].setdefault("children", []).append(number)
+        elif "scenes" in self.document.json:
+            scene = self.document.json["scenes"][natural(self.document.json.get("scene", 0))]
+            scene.setdefault("nodes", []).append(number)
+        return number
+
+    def add_rigid_item(self, source: Source, name: str, slot: int, hidden_in: Iterable[str]) -> None:
+        placed = {-1: slot}
+        if hidden_in := frozenset(hidden_in):
+            placed[-1] = self.add_node(f"{name}_switch", slot)
+            self.hide([placed[-1]], hidden_in)
+        for node in parents_first(source.parents):
+            placed[node] = self.add_node(source.names[node], placed[source.parents[node]], source.nodes[node])
+            self._copy_mesh(source, node, placed[node])
+
+    def add_worn_item(self, source: Source) -> list[int]:
+        """Put its meshes on the nodes that the shared tree keeps for them, and return those."""
+        placed = [self.model.numbers[source.names[node]] for node in source.mesh_nodes]
+        for old, new in zip(source.mesh_nodes, placed, strict=True):
+            self._copy_mesh(source, old, new)
+            if "skin" in source.nodes[old]:
+                skin = dict(source.file.entry("skins", source.nodes[old]["skin"]))
+                skin["joints"] = [self.model.numbers[source.names[natural(joint)]] for joint in skin["joints"]]
+                if "inverseBindMatrices" in skin:
+                    skin["inverseBindMatrices"] = self.document.copy_accessor(source.file, skin["inverseBindMatrices"])
+                skins = self.document.json.get("skins", [])
+                self.nodes[new]["skin"] = skins.index(skin) if skin in skins else self.document.add("skins", skin)
+        return placed
+
+    def add_frames(self, source: Source, animation: Animation, *, own_branch: bool) -> None:
+        """Copy a frames file's meshes to new nodes that only `animation` shows.
+
+        With `own_branch` their ancestors below the root are copied too, so that the file's own tracks place them.
+        """
+        wanted: set[int] = set()
+        for node in source.mesh_nodes:
+            wanted.add(node)
+            while (parent := source.parents[node]) >= 0 and source.parents[parent] >= 0 and parent not in wanted:
+                is_piece = source.names[node] not in self.model.numbers
+                if not (own_branch or is_piece):
+                    break
+                wanted.add(node := parent)
+        placed: dict[int, int] = {}
+        for node in (node for node in parents_first(source.parents) if node in wanted):
+            parent = source.parents[node]
+            home = placed.get(parent, self.model.numbers.get(source.names[parent], -1) if parent >= 0 else -1)
+            new = placed[node] = self.add_node(f"{source.names[node]}_{animation.name}", home, source.nodes[node])
+            self._copy_mesh(source, node, new)
+            if parent not in placed:
+                animation.tracks["nodes", new, "scale"] = held("scale", self.nodes[new].get("scale", (1, 1, 1)))
+                self.nodes[new]["scale"] = [0, 0, 0]
+                self._only_in[new] = animation
+        for track in source.model.clips[0].tracks:
+            if not track.is_material and source.numbers[track.target] in placed:
+                animation.tracks["nodes", placed[source.numbers[track.target]], track.path] = track
+
+    def hide(self, nodes: Iterable[int], clips: Iterable[str]) -> None:
+        if names := frozenset(clips):
+            self._hidden.setdefault(names, []).extend(nodes)
+
+    def apply_switches(self, animations: list[Animation]) -> None:
+        """Call once, when all tracks are bound. Every animation sets every switch, so none leaks into the next."""
+        self.has_switches = bool(self._only_in or self._hidden)
+        gone = held("scale", (0, 0, 0))
+        for node, shown_in in self._only_in.items():
+            for animation in animations:
+                if animation is not shown_in:
+                    animation.tracks["nodes", node, "scale"] = gone
+        for clips, nodes in self._hidden.items():
+            skinned = [node for node in nodes if "skin" in self.nodes[node]]
+            for switch in [node for node in nodes if node not in skinned] + self._twin_joints(skinned, animations):
+                shown = held("scale", self.rest_value(("nodes", switch, "scale"), 3))
+                for animation in animations:
+                    key = ("nodes", switch, "scale")
+                    animation.tracks[key] = gone if animation.name in clips else animation.tracks.get(key, shown)
+
+    def rest_value(self, target: Target, width: int) -> Floats:
+        kind, number, path = target
+        if kind == "materials":
+            value: Any = self.document.json["materials"][number]
+            for step in path.split("/")[1:]:
+                value = value.get(step) if isinstance(value, dict) else None
+            return np.resize(np.array(default_value(path) if value is None else value, dtype=float), width)
+        node = self.nodes[number]
+        if path == "weights":
+            mesh = self.document.json["meshes"][natural(node["mesh"])]
+            return np.resize(np.array(node.get("weights") or mesh.get("weights") or 0, dtype=float), width)
+        return np.asarray(getattr(rest_pose([node]), path)[0])
+
+    def make_animatable(self, number: int) -> None:
+        """glTF lets no track move a node that has a matrix."""
+        node = self.nodes[number]
+        if "matrix" in node:
+            pose = rest_pose([node])
+            del node["matrix"]
+            node.update({path: getattr(pose, path)[0].tolist() for path in TRANSFORM_PATHS})
+
+    def _copy_mesh(self, source: Source, old: int, new: int) -> None:
+        if (mesh := source.mesh_at(old)) is not None:
+            copy = self.document.copy_mesh(source.file, mesh, lambda number: self.material_of(source, number))
+            self.nodes[new]["mesh"] = copy
+
+    def _twin_joints(self, mesh_nodes: list[int], animations: list[Animation]) -> list[int]:
+        """A node's scale does nothing to a skinned mesh. So bind these to a copy of their joints, with the same tracks,
+        which can shrink to a point while the real joints go on carrying slots. Returns the top of that copy."""
+        skins = {natural(self.nodes[node]["skin"]): -1 for node in mesh_nodes}
+        wanted: set[int] = set()
+        for joint in (natural(joint) for skin in skins for joint in self.document.json["skins"][skin]["joints"]):
+            while joint >= 0 and joint not in wanted:
+                wanted.add(joint)
+                joint = self._parents[joint]
+        twins: dict[int, int] = {}
+        switches = []
+        for node in (node for node in parents_first(self.model.parents) if node in wanted):
+            name, parent = f"{self.model.names[node]}_skin", self._parents[node]
+            if parent < 0:
+                twins[node] = self.add_node(name, node)
+                switches.append(twins[node])
+                continue
+            twins[node] = self.add_node(name, twins[parent], self.nodes[node])
+            for animation in animations:
+                for path in TRANSFORM_PATHS:
+                    if track := animation.tracks.get(("nodes", node, path)):
+                        animation.tracks["nodes", twins[node], path] = track
+        for number in skins:
+            skin = {key: item for key, item in self.document.json["skins"][number].items() if key != "skeleton"}
+            skins[number] = self.document.add("skins", skin | {"joints": [twins[natural(j)] for j in skin["joints"]]})
+        for node in mesh_nodes:
+            self.nodes[node]["skin"] = skins[natural(self.nodes[node]["skin"])]
+        return switches

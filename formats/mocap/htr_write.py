@@ -1,0 +1,87 @@
+"""A `Motion` as the text of an HTR file."""
+
+import re
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from ...core import quaternion
+from ...core.arrays import Floats
+from ..gltf.nodes import UniqueNames
+from .capture import Motion
+
+_RESERVED = ("global", "header", "segmentnames&hierarchy", "baseposition", "endoffile")
+_VALUES = "\t%.6f" * 7 + "\n"
+
+
+def _plain(name: str) -> str:
+    """Readers split rows at spaces, end them at #, and take brackets for a section's title."""
+    plain = "".join(c if c.isprintable() else "_" for c in re.sub(r"[\s#\[\]]", "_", name[:1000]))
+    return f"{plain}_" if plain.casefold() in _RESERVED else plain
+
+
+def segment_names(names: Sequence[str]) -> list[str]:
+    """Names that HTR can hold stay as they are."""
+    unique = UniqueNames([name for name in names if _plain(name) == name])
+    return [name if _plain(name) == name else unique.claim(_plain(name)) for name in names]
+
+
+def encode_htr(motion: Motion) -> Iterator[bytes]:
+    """In millimetres and degrees, order ZYX, Y up."""
+    skeleton, rest, capture = motion.skeleton, motion.skeleton.rest, motion.capture
+    names = segment_names(skeleton.names)
+    header = {
+        "FileType": "htr",
+        "DataType": "HTRS",
+        "FileVersion": 1,
+        "NumSegments": len(names),
+        "NumFrames": motion.frame_count,
+        "DataFrameRate": f"{capture.fps:.10g}",
+        "EulerRotationOrder": "ZYX",
+        "CalibrationUnits": "mm",
+        "RotationUnits": "Degrees",
+        "GlobalAxisofGravity": "Y",
+        "BoneLengthAxis": capture.length_axis,
+        "ScaleFactor": "1.0",
+    }
+    lines = ["# Written by Kitbake", "[Header]", *(f"{key} {value}" for key, value in header.items())]
+    lines += ["[SegmentNames&Hierarchy]", "# Child\tParent"]
+    lines += [f"{name}\t{names[up] if up >= 0 else 'GLOBAL'}" for name, up in zip(names, skeleton.parents, strict=True)]
+    lines += ["[BasePosition]", "# Segment\tTx\tTy\tTz\tRx\tRy\tRz\tBoneLength", ""]
+    base = _rounded(rest.translation * 1000, _degrees(rest.rotation), np.array(capture.lengths) * 1000)
+    yield (
+        "\n".join(lines) + "".join(name + _VALUES % tuple(row) for name, row in zip(names, base, strict=True))
+    ).encode()
+    numbers = capture.first_frame + np.arange(motion.frame_count)
+    for segment, name in enumerate(names):
+        moves = (motion.poses.translation[:, segment] - rest.translation[segment]) * 1000
+        turns = quaternion.multiply(quaternion.conjugate(rest.rotation[segment]), motion.poses.rotation[:, segment])
+        rows = _rounded(numbers, moves, _without_flips(_degrees(turns)), np.ones(len(numbers)))
+        yield f"[{name}]\n# Frame\tTx\tTy\tTz\tRx\tRy\tRz\tScale\n".encode()
+        yield (f"%d{_VALUES}" * len(rows) % tuple(rows.ravel().tolist())).encode()
+    yield b"[EndOfFile]\n"
+
+
+def _rounded(*columns: Floats) -> Floats:
+    return np.round(np.column_stack(columns), 6) + 0.0  # No minus zero.
+
+
+def _degrees(rotations: Floats) -> Floats:
+    """The X, Y and Z of Rz Ry Rx. X takes up what Z leaves, so they stay exact where Y is a right angle."""
+    m = quaternion.to_matrix(rotations)
+    level = np.hypot(m[:, 0, 0], m[:, 1, 0])
+    z = np.where(level > 1e-9, np.arctan2(m[:, 1, 0], m[:, 0, 0]), 0)
+    sine, cosine = np.sin(z), np.cos(z)
+    x = np.arctan2(sine * m[:, 0, 2] - cosine * m[:, 1, 2], cosine * m[:, 1, 1] - sine * m[:, 0, 1])
+    return np.degrees(np.column_stack([x, np.arctan2(-m[:, 2, 0], level), z]))
+
+
+def _without_flips(degrees: Floats) -> Floats:
+    """Each rotation has two sets of angles. Programs that interpolate angles need the one nearer the frame before."""
+    other = degrees * (1, -1, 1) + 180
+
+    def step(following: Floats) -> Floats:
+        return np.abs((following[1:] - degrees[:-1] + 180) % 360 - 180).sum(axis=1)
+
+    flipped = np.cumsum([False, *(step(other) < step(degrees))]) % 2 == 1
+    return np.unwrap(np.where(flipped[:, None], other, degrees), period=360, axis=0)

@@ -1,0 +1,178 @@
+"""An actor's files, each read when it is first needed and shared by all actors that use it."""
+
+import warnings
+from collections.abc import Callable
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+from ..core.clip import Clip
+from ..core.model import Model
+from ..core.problem import KitbakeError
+from ..core.retarget import Retargeting
+from ..formats.gltf.read import read_model
+from ..formats.index import ClipEntry, Index, find_index, read_index
+from ..formats.mocap.capture import capture_of, clip_file_of
+from ..formats.mocap.htr_read import is_htr, read_htr
+from .arguments import unknown
+from .mesh.mesh_frames import MeshFrames
+from .mesh.parts import Part
+from .pose.blend_expression import Fixed
+from .pose.blending import pack
+from .pose.bound_clip import BoundClip, Event, bind_channels, root_path, transform_tracks
+from .pose.local_to_model import Hierarchy
+from .pose.masks import Joints
+from .pose.sampling import Sampler
+
+DEFAULT_FPS = 30.0
+
+_kits: "WeakValueDictionary[tuple[object, ...], Kit]" = WeakValueDictionary()
+
+
+def load_kit(path: Path) -> "Kit":
+    """`path` is an actor's folder, its index, or a bare model. Files that have changed on disk are read afresh."""
+    if not path.exists():
+        raise KitbakeError("no-index", str(path), "It does not exist.", "Name an exported actor's folder.")
+    file = find_index(path).absolute()
+    key = (file, _stamp(file), _stamp(file.parent))
+    kit = _kits.get(key)
+    if kit is None:
+        kit = _kits[key] = Kit(file)
+    return kit
+
+
+def _stamp(path: Path) -> tuple[int, ...]:
+    try:
+        status = path.stat()
+    except OSError:
+        return ()  # The reader says what is wrong.
+    return status.st_mtime_ns, status.st_size, status.st_ino
+
+
+def _read_file(path: Path) -> Model:
+    if not is_htr(path):
+        return read_model(path)
+    motion, problems = read_htr(path)
+    for problem in problems:
+        warnings.warn(str(problem), stacklevel=2)
+    return clip_file_of(motion)
+
+
+class Kit:
+    def __init__(self, file: Path) -> None:
+        bare = file.suffix.lower() in (".glb", ".gltf") or is_htr(file)
+        self.file = file
+        self.index = Index(name=file.stem, model=file.name) if bare else read_index(file)
+        self.model = self._read(self.index.model)
+        self.skeleton = self.model.skeleton
+        if not self.skeleton.names:
+            raise KitbakeError("empty-model", str(file), "It has no nodes.", "Name a model that has something to show.")
+        self.joints = Joints(self.skeleton, self.index.joints)
+        self.hierarchy = Hierarchy(self.skeleton)
+        self.rest = Fixed(pack(self.skeleton.rest))
+        self.body = Part(self.model, self.skeleton, self._body_frames)
+        self.entries = dict(self.index.clips)
+        self._clips: dict[str, BoundClip] = {}
+        self._frames: dict[str, MeshFrames] = {}
+        self._items: dict[str, Part] = {}
+        self._loose: dict[tuple[object, ...], dict[str, BoundClip]] = {}
+        if bare:
+            self._clips = self._bind_loose(self.model, file, False)
+            self.entries = {name: clip.entry for name, clip in self._clips.items()}
+
+    def clip(self, name: str) -> BoundClip:
+        if name not in self._clips:
+            entry = self.entries[name]
+            model = self._read(entry.file, animated=True)
+            if entry.mode == "frames":
+                self._frames[entry.file] = MeshFrames(model, self.model)
+            self._clips[name] = self._bind(name, entry, model.clips[0], model, False if self._is_ours(model) else None)
+        return self._clips[name]
+
+    def loose_clips(self, path: Path, retarget: bool | None) -> dict[str, BoundClip]:
+        key = (path.absolute(), _stamp(path), retarget)
+        if key not in self._loose:
+            clips = self._bind_loose(_read_file(path), path, retarget)
+            if not clips:
+                cause = f"It has no animation of any node, shape key or material of '{self.index.name}'."
+                raise KitbakeError("no-animation", str(path), cause, "Tracks bind by name: compare the names.")
+            self._loose[key] = clips
+        return self._loose[key]
+
+    def item(self, name: str) -> Part:
+        if name not in self._items:
+            if name not in self.index.items:
+                raise unknown("item", name, self.index.items)
+            entry = self.index.items[name]
+            model, files = self._read(entry.file), entry.clips or {}
+
+            def frames(clip: BoundClip) -> MeshFrames | None:
+                file = files.get(clip.name) if self._clips.get(clip.name) is clip else None
+                if file is not None and file not in self._frames:
+                    self._frames[file] = MeshFrames(self._read(file, animated=True), model)
+                return None if file is None else self._frames[file]
+
+            self._items[name] = Part(model, None if entry.kind == "rigid" else self.skeleton, frames)
+        return self._items[name]
+
+    def _body_frames(self, clip: BoundClip) -> MeshFrames | None:
+        return self._frames.get(clip.entry.file) if clip.entry.mode == "frames" else None
+
+    def _read(self, name: str, animated: bool = False) -> Model:
+        path = self.file.parent / name
+        model = _read_file(path)
+        tree = model.extras.get("tree")
+        if tree and self.index.tree and tree != self.index.tree:
+            remedy = "Load the actor again; if that does not help, export it again."
+            raise KitbakeError("other-tree", str(path), "It is from another export than the actor's index.", remedy)
+        if animated and not model.clips:
+            raise KitbakeError("no-animation", str(path), "It has no animation.", "Export the actor again.")
+        return model
+
+    def _is_ours(self, model: Model) -> bool:
+        return model.skeleton.names[: len(self.skeleton.names)] == self.skeleton.names
+
+    def _finder(self, model: Model) -> Callable[[str], int | None]:
+        """Files of this actor name nodes as it does; those of other tools use Blender's names."""
+        return self.skeleton.index.get if self._is_ours(model) else self.joints.find
+
+    def _bind_loose(self, model: Model, path: Path, retarget: bool | None) -> dict[str, BoundClip]:
+        find = self._finder(model)
+        materials = {material.get("name") for material in self.model.materials}
+        capture = capture_of(model)
+        first, fps = (capture.first_frame, capture.fps) if capture else (0, DEFAULT_FPS)
+        clips = {}
+        for clip in model.clips:
+            nodes = {find(track.target) for track in clip.tracks if not track.is_material}
+            mask = tuple(self.skeleton.names[node] for node in sorted(n for n in nodes if n is not None))
+            if clip.name == "RESET" or not (mask or any(t.is_material and t.target in materials for t in clip.tracks)):
+                continue
+            if model.extras.get("mode") == "frames" and model.extras.get("role") == "clip" and model is not self.model:
+                cause = "It holds mesh frames, which play only through the index that lists them."
+                raise KitbakeError("frames-limit", str(path), cause, "Load its actor's folder.")
+            span = round(clip.duration * fps, 4)
+            entry = ClipEntry(path.name, frames=(first, first + span), fps=fps, duration=span / fps, mask=mask)
+            name = clip.name or path.stem
+            while name in clips:
+                name += "_"
+            clips[name] = self._bind(name, entry, clip, model, retarget)
+        return clips
+
+    def _bind(self, name: str, entry: ClipEntry, clip: Clip, model: Model, retarget: bool | None) -> BoundClip:
+        find = self._finder(model)
+        tracks, nodes, bones = transform_tracks(clip, find), self.skeleton.index, entry.mode == "bones"
+        if retarget is not False:
+            matches = {theirs: ours for n, theirs in model.skeleton.index.items() if (ours := find(n)) is not None}
+            retargeting = Retargeting(model.skeleton, self.skeleton, matches)
+            if retarget or retargeting.is_needed():
+                tracks = {key: retargeting.track(track) for key, track in tracks.items()}
+        # Mesh frames show the whole body, so its joints and slots must all come along.
+        masked = bones and entry.mask is not None
+        return BoundClip(
+            name,
+            entry,
+            Sampler(self.rest.pose, tracks),
+            self.joints.mask_of(nodes[joint] for joint in entry.mask or () if joint in nodes) if masked else None,
+            bind_channels(clip, (self.model, model), with_weights=bones),
+            tuple(Event(event.name, event.time, name) for event in entry.events),
+            root_path(entry, tracks, self.skeleton.rest.rotation[0]),
+        )

@@ -1,0 +1,1 @@
+"""Modifies a finished pose with inverse kinematics."""

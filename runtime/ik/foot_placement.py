@@ -1,0 +1,270 @@
+"""Foot placement: clips made on a level floor, played on the game's ground. See docs/ik.md."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+import numpy as np
+
+from ...core.pose import Pose
+from ...core.problem import KitbakeError
+from ..actor import Actor
+from ..arguments import number
+from . import scalar_math as t
+from .chain import Chain, rest_side
+from .checked_attribute import Setting, point, within
+from .find_legs import Anatomy, Leg
+from .ground_probe import Plane, Raycast, fit, probe, support
+from .pose_editor import Move, Posing
+from .scalar_math import Frame, Rotation, Vector
+from .solvers import chain_nodes
+
+_FOOT_TIME = 0.05  # Seconds in which a foot in the air takes up a change of ground.
+_LOOK_AHEAD = 0.15  # Seconds. A moving foot prepares for a step that it will reach within this time.
+_SLACK = 4.0  # How far from its animated path a foot may pass, in multiples of its lift.
+_COMFORT = 0.97  # The body starts to crouch when a leg is this near to straight.
+_STRAIGHTEST = 0.99  # A knee that locks snaps visibly.
+_CROUCH_TIME = 1.2  # Seconds that a crouch is held: longer than a stride, so that the body does not dip at each.
+_FORGETTING = 0.02  # Leg lengths a second, by which the longest stride fades.
+_TELEPORT = 4.0  # Leg lengths between two updates.
+
+
+class _Spring:
+    """Critically damped, and solved exactly, so that any step of time is stable."""
+
+    def __init__(self, value: Vector = t.ZERO) -> None:
+        self.value, self.speed = value, t.ZERO
+
+    def follow(self, goal: Vector, dt: float, lag: float) -> Vector:
+        if dt >= 50 * lag:
+            self.value, self.speed = goal, t.ZERO
+        elif dt > 0:
+            rate = 2.0 / lag
+            decay, braking = math.exp(-rate * dt), rate * dt
+            (x, y, z), (u, v, w) = t.subtract(self.value, goal), self.speed
+            i, j, k = u + x * rate, v + y * rate, w + z * rate  # The pull.
+            self.value = t.add(goal, (x + i * dt, y + j * dt, z + k * dt), decay)
+            self.speed = (u - i * braking) * decay, (v - j * braking) * decay, (w - k * braking) * decay
+        return self.value
+
+
+class _Leg:
+    def __init__(self, leg: Leg, rest: Posing, anatomy: Anatomy, floor: float) -> None:
+        self.nodes, self.tip = nodes, tip = leg
+        self.hint = rest_side(rest, nodes, tip)
+        points, foot = rest.points(nodes, tip), rest.frame(nodes[-1])
+        self.length = max(Chain(points).length, t.TINY)
+        sole = anatomy.sole(leg, floor)
+        self.sole = [t.direction_into(foot, tuple((end - foot[3]).tolist())) for end in sole]
+        self.size = math.dist(*sole)
+        self.ground: Plane | None = None  # Under the foot at the last update.
+        self.offset = _Spring()  # The height and rises by which the foot is off that ground, easing over an edge.
+        self.velocity = t.ZERO
+        self.longest = 0.0  # From hip to ankle, in the last strides as animated.
+
+
+@dataclass(slots=True)
+class _Step:
+    leg: _Leg
+    chain: Chain  # As animated.
+    footing: Plane  # Under the foot, or the lower step that it is about to reach.
+    tilt: Rotation  # Of the ground under the foot, eased.
+    target: Vector
+    lift: float  # Of the animated sole above the clip's floor.
+    descent: float  # How much lower than its path the foot is about to go.
+    span: float  # From hip to ankle, as animated.
+
+    def limit(self, share: float) -> float:
+        """That share of the leg's length, or more if the clip itself stretches it more."""
+        return max(share * self.chain.length, self.span)
+
+
+class FootPlacement:
+    """Puts each foot on the ground that `raycast` finds, and carries the body over them. Add it to `actor.modifiers`.
+
+    `legs` names each leg's joints from hip to foot; without it they are found from the model's shape.
+    Keep `position` and `heading` at the actor's place in the world.
+    """
+
+    position = Setting(point)
+    heading = Setting(number)  # Radians about Y.
+    weight = Setting(within(0, 1))
+    tilt = Setting(within(0, 1))
+    smoothing = Setting(within(0))
+    reach = Setting(within(0))
+
+    def __init__(
+        self,
+        actor: Actor,
+        raycast: Raycast,
+        legs: Sequence[Sequence[str]] | None = None,
+        *,
+        weight: float = 1.0,
+        tilt: float | None = None,
+        smoothing: float = 0.15,
+        reach: float | None = None,
+        floor: float = 0.0,
+        tip: float = 0.0,
+    ) -> None:
+        skeleton, anatomy = actor.skeleton, Anatomy(actor.model())
+        least = 2 if number("tip", tip, 0) else 3
+        if legs is not None and any(isinstance(leg, str) for leg in legs):
+            raise KitbakeError("bad-argument", "legs", f"They are {legs!r}.", "Give a list of joints for each leg.")
+        chains = anatomy.legs() if legs is None else [Leg(chain_nodes(actor, leg, least), tip) for leg in legs]
+        if not chains:
+            remedy = "Name each leg's joints from hip to foot, such as thigh.L, shin.L, foot.L."
+            raise KitbakeError("no-legs", actor.name, "No legs with a hip and a knee were found.", remedy)
+        self._actor, self._floor = actor, number("floor", floor)
+        rest = Posing(skeleton, skeleton.rest)
+        self._legs = [_Leg(leg, rest, anatomy, floor) for leg in chains]
+        self._length = sum(leg.length for leg in self._legs) / len(chains)
+        self._roots: list[int] = np.flatnonzero(skeleton.parents < 0).tolist()
+        self.legs = tuple(tuple(skeleton.names[node] for node in leg.nodes) for leg in chains)
+        self.raycast = raycast
+        self.position, self.heading = t.ZERO, 0.0
+        self.weight = weight
+        self.tilt = float(len(chains) > 2) if tilt is None else tilt
+        self.smoothing = smoothing
+        self.reach = 0.75 * self._length if reach is None else reach
+        self._forget()
+
+    def reset(self) -> None:
+        """Take up the ground at once, as after a teleport."""
+        self._forget()
+        self._actor.refresh()
+
+    def _forget(self) -> None:
+        self._elapsed = 0.0
+        self._body: Plane | None = None
+        self._carriage, self._crouch = _Spring(), _Spring()
+        self._deepest = self._held = 0.0
+        for leg in self._legs:
+            leg.ground, leg.velocity = None, t.ZERO
+
+    def advance(self, dt: float) -> None:
+        self._elapsed += abs(dt)
+
+    def apply(self, actor: Actor, pose: Pose) -> Pose:
+        if not self.weight:
+            self._forget()
+            return pose
+        place, heading = self.position, self.heading
+        sine, cosine = math.sin(heading), math.cos(heading)
+        world: Frame = ((cosine, 0.0, -sine), t.UP, (sine, 0.0, cosine), place)
+        posing, level = Posing(actor.skeleton, pose, world), place[1] + self._floor
+        chains = [Chain(posing.points(leg.nodes, leg.tip)) for leg in self._legs]
+        x, y, z = t.scaled(reduce(t.add, [chain.start for chain in chains]), 1 / len(chains))
+        if self._body and math.dist((x, level, z), self._body.point()) > _TELEPORT * self._length + self.reach:
+            self._forget()
+        dt, self._elapsed = self._elapsed if self._body else math.inf, 0.0
+        steps = [self._step(leg, chain, posing, level, dt) for leg, chain in zip(self._legs, chains, strict=True)]
+        moves = self._carry(steps, posing, (x, y, z), level, dt)
+        posing.move(moves)
+        return posing.pose
+
+    def _probe(self, x: float, z: float, level: float) -> Plane:
+        """Where there is no ground, the clip's own floor stands in."""
+        slope = self._body.height(x, z) - self._body.y if self._body else 0.0
+        found = probe(self.raycast, x, z, level + slope, self.reach)
+        if found is None:
+            return Plane(x, level, z)
+        share = self.weight
+        if share == 1.0 and found.x == x and found.z == z:
+            return found
+        return Plane(x, level + (found.y - level) * share, z, found.rise_x * share, found.rise_z * share)
+
+    def _step(self, leg: _Leg, chain: Chain, posing: Posing, level: float, dt: float) -> _Step:
+        """The floor under the animated foot is laid onto the ground, so the foot keeps its lift and its roll."""
+        foot = posing.frame(leg.nodes[-1])
+        ankle = chain.points()[-1] if leg.tip else foot[3]
+        heel, toe = t.point_from(foot, leg.sole[0]), t.point_from(foot, leg.sole[1])
+        x, z = (heel[0] + toe[0]) / 2, (heel[2] + toe[2]) / 2
+        ground = support(self._probe(heel[0], heel[2], level), self._probe(toe[0], toe[2], level)).at(x, z)
+        lift = max(min(heel[1], toe[1]) - level, 0.0)
+        change = self._look_ahead(leg, ground, lift, level, dt)
+        path = self._ease(leg, ground, lift, max(change, 0.0), dt)
+        tilt = path.tilt()
+        target = t.add(path.point(), t.rotate(tilt, t.subtract(ankle, (x, level, z))))
+        footing = Plane(x, ground.y + min(change, 0.0), z, ground.rise_x, ground.rise_z)
+        descent = max(path.y - ground.y - change, 0.0)
+        return _Step(leg, chain, footing, tilt, target, lift, descent, math.dist(ankle, chain.start))
+
+    def _look_ahead(self, leg: _Leg, ground: Plane, lift: float, level: float, dt: float) -> float:
+        """The height of the step up or down that a lifted foot is about to cross."""
+        if leg.ground is None:
+            return 0.0
+        if dt > 0:
+            leg.velocity = ((ground.x - leg.ground.x) / dt, 0.0, (ground.z - leg.ground.z) / dt)
+        if lift <= 1e-3 * leg.length:
+            return 0.0
+        lead = min(math.hypot(*leg.velocity) * _LOOK_AHEAD + leg.size / 2, leg.length / 2)
+        x, _, z = t.add(ground.point(), t.unit(leg.velocity), lead)
+        return self._probe(x, z, level).y - ground.height(x, z)
+
+    def _ease(self, leg: _Leg, ground: Plane, lift: float, clearance: float, dt: float) -> Plane:
+        """Smooths only a lifted foot, and only its departure from the last plane, so that a slope has no lag."""
+        last, leg.ground = leg.ground, ground
+        if last is None:
+            leg.offset = _Spring()
+            return ground
+        x, y, z, rise_x, rise_z = ground.x, ground.y, ground.z, ground.rise_x, ground.rise_z
+        leg.offset.value = t.add(leg.offset.value, (last.height(x, z) - y, last.rise_x - rise_x, last.rise_z - rise_z))
+        height, tip_x, tip_z = leg.offset.follow((clearance, 0.0, 0.0), dt, _FOOT_TIME)
+        height = max(-lift, min(height, _SLACK * lift))
+        share = min(1.0, (lift + height) / (math.hypot(tip_x, tip_z) * leg.size / 2 + t.TINY), 20 * lift / leg.length)
+        leg.offset.value = height, tip_x * share, tip_z * share
+        return Plane(x, y + height, z, rise_x + tip_x * share, rise_z + tip_z * share)
+
+    def _carry(self, steps: list[_Step], posing: Posing, middle: Vector, level: float, dt: float) -> list[Move]:
+        """Lift and tilt the whole actor, then bend each leg to its target."""
+        x, _, z = middle
+        goal = fit([step.footing for step in steps], 0.4 * self._length).at(x, z)
+        if self._body:
+            self._carriage.value = self._body.height(x, z), self._body.rise_x, self._body.rise_z
+        y, rise_x, rise_z = self._carriage.follow((goal.y, goal.rise_x, goal.rise_z), dt, self.smoothing)
+        self._body = Plane(x, y, z, rise_x, rise_z)
+        rise_x, rise_z, height = rise_x * self.tilt, rise_z * self.tilt, middle[1] - level
+        turn = Plane(x, y, z, rise_x, rise_z).tilt()
+        upright = turn == t.NO_TURN
+        # The body leans with its tilt, so the legs meet a slope as they met the floor. Its height stays as animated.
+        lean = height / (1 + rise_x * rise_x + rise_z * rise_z)
+        x, z = x - lean * rise_x, z - lean * rise_z
+        centre = x, self._body.height(x, z) + height, z
+
+        def carried(point: Vector) -> Vector:
+            offset = t.subtract(point, middle)
+            return t.add(centre, offset if upright else t.rotate(turn, offset))
+
+        hips = [carried(step.chain.start) for step in steps]
+        crouch = self._crouch_for(steps, hips, dt)
+        moves = [(root, turn, t.add(carried(posing.position(root)), t.UP, -crouch)) for root in self._roots]
+        for step, hip in zip(steps, hips, strict=True):
+            chain, nodes = step.chain, step.leg.nodes
+            chain.start = t.add(hip, t.UP, -crouch)
+            if not upright:
+                chain.turn(turn)
+            wanted = t.subtract(step.target, chain.start)
+            target = t.add(chain.start, t.unit(wanted), min(math.hypot(*wanted), step.limit(_STRAIGHTEST)))
+            chain.reach(target, t.rotate(turn, t.direction_from(posing.frame(nodes[0]), step.leg.hint)))
+            moves += chain.moves(nodes, step.tilt)
+        return moves
+
+    def _crouch_for(self, steps: list[_Step], hips: list[Vector], dt: float) -> float:
+        """Eases down before a leg runs out of length, and goes at once as far as a planted foot needs."""
+        wanted = needed = soon = 0.0
+        for step, hip in zip(steps, hips, strict=True):
+            x, y, z = t.subtract(hip, step.target)
+            aside = x * x + z * z
+            comfortable = y - math.sqrt(max(step.limit(_COMFORT) ** 2 - aside, 0.0))
+            # What the ground adds to the leg's span now, it will also add at the far end of the stride.
+            leg = step.leg
+            leg.longest = max(step.span, leg.longest - _FORGETTING * leg.length * dt)
+            coming = math.hypot(x, y, z) - step.span - max(_COMFORT * step.chain.length - leg.longest, 0.0)
+            wanted, soon = max(wanted, comfortable, coming), max(soon, comfortable + step.descent)
+            needed = max(needed, y - math.sqrt(max(step.limit(_STRAIGHTEST) ** 2 - aside, 0.0)) - _SLACK * step.lift)
+        self._held = 0.0 if wanted > 0.8 * self._deepest else self._held + dt
+        self._deepest = wanted if self._held > _CROUCH_TIME else max(self._deepest, wanted)
+        crouch = max(self._crouch.follow((max(self._deepest, soon), 0.0, 0.0), dt, self.smoothing)[0], needed)
+        self._crouch.value = crouch, 0.0, 0.0
+        return crouch

@@ -1,0 +1,145 @@
+"""Inverse kinematics, as modifiers of an actor's pose. Points are in model space. See docs/ik.md."""
+
+import math
+from collections.abc import Sequence
+
+from ...core.pose import Pose
+from ...core.problem import KitbakeError
+from ..actor import Actor
+from ..arguments import number
+from . import scalar_math as t
+from .chain import Chain, rest_side
+from .checked_attribute import Point, Setting, flag, point, point_or_none, within
+from .pose_editor import Posing
+from .scalar_math import Rotation, Vector
+
+
+def chain_nodes(actor: Actor, joints: Sequence[str], least: int) -> list[int]:
+    joints = [joints] if isinstance(joints, str) else list(joints)
+    nodes = [actor.joint_index(name) for name in joints]
+    if len(nodes) < least or len(set(nodes)) < len(nodes):
+        raise KitbakeError("bad-argument", "joints", f"They are {joints!r}.", f"Name {least} or more, each once.")
+    for position, node in enumerate(nodes):
+        if actor.skeleton.below(node)[nodes[:position]].any():
+            cause = f"'{joints[position]}' comes after a joint that hangs under it."
+            raise KitbakeError("bad-argument", "joints", cause, "Name them from the body outwards.")
+    return nodes
+
+
+class ChainIK:
+    """Bends `joints`, named from the body outwards, so that the last one reaches `target`.
+
+    With `tip`, the point that many metres along the last joint's bone reaches it instead. The first bend faces `pole`,
+    or else stays as animated. The last joint turns with the bone before it, unless `keep_rotation` is set.
+    """
+
+    target = Setting(point_or_none)
+    pole = Setting(point_or_none)
+    weight = Setting(within(0, 1))
+    keep_rotation = Setting(flag)
+
+    def __init__(
+        self,
+        actor: Actor,
+        joints: Sequence[str],
+        target: Point | None = None,
+        *,
+        pole: Point | None = None,
+        weight: float = 1.0,
+        tip: float = 0.0,
+        keep_rotation: bool = False,
+    ) -> None:
+        self._actor, self._tip = actor, number("tip", tip, 0)
+        self._nodes = chain_nodes(actor, joints, 1 if tip else 2)
+        self._hint = rest_side(Posing(actor.skeleton, actor.skeleton.rest), self._nodes, self._tip)
+        self.target, self.pole, self.weight, self.keep_rotation = target, pole, weight, keep_rotation
+
+    def advance(self, dt: float) -> None:
+        """The result does not depend on time."""
+
+    def apply(self, actor: Actor, pose: Pose) -> Pose:
+        weight = self.weight
+        if self.target is None or not weight:
+            return pose
+        posing = Posing(actor.skeleton, pose)
+        chain = Chain(posing.points(self._nodes, self._tip))
+        wanted, animated = t.subtract(self.target, chain.start), chain.span()
+        # The end goes part of the way round the first joint, which keeps every bone's length at every weight.
+        direction = t.rotate(t.part_of(t.between(animated, wanted), weight), t.unit(animated, t.unit(wanted)))
+        distance = (1 - weight) * math.hypot(*animated) + weight * min(math.hypot(*wanted), chain.length)
+        hint = t.direction_from(posing.frame(self._nodes[0]), self._hint)
+        chain.reach(t.add(chain.start, direction, distance), hint, self.pole, weight)
+        posing.move(chain.moves(self._nodes, t.NO_TURN if self.keep_rotation else None))
+        return posing.pose
+
+
+class TwoBoneIK(ChainIK):
+    """An arm or a leg: `end` reaches `target`, and `middle` points at `pole`."""
+
+    def __init__(
+        self,
+        actor: Actor,
+        upper: str,
+        middle: str,
+        end: str,
+        target: Point | None = None,
+        *,
+        pole: Point | None = None,
+        weight: float = 1.0,
+        keep_rotation: bool = False,
+    ) -> None:
+        super().__init__(actor, (upper, middle, end), target, pole=pole, weight=weight, keep_rotation=keep_rotation)
+
+
+class LookAt:
+    """Turns the last of `joints` to face `target`. Joints before it share the turn.
+
+    It turns sideways, and nods, by `limit` radians at most. `forward` is where it faces at rest, in model space.
+    """
+
+    target = Setting(point_or_none)
+    weight = Setting(within(0, 1))
+    limit = Setting(within(0))
+
+    def __init__(
+        self,
+        actor: Actor,
+        joints: str | Sequence[str],
+        target: Point | None = None,
+        *,
+        weight: float = 1.0,
+        limit: float = math.pi / 2,
+        forward: Point = t.FORWARD,
+    ) -> None:
+        self._actor, self._nodes = actor, chain_nodes(actor, joints, 1)
+        ahead = t.unit(point("forward", forward))
+        if ahead == t.ZERO:
+            raise KitbakeError("bad-argument", "forward", "It has no length.", "Give a direction, such as (0, 0, 1).")
+        head = Posing(actor.skeleton, actor.skeleton.rest).frame(self._nodes[-1])
+        self._forward = t.direction_into(head, ahead)
+        self._up = t.direction_into(head, t.unit(t.across(t.UP, ahead), t.FORWARD))
+        self.target, self.weight, self.limit = target, weight, limit
+
+    def advance(self, dt: float) -> None:
+        """The result does not depend on time."""
+
+    def apply(self, actor: Actor, pose: Pose) -> Pose:
+        if self.target is None or not self.weight:
+            return pose
+        posing = Posing(actor.skeleton, pose)
+        head, count = posing.frame(self._nodes[-1]), len(self._nodes)
+        forward, up = (t.unit(t.direction_from(head, axis)) for axis in (self._forward, self._up))
+        chain = Chain(posing.points(self._nodes))
+        turn = self._facing(forward, up, t.subtract(self.target, head[3]))
+        for bone in range(count - 1):
+            chain.turn(t.part_of(turn, 1 / count), bone)
+        # The neck has moved the head, so aim again from where it is now.
+        posing.move(chain.moves(self._nodes, self._facing(forward, up, t.subtract(self.target, chain.points()[-1]))))
+        return posing.pose
+
+    def _facing(self, forward: Vector, up: Vector, wanted: Vector) -> Rotation:
+        """A nod and then a turn about `up`, so that the head does not roll."""
+        wanted = t.unit(wanted, forward)
+        angles = t.angle_about(up, forward, wanted), math.atan2(t.dot(wanted, up), math.hypot(*t.across(wanted, up)))
+        sideways, nod = (self.weight * max(-self.limit, min(angle, self.limit)) for angle in angles)
+        return t.multiply(t.about(up, sideways), t.about(t.unit(t.cross(forward, up)), nod)) if any(up) else t.NO_TURN

@@ -1,0 +1,1 @@
+"""Deforms meshes on the CPU."""

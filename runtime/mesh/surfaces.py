@@ -1,0 +1,117 @@
+"""A part's triangles at one moment: skinned and morphed, from mesh frames, or a cross-fade of these."""
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Floats
+from ...core.model import Primitive, Texture
+from ..pose.blend_expression import Recipe, Sample, Share, mixed
+from .deform import Posed, carried, same_topology, summed, unit
+from .mesh_frames import MeshFrames
+from .parts import Part, Stance
+
+Version = tuple[float, dict[str, Posed]]  # A weight, and the meshes by name.
+
+
+@dataclass(frozen=True, eq=False)
+class Surface:
+    """Triangles of one material, as they are posed now."""
+
+    mesh: str  # The name of the mesh's node.
+    primitive: Primitive  # Unposed, with triangles, UVs and colours. The same object while the topology is the same.
+    positions: Floats  # (vertices, 3), float32, model space
+    normals: Floats | None
+    mirrored: bool  # The triangles now wind the other way.
+    material: Mapping[str, Any] | None  # As in glTF, before animation; a texture's "index" is into `textures`.
+    textures: tuple[Texture, ...]
+
+
+@dataclass(frozen=True)
+class Moment:
+    shares: Sequence[Share]
+    stance: Callable[[Recipe | None], Stance]  # Of a recipe; of None, the actor's own.
+    rest: Recipe
+    overlaid: bool  # Masked layers, added ones or modifiers move joints away from where the mesh frames have them.
+    in_place: bool
+    with_normals: bool
+
+
+def surfaces(part: Part, moment: Moment) -> list[Surface]:
+    versions = _versions(part, moment)
+    heaviest = max(versions, key=lambda version: version[0])[1]
+    result = []
+    for name in dict.fromkeys([*(name for name in part.names if name in heaviest), *heaviest]):
+        posed = _cross_fade(heaviest[name], [(weight, meshes[name]) for weight, meshes in versions if name in meshes])
+        for primitive, positions, normals in zip(posed.primitives, posed.positions, posed.normals, strict=True):
+            material = None if primitive.material is None else part.model.materials[primitive.material]
+            directions = None if normals is None else unit(normals)
+            result.append(
+                Surface(name, primitive, positions, directions, posed.mirrored, material, part.model.textures)
+            )
+    return result
+
+
+def _versions(part: Part, moment: Moment) -> list[Version]:
+    framed = [(frames, share) for share in moment.shares if share.whole > 0 and (frames := part.frames(share.clip))]
+    versions = [(s.whole, frames.posed(s.time, moment.in_place, moment.with_normals)) for frames, s in framed]
+    remainder = 1 - sum(weight for weight, _ in versions)
+    if remainder <= 1e-6 and not moment.overlaid:
+        return versions
+    stance = moment.stance(None)
+    live = part.posed(stance, moment.with_normals)
+    if framed:
+        follower = _Follower(part, moment, [share for _, share in framed], stance, live)
+        versions = [
+            (weight, {name: follower.moved(name, posed, frames) for name, posed in meshes.items()})
+            for (weight, meshes), (frames, _) in zip(versions, framed, strict=True)
+        ]
+    return [*versions, (remainder, live)] if remainder > 1e-6 else versions
+
+
+class _Follower:
+    """Takes mesh frames from the pose that they were baked in to the actor's, so that they stay with its slots."""
+
+    def __init__(self, part: Part, moment: Moment, framed: list[Share], stance: Stance, live: dict[str, Posed]) -> None:
+        self._now, self._live = stance.matrices, live
+        self._beneath = moment.stance(_blend(moment.rest, moment.shares, 1.0)).matrices if moment.overlaid else None
+        meshes = zip(part.names, part.model.meshes, strict=True)
+        self._deformable = {name: mesh.node for name, mesh in meshes if mesh.skin is not None or mesh.weights}
+        if self._deformable:
+            self._baked_in = moment.stance(_blend(moment.rest, framed, sum(share.whole for share in framed)))
+            self._baked = part.posed(self._baked_in, moment.with_normals)
+
+    def moved(self, name: str, posed: Posed, frames: MeshFrames) -> Posed:
+        if name in self._deformable and same_topology(posed.primitives, self._live[name].primitives):
+            # What the frames add to the skinned mesh rides on it.
+            move = self._move(self._baked_in.matrices, self._deformable[name])
+            return summed(
+                [(1.0, self._live[name]), (1.0, carried(posed, move)), (-1.0, carried(self._baked[name], move))]
+            )
+        return posed if self._beneath is None else carried(posed, self._move(self._beneath, frames.anchor(name)))
+
+    def _move(self, before: Floats, node: int) -> Floats:
+        return self._now[node] @ np.linalg.pinv(before[node])
+
+
+def _blend(rest: Recipe, shares: Sequence[Share], total: float) -> Recipe:
+    """The shares of the whole body, with the rest pose for what they lack of `total`."""
+    result, so_far = rest, max(total - sum(share.whole for share in shares), 0.0)
+    for share in shares:
+        if share.whole > 0:
+            so_far += share.whole
+            result = mixed(result, Sample(share.clip, share.time), share.whole / so_far)
+    return result
+
+
+def _cross_fade(heaviest: Posed, versions: list[tuple[float, Posed]]) -> Posed:
+    """Versions with another topology than the heaviest cannot be mixed with it, and are left out."""
+    alike = [(weight, posed) for weight, posed in versions if same_topology(posed.primitives, heaviest.primitives)]
+    if len(alike) == 1:
+        return heaviest
+    total = sum(weight for weight, _ in alike)
+    return summed(
+        [(weight / total, posed) for weight, posed in sorted(alike, key=lambda each: each[1] is not heaviest)]
+    )

@@ -1,0 +1,1 @@
+"""Advances time in layers, blend trees and the state machine."""

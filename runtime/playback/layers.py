@@ -1,0 +1,125 @@
+"""A layer: what plays on it, how that joins the layers below, and what it is fading from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Literal, Protocol
+
+from ...core.arrays import Floats
+from ..pose.blend_expression import Add, Recipe, freeze, mixed
+from ..pose.bound_clip import Event
+from ..pose.masks import union
+from ..pose.root_motion import STILL, Travel, weighted
+from .playhead import Playhead
+
+BlendMode = Literal["blend", "replace", "add"]
+
+# Fades that are interrupted more deeply than this are frozen into one pose.
+MAX_FADES = 4
+
+
+class Source(Protocol):
+    """A playhead, a blend tree or a graph."""
+
+    @property
+    def finished(self) -> bool: ...
+
+    def advance(self, step: float, events: list[Event] | None) -> Travel: ...
+
+    def recipe(self) -> Recipe: ...
+
+
+@dataclass(slots=True, eq=False)
+class Action:
+    """One call to play something."""
+
+    source: Source
+    call: tuple[object, ...]  # Equal for a call that repeats this one.
+    priority: float = 0
+    weight: float = 1.0
+    speed: float = 1.0
+    mask: Floats | None = None
+    reference: Recipe | None = None  # Set for `add`.
+    follows_edits: Callable[[], None] | None = None  # Called before time passes; it may raise.
+
+
+@dataclass(frozen=True, slots=True, eq=False)
+class _Held:
+    """What the layer showed when it was interrupted. With no recipe, it let the layers below through."""
+
+    recipe: Recipe | None
+    fade: float
+    weight: float = 1.0
+    mask: Floats | None = None
+    reference: Recipe | None = None
+
+
+class Layer:
+    __slots__ = ("_fade_length", "_fade_time", "_held", "action")
+
+    def __init__(self) -> None:
+        self.action: Action | None = None
+        self._held: list[_Held] = []
+        self._fade_time = self._fade_length = 0.0
+
+    @property
+    def empty(self) -> bool:
+        return self.action is None and not self._fade_length
+
+    @property
+    def steady(self) -> bool:
+        """Time changes nothing in its recipe but the moment of one clip."""
+        return not self._fade_length and (self.action is None or isinstance(self.action.source, Playhead))
+
+    @property
+    def _fade(self) -> float:
+        return self._fade_time / self._fade_length if self._fade_length else 1.0
+
+    def change(self, action: Action | None, seconds: float, below: Recipe, lowest: bool) -> None:
+        """Fade to `action`, or to nothing, from the layer's pose at this moment."""
+        old = self.action
+        if not seconds:
+            self._held = []
+        elif old is None:
+            self._held.append(_Held(None, self._fade))
+        else:
+            self._held.append(_Held(old.source.recipe(), self._fade, old.weight, old.mask, old.reference))
+        if len(self._held) > MAX_FADES:
+            oldest = self._held[:2]
+            masks = [held.mask for held in oldest if held.recipe is not None]
+            frozen = freeze(_faded(oldest, below, lowest), below) if masks else None
+            self._held[:2] = [_Held(frozen, 1.0, mask=union(masks) if masks else None)]
+        self.action, self._fade_time, self._fade_length = action, 0.0, seconds
+
+    def advance(self, dt: float, events: list[Event], below: Travel, lowest: bool) -> Travel:
+        """Return the root's travel, given that of the layers below."""
+        if self._fade_length:
+            self._fade_time += dt
+            if self._fade_time >= self._fade_length - 1e-9:
+                self._held, self._fade_length = [], 0.0
+        action = self.action
+        if action is None:
+            return below
+        travel = action.source.advance(dt * action.speed, events if action.weight else None)
+        if travel is STILL and below is STILL:
+            return STILL
+        share = action.weight * self._fade * (1.0 if lowest or action.mask is None else float(action.mask[0]))
+        return weighted([(below, 1 - share if action.reference is None else 1.0), (travel, share)])
+
+    def recipe(self, below: Recipe, lowest: bool) -> Recipe:
+        action = self.action
+        result = below if action is None else _over(below, action.source.recipe(), action, lowest)
+        return mixed(_faded(self._held, below, lowest), result, self._fade) if self._fade_length else result
+
+
+def _over(below: Recipe, recipe: Recipe, how: Action | _Held, lowest: bool) -> Recipe:
+    mask = None if lowest else how.mask
+    if how.reference is not None:
+        return Add(below, recipe, how.reference, how.weight, mask)
+    return mixed(below, recipe, how.weight, mask)
+
+
+def _faded(history: list[_Held], below: Recipe, lowest: bool) -> Recipe:
+    result = below
+    for held in history:
+        result = mixed(result, below if held.recipe is None else _over(below, held.recipe, held, lowest), held.fade)
+    return result

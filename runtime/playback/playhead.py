@@ -1,0 +1,104 @@
+"""Time within one clip. Layers, blend trees and graphs all keep it this way."""
+
+import math
+from typing import Literal
+
+from ..pose.blend_expression import Sample
+from ..pose.bound_clip import BoundClip, Event
+from ..pose.root_motion import STILL, Travel, follow
+
+PlayMode = Literal["play", "loop", "ping_pong"]
+
+# One update reports the events and travel of at most this many laps.
+MAX_LAPS = 10_000
+# Steps that add up to a marker's time or the clip's end reach it, whatever their rounding.
+SLACK = 1e-6
+
+
+class Playhead:
+    """Moves from `start` to `end`, in seconds of the clip. `distance` is how far it has come, laps included."""
+
+    def __init__(self, clip: BoundClip, mode: PlayMode, start: float = 0.0, end: float | None = None) -> None:
+        self.clip, self.mode = clip, mode
+        self.start, self.end = start, clip.entry.duration if end is None else end
+        self.length = abs(self.end - start)
+        self.distance = 0.0
+        self._direction = math.copysign(1.0, self.end - start)
+        self._period = 0.0 if mode == "play" or self.length < SLACK else self.length * (1 if mode == "loop" else 2)
+        self._lap = self._period if mode == "loop" else 0.0
+        self._heard = -SLACK  # Events up to this distance are past.
+        self._marks = self._find_marks()
+        self._now = Sample(clip, self._time())
+
+    def _find_marks(self) -> list[tuple[float, Event]]:
+        marks = []
+        for event in self.clip.events:
+            offset = (event.time - self.start) * self._direction
+            if -SLACK <= offset <= self.length + SLACK:
+                marks.append((min(max(offset, 0.0), self.length), event))
+                if self.mode == "ping_pong" and SLACK < offset < self.length - SLACK:
+                    marks.append((2 * self.length - offset, event))
+        return sorted(marks, key=lambda mark: mark[0])
+
+    @property
+    def finished(self) -> bool:
+        return self.mode == "play" and self._heard >= self.length
+
+    @property
+    def time(self) -> float:
+        return self._now.time
+
+    def _time(self) -> float:
+        along = self.distance
+        if self._period:
+            along = (along + 1e-9) % self._period - 1e-9
+            if along > self.length:
+                along = self._period - along
+        elif along > self.length - SLACK:
+            return self.end
+        return self.start + along * self._direction
+
+    def recipe(self) -> Sample:
+        """Always the same object, which moves with the playhead."""
+        return self._now
+
+    def jump(self, distance: float) -> None:
+        """Move without crossing anything."""
+        self.distance, self._heard = distance, distance + SLACK
+        self._now.time = self._time()
+
+    def seek(self, time: float) -> None:
+        along = min(max((time - self.start) * self._direction, 0.0), self.length)
+        returning = self.mode == "ping_pong" and self._period and self.distance % self._period > self.length
+        if self.mode == "loop" and self._period:
+            along = min(along, self.length - 2e-9)  # The last frame, not the next lap's first.
+        self.jump(self._period - along if returning else along)
+
+    def advance(self, step: float, events: list[Event] | None) -> Travel:
+        """Add the events crossed to `events`, and return the root's travel."""
+        now, before, heard = self._now, self.distance, self._heard
+        path, start = self.clip.root_path, now.time
+        self.distance = distance = before + step
+        self._heard = distance + SLACK
+        if self._lap:  # As `_time`, for the usual case: a crowd spends much of its time here.
+            now.time = self.start + ((distance + 1e-9) % self._lap - 1e-9) * self._direction
+        else:
+            now.time = self._time()
+        if self._marks and events is not None:
+            self._collect(heard, events)
+        if path is None:
+            return STILL
+        laps = int((distance + 1e-9) // self._lap - (before + 1e-9) // self._lap) if self._lap else 0
+        if not laps:
+            return path.between(start, self.time)
+        travel, lap = path.between(start, self.end), path.between(self.start, self.end)
+        for _ in range(min(laps, MAX_LAPS) - 1):
+            travel = follow(travel, lap)
+        return follow(travel, path.between(self.start, self.time))
+
+    def _collect(self, after: float, events: list[Event]) -> None:
+        period, until = self._period, self._heard
+        last = int(until // period) if period else 0
+        first = max(int(after // period) - 1, last - MAX_LAPS, 0) if period else 0
+        for lap in range(first, last + 1):
+            events.extend(event for offset, event in self._marks if after < lap * period + offset <= until)

@@ -1,0 +1,1 @@
+"""Samples clips and blends their poses."""

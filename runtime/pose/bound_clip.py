@@ -1,0 +1,120 @@
+"""A clip bound to an actor's nodes, ready to play."""
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ...core import quaternion
+from ...core.arrays import Floats
+from ...core.clip import TRANSFORM_PATHS, Clip, Track
+from ...core.model import Model
+from ...formats.index import ClipEntry
+from .root_motion import RootPath
+from .sampling import Sampler
+
+# A mesh's node and "weights", or a material's name and a pointer below it.
+ChannelKey = tuple[str, str]
+
+_WHITE = ("baseColorFactor", "specularColorFactor", "attenuationColor", "scale", "strength")
+_ONE = ("metallicFactor", "roughnessFactor", "emissiveStrength", "specularFactor")
+_DEFAULTS = {**dict.fromkeys(_WHITE + _ONE, 1.0), "alphaCutoff": 0.5, "ior": 1.5}
+
+
+@dataclass(frozen=True)
+class Event:
+    """A marker that playing has crossed."""
+
+    name: str
+    time: float  # Seconds into the clip.
+    clip: str
+
+
+@dataclass(frozen=True, eq=False)
+class Channel:
+    """A track of shape-key weights or of a material value."""
+
+    track: Track
+    animated: Floats  # 1 for each component that the clip does something with; only those pass a mask.
+
+
+@dataclass(frozen=True, eq=False)
+class BoundClip:
+    name: str
+    entry: ClipEntry
+    sampler: Sampler
+    mask: Floats | None  # None is every node.
+    channels: Mapping[ChannelKey, Channel]
+    events: tuple[Event, ...]
+    root_path: RootPath | None
+
+    def time_of(self, frame: float) -> float:
+        return (frame - self.entry.frames[0]) / self.entry.fps
+
+    def frame_of(self, time: float) -> float:
+        return round(self.entry.frames[0] + time * self.entry.fps, 9)
+
+
+def transform_tracks(clip: Clip, find: Callable[[str], int | None]) -> dict[tuple[int, str], Track]:
+    tracks = ((find(track.target), track) for track in clip.tracks if track.path in TRANSFORM_PATHS)
+    return {(node, track.path): track for node, track in tracks if node is not None}
+
+
+def bind_channels(clip: Clip, models: tuple[Model, ...], with_weights: bool) -> dict[ChannelKey, Channel]:
+    """The first of `models` to hold a track's target says what its value is when nothing animates it."""
+    channels = {}
+    for track in clip.tracks:
+        if track.is_material or (with_weights and track.path == "weights"):
+            values = track.values[:, 1] if track.values.ndim == 3 else track.values
+            changed = np.abs(values[0] - _saved_value(track, models)) > 1e-6
+            if not track.is_material:
+                changed &= values[0] != 0  # A clip that does not key a shape key holds it at 0.
+            animated = changed | (np.ptp(values, axis=0) > 1e-6)
+            whole = np.full(len(animated), animated.any()) if track.is_material else animated
+            channels[track.target, track.path] = Channel(track, whole.astype(float))
+    return channels
+
+
+def _saved_value(track: Track, models: tuple[Model, ...]) -> Floats:
+    width = track.values.shape[-1]
+    for model in models:
+        if track.is_material:
+            for material in model.materials:
+                if material.get("name") == track.target:
+                    return material_value(material, track.path, width)
+        else:
+            for mesh in model.meshes:
+                if model.skeleton.names[mesh.node] == track.target and len(mesh.weights) == width:
+                    return np.array(mesh.weights)
+    return np.zeros(width)
+
+
+def material_value(material: Mapping[str, Any], pointer: str, width: int) -> Floats:
+    """The value at `pointer`, or glTF's default for it."""
+    value: Any = material
+    for key in pointer.split("/")[1:]:
+        value = value.get(key) if isinstance(value, Mapping) else None
+    numbers = value if isinstance(value, list | tuple) else [value]
+    if len(numbers) == width and all(isinstance(item, int | float) for item in numbers):
+        return np.array(numbers, dtype=float)
+    return np.full(width, _DEFAULTS.get(pointer.rpartition("/")[2], 0.0))
+
+
+def root_path(entry: ClipEntry, tracks: Mapping[tuple[int, str], Track], rest_rotation: Floats) -> RootPath | None:
+    """None where the root goes nowhere."""
+    motion = entry.root_motion
+    if motion and motion.in_place and entry.duration > 0:
+        return RootPath(np.array([0, entry.duration]), np.array([(0, 0, 0), motion.travel]), np.array([0, motion.turn]))
+    moves, turns = (tracks.get((0, path)) for path in ("translation", "rotation"))
+    keys = [track.times for track in (moves, turns) if track and (track.values != track.values[0]).any()]
+    if not keys:
+        return None
+    # The even times follow cubic tracks, and keep a step within its frame.
+    even = np.linspace(0, entry.duration, min(round(entry.duration * entry.fps), 100_000) + 1)
+    times = np.unique(np.concatenate([even, *keys]))
+    positions, headings = moves.sample(times) if moves else np.zeros((len(times), 3)), np.zeros(len(times))
+    if turns:
+        turned = quaternion.multiply(turns.sample(times), quaternion.conjugate(rest_rotation))
+        headings = np.unwrap(2 * np.arctan2(turned[:, 1], turned[:, 3]))
+    return RootPath(times, positions, headings)

@@ -1,0 +1,65 @@
+"""Which nodes a layer or a blend reaches."""
+
+import re
+from collections.abc import Iterable, Mapping, Sequence
+
+import numpy as np
+
+from ...core.arrays import Bools, Floats
+from ...core.blend_nodes import Below
+from ...core.skeleton import Skeleton
+from ..arguments import unknown
+
+_LEAF = re.compile(r"_(stretch|shear|unshear)[\w.]*$")
+
+
+MaskLike = Below | Iterable[str]
+
+
+def union(masks: Sequence[Floats | None]) -> Floats | None:
+    """None is every node."""
+    given = [mask for mask in masks if mask is not None]
+    return np.max(given, axis=0) if len(given) == len(masks) else None
+
+
+class Joints:
+    """Finds nodes by Blender's names, and makes masks of them: a weight of 0 or 1 for each node."""
+
+    def __init__(self, skeleton: Skeleton, renamed: Mapping[str, str]) -> None:
+        self._skeleton = skeleton
+        taken = set(renamed.values())
+        self.nodes = {name: node for name, node in skeleton.index.items() if name not in taken}
+        self.nodes |= {name: skeleton.index[node] for name, node in renamed.items() if node in skeleton.index}
+        self._leaves = [node for node, name in enumerate(skeleton.names) if _LEAF.search(name)]
+        self._masks: dict[Below | frozenset[int], Floats] = {}
+
+    def find(self, name: str) -> int | None:
+        return self.nodes.get(name, self._skeleton.index.get(name))
+
+    def node(self, name: str) -> int:
+        node = self.find(name)
+        if node is None:
+            raise unknown("joint", name, self.nodes)
+        return node
+
+    def mask(self, joints: MaskLike) -> Floats:
+        """Equal masks are one array."""
+        if isinstance(joints, Below):
+            if joints not in self._masks:
+                self._masks[joints] = self._weights(self._skeleton.below(self.node(joints.joint)))
+            return self._masks[joints]
+        return self.mask_of(map(self.node, [joints] if isinstance(joints, str) else joints))
+
+    def mask_of(self, nodes: Iterable[int]) -> Floats:
+        key = frozenset(nodes)
+        if key not in self._masks:
+            inside = np.zeros(len(self._skeleton.names), dtype=bool)
+            inside[list(key)] = True
+            self._masks[key] = self._weights(inside)
+        return self._masks[key]
+
+    def _weights(self, inside: Bools) -> Floats:
+        for leaf in self._leaves:  # A leaf holds part of its joint's transform.
+            parent = self._skeleton.parents[leaf]
+            inside[leaf] |= parent >= 0 and inside[parent]
+        return inside.astype(np.float32)

@@ -1,0 +1,52 @@
+"""How far the root moves."""
+
+import math
+from bisect import bisect_right
+from collections.abc import Iterable
+
+import numpy as np
+
+from ...core.arrays import Floats
+
+# Metres along x, y and z in the root's own axes where the move began, and radians about Y.
+Travel = tuple[float, float, float, float]
+STILL: Travel = (0.0, 0.0, 0.0, 0.0)
+
+
+class RootPath:
+    """The root's place and heading through a clip. Plain floats, which for one node are faster than numpy."""
+
+    def __init__(self, times: Floats, positions: Floats, headings: Floats) -> None:
+        self._times: list[float] = times.tolist()
+        # A span is a time, the place and heading then, and their rates. The first and the last stand still.
+        points = np.column_stack([times, positions, headings]).astype(float)
+        rates = np.pad(np.diff(points[:, 1:], axis=0) / np.diff(points[:, :1], axis=0).clip(1e-30), ((1, 1), (0, 0)))
+        self._spans: list[list[float]] = np.hstack([np.concatenate([points[:1], points]), rates]).tolist()
+
+    def between(self, start: float, end: float) -> Travel:
+        (x, y, z, heading), (to_x, to_y, to_z, to_heading) = self._at(start), self._at(end)
+        if not heading:
+            return to_x - x, to_y - y, to_z - z, to_heading
+        return follow((0.0, 0.0, 0.0, -heading), (to_x - x, to_y - y, to_z - z, to_heading))
+
+    def _at(self, time: float) -> Travel:
+        start, x, y, z, heading, speed_x, speed_y, speed_z, turning = self._spans[bisect_right(self._times, time)]
+        time -= start
+        return x + speed_x * time, y + speed_y * time, z + speed_z * time, heading + turning * time
+
+
+def follow(first: Travel, second: Travel) -> Travel:
+    """One move after another."""
+    x, y, z, turn = first
+    cosine, sine = math.cos(turn), math.sin(turn)
+    ahead_x, ahead_y, ahead_z, more = second
+    return x + cosine * ahead_x + sine * ahead_z, y + ahead_y, z - sine * ahead_x + cosine * ahead_z, turn + more
+
+
+def weighted(parts: Iterable[tuple[Travel, float]]) -> Travel:
+    total = STILL
+    for part, weight in parts:
+        if part is not STILL and weight:
+            x, y, z, turn = total
+            total = x + part[0] * weight, y + part[1] * weight, z + part[2] * weight, turn + part[3] * weight
+    return total

@@ -1,0 +1,1 @@
+"""Reads actions and their F-curves."""

@@ -1,0 +1,36 @@
+"""Which .blend file the parts of an asset are linked from."""
+
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import Key, Object
+
+from ..assets import Asset, Take
+from ..blender.text import text_of
+from .keyed_channels import actions_of
+
+
+def rig_library(asset: Asset) -> Path | None:
+    """The file that its first armature, or else its top object, is linked from."""
+    ob = next((ob for ob in asset.objects if ob.type == "ARMATURE"), asset.top)
+    return library_of(ob) or library_of(ob.data)
+
+
+def library_of(datablock: Any) -> Path | None:
+    """Also of a library override."""
+    if datablock is not None and datablock.override_library:
+        datablock = datablock.override_library.reference
+    if datablock is None or datablock.library is None:
+        return None
+    return Path(bpy.path.abspath(text_of(datablock.library, "filepath").replace("\\", "/")))
+
+
+def is_linked(take: Take) -> bool:
+    """Whether it has actions, and none of them was made in this file."""
+    actions = [action for binding in take.bindings for action, _ in actions_of(binding)]
+    return bool(actions) and all(action.library for action in actions)
+
+
+def shape_keys_of(ob: Object) -> Key | None:
+    return getattr(ob.data, "shape_keys", None)

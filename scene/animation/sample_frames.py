@@ -1,0 +1,57 @@
+"""The frames on which a take is sampled."""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from ...core.arrays import Bools, Floats
+from ...core.problem import KitbakeError
+from ..assets import Take
+from ..blender import versions
+from .fcurves import SNAP
+from .keyed_channels import Keyed, strips_of
+
+MAX_FRAMES = 100_000
+_HAIR = 1 / 256  # Far enough before a key for Blender to tell the two apart.
+
+
+def sample_frames(take: Take, keyed: Keyed, with_jumps: bool) -> tuple[Floats, Bools]:
+    """Every whole frame, both ends, and each side of a jump; and which samples are the ones just before a jump."""
+    if take.end - take.start > MAX_FRAMES:
+        cause = f"It runs for {take.end - take.start:,.0f} frames, and the limit is {MAX_FRAMES:,}."
+        remedy = "Delete stray keys, or give the action a manual frame range."
+        raise KitbakeError("too-long", f"{keyed.asset_name}.{take.name}", cause, remedy)
+    start, end = take.start, take.end
+    # Far from frame 0, single precision needs more room between two samples.
+    hair = max(_HAIR, 2 * float(np.spacing(np.float32(max(abs(start), abs(end), end - start)))))
+    jumps = _jumps(take, keyed) if with_jumps else np.empty(0)
+    jumps = jumps[(jumps > start + SNAP) & (jumps <= end + SNAP)]
+    before = np.floor(np.minimum(jumps - 2 * SNAP, end - hair / 2) / hair) * hair
+    after = np.ceil(np.maximum(jumps - SNAP / 2, start + hair / 2) / hair) * hair
+    inner = np.concatenate([np.arange(math.ceil(start), end), before, after])
+    frames = np.unique([start, *inner[(inner >= start + hair / 2) & (inner <= end - hair / 2)], end]).astype(float)
+    if end - start < hair:
+        frames = frames[:1]
+    is_before = np.isin(frames, np.where(before < start + hair / 2, start, before))
+    is_before[-1] = False
+    return frames, is_before
+
+
+def _jumps(take: Take, keyed: Keyed) -> Floats:
+    found = [np.empty(0)]
+    for binding in take.bindings:
+        if binding.action:
+            found.append(keyed.curves(binding.action, binding.action_slot).jumps(take.start, take.end))
+        found += [_strip_jumps(strip, keyed) for strip in strips_of(binding)]
+    return np.concatenate(found)
+
+
+def _strip_jumps(strip: Any, keyed: Keyed) -> Floats:
+    first, last = strip.action_frame_start, strip.action_frame_end
+    inside = keyed.curves(strip.action, versions.assigned_slot(strip)).jumps(first, last) - first
+    inside = np.append(last - first - inside if strip.use_reverse else inside, 0)
+    cycles = np.arange(math.ceil(strip.repeat))[:, None] * (last - first)
+    played = (strip.frame_start + (cycles + inside) * strip.scale).ravel()
+    # A strip still plays on its last frame, even where the next one starts there.
+    return np.append(played[played <= strip.frame_end + SNAP], strip.frame_end + _HAIR / 2)

@@ -1,0 +1,1 @@
+"""Wraps Blender's API thinly, and knows nothing of assets."""

@@ -1,0 +1,89 @@
+"""The one place that knows how Blender versions differ."""
+
+from collections.abc import Callable
+from typing import Any
+
+import bpy
+from bpy.types import Action, AnimData, FCurve
+
+from .text import text_of
+
+HAS_ACTION_SLOTS = bpy.app.version >= (4, 4)
+
+
+def action_slots(action: Action) -> list[Any]:
+    return list(action.slots) if HAS_ACTION_SLOTS else []
+
+
+def fcurves(action: Action, action_slot: str | None = None) -> list[FCurve]:
+    """The curves of the slot with this identifier, or of all slots."""
+    if not HAS_ACTION_SLOTS:
+        return list(action.fcurves)
+    bags = (bag for layer in action.layers for strip in layer.strips for bag in strip.channelbags)
+    return [c for bag in bags if action_slot is None or _is_called(bag.slot, action_slot) for c in bag.fcurves]
+
+
+def _is_called(action_slot: Any, identifier: str | None) -> bool:
+    """A slot for any type starts with XX, until its first use gives it a type."""
+    own = text_of(action_slot, "identifier")
+    return identifier in (own, "XX" + own[2:])
+
+
+def assigned_slot(user: Any) -> str | None:
+    """The identifier of the action slot that animation data or an NLA strip uses."""
+    return text_of(user.action_slot, "identifier") if HAS_ACTION_SLOTS and user.action_slot else None
+
+
+def slots_of(action: Action) -> list[tuple[str | None, str, str]]:
+    """Identifier, shown name and ID type (empty for any) of each slot. An action without slots counts as one."""
+    if not HAS_ACTION_SLOTS:
+        return [(None, "", action.id_root)]
+    identifiers = [text_of(slot, "identifier") for slot in action.slots]
+    kinds = [slot.target_id_type.removeprefix("UNSPECIFIED") for slot in action.slots]
+    return [(identifier, identifier[2:], kind) for identifier, kind in zip(identifiers, kinds, strict=True)]
+
+
+def own_action(animation: AnimData) -> tuple[Action | None, str | None]:
+    """The assigned action and its slot. NLA tweak mode puts them aside for the strip's."""
+    if not animation.use_tweak_mode:
+        return animation.action, assigned_slot(animation)
+    action = getattr(animation, "action_tweak_storage", None)
+    slots = action_slots(action) if action else []
+    stored = (slot for slot in slots if slot.handle == animation.action_slot_handle_tweak_storage)
+    return action, next((text_of(slot, "identifier") for slot in stored), None)
+
+
+def assign_action(animation: AnimData, action: Action | None, action_slot: str | None) -> None:
+    if animation.action != action:
+        animation.action = action
+    if HAS_ACTION_SLOTS and action is not None and assigned_slot(animation) != action_slot:
+        animation.action_slot = next((s for s in action.slots if _is_called(s, action_slot)), None)
+
+
+def remove_custom_property(owner: Any, key: str) -> None:
+    """Blender 5 also makes a hidden copy of an older file's properties, whose pointers keep their targets alive."""
+    hidden = owner.bl_system_properties_get() if bpy.app.version >= (5, 0) else None
+    for holder in (owner, hidden):
+        if holder is not None and key in holder:
+            del holder[key]
+
+
+# Without it, Blender 4.5 and later mark a path that starts with // as wrong.
+RELATIVE_PATH_OPTIONS: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version >= (4, 5) else set()
+
+
+def new_fcurves(action: Action, owner: Any) -> Callable[[str, int, str], FCurve]:
+    """Assign an empty action to an object. The result adds a curve, given its data path, index and group."""
+    animation = owner.animation_data_create()
+    animation.action = action
+    if not HAS_ACTION_SLOTS:
+        return lambda path, index, group: action.fcurves.new(path, index=index, action_group=group)
+    animation.action_slot = action.slots.new("OBJECT", owner.name)
+    bag = action.layers.new("Layer").strips.new(type="KEYFRAME").channelbag(animation.action_slot, ensure=True)
+
+    def new_fcurve(path: str, index: int, group: str) -> FCurve:
+        curve = bag.fcurves.new(path, index=index)
+        curve.group = bag.groups.get(group) or bag.groups.new(group)
+        return curve
+
+    return new_fcurve

@@ -1,0 +1,97 @@
+"""Parents, constraints and drivers that depend on each other in a ring, by the rules of Blender's dependency graph."""
+
+import graphlib
+import re
+from collections.abc import Iterable, Iterator
+from typing import Any, NamedTuple
+
+from bpy.types import Object, PoseBone
+
+from ..animation.keyed_channels import bone_of
+from ..blender.text import name_of, text_of
+
+_SOLVED = ("IK", "SPLINE_IK")
+_PLACES = ("TRANSFORMS", "ROTATION_DIFF", "LOC_DIFF")  # Driver variables that read a finished pose.
+_MOVING = re.compile(r'^(pose\.bones\[".*"\]\.)?(location$|rotation_\w+$|scale$|constraints\[)', re.DOTALL)
+
+
+class _Step(NamedTuple):
+    object: Object
+    bone: str = ""
+    stage: str = "done"  # A bone is `ready` before IK and `done` after it. A chain's root has its `solver`.
+
+
+def find_cycle(objects: Iterable[Object]) -> list[str]:
+    """The objects and bones of one ring, if there is any."""
+    graph: dict[_Step, list[_Step]] = {}
+    for ob in objects:
+        parent_bone = text_of(ob, "parent_bone") if ob.parent_type == "BONE" else ""
+        parents = [_step(ob.parent, parent_bone)] if ob.parent else []
+        graph[_Step(ob)] = [*parents, *(step for constraint in _active(ob) for step in _targets(constraint))]
+        for step, needed in (*(_pose_needs(ob) if ob.pose else ()), *_driver_needs(ob)):
+            graph.setdefault(step, []).append(needed)
+    try:
+        graphlib.TopologicalSorter(graph).prepare()
+    except graphlib.CycleError as error:
+        ring = (step for step in error.args[1] if step.stage != "solver")
+        return list(dict.fromkeys(f"the bone '{s.bone}'" if s.bone else f"'{name_of(s.object)}'" for s in ring))
+    return []
+
+
+def _pose_needs(rig: Object) -> Iterator[tuple[_Step, _Step]]:
+    """Pairs of a step and one that has to come before it."""
+    constraints = {bone: _active(bone) for bone in rig.pose.bones}
+    roots: dict[str, set[str]] = {}
+    for bone, constraint in ((b, c) for b, own in constraints.items() for c in own if c.type in _SOLVED):
+        chain = _chain(bone, constraint)
+        if not chain:
+            continue
+        solver = _Step(rig, chain[-1], "solver")
+        yield from ((solver, target) for target in _targets(constraint))
+        for name in chain:
+            yield from ((solver, _Step(rig, name, "ready")), (_Step(rig, name), solver))
+        goal = [text_of(constraint, "subtarget")] if constraint.type == "IK" and constraint.target == rig else []
+        for name in (*chain, *goal):
+            roots.setdefault(name, set()).add(solver.bone)
+    for bone, own in constraints.items():
+        name = name_of(bone)
+        ready = _Step(rig, name, "ready")
+        yield _Step(rig, name), ready
+        targets = [step for constraint in own if constraint.type not in _SOLVED for step in _targets(constraint)]
+        for needed in (_Step(rig, name_of(bone.parent) if bone.parent else ""), *targets):
+            # A chain and its goal see each other as they are before IK.
+            is_early = needed.object == rig and name in roots and not roots[name].isdisjoint(roots.get(needed.bone, ()))
+            if needed != _Step(rig, name):
+                yield ready, needed._replace(stage="ready") if is_early else needed
+
+
+def _driver_needs(ob: Object) -> Iterator[tuple[_Step, _Step]]:
+    for curve in ob.animation_data.drivers if ob.animation_data else ():
+        path = text_of(curve, "data_path")
+        if curve.mute or not _MOVING.search(path):
+            continue
+        bone = bone_of(path) or ""
+        targets = (t for variable in curve.driver.variables if variable.type in _PLACES for t in variable.targets)
+        for needed in (_step(t.id, text_of(t, "bone_target")) for t in targets if isinstance(t.id, Object)):
+            if needed not in (_Step(ob, bone), _Step(ob)):
+                yield _Step(ob, bone, "ready" if bone else "done"), needed
+
+
+def _chain(owner: PoseBone, constraint: Any) -> list[str]:
+    bones = [owner, *owner.parent_recursive][0 if getattr(constraint, "use_tail", True) else 1 :]
+    return list(map(name_of, bones[: constraint.chain_count or None]))
+
+
+def _active(owner: Any) -> list[Any]:
+    return [constraint for constraint in owner.constraints if not constraint.mute and constraint.is_valid]
+
+
+def _targets(constraint: Any) -> Iterator[_Step]:
+    for link in constraint.targets if constraint.type == "ARMATURE" else [constraint]:
+        for target, bone in (("target", "subtarget"), ("pole_target", "pole_subtarget")):
+            if ob := getattr(link, target, None):
+                yield _step(ob, text_of(link, bone) if hasattr(link, bone) else "")
+
+
+def _step(ob: Object, bone: str) -> _Step:
+    return _Step(ob, bone if ob.type == "ARMATURE" else "")

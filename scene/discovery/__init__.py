@@ -1,0 +1,1 @@
+"""Finds assets and their takes, by the rules in docs/finding.md."""

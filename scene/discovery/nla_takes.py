@@ -1,0 +1,115 @@
+"""NLA tracks: which belong together, and which are clips of their own."""
+
+import math
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from bpy.types import ID, Action
+
+from ..animation.action_index import action_strips
+from ..assets import Binding, Take
+from ..blender.dependencies import animation_of
+from ..blender.text import name_of
+
+_DEFAULT_NAME = re.compile(r"(NlaTrack|\[.*\])(\.\d+)?")  # "[Action Stash]" is translated, brackets aside.
+_MOST_CYCLES = 1000  # Blender's own limit on a strip's repeats.
+
+
+@dataclass(frozen=True, eq=False)
+class Track:
+    datablock: ID
+    number: int
+    is_muted: bool
+    strips: list[Any]  # Those that are not muted.
+    is_excerpt: bool  # One of several tracks that each play another stretch of one action.
+
+    @cached_property
+    def actions(self) -> list[Action]:
+        return list(dict.fromkeys(strip.action for strip in action_strips(self.strips)))
+
+    @property
+    def plays_once(self) -> bool:
+        strip = self.strips[0]
+        is_retimed = abs(strip.repeat - 1) > 1e-4 or abs(strip.scale - 1) > 1e-4 or strip.use_reverse
+        is_keyed = any(len(curve.keyframe_points) > 1 for curve in strip.fcurves)
+        is_faded = strip.blend_in or strip.blend_out
+        return len(list(action_strips(self.strips))) == 1 and not (
+            is_retimed or is_keyed or is_faded or self.is_excerpt
+        )
+
+
+def tracks_by_name(datablocks: Iterable[ID]) -> dict[str, list[Track]]:
+    found: dict[str, list[Track]] = {}
+    for datablock in datablocks:
+        animation = animation_of(datablock)
+        if not animation:
+            continue
+        stack = [(track, [strip for strip in track.strips if not strip.mute]) for track in animation.nla_tracks]
+        excerpted = _excerpted(strip for track, strips in stack if not track.mute for strip in strips)
+        for number, (track, strips) in enumerate(stack):
+            if any(action_strips(strips)):
+                is_excerpt = strips[0].action in excerpted
+                found.setdefault(name_of(track), []).append(Track(datablock, number, track.mute, strips, is_excerpt))
+    return found
+
+
+def _excerpted(strips: Iterable[Any]) -> set[Action]:
+    """A strip pushed down before its action grew is shorter too, but it overlaps the later ones."""
+    spans: dict[Action, list[tuple[float, float]]] = {}
+    for strip in action_strips(strips):
+        spans.setdefault(strip.action, []).append((strip.action_frame_start, strip.action_frame_end))
+    return {
+        action
+        for action, found in spans.items()
+        if len(set(found)) > 1 and min(end for _, end in found) <= max(start for start, _ in found)
+    }
+
+
+def has_default_name(name: str) -> bool:
+    return bool(_DEFAULT_NAME.fullmatch(name))
+
+
+def tracks_of_own_clip(name: str, tracks: list[Track]) -> list[Track]:
+    """Those that make a clip without being asked to; none if the actions' own clips show the same."""
+    live = [track for track in tracks if not track.is_muted]
+    if has_default_name(name):
+        return [track for track in live if not track.plays_once]
+    shifts = {round(track.strips[0].frame_start - track.strips[0].action_frame_start, 3) for track in live}
+    return live if len(shifts) > 1 or not all(track.plays_once for track in live) else []
+
+
+def track_take(track_name: str, name: str, tracks: list[Track], rule: str) -> Take:
+    numbers: dict[ID, list[int]] = {}
+    for track in tracks:
+        numbers.setdefault(track.datablock, []).append(track.number)
+    strips = [strip for track in tracks for strip in track.strips]
+    events = {event for strip in action_strips(strips) for event in _events(strip)}
+    return Take(
+        name,
+        min(strip.frame_start for strip in strips),
+        max(strip.frame_end for strip in strips),
+        tuple(Binding(datablock, nla_tracks=tuple(found)) for datablock, found in numbers.items()),
+        rule,
+        events=tuple(sorted(events, key=lambda event: event[::-1])),
+        nla_track=track_name,
+    )
+
+
+def stack_take(name: str, tracks: dict[str, list[Track]], rule: str) -> Take | None:
+    """All unmuted tracks together, as the scene's timeline plays them."""
+    live = sorted((track for named in tracks.values() for track in named if not track.is_muted), key=lambda t: t.number)
+    return track_take("", name, live, rule) if live else None
+
+
+def _events(strip: Any) -> Iterator[tuple[str, float]]:
+    first, last = strip.action_frame_start, strip.action_frame_end
+    for marker in strip.action.pose_markers:
+        if first <= marker.frame <= last:
+            inside = last - marker.frame if strip.use_reverse else marker.frame - first
+            for cycle in range(min(math.ceil(strip.repeat), _MOST_CYCLES)):
+                frame = round(strip.frame_start + (cycle * (last - first) + inside) * strip.scale, 4)
+                if frame <= strip.frame_end + 1e-3:
+                    yield name_of(marker), frame

@@ -1,0 +1,236 @@
+"""How the objects of the file hang together: what shows where, what carries what, and what only serves another."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from functools import cache
+from typing import Any
+
+import bpy
+from bpy.types import ID, Action, Collection, Object, Scene
+
+from ..blender.dependencies import users_by_datablock
+from ..blender.modifiers import is_simulation, metaball_family
+from ..blender.text import name_of, sort_key, text_of
+
+_CARRYING = {"CHILD_OF", "COPY_TRANSFORMS", "ARMATURE"}
+_MAKING_FACES = {"NODES", "SKIN", "SCREW", "MESH_SEQUENCE_CACHE", "OCEAN", "VOLUME_TO_MESH", "PARTICLE_INSTANCE"}
+# What these point at is a tool, however it looks.
+_TOOLS = {
+    "META": "part of another metaball",
+    "BOOLEAN": "a cutter",
+    "MESH_DEFORM": "a deforming cage",
+    "FLOOR": "the floor of a constraint",
+}
+# These take no more than a place or an angle from their target, which any model can lend.
+_BORROWING = {"MIRROR", "COPY_ROTATION", "COPY_SCALE", "TRANSFORM"}
+_SMOOTHING = ("Auto Smooth", "Smooth by Angle")
+
+
+class Links:
+    """One look at the whole file. Blender's own `children` and `users_scene` search the file on every call."""
+
+    def __init__(self) -> None:
+        self.objects = sorted(bpy.data.objects, key=sort_key)
+        self.scene: dict[Object, Scene] = {}
+        self.rendered: set[Object] = set()
+        scenes = (scene for scene in bpy.data.scenes if not scene.library)
+        for scene in filter(None, dict.fromkeys((bpy.context.scene, *scenes))):
+            for ob in scene.objects:
+                self.scene.setdefault(ob, scene)
+            self.rendered.update(_rendered(scene.collection))
+        self._uses: dict[ID, list[ID]] = {}
+        for used, users in users_by_datablock().items():
+            if not isinstance(used, Scene | Action):
+                for user in users:
+                    self._uses.setdefault(user, []).append(used)
+        self._needs: dict[Object, tuple[list[ID], list[Object]]] = {}
+        self._has_geometry: dict[ID, bool] = {}
+        self.widgets = {bone.custom_shape for ob in self.objects if ob.pose for bone in ob.pose.bones} - {None}
+        self.children: dict[Object, list[Object]] = {}
+        self.tools: dict[Object, str] = {}
+        self.served_by: dict[Object, list[Object]] = {}  # The targets of an object's constraints and modifiers.
+        self.used_by: dict[Object, list[Object]] = {}  # Those of them that may be there for nothing else.
+        self._effectors = [ob for ob in self.objects if ob in self.scene and _is_effector(ob)]
+        for ob in self.objects:
+            if ob.parent:
+                self.children.setdefault(ob.parent, []).append(ob)
+            if ob in self.scene:
+                self._read_targets(ob)
+
+        self.targets = {target for targets in self.served_by.values() for target in targets}
+        self.depth: dict[Object, int] = {}  # Parents come first.
+        family = [ob for ob in self.objects if not ob.parent]
+        for ob in family:
+            self.depth[ob] = self.depth.get(ob.parent, -1) + 1 if ob.parent else 0
+            family += self.children.get(ob, ())
+
+    def _read_targets(self, ob: Object) -> None:
+        used: list[Object] = []
+        borrowed: list[Object] = []
+        for kind, target in _targets(ob):
+            if target != ob:
+                (borrowed if kind in _BORROWING and ob.type != "ARMATURE" else used).append(target)
+                if kind in _TOOLS and not _is_more_than_a_tool(target, kind, ob):
+                    self.tools[target] = _TOOLS[kind]
+        for shape in (getattr(ob.data, name) for name in ("bevel_object", "taper_object") if ob.type == "CURVE"):
+            if shape:
+                self.tools[shape] = "the profile of a curve"
+        if any(modifier.type == "NODES" for modifier in ob.modifiers):
+            used += (needed for needed in self.needed_objects(ob) if needed not in borrowed)
+        if any(map(is_simulation, ob.modifiers)):
+            used += (other for other in self._effectors if other != ob and self.scene[other] == self.scene[ob])
+        self.served_by[ob], self.used_by[ob] = [*used, *borrowed], used
+
+    def is_above(self, upper: Object, ob: Object) -> bool:
+        return self.depth[upper] < self.depth[ob] and upper in ancestors_of(ob)
+
+    def parents_first(self, wanted: set[Object], order: Iterable[Object]) -> list[Object]:
+        return sorted((ob for ob in dict.fromkeys(order) if ob in wanted), key=self.depth.__getitem__)
+
+    def datablocks(self, ob: Object) -> list[ID]:
+        """Its data, shape keys, materials, node trees and textures."""
+        return self._needed(ob)[0]
+
+    def needed_objects(self, ob: Object) -> list[Object]:
+        """Its parent, and all that its constraints, modifiers, drivers and instances point at."""
+        return self._needed(ob)[1]
+
+    def _needed(self, ob: Object) -> tuple[list[ID], list[Object]]:
+        if ob not in self._needs:
+            found: list[ID] = [ob]
+            seen: set[ID] = {ob}
+            objects: list[Object] = []
+            for user in found:
+                original = user.override_library.reference if user.override_library else None
+                for used in sorted(self._uses.get(user, ()), key=sort_key):
+                    if used not in seen and used != original and used not in self.widgets:
+                        seen.add(used)
+                        if isinstance(used, Object):
+                            objects.append(used)
+                        else:
+                            found.append(used)
+            self._needs[ob] = found[1:], objects
+        return self._needs[ob]
+
+    def has_geometry(self, ob: Object) -> bool:
+        if ob not in self._has_geometry:
+            self._has_geometry[ob] = False  # A collection may hold an instance of itself.
+            instanced = ob.instance_collection if ob.type == "EMPTY" and ob.instance_type == "COLLECTION" else None
+            self._has_geometry[ob] = any(map(self.has_geometry, instanced.all_objects)) if instanced else _has_faces(ob)
+        return self._has_geometry[ob]
+
+
+def armatures_of(ob: Object) -> list[Object]:
+    """Those that deform it."""
+    found = [modifier.object for modifier in ob.modifiers if modifier.type == "ARMATURE" and modifier.object]
+    return [ob.parent, *found] if ob.parent and ob.parent_type == "ARMATURE" else found
+
+
+def carriers_of(ob: Object) -> list[Object]:
+    """What its constraints attach it to, the strongest first."""
+    return [target for target in _carriers(ob.constraints) if target != ob]
+
+
+def bone_carriers_of(ob: Object) -> list[Object]:
+    """What the constraints of an armature's root bones attach at least half of its bones to."""
+    bones = ob.pose.bones if ob.pose else ()
+    roots = (bone for bone in bones if not bone.parent)
+    held = {root: _carriers(c for c in root.constraints if c.influence) for root in roots}
+    carried: Counter[Object] = Counter()
+    for root, targets in held.items():
+        if targets and targets[0] != ob:
+            below = [root.bone]
+            for bone in below:  # Blender's `children_recursive` takes half a second on a large rig.
+                below += bone.children
+            carried[targets[0]] += len(below)
+    return [target for target, count in carried.items() if 2 * count >= len(bones)]
+
+
+def _carriers(constraints: Iterable[Any]) -> list[Object]:
+    found: list[Object] = []
+    for constraint in sorted((c for c in constraints if not c.mute), key=lambda c: -c.influence):
+        on_bone = constraint.type == "COPY_LOCATION" and text_of(constraint, "subtarget")
+        if constraint.type in _CARRYING or on_bone:
+            found += (target for target in _pointed_at(constraint) if target != constraint.space_object)
+    return found
+
+
+def has_material(ob: Object) -> bool:
+    return any(material_slot.material for material_slot in ob.material_slots)
+
+
+def is_wire(ob: Object) -> bool:
+    return ob.display_type in ("WIRE", "BOUNDS")
+
+
+def _is_more_than_a_tool(target: Object, kind: str, user: Object) -> bool:
+    """As a body that cuts its armour to fit, or a back that a rider's feet rest on."""
+    if kind in ("MESH_DEFORM", "META") or is_wire(target):
+        return False
+    if kind == "FLOOR":
+        return bool(armatures_of(target))
+    return target in ancestors_of(user) or (bool(armatures_of(target)) and has_material(target))
+
+
+def ancestors_of(ob: Object) -> Iterator[Object]:
+    while ob.parent:
+        ob = ob.parent
+        yield ob
+
+
+def _rendered(top: Collection) -> Iterator[Object]:
+    collections, seen = [top], {top}
+    for collection in collections:
+        yield from (ob for ob in collection.objects if not ob.hide_render)
+        inner = [child for child in collection.children if not child.hide_render and child not in seen]
+        seen.update(inner)
+        collections += inner
+
+
+def _has_faces(ob: Object) -> bool:
+    data: Any = ob.data
+    if ob.type not in ("MESH", "CURVE", "FONT", "SURFACE", "META"):
+        return False
+    if any(map(_makes_faces, ob.modifiers)):
+        return True
+    if ob.type == "CURVE":
+        is_filled = data.dimensions == "2D" and data.fill_mode != "NONE" and any(s.use_cyclic_u for s in data.splines)
+        return bool(data.splines) and bool(data.bevel_depth or data.extrude or data.bevel_object or is_filled)
+    if ob.type == "FONT":
+        return bool(text_of(data, "body").strip())
+    return len(getattr(data, {"MESH": "polygons", "SURFACE": "splines", "META": "elements"}[ob.type])) > 0
+
+
+def _makes_faces(modifier: Any) -> bool:
+    if modifier.type == "NODES" and (not modifier.node_group or name_of(modifier.node_group).startswith(_SMOOTHING)):
+        return False
+    return modifier.type in _MAKING_FACES and modifier.show_viewport
+
+
+def _is_effector(ob: Object) -> bool:
+    return bool(ob.field and ob.field.type != "NONE") or any(m.type == "COLLISION" for m in ob.modifiers)
+
+
+def _targets(ob: Object) -> Iterator[tuple[str, Object]]:
+    """With the type of the constraint or modifier that points at each."""
+    owners = (ob, *(ob.pose.bones if ob.pose else ()))
+    for user in (*(constraint for owner in owners for constraint in owner.constraints), *ob.modifiers):
+        yield from ((user.type, target) for target in _pointed_at(user))
+    if (balls := metaball_family(ob)) and balls[0] == ob:
+        yield from (("META", ball) for ball in balls[1:])
+
+
+def _pointed_at(user: Any) -> Iterable[Object]:
+    if isinstance(user, bpy.types.ArmatureConstraint):
+        return [link.target for link in user.targets if link.target]
+    found: list[Object] = []
+    for name in _pointers(user.__class__):
+        if target := getattr(user, name):
+            found += target.all_objects if isinstance(target, Collection) else [target]
+    return found
+
+
+@cache
+def _pointers(kind: Any) -> tuple[str, ...]:
+    pointers = (prop for prop in kind.bl_rna.properties if prop.type == "POINTER")
+    return tuple(prop.identifier for prop in pointers if prop.fixed_type.identifier in ("Object", "Collection"))

@@ -1,0 +1,1 @@
+"""Reads and changes the file for the panel."""

@@ -1,0 +1,113 @@
+"""Edits to the artist's objects that the Equipment panel offers."""
+
+from collections.abc import Iterable
+
+import bpy
+from bpy.types import Object, ViewLayer
+from mathutils import Matrix
+
+from ...core.problem import KitbakeError
+from ..assets import Asset, Item, Slot
+from ..blender.text import name_of
+
+_CARRYING = {"CHILD_OF", "COPY_TRANSFORMS", "COPY_LOCATION", "COPY_ROTATION", "ARMATURE"}
+
+
+def add_slot_empty(armature: Object, bone: str, name: str) -> Object:
+    """An empty at the bone's head. It is unscaled in the world, so that an item fits rigs of any scale."""
+    empty = bpy.data.objects.new(name, None)
+    editable = (c for c in armature.users_collection if not c.library and not c.override_library)
+    next(editable, bpy.context.scene.collection).objects.link(empty)
+    _parent(empty, armature, bone)
+    size = armature.matrix_world.median_scale or 1.0
+    empty.scale = (1 / size,) * 3
+    empty.empty_display_type, empty.show_in_front = "ARROWS", True
+    empty.empty_display_size = armature.data.bones[bone].length * size
+    return empty
+
+
+def delete_empty(empty: Object) -> None:
+    """Its children stay where they are, and follow what it followed."""
+    for child in empty.children:
+        inverse = empty.matrix_parent_inverse if empty.parent else Matrix.Identity(4)
+        inverse = inverse @ empty.matrix_basis @ child.matrix_parent_inverse
+        child.parent = empty.parent
+        if empty.parent:
+            child.parent_type, child.parent_bone = empty.parent_type, empty.parent_bone
+            child.matrix_parent_inverse = inverse
+        else:
+            child.matrix_basis = inverse @ child.matrix_basis
+    bpy.data.objects.remove(empty)
+
+
+def slot_name(asset: Asset, item: Item) -> str | None:
+    """The slot that was chosen for the item, else the one that it is a child of."""
+    parent = (item.top.parent, item.top.parent_bone if item.top.parent_type == "BONE" else "")
+    return item.slot or next((slot.name for slot in asset.slots if (slot.object, slot.bone) == parent), None)
+
+
+def follows_nothing(item: Item) -> bool:
+    return not (item.top.parent or item.top.constraints or item.top.animation_data or is_skinned(item))
+
+
+def hang_on_slot(item: Item, slot: Slot) -> None:
+    """Makes the item ride the slot from where it is now."""
+    _check_movable(item, slot)
+    _parent(item.top, slot.object, slot.bone)
+    item.top.matrix_parent_inverse = item.top.matrix_parent_inverse @ _world(slot).inverted_safe()
+
+
+def snap_to_slot(item: Item, slot: Slot) -> None:
+    """Puts the item's origin and axes on the slot's. It keeps its size."""
+    _check_movable(item, slot)
+    sizes = zip(item.top.matrix_world.to_scale(), _world(slot).to_scale(), strict=True)
+    scale = [own / abs(other) if other else own for own, other in sizes]
+    for constraint in item.top.constraints:
+        if constraint.type in _CARRYING:
+            constraint.enabled = False
+    _parent(item.top, slot.object, slot.bone)
+    item.top.matrix_basis = Matrix.Diagonal((*scale, 1))
+
+
+def is_shown(meshes: Iterable[Object]) -> bool:
+    return any(mesh.visible_get() for mesh in meshes)
+
+
+def show(item: Item, shown: bool, view_layer: ViewLayer) -> None:
+    present = set(view_layer.objects)
+    for part in item.objects:
+        if part in present:
+            part.hide_set(not shown)
+        if shown and part in item.meshes and part.hide_viewport and not part.library:
+            part.hide_viewport = False
+
+
+def _world(slot: Slot) -> Matrix:
+    world = slot.object.matrix_world
+    return world @ slot.object.pose.bones[slot.bone].matrix if slot.bone else world
+
+
+def _parent(child: Object, parent: Object, bone: str) -> None:
+    child.parent = parent
+    child.parent_type, child.parent_bone = ("BONE", bone) if bone else ("OBJECT", "")
+    inverse = Matrix.Identity(4)
+    if bone:  # Blender hangs a child from the bone's tail, or from where the bone has moved since rest.
+        rest = parent.data.bones[bone]
+        inverse = rest.matrix_local if rest.use_relative_parent else Matrix.Translation((0, -rest.length, 0))
+    child.matrix_parent_inverse = inverse
+
+
+def is_skinned(item: Item) -> bool:
+    modifiers = (modifier for mesh in item.meshes for modifier in mesh.modifiers if modifier.type == "ARMATURE")
+    return any(modifier.object and modifier.object not in item.objects for modifier in modifiers)
+
+
+def _check_movable(item: Item, slot: Slot) -> None:
+    if item.top.library:
+        raise KitbakeError("cannot-attach", item.name, "It is linked from another file.", "Make a library override.")
+    if is_skinned(item):
+        cause = "An armature deforms it, so on a slot it would move twice."
+        raise KitbakeError("cannot-attach", item.name, cause, "Remove its Armature modifier first.")
+    if slot.object == item.top or slot.object in item.top.children_recursive:
+        cause = f"The slot '{name_of(slot.object)}' is part of the item."
+        raise KitbakeError("cannot-attach", item.name, cause, "Choose a slot of the actor.")

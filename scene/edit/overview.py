@@ -1,0 +1,177 @@
+"""The file as the panel shows it: names and values only, which no undo can leave dangling."""
+
+from dataclasses import dataclass
+from typing import Any
+
+import bpy
+from bpy.types import Object
+
+from ...core.problem import KitbakeError, Problem
+from ..assets import Asset, Binding, Item, Mode, Take
+from ..blender.modifiers import depends_on_time
+from ..blender.text import name_of, text_of
+from ..storage import records as store
+from ..storage.records import full_name
+from ..storage.repair import bound_datablock
+from . import binding_targets as bindable
+from .attach import is_skinned, slot_name
+from .session import Scan
+
+
+@dataclass(frozen=True)
+class BindingView:
+    target: str
+    action: str
+    is_chosen: bool  # Else a rule found it.
+
+
+@dataclass(frozen=True)
+class ClipView:
+    name: str
+    rule: str
+    enabled: bool
+    frames: tuple[float, float]
+    loop: bool | None
+    mode: Mode | None
+    root_motion: bool | None
+    bindings: tuple[BindingView, ...]
+    is_added: bool
+    is_changed: bool
+
+
+@dataclass(frozen=True)
+class ItemView:
+    name: str
+    rule: str
+    likely_kind: str  # By its modifiers; only measuring tells for sure.
+    slot: str | None
+    bound: frozenset[str] | None
+    mode: Mode | None
+    objects: frozenset[str]
+    meshes: tuple[tuple[str, str | None], ...]  # As keys of `bpy.data.objects`.
+    is_chosen: bool
+    is_named: bool  # As item@actor.
+
+
+@dataclass(frozen=True)
+class AssetView:
+    name: str
+    rule: str
+    enabled: bool
+    mode: Mode | None
+    objects: frozenset[str]
+    clips: tuple[ClipView, ...]
+    items: tuple[ItemView, ...]
+    slots: tuple[str, ...]
+    kept_bones: tuple[str, ...]
+    nla_tracks: tuple[str, ...]
+    has_bones: bool
+    is_changed: bool
+
+
+@dataclass(frozen=True)
+class Overview:
+    assets: tuple[AssetView, ...] = ()
+    unplaced: tuple[str, ...] = ()
+    skipped: tuple[tuple[str, str], ...] = ()
+    problems: tuple[Problem, ...] = ()  # With the stored choices.
+
+
+def read_overview() -> Overview:
+    try:
+        scan = Scan()
+    except KitbakeError as error:
+        return Overview(problems=(error.problem,))
+    library = scan.library
+    assets = tuple(_asset(scan, asset) for asset in library.assets)
+    return Overview(assets, tuple(map(full_name, library.unplaced)), library.skipped, scan.deleted)
+
+
+def outline() -> object:
+    """Quick to take, and different after most changes that matter to an overview."""
+    objects = [_object_outline(ob) for ob in bpy.data.objects]
+    actions = [(full_name(action), *action.frame_range[:], len(action.pose_markers)) for action in bpy.data.actions]
+    markers = [(name_of(marker), marker.frame) for scene in bpy.data.scenes for marker in scene.timeline_markers]
+    bones = [list(map(name_of, armature.bones)) for armature in bpy.data.armatures]
+    shape_keys = list(map(_animation_outline, bpy.data.shape_keys))
+    return objects, actions, markers, bones, shape_keys, [len(scene.objects) for scene in bpy.data.scenes]
+
+
+def _object_outline(ob: Object) -> object:
+    parent = ob.parent and (ob.parent.session_uid, text_of(ob, "parent_bone"))
+    return full_name(ob), parent, ob.hide_render, len(ob.constraints), len(ob.modifiers), _animation_outline(ob)
+
+
+def _animation_outline(datablock: Any) -> object:
+    animation = datablock.animation_data
+    if animation is None:
+        return None
+    tracks = [
+        (name_of(track), track.mute, [(strip.frame_start, strip.frame_end) for strip in track.strips])
+        for track in animation.nla_tracks
+    ]
+    return animation.action and animation.action.session_uid, tracks
+
+
+def _asset(scan: Scan, asset: Asset) -> AssetView:
+    record = scan.record_of(asset)
+    clips = scan.clip_records(asset)
+    items = {item.object.target for item in record.items}
+    return AssetView(
+        name=asset.name,
+        rule=asset.rule,
+        enabled=asset.enabled,
+        mode=asset.mode,
+        objects=frozenset(map(full_name, asset.all_objects)),
+        clips=tuple(_clip(take, clips.get(take.name)) for take in asset.takes),
+        items=tuple(_item(asset, item, item.top in items) for item in asset.items),
+        slots=tuple(slot.name for slot in asset.slots),
+        kept_bones=tuple(bone for _, bone in asset.kept_bones),
+        has_bones=any(ob.type == "ARMATURE" for ob in asset.objects),
+        nla_tracks=_track_names(asset),
+        is_changed=(record.enabled, record.mode) != (None, None),
+    )
+
+
+def _track_names(asset: Asset) -> tuple[str, ...]:
+    holders = (holder for ob in asset.all_objects for holder in bindable.animatable(ob) if holder.animation_data)
+    tracks = (track for holder in holders for track in holder.animation_data.nla_tracks if track.strips)
+    return tuple(dict.fromkeys(map(name_of, tracks)))
+
+
+def _clip(take: Take, record: store.ClipRecord | None) -> ClipView:
+    chosen = [bound_datablock(binding) for binding in record.bindings] if record else []
+    return ClipView(
+        name=take.name,
+        rule=take.rule,
+        enabled=take.enabled,
+        frames=(take.start, take.end),
+        loop=record.loop if record else None,
+        mode=take.mode,
+        root_motion=take.root_motion,
+        bindings=tuple(_binding(binding, chosen) for binding in take.bindings),
+        is_added=bool(record and record.is_added),
+        is_changed=bool(record and record.is_changed),
+    )
+
+
+def _binding(binding: Binding, chosen: list[Any]) -> BindingView:
+    action = name_of(binding.action) if binding.action else "NLA track"
+    return BindingView(bindable.label(binding.datablock), action, binding.datablock in chosen)
+
+
+def _item(asset: Asset, item: Item, is_chosen: bool) -> ItemView:
+    modifiers = (modifier for mesh in item.meshes for modifier in mesh.modifiers if modifier.show_viewport)
+    is_baked = item.mode == "frames" or any(map(depends_on_time, modifiers))
+    return ItemView(
+        name=item.name,
+        rule=item.rule,
+        likely_kind="baked" if is_baked else "skinned" if is_skinned(item) else "rigid",
+        slot=slot_name(asset, item),
+        bound=None if item.bound is None else frozenset(item.bound),
+        mode=item.mode,
+        objects=frozenset(map(full_name, item.objects)),
+        meshes=tuple((name_of(mesh), mesh.library.filepath if mesh.library else None) for mesh in item.meshes),
+        is_chosen=is_chosen,
+        is_named=name_of(item.top).endswith(f"@{asset.name}"),
+    )

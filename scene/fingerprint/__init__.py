@@ -1,0 +1,1 @@
+"""Hashes all that an asset's files depend on, to tell what has changed."""

@@ -1,0 +1,322 @@
+"""Fingerprints that change whenever an asset's files could. When in doubt there is none, and the asset is baked."""
+
+import dataclasses
+import hashlib
+import math
+import re
+import time
+import warnings
+from collections.abc import Callable, Iterable, Mapping
+from operator import itemgetter
+from pathlib import Path
+from typing import Any
+
+import bpy
+import numpy as np
+from bpy.types import ID, Action
+
+from ..animation.fcurves import Curves, read_curves
+from ..assets import Asset, Take
+from ..blender import versions
+from ..blender.text import name_of, text_of
+from .rna_hash import RnaDigest, identity
+from .rna_ignored import is_derived
+from .uncacheable import UnreadableError, require_pure, require_readable
+
+Channels = Iterable[tuple[str, int]]
+CurveReader = Callable[[Action, str | None], Curves]
+
+_WHOLE_FILE_BYTES = 32 << 20  # Of a larger file, the start, size and time stand for the content.
+_WINDOW_OPENED_AT = math.inf if bpy.app.background else time.time()
+_NOT_CONTENT = {"takes", "problems", "rule", "scene"}
+_NOT_THE_TAKES = {"bindings", "rule", "source", "choice"}  # Its bindings are read apart.
+_EDITOR_ATTRIBUTES = (".select_", ".hide_", ".vs.", ".es.", ".pn.", ".uv_select", ".sculpt_mask", ".selection")
+_CLOCK = {"frame_current", "frame_current_final", "frame_float", "frame_subframe"}
+_SIMULATED = (bpy.types.PointCache, bpy.types.RigidBodyObject)
+_MAY_MOVE = (bpy.types.Modifier, bpy.types.Constraint, bpy.types.RigidBodyObject)
+_LAST_STEP = re.compile(r'(.*?)(?:\.?(\w+)|\["((?:[^"\\]|\\.)*)"\])(?:\[\d+\])*')
+
+
+def asset_fingerprint(asset: Asset, ignored: Mapping[ID, Channels] | None = None) -> str | None:
+    """Of all that the asset's files depend on, apart from its takes. None when something cannot be read.
+
+    `ignored` names channels whose present values do not matter, because staging sets them.
+    """
+    walk = _Walk(asset.scene, {b.datablock for take in asset.takes for b in take.bindings}, ignored or {})
+    try:
+        walk.add_record(asset)
+        walk.add_scene_settings()
+        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Every property is read.
+            walk.add_datablocks()
+    except (UnreadableError, OSError, UnicodeError, RecursionError):
+        return None
+    if walk.may_move and not asset.takes:  # It is read on the current frame.
+        walk.digest.add(asset.scene.frame_current)
+    return walk.digest.hexdigest()
+
+
+def take_fingerprint(take: Take, read: CurveReader = read_curves) -> str:
+    """Of the take's own settings, curves and NLA strips."""
+    walk = _Walk(None, set(), {}, read)
+    add = walk.digest.add
+    add(repr([getattr(take, f.name) for f in dataclasses.fields(take) if f.name not in _NOT_THE_TAKES]))
+    for binding in take.bindings:
+        block: Any = binding.datablock
+        add(block.id_type, name_of(block), _owner_name(block), binding.action_slot, binding.nla_tracks)
+        add(bool(binding.action and binding.action.library))
+        walk.add_action(binding.action, binding.action_slot)
+        if binding.nla_tracks:
+            walk.add_tracks([block.animation_data.nla_tracks[number] for number in binding.nla_tracks])
+    return walk.digest.hexdigest()
+
+
+def _owner_name(block: Any) -> list[str]:
+    """All materials' node trees have one name."""
+    if not block.is_embedded_data:
+        return [name_of(block.library)] if block.library else []
+    return [name_of(material) for material in bpy.data.materials if material.node_tree == block]
+
+
+class _Walk:
+    def __init__(
+        self, scene: Any, controlled: set[Any], ignored: Mapping[ID, Channels], read: CurveReader = read_curves
+    ) -> None:
+        self.digest = RnaDigest(self._inspect, self._add_file)
+        self._scene, self._controlled, self._ignored, self._read = scene, controlled, ignored, read
+        self._driver_inputs: list[tuple[Any, str]] = []
+        self.may_move = False
+        self._simulated = False
+        self._weighed: set[Any] = set()
+
+    def add_record(self, record: Any) -> None:
+        """The asset as it was found: its parts, and the artist's choices."""
+        if dataclasses.is_dataclass(record):
+            self.add_record([getattr(record, f.name) for f in dataclasses.fields(record) if f.name not in _NOT_CONTENT])
+        elif isinstance(record, tuple | list):
+            self.digest.add(len(record))
+            for part in record:
+                self.add_record(part)
+        else:
+            self.digest.add(self.digest.plain(record))
+
+    def add_scene_settings(self) -> None:
+        scene = self._scene
+        self.digest.add(bpy.app.version[:], bpy.app.build_hash)
+        self.digest.add(scene.render.fps, scene.render.fps_base, scene.unit_settings.scale_length)
+
+    def add_datablocks(self) -> None:
+        """Each may queue more."""
+        done = 0
+        while done < len(self.digest.datablocks):
+            batch, done = self.digest.datablocks[done:], len(self.digest.datablocks)
+            for block in batch:
+                self._add_animation(block)
+            self.digest.add_structs([block for block in batch if self._add_special(block)])
+            if done == len(self.digest.datablocks):
+                inputs, self._driver_inputs = self._driver_inputs, []
+                for block, path in inputs:
+                    self._add_driver_input(block, path)
+
+    def _add_special(self, block: Any) -> bool:
+        """Add what its properties do not show. Says whether they are wanted too."""
+        digest = self.digest
+        if isinstance(block, Action):
+            for action_slot in [slot.identifier for slot in versions.action_slots(block)] or [None]:
+                self.add_action(block, action_slot)
+        elif isinstance(block, bpy.types.Scene):
+            digest.add_custom_properties([block])
+        elif isinstance(block, bpy.types.WindowManager | bpy.types.Screen | bpy.types.WorkSpace):
+            raise UnreadableError
+        elif isinstance(block, bpy.types.Mesh):
+            self._add_mesh(block)
+        elif isinstance(block, bpy.types.Object):
+            self._add_object(block)
+        elif isinstance(block, bpy.types.Image) and block.source != "GENERATED" and not block.packed_files:
+            self._add_image_files(block)
+        elif isinstance(block, bpy.types.VectorFont) and not block.packed_file:
+            self._add_file(text_of(block, "filepath"), block)
+        return not isinstance(block, Action | bpy.types.Scene)
+
+    def _add_object(self, ob: Any) -> None:
+        digest = self.digest
+        if ob.type == "MESH" and ob.vertex_groups and ob.data not in self._weighed:
+            self._weighed.add(ob.data)
+            digest.add(_weights(ob.data))
+        if ob.show_only_shape_key:
+            digest.add(ob.active_shape_key_index)
+        if ob.instance_type in ("VERTS", "FACES"):
+            digest.add(digest.plain(ob.children))
+        if ob.type == "META":
+            digest.add(digest.plain([other for other in self._scene.objects if other.type == "META"]))
+
+    def _add_mesh(self, mesh: Any) -> None:
+        digest = self.digest
+        if mesh.is_editmode:
+            raise UnreadableError
+        digest.add_bulk(mesh.polygons, "loop_start", np.int32)
+        for attribute in sorted(mesh.attributes, key=name_of):
+            if not name_of(attribute).startswith(_EDITOR_ATTRIBUTES):
+                digest.add(name_of(attribute), attribute.domain, attribute.data_type)
+                digest.add_collections([attribute.data], bulk_from=1)
+        colors = mesh.color_attributes
+        digest.add([(name_of(layer), layer.active, layer.active_render) for layer in mesh.uv_layers])
+        digest.add([name_of(layer) for layer in colors], colors.active_color_index, colors.render_color_index)
+        if mesh.has_custom_normals:
+            digest.add_bulk(mesh.corner_normals, "vector", np.float32, 3)
+        if not mesh.use_auto_texspace:
+            digest.add(mesh.texspace_location[:], mesh.texspace_size[:])
+
+    def _add_image_files(self, image: Any) -> None:
+        path = text_of(image, "filepath_raw")
+        for number in [tile.number for tile in image.tiles] if image.source == "TILED" else [1001]:
+            tile = f"u{(number - 1001) % 10 + 1}_v{(number - 1001) // 10 + 1}"
+            saved_at = self._add_file(path.replace("<UDIM>", str(number)).replace("<UVTILE>", tile), image)
+            if image.has_data and saved_at > _WINDOW_OPENED_AT:  # Until it is reloaded, Blender has the old pixels.
+                pixels = np.empty(len(image.pixels), np.float32)
+                image.pixels.foreach_get(pixels)
+                self.digest.add_array(pixels)
+
+    def _add_file(self, path: str, owner: Any) -> float:
+        """By content, so that a project can move. Returns when it was last written."""
+        file = Path(bpy.path.abspath(path.replace("\\", "/"), library=owner.id_data.library))
+        self.digest.add(file.name if path else None)
+        if not path or not file.is_file():
+            return 0
+        status = file.stat()
+        with file.open("rb") as stream:
+            self.digest.add(hashlib.sha256(stream.read(min(status.st_size, _WHOLE_FILE_BYTES))).digest())
+        if status.st_size > _WHOLE_FILE_BYTES:
+            self.digest.add(status.st_size, status.st_mtime_ns)
+        return status.st_mtime
+
+    def _inspect(self, structs: list[Any]) -> None:
+        require_readable(structs)
+        self.may_move |= isinstance(structs[0], _MAY_MOVE)
+        if isinstance(structs[0], _SIMULATED) and not self._simulated:
+            self._simulated = True
+            self._add_surroundings()
+        if type(structs[0]).__name__ in ("GeometryNodeInputActiveCamera", "UVProjectModifier"):
+            self.digest.add(self.digest.reference(self._scene.camera))
+
+    def _add_surroundings(self) -> None:
+        """A simulation feels colliders and fields that nothing points to."""
+        scene, digest = self._scene, self.digest
+        digest.add(digest.reference(scene), scene.frame_start, scene.frame_end)
+        self._driver_inputs += [(scene, "gravity"), (scene, "use_gravity")]
+        for ob in sorted(scene.objects, key=name_of):
+            pushes = ob.field and ob.field.type != "NONE"
+            if pushes or any(m.type in ("COLLISION", "PARTICLE_SYSTEM", "DYNAMIC_PAINT") for m in ob.modifiers):
+                digest.add(digest.reference(ob), [ob.visible_get(view_layer=layer) for layer in scene.view_layers])
+        if scene.rigidbody_world:
+            digest.add_structs([scene.rigidbody_world])
+
+    def _add_animation(self, block: Any) -> None:
+        """What plays on the datablock whatever the take. The values that it overwrites follow the current frame."""
+        overwritten = set(self._ignored.get(block, ()))
+        self.digest.add(sorted(overwritten), block in self._controlled)
+        animation = getattr(block, "animation_data", None)
+        if animation is not None:
+            self.may_move = True
+            overwritten.update(self._add_drivers(animation.drivers))
+            if block not in self._controlled and (animation.action or animation.nla_tracks):
+                overwritten.update(self._add_playing(animation))
+        for path, index in overwritten:
+            if place := _resolve(block, path, whole=True):
+                owner, name = place
+                self.digest.masks.setdefault(identity(owner), {}).setdefault(name, set()).add(index)
+
+    def _add_playing(self, animation: Any) -> Channels:
+        blending = (animation.action_influence, animation.action_blend_type, animation.action_extrapolation)
+        self.digest.add(*blending, animation.use_nla, animation.use_tweak_mode)
+        self.add_tracks(animation.nla_tracks)
+        action_slot = versions.assigned_slot(animation)
+        channels = self.add_action(animation.action, action_slot)
+        silenced = animation.use_tweak_mode or any(track.is_solo for track in animation.nla_tracks)
+        return () if silenced or (versions.HAS_ACTION_SLOTS and action_slot is None) else channels
+
+    def add_action(self, action: Any, action_slot: str | None) -> Channels:
+        if action is None:
+            self.digest.add(None)
+            return ()
+        curves = self._read(action, action_slot)
+        manual_range = (action.frame_start, action.frame_end, action.use_cyclic) if action.use_frame_range else None
+        self.digest.add(action_slot, curves.digest, manual_range)
+        return curves.channels if curves.all_valid else ()
+
+    def add_tracks(self, tracks: Iterable[Any]) -> None:
+        self.digest.add_structs(tracks)
+        strips = [strip for track in tracks for strip in track.strips]
+        for strip in strips:
+            strips.extend(strip.strips)
+            controls = Curves(strip.fcurves)
+            self.digest.add(controls.digest)
+            for name, manual in (("influence", strip.use_animated_influence), ("strip_time", strip.use_animated_time)):
+                self.digest.add(getattr(strip, name) if manual and (name, 0) not in controls.channels else None)
+            self.add_action(strip.action, versions.assigned_slot(strip))
+
+    def _add_drivers(self, fcurves: Iterable[Any]) -> Channels:
+        live = [curve for curve in fcurves if not curve.mute]
+        if not live:
+            return ()
+        channels = [(text_of(curve, "data_path"), curve.array_index) for curve in live]
+        drivers = [curve.driver for curve in live]
+        self.digest.add(channels, Curves(live).digest, [curve.is_empty for curve in live])
+        self.digest.add_structs(drivers)
+        for driver in drivers:
+            if driver.type == "SCRIPTED" and not driver.is_simple_expression:
+                require_pure(driver)
+                self.digest.add(bpy.app.autoexec_fail)
+            for variable in driver.variables:
+                if variable.type in ("SINGLE_PROP", "CONTEXT_PROP"):
+                    target = variable.targets[0]
+                    if variable.type == "CONTEXT_PROP" and target.context_property != "ACTIVE_SCENE":
+                        raise UnreadableError
+                    block = target.id if variable.type == "SINGLE_PROP" else self._scene
+                    self.digest.add(self.digest.reference(block))
+                    self._driver_inputs.append((block, text_of(target, "data_path")))
+        return [channel for channel, c in zip(channels, live, strict=True) if c.is_valid and c.driver.is_valid]
+
+    def _add_driver_input(self, block: Any, path: str) -> None:
+        """A driver can read anything, even what counts for nothing otherwise."""
+        place = _resolve(block, path) if block else None
+        if place is None:
+            return self.digest.add(None)
+        owner, name = place
+        self.digest.add(self.digest.reference(owner.id_data))
+        if name in _CLOCK or (is_derived(owner, name) and not isinstance(owner, bpy.types.NlaStrip)):
+            return None
+        value = self.digest.plain(owner[name[1:-1]] if name.startswith("[") else getattr(owner, name))
+        masked = self.digest.masks.get(identity(owner), {}).get(name, ())
+        values = value if isinstance(value, list) else [value]
+        return self.digest.add([item for index, item in enumerate(values) if index not in masked])
+
+
+def _weights(mesh: Any) -> list[Any]:
+    """Through BMesh, which lists them twice as fast as the mesh's own vertices do."""
+    import bmesh  # It exists only once bpy is loaded.
+
+    copy = bmesh.new()
+    try:
+        copy.from_mesh(mesh, face_normals=False, vertex_normals=False)
+        layer = copy.verts.layers.deform.active
+        return list(map(bmesh.types.BMDeformVert.items, map(itemgetter(layer), copy.verts))) if layer else []
+    finally:
+        copy.free()
+
+
+def _resolve(block: Any, path: str, *, whole: bool = False) -> tuple[Any, str] | None:
+    """The last struct on a data path, and its property's name: in brackets for a custom one.
+
+    With `whole`, None for a path that goes on into the property, as `scale.y` does.
+    """
+    try:
+        block.path_resolve(path)
+    except ValueError:
+        return None
+    match = _LAST_STEP.fullmatch(path)
+    if match is None:
+        raise UnreadableError
+    owner = block.path_resolve(match[1]) if match[1] else block
+    if not isinstance(owner, bpy.types.bpy_struct):
+        return None if whole else _resolve(block, match[1])
+    return owner, match[2] or f"[{bpy.utils.unescape_identifier(match[3])}]"

@@ -1,0 +1,1 @@
+"""Turns shader nodes into glTF materials."""

@@ -1,0 +1,97 @@
+"""The values of a glTF material that a clip can animate, and where Blender keeps them."""
+
+from collections.abc import Callable, Iterator, Mapping
+from copy import deepcopy
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from bpy.types import Depsgraph, Material
+
+from ...core.arrays import Floats
+from ...formats.gltf.materials import BASE_COLOR, EMISSION_STRENGTH, default_value, holder_of
+from ...formats.gltf.write import Json
+from .pbr_inputs import MaterialInputs, material_inputs
+from .shader_graph import Place
+from .shader_values import Channel, Signal, signal_of
+
+
+@dataclass(frozen=True)
+class MaterialValue:
+    pointer: str  # Below the material.
+    signals: tuple[Signal, ...]
+    formula: Callable[..., Any]  # From the signals' factors to glTF's value.
+
+    @property
+    def channels(self) -> tuple[Channel, ...]:
+        """(datablock, data path) of each property that feeds it. For a node, the datablock is its node tree."""
+        return tuple(dict.fromkeys(channel for signal in self.signals for channel in signal.channels))
+
+    def read(self, depsgraph: Depsgraph | None) -> tuple[float, ...]:
+        """Only a material on an object that `depsgraph` evaluates is animated in it. None reads the original."""
+        value = self.formula(*(signal.factor(depsgraph) for signal in self.signals))
+        return tuple(np.array(value, dtype=float, ndmin=1).tolist())
+
+
+def animatable_values(material: Material) -> tuple[MaterialValue, ...]:
+    """Emission colour and strength share their channels: glTF splits their product in its own way."""
+    try:
+        return tuple(value for value in material_values(material_inputs(material)) if value.channels)
+    except UnicodeError:  # A node's name is not UTF-8, so Python can spell no path to it.
+        return ()
+
+
+def material_values(inputs: MaterialInputs) -> Iterator[MaterialValue]:
+    yield MaterialValue(BASE_COLOR, (inputs.color, inputs.alpha), lambda rgb, alpha: np.clip([*rgb, alpha[0]], 0, 1))
+    if inputs.cutoff:
+        yield MaterialValue("/alphaCutoff", (inputs.cutoff,), lambda cutoff: max(cutoff[0], 0))
+    if not inputs.is_unlit:
+        for name, signal in (("metallic", inputs.metallic), ("roughness", inputs.roughness)):
+            yield MaterialValue(f"/pbrMetallicRoughness/{name}Factor", (signal,), lambda x: np.clip(x[0], 0, 1))
+        yield MaterialValue("/emissiveFactor", (inputs.emission,), lambda rgb: np.maximum(rgb, 0) / max(1, *rgb))
+        yield MaterialValue(EMISSION_STRENGTH, (inputs.emission,), lambda rgb: max(1, *rgb))
+    if inputs.normal_strength:
+        yield MaterialValue("/normalTexture/scale", (inputs.normal_strength,), lambda strength: strength[0])
+    for pointer, image in texture_images(inputs).items():
+        yield from _transform_values(f"{pointer}/extensions/KHR_texture_transform", image)
+
+
+def texture_images(inputs: MaterialInputs) -> dict[str, Place]:
+    images = {
+        "/pbrMetallicRoughness/baseColorTexture": inputs.color.image or inputs.alpha.image,
+        "/pbrMetallicRoughness/metallicRoughnessTexture": inputs.metallic.image or inputs.roughness.image,
+        "/emissiveTexture": inputs.emission.image,
+        "/normalTexture": inputs.normal_image,
+    }
+    return {pointer: image for pointer, image in images.items() if image}
+
+
+def _transform_values(pointer: str, image: Place) -> Iterator[MaterialValue]:
+    mapping = image.input("Vector").source()
+    if mapping.kind != "MAPPING" or mapping.node.vector_type != "POINT":
+        return
+    location, rotation, scale = signals = tuple(signal_of(mapping.input(n)) for n in ("Location", "Rotation", "Scale"))
+    if all(signal.is_uniform and not signal.foreign for signal in signals) and not rotation.factor(None)[:2].any():
+        yield MaterialValue(f"{pointer}/offset", (location, rotation, scale), _offset)
+        yield MaterialValue(f"{pointer}/rotation", (rotation,), lambda angles: angles[2])
+        yield MaterialValue(f"{pointer}/scale", (scale,), lambda factors: factors[:2])
+
+
+def _offset(location: Floats, angles: Floats, scale: Floats) -> tuple[float, float]:
+    """Where the mapping takes the image's top left corner, which is glTF's origin."""
+    return location[0] - scale[1] * np.sin(angles[2]), 1 - location[1] - scale[1] * np.cos(angles[2])
+
+
+def prepare_for_tracks(gltf_material: Json, tracks: Mapping[str, Floats]) -> Json:
+    """A copy in which each pointer resolves and has effect. `tracks` maps pointers to (keys, width) values.
+
+    A pointer into a texture needs that texture: see `formats.material_sets.for_clip`.
+    """
+    material = deepcopy(gltf_material)
+    for pointer in tracks:
+        if (holder := holder_of(material, pointer)) is not None:
+            holder.setdefault(pointer.rpartition("/")[2], default_value(pointer))
+    fades = BASE_COLOR in tracks and np.asarray(tracks[BASE_COLOR])[..., 3].min() < 1 - 1e-4
+    if fades and material.get("alphaMode", "OPAQUE") == "OPAQUE":
+        material["alphaMode"] = "BLEND"
+    return material

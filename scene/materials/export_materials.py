@@ -1,0 +1,152 @@
+"""Blender's materials as glTF's.
+
+Textures and extensions come from Blender's glTF add-on. The values that clips can animate are read here, so that they
+are the same at rest as in a track.
+"""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+from bpy.types import Material
+
+from ...core.model import Texture
+from ...core.problem import KitbakeError, Problem
+from ...formats.gltf.materials import BASE_COLOR, default_value, holder_of, texture_places
+from ...formats.gltf.nodes import unique_names
+from ...formats.gltf.write import Json
+from ..blender.text import name_of, text_of
+from .animated_values import material_values, texture_images
+from .gltf_addon import MaterialUse, stock_materials
+from .pbr_inputs import MaterialInputs, material_inputs
+from .shader_graph import surface_input, upstream
+from .shader_values import has_pixels
+
+__all__ = ["ExportedMaterials", "MaterialUse", "color_attribute", "export_materials"]
+
+# What the add-on's operator raises, what reading its file back does, and a name that is not UTF-8.
+_FAILURES = (RuntimeError, AttributeError, KeyError, OSError, KitbakeError, UnicodeError)
+
+
+@dataclass(frozen=True)
+class ExportedMaterials:
+    materials: tuple[Json, ...]  # One for each use, with unique names.
+    textures: tuple[Texture, ...]
+    problems: tuple[Problem, ...]
+
+
+def export_materials(uses: Sequence[MaterialUse]) -> ExportedMaterials:
+    names = unique_names([{"name": name_of(use.material)} for use in uses], "material")
+    problems: list[Problem] = []
+    inputs = [_readable_inputs(use.material) for use in uses]
+    with_nodes = {n: use for n, use in enumerate(uses) if inputs[n] is None or inputs[n].from_nodes}
+    stock = _through_addon(with_nodes, problems)
+    materials: list[Json] = []
+    textures: list[Texture] = []
+    known: dict[tuple[object, ...], int] = {}
+    for number, use in enumerate(uses):
+        material, own_textures = stock.get(number, ({}, ()))
+        material = {**material, "name": names[number]}
+        if number not in stock and not use.material.use_backface_culling:
+            material["doubleSided"] = True
+        problems += _missing_images(use.material)
+        if (found := inputs[number]) is not None:
+            _set_values(material, found)
+            if number in stock:
+                problems += _left_out(material, found)
+        for owner, key in texture_places(material):
+            texture = own_textures[owner[key]["index"]]
+            owner[key]["index"] = known.setdefault((texture.data, *sorted(texture.sampler.items())), len(known))
+            if len(known) > len(textures):
+                textures.append(texture)
+        materials.append(material)
+    return ExportedMaterials(tuple(materials), tuple(textures), tuple(dict.fromkeys(problems)))
+
+
+def color_attribute(material: Material) -> str | None:
+    """The colour attribute that tints the material: "" for the mesh's default one, None if there is none."""
+    inputs = _readable_inputs(material)
+    if inputs is None:
+        return None
+    return inputs.alpha.attribute if inputs.color.attribute is None else inputs.color.attribute
+
+
+def _readable_inputs(material: Material) -> MaterialInputs | None:
+    try:
+        return material_inputs(material)
+    except UnicodeError:
+        return None
+
+
+def _through_addon(
+    uses: dict[int, MaterialUse], problems: list[Problem]
+) -> dict[int, tuple[Json, tuple[Texture, ...]]]:
+    """All at once, which is quick; after a failure, in halves until the material at fault stands alone."""
+    try:
+        return dict(zip(uses, stock_materials(list(uses.values())), strict=True)) if uses else {}
+    except _FAILURES as error:
+        lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
+    pairs = list(uses.items())
+    if len(pairs) > 1:
+        half = len(pairs) // 2
+        return _through_addon(dict(pairs[:half]), problems) | _through_addon(dict(pairs[half:]), problems)
+    cause = f"Blender's glTF add-on failed on it ({lines[-1][:200] if lines else 'no message'}), so it has no textures."
+    problems.append(Problem("material-failed", name_of(pairs[0][1].material), cause, "Simplify its nodes."))
+    return {}
+
+
+def _set_values(material: Json, inputs: MaterialInputs) -> None:
+    if inputs.is_unlit != ("KHR_materials_unlit" in material.get("extensions", {})):
+        if not inputs.is_unlit:
+            return
+        material.setdefault("extensions", {})["KHR_materials_unlit"] = {}
+    if inputs.bump and inputs.normal_image is None:
+        material.pop("normalTexture", None)  # The add-on takes a Bump node's height image for a normal map.
+    material.pop("alphaCutoff", None)
+    material.pop("alphaMode", None)
+    for value in material_values(inputs):
+        numbers = np.round(value.read(None), 7).tolist()
+        holder, key = holder_of(material, value.pointer), value.pointer.rpartition("/")[2]
+        if holder is not None:
+            holder[key] = numbers if len(numbers) > 1 else numbers[0]
+            if holder[key] == default_value(value.pointer):
+                del holder[key]
+        if value.pointer == BASE_COLOR and (numbers[3] < 1 or not inputs.alpha.is_uniform):
+            material["alphaMode"] = "BLEND"
+    if inputs.cutoff:
+        material["alphaMode"] = "MASK"
+    _drop_empty(material)
+
+
+def _drop_empty(holder: Json) -> None:
+    for key, item in list(holder.items()):
+        if isinstance(item, dict):
+            _drop_empty(item)
+            if not item and key in ("extensions", "KHR_texture_transform", "KHR_materials_emissive_strength"):
+                del holder[key]
+
+
+def _missing_images(material: Material) -> Iterator[Problem]:
+    start = surface_input(material)
+    for source in upstream(start) if start else ():
+        image = source.node.image if source.kind == "TEX_IMAGE" else None
+        if image is not None and not has_pixels(image):
+            cause = (
+                f"The image '{text_of(image, 'filepath') or name_of(image)}' is missing or unreadable, and left out."
+            )
+            remedy = "Use File > External Data > Find Missing Files."
+            yield Problem("missing-image", name_of(material), cause, remedy)
+
+
+def _left_out(material: Json, inputs: MaterialInputs) -> Iterator[Problem]:
+    signals = {"colour": inputs.color, "alpha": inputs.alpha, "metallic": inputs.metallic}
+    signals |= {"roughness": inputs.roughness, "emission": inputs.emission}
+    lost = [f"the node '{signal.foreign}' in its {label}" for label, signal in signals.items() if signal.foreign]
+    lost += [f"the node '{inputs.bump}' in its normal"] if inputs.bump else []
+    for pointer, image in texture_images(inputs).items():
+        is_dark = pointer == "/emissiveTexture" and "emissiveFactor" not in material
+        if holder_of(material, f"{pointer}/index") is None and not is_dark:
+            lost.append(f"the image '{name_of(image.node.image)}' as it is used")
+    if lost:
+        cause = f"It will look different, because glTF cannot hold {', or '.join(lost)}."
+        yield Problem("material-nodes", material["name"], cause, "Bake the result to an image, and link that directly.")

@@ -1,0 +1,157 @@
+"""Materials through Blender's own glTF add-on, on stand-in triangles."""
+
+import io
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, redirect_stderr, redirect_stdout
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+import bpy
+from bpy.types import ID, Material
+
+from ...core.model import Texture
+from ...formats.gltf.read import read_model
+from ...formats.gltf.write import Json
+from .shader_graph import surface_input, surface_of
+from .shader_values import has_pixels
+
+_ADDON = "io_scene_gltf2"
+
+
+@dataclass(frozen=True)
+class MaterialUse:
+    material: Material
+    uv_names: tuple[str, ...] = ()  # In TEXCOORD order. A texture that names none takes the first.
+
+
+def stock_materials(uses: Sequence[MaterialUse]) -> list[tuple[Json, tuple[Texture, ...]]]:
+    """Each material with the textures that its indices refer to. Raises whatever the add-on raises."""
+    made: list[ID] = []
+    with tempfile.TemporaryDirectory(prefix="kitbake-") as folder:
+        path = Path(folder, "materials.glb")
+        try:
+            # Not a scene of their own: the add-on switches the window to it, which resets hand-posed keyed values.
+            collection = bpy.data.collections.new("Kitbake stand-ins")
+            made.append(collection)
+            names = [_add_stand_in(use, collection, made) for use in uses]
+            bpy.context.scene.collection.children.link(collection)
+            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), _addon_enabled():
+                _run_operator(collection.name, path)
+        finally:
+            bpy.data.batch_remove(made)
+        model = read_model(path)
+        textures = tuple(_without_webp(texture, Path(folder)) for texture in model.textures)
+    by_name = {material["name"]: material for material in model.materials}
+    return [(by_name[name], textures) for name in names]
+
+
+def _run_operator(collection: str, path: Path) -> None:
+    window = bpy.context.window or bpy.data.window_managers[0].windows[0]
+    # With no active object to see, the add-on leaves the mode alone.
+    with bpy.context.temp_override(window=window, active_object=None, object=None):
+        bpy.ops.export_scene.gltf(
+            filepath=str(path),
+            export_format="GLB",
+            collection=collection,
+            use_active_scene=True,
+            export_current_frame=True,
+            export_animations=False,
+            export_skins=False,
+            export_morph=False,
+            export_normals=False,
+            export_vertex_color="NONE",
+            **_remembered_options(),
+        )
+
+
+def _remembered_options() -> dict[str, Any]:
+    """Defaults for the options that matter here, whatever the user last exported with."""
+    names = ["export_materials", "export_image_format", "export_image_add_webp", "export_keep_originals"]
+    names += ("use_selection", "use_visible", "use_renderable", "use_active_collection", "export_texcoords")
+    names += ("export_draco_mesh_compression_enable", "export_use_gltfpack", "export_extras", "will_save_settings")
+    operator: Any = bpy.ops.export_scene.gltf
+    properties = operator.get_rna_type().properties
+    return {name: properties[name].default for name in names if name in properties}
+
+
+@contextmanager
+def _addon_enabled() -> Iterator[None]:
+    import addon_utils  # It can be found only once bpy has been imported.
+
+    state: Any = addon_utils.check(_ADDON)
+    listed, loaded = state
+    was_dirty = bpy.context.preferences.is_dirty
+    if not loaded:
+        addon_utils.enable(_ADDON, default_set=True)  # It cannot register without an entry in the preferences.
+    try:
+        yield
+    finally:
+        if not loaded:
+            addon_utils.disable(_ADDON, default_set=False)
+            if not listed:
+                addon_utils.disable(_ADDON, default_set=True)
+            bpy.context.preferences.is_dirty = was_dirty
+
+
+def _add_stand_in(use: MaterialUse, collection: Any, made: list[ID]) -> str:
+    material = use.material.copy()
+    made.append(material)
+    material.name = f"Kitbake stand-in {len(made)}"
+    material.animation_data_clear()
+    material.node_tree.animation_data_clear()
+    _rewire(material)
+    mesh = bpy.data.meshes.new(material.name)
+    made.append(mesh)
+    mesh.from_pydata([(0, 0, 0), (1, 0, 0), (0, 1, 0)], [], [(0, 1, 2)])
+    for name in use.uv_names or ("UVMap",):
+        mesh.uv_layers.new(name=name)
+    mesh.materials.append(material)
+    made.append(bpy.data.objects.new(material.name, mesh))
+    collection.objects.link(made[-1])
+    return material.name
+
+
+def _rewire(material: Material) -> None:
+    """Turn a copy into a set-up that the add-on knows: one output, a Principled BSDF, no missing images."""
+    tree, output = material.node_tree, surface_input(material).node
+    for node in list(tree.nodes):
+        is_blank = node.type == "TEX_IMAGE" and (node.mute or not has_pixels(node.image))
+        if is_blank or (node.type == "OUTPUT_MATERIAL" and node != output):
+            tree.nodes.remove(node)
+    output.target, output.is_active_output = "ALL", True
+    surface = surface_of(material)
+    shader = surface.lit or surface.emission
+    if shader is None or shader.output.groups:
+        return
+    node = shader.output.node
+    if node.type != "BSDF_PRINCIPLED":
+        old, node = node, tree.nodes.new("ShaderNodeBsdfPrincipled")
+        renamed = {"Color": "Emission Color" if old.type == "EMISSION" else "Base Color"}
+        for socket in old.inputs:
+            if socket.is_linked and socket.name in ("Color", "Base Color", "Normal", "Roughness"):
+                tree.links.new(socket.links[0].from_socket, node.inputs[renamed.get(socket.name, socket.name)])
+        node.inputs["Emission Strength"].default_value = float(old.type == "EMISSION")
+        for link in old.outputs[0].links:
+            tree.links.new(node.outputs[0], link.to_socket)
+    for share in shader.shares:
+        usable = share.is_opacity and not share.inverted and not share.factor.groups
+        if usable and share.factor.socket.is_linked and not node.inputs["Alpha"].is_linked:
+            tree.links.new(share.factor.socket.links[0].from_socket, node.inputs["Alpha"])
+
+
+def _without_webp(texture: Texture, folder: Path) -> Texture:
+    """WebP would make the file require an extension."""
+    if texture.mime_type != "image/webp":
+        return texture
+    webp, png = folder / "image.webp", folder / "image.png"
+    webp.write_bytes(texture.data)
+    image = bpy.data.images.load(str(webp))
+    try:
+        image.update()
+        image.file_format = "PNG"
+        image.save(filepath=str(png))
+    finally:
+        bpy.data.images.remove(image)
+    return replace(texture, mime_type="image/png", data=png.read_bytes())

@@ -1,0 +1,1 @@
+"""Reads what Blender has evaluated into the arrays of `scene.samples`."""

@@ -1,0 +1,111 @@
+"""Which bones move each vertex, by the rules of Blender's Armature modifier."""
+
+from collections.abc import Sequence
+
+import bpy
+import numpy as np
+from bpy.types import Depsgraph, Mesh, Object
+
+from ...core.arrays import Floats, Ints
+from ..blender.temporary_data import evaluate, node_object, temporary_scene
+from ..blender.text import name_of, text_of
+from ..blender.undo_log import Journal
+from ..samples import Influences, Rig
+from .modifier_stack import Stack
+
+_AT_ONCE = 8
+_LEAST_TOTAL = 0.0001  # Below this, Blender leaves a vertex where it is.
+
+
+def read_rig(armature: Object) -> Rig:
+    bones = [bone for bone in armature.data.bones if bone.parent is None]
+    ordered = []
+    while bones:
+        ordered.append(bones.pop(0))
+        bones[:0] = ordered[-1].children
+    numbers = {bone: number for number, bone in enumerate(ordered)}
+    return Rig(
+        bones=tuple(map(name_of, ordered)),
+        parents=tuple(numbers.get(bone.parent, -1) for bone in ordered),
+        deforms=tuple(bone.use_deform for bone in ordered),
+        rest=np.array([bone.matrix_local for bone in ordered], dtype=float).reshape(-1, 4, 4),
+        lengths=np.array([bone.length for bone in ordered]),
+    )
+
+
+def read_influences(evaluated: Object, depsgraph: Depsgraph, stack: Stack, rig: Rig) -> Influences:
+    modifier = stack.armature_modifier
+    with Journal() as journal:
+        mesh = bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=depsgraph)
+        holder = journal.temporary(bpy.data.objects.new("weights", journal.temporary(mesh)))
+        groups = {name_of(group): group.index for group in holder.vertex_groups}
+        deforming = [name for name in groups if name in rig.index and rig.deforms[rig.index[name]]]
+        if modifier is not None and not modifier.use_vertex_groups:
+            deforming = []
+        mask_group = groups.get(text_of(modifier, "vertex_group")) if modifier is not None else None
+        masking = [] if mask_group is None else [mask_group]
+        vertices, columns, weights = vertex_weights(mesh, [*(groups[name] for name in deforming), *masking])
+        count = len(mesh.vertices)
+    is_mask = columns == len(deforming)
+    strength = np.ones(count)
+    if masking:
+        strength = np.bincount(vertices[is_mask], weights[is_mask], count)
+        strength = 1 - strength if modifier.invert_vertex_group else strength
+    vertices, columns, weights = vertices[~is_mask], columns[~is_mask], weights[~is_mask]
+    totals = np.bincount(vertices, weights, count)
+    strength = np.where(totals > _LEAST_TOTAL, strength, 0.0)
+    weights = weights * strength[vertices] / totals[vertices]
+    bones = np.array([rig.index[name] for name in deforming], dtype=int)[columns]
+    used, left = weights > 0, np.flatnonzero(strength < 1)
+    return Influences(
+        np.concatenate([vertices[used], left]),
+        np.concatenate([bones[used], np.full(len(left), -1)]),
+        np.concatenate([weights[used], 1 - strength[left]]),
+    )
+
+
+def has_other_modifiers(ob: Object) -> bool:
+    return any(modifier.type != "ARMATURE" for modifier in ob.modifiers)
+
+
+def bendy_bones(armature: Object, rig: Rig, influences: Influences) -> list[str]:
+    weighted = {rig.bones[number] for number in np.unique(influences.bones) if number >= 0}
+    return [name_of(bone) for bone in armature.data.bones if bone.bbone_segments > 1 and name_of(bone) in weighted]
+
+
+def vertex_weights(mesh: Mesh, group_numbers: Sequence[int]) -> tuple[Ints, Ints, Floats]:
+    """Every weight above 0, as three parallel arrays: vertex, position in `group_numbers`, weight.
+
+    Blender has no array access to weights, but geometry nodes can copy them to attributes.
+    """
+    found = [(np.empty(0, int), np.empty(0, int), np.empty(0, np.float32))]
+    if len(group_numbers) and len(mesh.vertices):
+        with Journal() as journal:
+            ob, tree, output = node_object(journal, journal.temporary(mesh.copy()))
+            ob.shape_key_clear()
+            for group in ob.vertex_groups:
+                group.name = f"kitbake group {group.index}"  # A group may share its name with an attribute.
+            geometry, readers = tree.nodes.new("NodeGroupInput").outputs[0], []
+            for lane in range(min(_AT_ONCE, len(group_numbers))):
+                reader = tree.nodes.new("GeometryNodeInputNamedAttribute")
+                store = tree.nodes.new("GeometryNodeStoreNamedAttribute")
+                store.inputs["Name"].default_value = f"kitbake lane {lane}"
+                tree.links.new(geometry, store.inputs["Geometry"])
+                tree.links.new(reader.outputs["Attribute"], store.inputs["Value"])
+                geometry = store.outputs[0]
+                readers.append(reader.inputs["Name"])
+            tree.links.new(geometry, output)
+            scene = temporary_scene(journal)
+            scene.collection.objects.link(ob)
+            values = np.empty(len(mesh.vertices), np.float32)
+            for first in range(0, len(group_numbers), _AT_ONCE):
+                batch = group_numbers[first : first + _AT_ONCE]
+                for name, number in zip(readers, batch, strict=False):
+                    name.default_value = f"kitbake group {number}"
+                attributes = ob.evaluated_get(evaluate(scene, 1)).data.attributes
+                for lane in range(len(batch)):
+                    attributes[f"kitbake lane {lane}"].data.foreach_get("value", values)
+                    vertices = np.flatnonzero(values > 0)
+                    found.append((vertices, np.full(len(vertices), first + lane), values[vertices]))
+    vertices, groups, weights = (np.concatenate(column) for column in zip(*found, strict=True))
+    return vertices, groups, weights

@@ -1,0 +1,1 @@
+"""Sets the scene up for a take, and puts it back."""

@@ -1,0 +1,144 @@
+"""Running simulations afresh for a take, without touching what the user has baked."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+import bpy
+from bpy.types import ID, LayerCollection, Object, ParticleSystem, Scene
+
+from ..blender.modifiers import is_simulation
+from ..blender.temporary_data import evaluate
+from ..blender.undo_log import Journal
+from .geometry_nodes_bakes import replace_with_twin
+
+
+def simulated(datablocks: Iterable[ID]) -> list[Object]:
+    objects = (ob for ob in datablocks if isinstance(ob, Object))
+    return [ob for ob in objects if is_falling(ob) or any(m.show_viewport and is_simulation(m) for m in ob.modifiers)]
+
+
+def is_falling(ob: Object) -> bool:
+    return ob.rigid_body is not None and ob.rigid_body.type == "ACTIVE"
+
+
+def effectors(scene: Scene, own: Sequence[Object]) -> list[Object]:
+    """The colliders and force fields that act in `scene`. Where `own` cloth is put away, so may its colliders be."""
+    layer = bpy.context.view_layer if scene == bpy.context.scene else scene.view_layers[0]
+    acting = dict.fromkeys(_enabled(layer.layer_collection))
+    if any(ob not in acting for ob in simulated(own)):
+        acting |= dict.fromkeys(own)
+    return [ob for ob in acting if _is_effector(ob)]
+
+
+def _enabled(layer: LayerCollection) -> Iterator[Object]:
+    if not layer.collection.hide_viewport:
+        yield from (ob for ob in layer.collection.objects if not ob.hide_viewport and not layer.exclude)
+        for child in layer.children:
+            yield from _enabled(child)
+
+
+def _is_effector(ob: Object) -> bool:
+    if ob.field is not None and ob.field.type != "NONE":
+        return True
+    return any(modifier.type in ("COLLISION", "DYNAMIC_PAINT", "FLUID") for modifier in ob.modifiers)
+
+
+def fixed_bakes(scene: Scene, objects: list[Object]) -> list[Object]:
+    """Those whose baked cache cannot be set aside, so that every take would replay it."""
+    world = scene.rigidbody_world
+    return [
+        ob
+        for ob in objects
+        if (world and is_falling(ob) and world.point_cache.is_baked)
+        or (not _takes_caches(ob) and any(owner.point_cache.is_baked for owner in _cache_owners(ob)))
+    ]
+
+
+def start_afresh(journal: Journal, scene: Scene, objects: list[Object], first: int, last: int) -> None:
+    """Give each simulation an empty cache over `first` to `last`."""
+    if first == last:  # These start as the mesh that they are given, and take long to set up.
+        for modifier in (m for ob in objects for m in ob.modifiers if m.type in ("CLOTH", "SOFT_BODY")):
+            journal.set(modifier, "show_viewport", False)
+    last = max(last, first + 1)
+    journal.set(scene, "use_custom_simulation_range", True)
+    journal.on_restore(_set_zone_range, scene, scene.simulation_frame_start, scene.simulation_frame_end)
+    _set_zone_range(scene, first, last)
+    for ob in objects:
+        for owner in _cache_owners(ob):
+            cache = owner.point_cache
+            lasts = cache.is_baked or cache.use_disk_cache or cache.use_external or isinstance(owner, ParticleSystem)
+            if lasts and _takes_caches(ob):
+                _swap_cache(journal, scene, owner, first, last)
+            else:
+                _reuse_cache(journal, scene, cache, first, last)
+        for modifier in [m for m in ob.modifiers if m.type == "NODES" and m.show_viewport and is_simulation(m)]:
+            replace_with_twin(journal, ob, modifier)
+    if scene.rigidbody_world and any(map(is_falling, objects)):
+        # A second cache here crashes Blender.
+        _reuse_cache(journal, scene, scene.rigidbody_world.point_cache, first, last)
+
+
+def forget_takes(objects: list[Object]) -> None:
+    """While the scene is put back, its own simulations may start from a take's last pose."""
+    for owner in (owner for ob in objects for owner in _cache_owners(ob)):
+        _outdate(owner.point_cache)
+
+
+def _takes_caches(ob: Object) -> bool:
+    return not ob.library and not ob.override_library
+
+
+def _cache_owners(ob: Object) -> Iterator[Any]:
+    for modifier in ob.modifiers:
+        if modifier.type in ("CLOTH", "SOFT_BODY"):
+            yield modifier
+        elif modifier.type == "DYNAMIC_PAINT" and modifier.canvas_settings:
+            yield from modifier.canvas_settings.canvas_surfaces
+    yield from ob.particle_systems
+
+
+def _set_zone_range(scene: Scene, first: int, last: int) -> None:
+    """Each end may be held back by the other, so one is set twice."""
+    scene.simulation_frame_end, scene.simulation_frame_start = last, first
+    scene.simulation_frame_end = last
+
+
+def _reuse_cache(journal: Journal, scene: Scene, cache: Any, first: int, last: int) -> None:
+    if not cache.is_baked:
+        journal.on_restore(_outdate, cache)
+        journal.remember(cache, "frame_start")
+        journal.remember(cache, "frame_end")
+        _cover(scene, cache, first, last)
+        _outdate(cache)
+
+
+def _cover(scene: Scene, cache: Any, first: int, last: int) -> None:
+    """Blender can corrupt its memory if a range grows at its front. So it only grows at its end, and slides."""
+    if last - first > cache.frame_end - cache.frame_start:
+        cache.frame_end = cache.frame_start + last - first
+        evaluate(scene, cache.frame_start)
+    cache.frame_start, cache.frame_end = first, first + cache.frame_end - cache.frame_start
+
+
+def _outdate(cache: Any) -> None:
+    if not cache.is_baked:
+        cache.frame_step = cache.frame_step
+
+
+def _swap_cache(journal: Journal, scene: Scene, owner: Any, first: int, last: int) -> None:
+    """Slow, since each operator evaluates the scene."""
+
+    def run(operator: Any) -> None:
+        with bpy.context.temp_override(scene=scene, point_cache=owner.point_cache):
+            operator()
+
+    def take_back(active: int) -> None:
+        run(bpy.ops.ptcache.remove)
+        if owner.point_cache.point_caches.active_index != active:
+            owner.point_cache.point_caches.active_index = active
+
+    active = owner.point_cache.point_caches.active_index
+    run(bpy.ops.ptcache.add)
+    journal.on_restore(take_back, active)
+    _cover(scene, owner.point_cache, first, last)
+    _outdate(owner.point_cache)

@@ -1,0 +1,1 @@
+"""Keeps the panel's choices in the .blend file."""
