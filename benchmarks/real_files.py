@@ -18,11 +18,11 @@ import bpy
 import numpy as np
 
 from export import quiet, run_and_exit
-from kitbake.exporter.check.hausdorff import cloud_gap
+from kitbake.exporter.check.hausdorff import hausdorff_distance
 from kitbake.exporter.pipeline import export, verify
 from kitbake.exporter.settings import Settings
 from kitbake.scene.assets import Asset, Take
-from kitbake.scene.blender.undo_log import Journal
+from kitbake.scene.blender.undo_log import UndoLog
 from kitbake.scene.discovery.find_assets import find_library
 from kitbake.scene.staging.stage import apply_take
 from kitbake.scene.storage.read_choices import read_choices
@@ -63,7 +63,7 @@ def animation_names(file: Path) -> list[str]:
 
 @contextmanager
 def playing(asset: Asset, take: Take) -> Iterator[None]:
-    with Journal() as journal:
+    with UndoLog() as journal:
         apply_take(asset, take, journal)
         yield
 
@@ -72,7 +72,7 @@ def worst(played: list[Frame], expected: dict[str, list[np.ndarray]], origin: li
     """Of the meshes that a file has: the bundled exporter leaves hidden ones out, and that is no error in a clip."""
     return max(
         (
-            1000 * cloud_gap(frame.meshes[name].vertices + origin, vertices)
+            1000 * hausdorff_distance(frame.meshes[name].vertices + origin, vertices)
             for name, shapes in expected.items()
             for frame, vertices in zip(played, shapes, strict=True)
             if name in frame.meshes

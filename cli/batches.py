@@ -11,9 +11,9 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 from ..core.problem import KitbakeError, printable
-from ..exporter.jobs.blender_log import Chatter, overheard
+from ..exporter.jobs.blender_log import BlenderLog, capture_output
 from ..exporter.jobs.blender_process import running_blender
-from ..exporter.jobs.find_blends import Input
+from ..exporter.jobs.find_blends import BlendFile
 from ..exporter.jobs.job import Command, Job, Outcome, encode, failure
 from ..exporter.jobs.pool import Pool, Runner
 from ..exporter.report import Report
@@ -49,7 +49,7 @@ class Batch:
     def __exit__(self, *_: object) -> None:
         self._cleanup.close()
 
-    def run(self, inputs: Sequence[Input]) -> int:
+    def run(self, inputs: Sequence[BlendFile]) -> int:
         """Do the files, show what came of them, and return the exit status."""
         started, bar = time.monotonic(), ProgressBar()
         jobs = {self._job(entry): entry for entry in inputs}
@@ -71,13 +71,13 @@ class Batch:
         reports = [verdict.on(self._latest[entry.path], was_named=entry.path in named) for entry in inputs]
         return self._show(reports, time.monotonic() - started)
 
-    def _job(self, entry: Input) -> Job:
+    def _job(self, entry: BlendFile) -> Job:
         # Clips that are added belong in the one actor's folder, whichever file holds them.
         directory = self._directory if self._settings.add else self._directory / entry.folder
         paths = str(entry.path.absolute()), str(directory.absolute())
         return Job(self._command, str(entry.path), *paths, self._settings, run_scripts=self._arguments.run_scripts)
 
-    def _outcomes(self, jobs: dict[Job, Input], bar: ProgressBar) -> Iterator[tuple[Job, Outcome]]:
+    def _outcomes(self, jobs: dict[Job, BlendFile], bar: ProgressBar) -> Iterator[tuple[Job, Outcome]]:
         sound = []
         for job, entry in jobs.items():
             problem = entry.problem
@@ -133,8 +133,8 @@ class Batch:
 def _run_here(job: Job, bar: ProgressBar, verbose: bool) -> Outcome:
     from ..exporter.jobs.worker_main import run_job
 
-    chatter = Chatter(echo=verbose)
-    with overheard(chatter) as terminal:
+    chatter = BlenderLog(echo=verbose)
+    with capture_output(chatter) as terminal:
         bar.stream = terminal
         try:
             outcome = run_job(job, bar, reuse_open_file=not job.run_scripts)

@@ -8,7 +8,7 @@ from ..core.problem import KitbakeError
 from . import options
 
 if TYPE_CHECKING:
-    from ..exporter.jobs.find_blends import Inputs
+    from ..exporter.jobs.find_blends import BlendFinder
     from .batches import Batch
 
 
@@ -25,19 +25,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..exporter.jobs.find_blends import Inputs
+    from ..exporter.jobs.find_blends import BlendFinder
     from .batches import Batch
     from .show import export_summary
 
     if arguments.scheduler and arguments.jobs:
         cause, remedy = "A cluster runs as many jobs as its workers have threads.", "Leave it out with --scheduler."
         raise KitbakeError("bad-option", "--jobs", cause, remedy)
-    inputs = Inputs(options.read_files(arguments))
+    inputs = BlendFinder(options.read_files(arguments))
     with Batch("export", arguments, export_summary) as batch:
         return _watch(batch, inputs) if arguments.watch else batch.run(inputs.find())
 
 
-def _watch(batch: "Batch", inputs: "Inputs") -> int:
+def _watch(batch: "Batch", inputs: "BlendFinder") -> int:
     from ..exporter.jobs.watch import Watcher
 
     watcher, due = Watcher(inputs.find), inputs.find()

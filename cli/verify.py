@@ -14,9 +14,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
-    from ..exporter.jobs.find_blends import Inputs
+    from ..exporter.jobs.find_blends import BlendFinder
     from .batches import Batch
     from .show import verification
 
     with Batch("verify", arguments, verification) as batch:
-        return batch.run(Inputs(options.read_files(arguments)).find())
+        return batch.run(BlendFinder(options.read_files(arguments)).find())

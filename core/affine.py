@@ -86,7 +86,7 @@ def gram(matrices: Floats) -> Floats:
     return np.einsum("...ki,...kj->...ij", axes, axes)
 
 
-def stretch(matrices: Floats) -> float:
+def max_stretch(matrices: Floats) -> float:
     """No direction is lengthened by more than this."""
     return float(np.sqrt(np.abs(gram(matrices)).sum(axis=-1).max()))
 
@@ -117,7 +117,7 @@ def box_of(points: Floats) -> Floats:
     return np.where(_CORNERS, columns.max(axis=1), columns.min(axis=1)).astype(float)
 
 
-def gaps(a: Floats, b: Floats, points: Floats) -> Floats:
+def max_distance(a: Floats, b: Floats, points: Floats) -> Floats:
     """For each pair of matrices, the farthest apart that they put any of the points (..., count, 3)."""
     difference = a[..., :3, :] - b[..., :3, :]
     moved = np.einsum("...ik,...pk->...ip", difference[..., :3], points, order="F")

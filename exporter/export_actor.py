@@ -4,25 +4,25 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ..formats.index import SUFFIX, Index
-from ..scene.animation.keyed_channels import Keyed
+from ..scene.animation.keyed_channels import KeyedChannels
 from ..scene.animation.linked_data import is_linked
 from ..scene.assets import Asset
 from ..scene.blender.dependencies import Dependencies
 from ..scene.diagnostics import rig_warnings as health
 from ..scene.staging.stage import staged
-from .bake.model_builder import Models
-from .cache.build_record import NotedClip, Notes
-from .cache.input_hashes import read_inputs
+from .bake.model_builder import ModelBuilder
+from .cache.build_record import BuildRecord, RecordedClip
+from .cache.input_hashes import hash_inputs
 from .cache.plan_hashes import actor_notes, plan_digest
-from .cache.previous_export import Exported, Previous
-from .cache.source_file import Source
+from .cache.previous_export import Exported, PreviousExport
+from .cache.source_file import SourceFile
 from .export_clip import Baker
 from .multi_file import kept_clips as foreign
-from .multi_file.match_rig import Host
+from .multi_file.match_rig import ExistingActor
 from .output.file_names import FileNames
 from .output.index_builder import draft_index, stage_models, with_clips_of
-from .plan.plan import Earlier, Plan, make_plan
-from .plan.sampled_asset import Footage
+from .plan.plan import CachedTraits, Plan, make_plan
+from .plan.sampled_asset import SampledAsset
 from .report import Meter
 from .settings import Settings
 
@@ -31,12 +31,18 @@ class ActorExport:
     """With `settings.add` it takes over an actor that another file has begun, and that file's clips stay."""
 
     def __init__(
-        self, asset: Asset, clips: Sequence[str], settings: Settings, previous: Previous, source: Source, meter: Meter
+        self,
+        asset: Asset,
+        clips: Sequence[str],
+        settings: Settings,
+        previous: PreviousExport,
+        source: SourceFile,
+        meter: Meter,
     ) -> None:
         self._asset, self._settings, self._previous = asset, settings, previous
         self._source, self._meter = source, meter
-        self._keyed = Keyed(asset)
-        self._inputs = read_inputs(asset, self._keyed, settings)
+        self._keyed = KeyedChannels(asset)
+        self._inputs = hash_inputs(asset, self._keyed, settings)
         self._problems = health.key_problems(asset, self._keyed)
         self._foreign = [clip for clip in previous.index.clips if self._is_foreign(clip, clips)]
         self._problems += foreign.clashes(previous, asset, [clip for clip in clips if clip in self._foreign])
@@ -52,7 +58,7 @@ class ActorExport:
         index, notes, baked = self._previous.index, self._previous.notes, list[str]()
         if not self._is_up_to_date():
             with staged(self._asset, self._keyed, dependencies, self._settings.pre_roll) as stage:
-                footage = Footage(stage, self._settings.tolerance, self._meter.say)
+                footage = SampledAsset(stage, self._settings.tolerance, self._meter.say)
                 index, notes, baked = self._write(footage, *self._prepare(footage))
         others = [clip for clip in self._kept if clip in self._foreign]
         problems = (*self._problems, *notes.problems, *foreign.faults(self._previous.folder, index, notes, others))
@@ -89,7 +95,7 @@ class ActorExport:
             and previous.is_intact(index.files())
         )
 
-    def _prepare(self, footage: Footage) -> tuple[Models, Notes]:
+    def _prepare(self, footage: SampledAsset) -> tuple[ModelBuilder, BuildRecord]:
         for clip in self._clips:
             if not self._is_unchanged(clip):
                 footage.motion(clip)
@@ -99,20 +105,24 @@ class ActorExport:
         if self._renew([c for c in self._kept if not fits or foreign.shows_old_mesh(self._previous, c, notes)]):
             models, notes = self._plan(footage)
         if self._settings.add:
-            host = Host(self._previous)
+            host = ExistingActor(self._previous)
             host.require_whole(self._kept)
             host.refuse_other_rig(models.plan)
         return models, notes
 
-    def _plan(self, footage: Footage) -> tuple[Models, Notes]:
+    def _plan(self, footage: SampledAsset) -> tuple[ModelBuilder, BuildRecord]:
         notes, modes = self._previous.notes, tuple(self._previous.index.clips[clip].mode for clip in self._kept)
         known = {clip: notes.facts_of(clip) for clip in self._clips if self._is_unchanged(clip)}
         inherited = frozenset[str]().union(*map(notes.facts_of, self._kept))
-        plan = make_plan(footage, self._settings, self._clips, Earlier(known, inherited, modes, notes.links_digest))
-        models = Models(plan, footage.still, self._settings, "frames" in (*plan.clip_modes.values(), *modes))
+        plan = make_plan(
+            footage, self._settings, self._clips, CachedTraits(known, inherited, modes, notes.links_digest)
+        )
+        models = ModelBuilder(plan, footage.still, self._settings, "frames" in (*plan.clip_modes.values(), *modes))
         return models, actor_notes(footage, models, self._source)
 
-    def _write(self, footage: Footage, models: Models, notes: Notes) -> tuple[Index, Notes, list[str]]:
+    def _write(
+        self, footage: SampledAsset, models: ModelBuilder, notes: BuildRecord
+    ) -> tuple[Index, BuildRecord, list[str]]:
         plan, previous, folder = models.plan, self._previous, self._previous.folder
         names = FileNames([*folder.foreign_names(), *(f for c in self._kept for f in previous.index.files_of(c))])
         index_name = names.claim(self._asset.name, SUFFIX)
@@ -130,7 +140,7 @@ class ActorExport:
             entries[clip] = replace(entry, source=index.source)
             linked = is_linked(footage.takes[clip]) or None
             own = replace(own, inputs=self._inputs.clips[clip], plan=plan_digest(notes), linked=linked, outdated=None)
-            noted[clip] = NotedClip(own, frozenset(plan.facts.of[clip]))
+            noted[clip] = RecordedClip(own, frozenset(plan.facts.of[clip]))
             self._meter.advance()
         index = with_clips_of(replace(index, clips=entries, textures=textures), kept, self._kept)
         if self._settings.merged:
@@ -143,7 +153,7 @@ class ActorExport:
         notes = replace(notes.with_clips(noted), inputs=self._inputs.model if is_final else "", problems=problems)
         return *previous.commit(index_name, whole, notes), baked
 
-    def _is_reusable(self, clip: str, plan: Plan, index: Index, notes: Notes) -> bool:
+    def _is_reusable(self, clip: str, plan: Plan, index: Index, notes: BuildRecord) -> bool:
         previous = self._previous
         return (
             self._is_unchanged(clip)

@@ -12,21 +12,20 @@ from ..core.problem import KitbakeError, Problem
 from ..formats.gltf.read import read_model
 from ..formats.gltf.write import MAX_GLB_BYTES, encode_glb
 from ..formats.index import ClipEntry, Event, Index
-from ..scene.samples import Part
+from ..scene.samples import RestMesh
 from .bake.bone_clip import bone_clip
 from .bake.frame_clip import frame_clip, has_equal_meshes
 from .bake.mesh_recorder import Recording, recorded
-from .bake.model_builder import Models
-from .bake.pose_take import Posed, has_equal_ends, mask_of, pose_take, still_pose
-from .cache.build_record import ClipNotes
+from .bake.model_builder import ModelBuilder
+from .bake.pose_take import PosedTake, has_equal_ends, mask_of, pose_take, still_pose
+from .cache.build_record import ClipBuildRecord
 from .check.measure_error import Check
-from .check.reference_player import Played
+from .check.reference_player import ReferencePlayer
 from .output.actor_folder import ActorFolder
-from .plan.item_kinds import parts_of
 from .plan.plan import Plan
-from .plan.sampled_asset import Footage
-from .report import Miss
-from .skeleton.world_transforms import carriers_of
+from .plan.sampled_asset import SampledAsset
+from .report import MeshError
+from .skeleton.world_transforms import sources_of
 
 # Shares of the tolerance that keys may cost: first, and where the mesh itself has turned out to need the rest.
 _BUDGETS = (0.85, 0.05)
@@ -37,14 +36,14 @@ _FEWER_FRAMES = "Use fewer vertices or frames, put only the part that needs it i
 class Baker:
     """`index` names the files. The model and the items have to be in the folder already."""
 
-    def __init__(self, footage: Footage, models: Models, index: Index, folder: ActorFolder) -> None:
+    def __init__(self, footage: SampledAsset, models: ModelBuilder, index: Index, folder: ActorFolder) -> None:
         self._footage, self._models, self._index, self._folder = footage, models, index, folder
         self._plan, self._settings = models.plan, models.settings
         self._still = still_pose(self._plan, footage.still)
         self._lasting: dict[str, Model | None] = dict.fromkeys((index.model, *(i.file for i in index.items.values())))
 
     def refuse_too_large(self, clip: str) -> None:
-        take, parts = self._footage.takes[clip], self._plan.survey.parts
+        take, parts = self._footage.takes[clip], self._plan.survey.meshes
         for names in self._framed(clip).values():
             moving = [name for name in names if self._may_deform(parts[name], clip)]
             vertices, frames = (
@@ -58,11 +57,11 @@ class Baker:
                     "too-large", f"{self._index.name}.{clip}", cause, f"Cut the clip in parts. {_FEWER_FRAMES}"
                 )
 
-    def _may_deform(self, part: Part, clip: str) -> bool:
-        is_suspect = bool(part.suspect) and f"steady:{part.name}" not in self._plan.facts.of[clip]
-        return is_suspect or bool(part.shape_keys) or len(carriers_of(self._plan.survey, part)) > 1
+    def _may_deform(self, part: RestMesh, clip: str) -> bool:
+        is_suspect = bool(part.extra_deformer) and f"steady:{part.name}" not in self._plan.facts.of[clip]
+        return is_suspect or bool(part.shape_keys) or len(sources_of(self._plan.survey, part)) > 1
 
-    def bake(self, clip: str) -> tuple[ClipEntry, ClipNotes]:
+    def bake(self, clip: str) -> tuple[ClipEntry, ClipBuildRecord]:
         footage, plan, entry = self._footage, self._plan, self._index.clips[clip]
         take, framed = footage.takes[clip], self._framed(clip)
         posed = pose_take(plan, take, footage.motion(clip), self._settings)
@@ -102,17 +101,17 @@ class Baker:
         )
         footage.release(clip)
         told = (misses[0], *(miss for miss in misses[1:] if miss.cause))
-        return entry, ClipNotes(misses=told, problems=tuple(self._size_problems(clip)))
+        return entry, ClipBuildRecord(misses=told, problems=tuple(self._size_problems(clip)))
 
     def _framed(self, clip: str) -> dict[str, list[str]]:
         """The clip's files that hold mesh frames, and their meshes."""
         items = self._index.items
         files = {(items[item.name].clips or {})[clip]: list(item.parts) for item in self._plan.framed_items(clip)}
         if self._index.clips[clip].mode == "frames":
-            files[self._index.clips[clip].file] = [part.name for part in parts_of(self._plan.survey, None)]
+            files[self._index.clips[clip].file] = [part.name for part in self._plan.survey.meshes_of(None)]
         return files
 
-    def _loops(self, posed: Posed, recordings: Mapping[str, Recording]) -> bool:
+    def _loops(self, posed: PosedTake, recordings: Mapping[str, Recording]) -> bool:
         """Items have no say: a cape that has not settled does not stop a walk from looping."""
         own = [
             r
@@ -138,9 +137,9 @@ class Baker:
         )
 
     def _check(
-        self, clip: str, posed: Posed, recordings: Mapping[str, Recording], in_memory: Mapping[str, Model]
-    ) -> list[Miss]:
-        played = Played(self._index, lambda file: in_memory.get(file) or self._read(file), clip, posed.seconds)
+        self, clip: str, posed: PosedTake, recordings: Mapping[str, Recording], in_memory: Mapping[str, Model]
+    ) -> list[MeshError]:
+        played = ReferencePlayer(self._index, lambda file: in_memory.get(file) or self._read(file), clip, posed.seconds)
         check = Check(self._footage, self._models, self._footage.takes[clip], posed, played, with_copies=False)
         check.joints(with_meshes=self._index.clips[clip].mode == "bones")
         check.recordings(recordings)
@@ -158,7 +157,7 @@ class Baker:
         ]
 
 
-def _travel(plan: Plan, posed: Posed) -> Floats:
+def _travel(plan: Plan, posed: PosedTake) -> Floats:
     """What takes a loop's first frame to its last, in Blender's world: the motion of the middlemost joint or mesh."""
     nodes = plan.tree.inner[[link for link, mover in enumerate(plan.movers.all) if mover.carrier]]
     if not len(nodes):

@@ -10,9 +10,9 @@ from ..formats.index import ClipMode, Index
 from ..scene.assets import Asset, Binding, Take
 from ..scene.blender.dependencies import animation_of
 from ..scene.blender.text import name_of
-from .cache.build_record import ClipNotes, Notes
+from .cache.build_record import BuildRecord, ClipBuildRecord
 from .plan.plan import Plan
-from .report import AssetReport, ClipReport, ItemReport, Miss, in_mm
+from .report import AssetReport, ClipReport, ItemReport, MeshError, in_mm
 
 
 def planned(asset: Asset, plan: Plan) -> AssetReport:
@@ -31,12 +31,12 @@ def planned(asset: Asset, plan: Plan) -> AssetReport:
 
 
 def written(
-    asset: Asset, folder: Path, index: Index, notes: Notes, clips: Container[str], baked: Container[str]
+    asset: Asset, folder: Path, index: Index, notes: BuildRecord, clips: Container[str], baked: Container[str]
 ) -> AssetReport:
     sizes = {name: _size(folder / name) for name in index.files()}
     reports = []
     for take in (take for take in asset.takes if take.name in clips and take.name in index.clips):
-        entry, misses = index.clips[take.name], notes.clips.get(take.name, ClipNotes()).misses
+        entry, misses = index.clips[take.name], notes.clips.get(take.name, ClipBuildRecord()).misses
         report = replace(_clip(take, entry.mode), frames=entry.frames, baked=take.name in baked)
         reports.append(measured(replace(report, bytes=sum(map(sizes.__getitem__, index.files_of(take.name)))), misses))
     rules = {item.name: item.rule for item in asset.items}
@@ -57,16 +57,16 @@ def written(
     )
 
 
-def measured(report: ClipReport, misses: Iterable[Miss]) -> ClipReport:
+def measured(report: ClipReport, misses: Iterable[MeshError]) -> ClipReport:
     worst = next(iter(misses), None)
     if worst is None:
         return replace(report, error_mm=None)
     return replace(report, error_mm=worst.mm, worst_mesh=worst.mesh, worst_frame=worst.frame)
 
 
-def miss_problems(asset: str, misses: Mapping[str, Iterable[Miss]]) -> list[Problem]:
+def miss_problems(asset: str, misses: Mapping[str, Iterable[MeshError]]) -> list[Problem]:
     """One warning for each cause, which names every mesh and clip."""
-    groups: dict[tuple[str, str], list[tuple[Miss, str]]] = {}
+    groups: dict[tuple[str, str], list[tuple[MeshError, str]]] = {}
     for clip, found in misses.items():
         for miss in (miss for miss in found if miss.cause):
             groups.setdefault((miss.cause, miss.remedy), []).append((miss, clip))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from ..core.problem import KitbakeError, Problem, some
 from ..formats.index import index_paths, read_index
-from ..scene.animation.keyed_channels import Keyed
+from ..scene.animation.keyed_channels import KeyedChannels
 from ..scene.assets import Asset, Library
 from ..scene.blender.blend_file import open_path
 from ..scene.blender.dependencies import Dependencies
@@ -17,16 +17,16 @@ from ..scene.discovery.find_assets import find_library
 from ..scene.staging.stage import object_mode, staged
 from ..scene.storage.read_choices import read_choices
 from . import make_report as summary
-from .add_clips import Addition
-from .cache.build_record import notes_of
-from .cache.previous_export import Previous
-from .cache.source_file import Source
+from .add_clips import AddClips
+from .cache.build_record import record_of
+from .cache.previous_export import PreviousExport
+from .cache.source_file import SourceFile
 from .export_actor import ActorExport
 from .multi_file.match_rig import as_guest, has_added, takes_over
 from .output.actor_folder import ActorFolder, sweep
 from .output.file_names import folder_names
-from .plan.plan import Earlier, make_plan
-from .plan.sampled_asset import Footage
+from .plan.plan import CachedTraits, make_plan
+from .plan.sampled_asset import SampledAsset
 from .report import AssetReport, Meter, Progress, Report
 from .settings import Settings
 from .verify_actor import verify_asset
@@ -49,7 +49,7 @@ def export(
     def work(library: Library, asset: Asset, clips: list[str], dependencies: Dependencies, meter: Meter) -> _Outcome:
         path = directory / folders(library)[asset.name]
         with ActorFolder(path, waiting=lambda: meter.say("waiting for another export")) as folder:
-            done = _exporter(asset, clips, settings, folder, Source(blend, path), meter).run(dependencies)
+            done = _exporter(asset, clips, settings, folder, SourceFile(blend, path), meter).run(dependencies)
         notes = {clip: done.notes.of(clip) for clip in done.clips}
         problems = [*done.problems, *(p for clip in notes.values() for p in clip.problems)]
         problems += summary.miss_problems(asset.name, {clip: found.misses for clip, found in notes.items()})
@@ -62,10 +62,10 @@ def describe(settings: Settings) -> Report:
     """What an export would write."""
 
     def work(_: Library, asset: Asset, clips: list[str], dependencies: Dependencies, meter: Meter) -> _Outcome:
-        keyed = Keyed(asset)
+        keyed = KeyedChannels(asset)
         problems = health.key_problems(asset, keyed)
         with staged(asset, keyed, dependencies, settings.pre_roll) as stage:
-            plan = make_plan(Footage(stage, settings.tolerance, meter.say), settings, clips, Earlier({}))
+            plan = make_plan(SampledAsset(stage, settings.tolerance, meter.say), settings, clips, CachedTraits({}))
             problems += [*plan.survey.problems, *plan.problems, *health.driver_problems(asset, stage.needed)]
         return summary.planned(asset, plan), problems
 
@@ -85,7 +85,7 @@ def verify(directory: Path, *, only: Sequence[str] = (), progress: Progress | No
         index = read_index(found[0])
         if index.name != asset.name:
             return None, []
-        source, notes = Source(open_path(), found[0].parent), notes_of(index)
+        source, notes = SourceFile(open_path(), found[0].parent), record_of(index)
         is_guest = bool(notes.links) and has_added(index, source)
         if is_guest:
             asset = as_guest(asset, index, notes, source)
@@ -106,14 +106,14 @@ def verify(directory: Path, *, only: Sequence[str] = (), progress: Progress | No
 
 
 def _exporter(
-    asset: Asset, clips: list[str], settings: Settings, folder: ActorFolder, source: Source, meter: Meter
-) -> ActorExport | Addition:
+    asset: Asset, clips: list[str], settings: Settings, folder: ActorFolder, source: SourceFile, meter: Meter
+) -> ActorExport | AddClips:
     """By whose actor the folder holds."""
     owner = folder.previous.source if folder.previous else source.text
     is_foreign = not source.is_this(owner)
-    previous = Previous(folder, source, ignore=is_foreign and settings.replace)
+    previous = PreviousExport(folder, source, ignore=is_foreign and settings.replace)
     if is_foreign and settings.add:
-        kind = ActorExport if takes_over(asset, previous, source) else Addition
+        kind = ActorExport if takes_over(asset, previous, source) else AddClips
         return kind(asset, clips, settings, previous, source, meter)
     if is_foreign and source.exists(owner) and not settings.replace:
         cause = f"Its folder was exported from another file, {source.path(owner)}."

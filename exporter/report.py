@@ -61,7 +61,7 @@ class Report:
 
 
 @dataclass(frozen=True)
-class Miss:
+class MeshError:
     mesh: str
     mm: float
     frame: float

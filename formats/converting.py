@@ -16,7 +16,7 @@ from .gltf.read import decode_model
 from .gltf.write import encode_glb
 from .merging.concatenate import REST, frame_rate_of
 from .merging.inputs import index_beside
-from .mocap.capture import MAX_FPS, MIN_FPS, Motion, capture_of, clip_file_of, motion_of, segment_nodes
+from .mocap.capture import MAX_FPS, MIN_FPS, CapturedMotion, capture_of, clip_file_of, motion_of, segment_nodes
 from .mocap.htr_read import is_htr, read_htr
 from .mocap.htr_write import encode_htr, segment_names
 
@@ -42,7 +42,7 @@ def convert(
         if fps is not None:
             raise KitbakeError("bad-option", "fps", "An HTR file keeps its own frame rate.", "Leave the option out.")
         motion, problems = read_htr(path)
-        motion = Motion(clip or motion.name, motion.skeleton, motion.poses, motion.capture)
+        motion = CapturedMotion(clip or motion.name, motion.skeleton, motion.poses, motion.capture)
         write_files({target: encode_glb(clip_file_of(motion))}, [path])
     elif target.suffix.lower() == ".htr" and not is_htr(path):
         if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
@@ -56,7 +56,7 @@ def convert(
     return Converted(motion.name, len(motion.skeleton.names), motion.frame_count, motion.capture.fps, tuple(problems))
 
 
-def _sampled(model: Model, path: Path, name: str | None, fps: float | None) -> tuple[Motion, list[Problem]]:
+def _sampled(model: Model, path: Path, name: str | None, fps: float | None) -> tuple[CapturedMotion, list[Problem]]:
     clips = {clip.name: clip for clip in model.clips if any(track.path in TRANSFORM_PATHS for track in clip.tracks)}
     offered = [known for known in clips if known != REST]
     if name not in clips and not offered:
@@ -83,7 +83,7 @@ def _frame_rate(model: Model, clip: Clip, path: Path) -> float:
     return min(max(entry.fps, MIN_FPS), MAX_FPS) if entry else frame_rate_of([clip])
 
 
-def _losses(motion: Motion, clip: Clip, model: Model, file: str) -> Iterator[Problem]:
+def _losses(motion: CapturedMotion, clip: Clip, model: Model, file: str) -> Iterator[Problem]:
     names, tree = motion.skeleton.names, model.skeleton
     if renamed := [f"'{a}' as '{b}'" for a, b in zip(names, segment_names(names), strict=True) if a != b]:
         cause = f"HTR cannot hold every name, so it has {some(renamed)}."

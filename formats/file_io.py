@@ -8,6 +8,8 @@ from pathlib import Path
 
 from ..core.problem import KitbakeError
 
+Stamp = tuple[int, int, int]
+
 
 def same_file(a: Path, b: Path) -> bool:
     try:
@@ -40,3 +42,12 @@ def write_files(contents: Mapping[Path, Iterable[bytes | memoryview]], inputs: I
         for draft in drafts.values():
             with contextlib.suppress(OSError):
                 draft.unlink()
+
+
+def file_stamp(path: Path | str) -> Stamp | None:
+    """Return what changes whenever a file or folder is written or replaced, or None where there is none."""
+    try:
+        status = Path(path).stat()
+    except (OSError, ValueError):
+        return None
+    return status.st_mtime_ns, status.st_size, status.st_ino

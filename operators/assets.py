@@ -5,7 +5,7 @@ from typing import Any
 from bpy.props import BoolProperty
 
 from ..scene.edit import assets as edit_assets
-from ..scene.edit.session import Scan
+from ..scene.edit.session import EditSession
 from . import state
 from .base import Edit, OnAsset, Operator, mode_choice, named, tooltip, why_not_editable
 from .picking import bone_in, object_in, why_no_bone
@@ -34,7 +34,7 @@ class KITBAKE_OT_set_asset(OnAsset, Edit):
     def description(cls, context: Any, properties: Any) -> str:
         return tooltip(properties, "enabled", "mode")
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         edit_assets.change(scan, self.find_asset(scan), **self.given("enabled", "mode"))
 
 
@@ -44,7 +44,7 @@ class KITBAKE_OT_reset_asset(OnAsset, Edit):
     bl_idname = "kitbake.reset_asset"
     bl_label = "Reset Asset"
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         edit_assets.reset(scan, self.find_asset(scan))
 
 
@@ -60,7 +60,7 @@ class KITBAKE_OT_make_asset(Edit):
     def why_not(cls, context: Any) -> str:
         return why_not_editable(context)
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         top = object_in(context, self.object)
         edit_assets.make(scan, top)
         self.activate(top.name)
@@ -77,7 +77,7 @@ class KITBAKE_OT_keep_bone(OnAsset, Edit):
     def why_not(cls, context: Any) -> str:
         return super().why_not(context) or why_no_bone(context)
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         asset = self.find_asset(scan)
         edit_assets.keep_bone(scan, asset, *bone_in(context, asset, self.bone))
 
@@ -90,7 +90,7 @@ class KITBAKE_OT_release_bone(OnAsset, Edit):
 
     bone: named("Bone", "The bone's name; by default the active one")
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         asset = self.find_asset(scan)
         edit_assets.release_bone(scan, asset, *bone_in(context, asset, self.bone))
 
@@ -105,7 +105,7 @@ class KITBAKE_OT_forget_deleted(Edit):
     def why_not(cls, context: Any) -> str:
         return why_not_editable(context)
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         scan.forget_deleted()
 
 

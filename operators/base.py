@@ -7,7 +7,7 @@ from bpy.props import EnumProperty, StringProperty
 
 from ..core.problem import KitbakeError, printable
 from ..scene.assets import Asset, Item, Take
-from ..scene.edit.session import Scan, pick
+from ..scene.edit.session import EditSession, pick
 from . import state
 from .options import choice_items
 
@@ -100,12 +100,12 @@ class Edit(Operator):
     def why_not(cls, context: Any) -> str:
         return why_not_editable(context) or why_no_asset()
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         raise NotImplementedError
 
     def run(self, context: Any) -> None:
         self._activated: tuple[str, str, str] | None = None
-        scan = Scan()
+        scan = EditSession()
         self.edit(context, scan)
         if scan.save() or state.is_out_of_date():
             state.refresh()
@@ -126,7 +126,7 @@ class OnAsset:
     def asset_name(self) -> str:
         return self.asset or _active("asset", state.active_asset)
 
-    def find_asset(self, scan: Scan) -> Asset:
+    def find_asset(self, scan: EditSession) -> Asset:
         return pick(scan.library.assets, self.asset_name(), "asset")
 
 
@@ -136,7 +136,7 @@ class OnClip(OnAsset):
     def clip_name(self) -> str:
         return self.clip or _active("clip", state.active_clip)
 
-    def find_take(self, scan: Scan) -> tuple[Asset, Take]:
+    def find_take(self, scan: EditSession) -> tuple[Asset, Take]:
         asset = self.find_asset(scan)
         return asset, pick(asset.takes, self.clip_name(), "clip")
 
@@ -144,7 +144,7 @@ class OnClip(OnAsset):
 class OnItem(OnAsset):
     item: named("Item", "The item's name; by default the active one")
 
-    def find_item(self, scan: Scan) -> tuple[Asset, Item]:
+    def find_item(self, scan: EditSession) -> tuple[Asset, Item]:
         asset = self.find_asset(scan)
         return asset, pick(asset.items, self.item or _active("item", state.active_item), "item")
 

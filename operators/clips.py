@@ -12,7 +12,7 @@ from ..scene.blender.text import name_of
 from ..scene.edit import binding_targets as bindable
 from ..scene.edit import clips as edit_clips
 from ..scene.edit import preview
-from ..scene.edit.session import Scan, datablock_named, pick
+from ..scene.edit.session import EditSession, datablock_named, pick
 from ..scene.storage.records import full_name
 from . import state
 from .base import DEFAULT, Edit, OnAsset, OnClip, choice, mode_choice, named, text, tooltip, why_no_clip
@@ -42,11 +42,11 @@ class ClipEdit(OnClip, Edit):
     def why_not(cls, context: Any) -> str:
         return super().why_not(context) or why_no_clip()
 
-    def edit_clip(self, context: Any, scan: Scan, asset: Asset, take: Take) -> str | None:
+    def edit_clip(self, context: Any, scan: EditSession, asset: Asset, take: Take) -> str | None:
         """Returns the clip's name, if that may have changed."""
         raise NotImplementedError
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         asset, take = self.find_take(scan)
         name = self.edit_clip(context, scan, asset, take) or take.name
         if not self.clip:
@@ -92,7 +92,7 @@ class KITBAKE_OT_set_clip(ClipEdit):
     def description(cls, context: Any, properties: Any) -> str:
         return tooltip(properties, "enabled", "loop", "mode", "root_motion")
 
-    def edit_clip(self, context: Any, scan: Scan, asset: Asset, take: Take) -> str:
+    def edit_clip(self, context: Any, scan: EditSession, asset: Asset, take: Take) -> str:
         values = self.given("enabled", "name", "start", "end", "mode")
         values |= {name: _SWITCHES[value] for name, value in self.given("loop", "root_motion").items()}
         return edit_clips.change(scan, asset, take, **values)
@@ -104,7 +104,7 @@ class KITBAKE_OT_reset_clip(ClipEdit):
     bl_idname = "kitbake.reset_clip"
     bl_label = "Reset Clip"
 
-    def edit_clip(self, context: Any, scan: Scan, asset: Asset, take: Take) -> None:
+    def edit_clip(self, context: Any, scan: EditSession, asset: Asset, take: Take) -> None:
         edit_clips.reset(scan, asset, take)
 
 
@@ -124,7 +124,7 @@ class KITBAKE_OT_add_action_clip(OnAsset, Edit):
     def invoke(self, context: Any, event: Any) -> Any:
         return self.execute(context) if self.action else self.ask(context, "Add")
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         asset = self.find_asset(scan)
         self.activate(asset.name, clip=edit_clips.add_action(scan, asset, _action(self.action), self.name))
 
@@ -150,7 +150,7 @@ class KITBAKE_OT_add_track_clip(OnAsset, Edit):
         self.track = self.track or next(iter(_tracks()), "")
         return self.ask(context, "Add")
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         asset = self.find_asset(scan)
         if not self.track:
             raise KitbakeError("not-found", "track", "None is chosen.", "Choose one from the list.")
@@ -189,7 +189,7 @@ class KITBAKE_OT_add_range_clip(OnAsset, Edit):
         frames = {end: getattr(scene, f"{prefix}_{end}") for end in ("start", "end")} | self.given("start", "end")
         return float(frames["start"]), float(frames["end"])
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         asset = self.find_asset(scan)
         whole = pick(asset.takes, self.clip, "clip") if self.clip else None
         self.activate(asset.name, clip=edit_clips.add_range(scan, asset, whole, self.name, *self.frames(context.scene)))
@@ -256,7 +256,7 @@ class KITBAKE_OT_bind(ClipEdit):
         elif self.action and not self.target:
             self.layout.label(text="Nothing in the scene has what it keys", icon="ERROR")
 
-    def edit_clip(self, context: Any, scan: Scan, asset: Asset, take: Take) -> None:
+    def edit_clip(self, context: Any, scan: EditSession, asset: Asset, take: Take) -> None:
         action = _action(self.action)
         datablock = bindable.target_named(self.target, action, (*asset.all_objects, *asset.scene.objects))
         edit_clips.bind(scan, asset, take, datablock, action, self.action_slot)
@@ -271,7 +271,7 @@ class KITBAKE_OT_unbind(ClipEdit):
 
     target: named("Target", "What the action plays on, as the panel lists it")
 
-    def edit_clip(self, context: Any, scan: Scan, asset: Asset, take: Take) -> None:
+    def edit_clip(self, context: Any, scan: EditSession, asset: Asset, take: Take) -> None:
         bound = {bindable.label(binding.datablock): binding.datablock for binding in take.bindings}
         if self.target not in bound:
             raise KitbakeError("not-found", self.target, "The clip plays nothing on it.", "Check the name.")

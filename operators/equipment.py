@@ -9,7 +9,7 @@ from ..scene.assets import Asset, Item, Slot
 from ..scene.blender.text import name_of, text_of
 from ..scene.edit import attach
 from ..scene.edit import equipment as edit_equipment
-from ..scene.edit.session import Scan, pick
+from ..scene.edit.session import EditSession, pick
 from ..scene.storage.records import full_name
 from . import state
 from .base import Edit, OnAsset, OnItem, mode_choice, named, text, why_no_item
@@ -23,10 +23,10 @@ class ItemEdit(OnItem, Edit):
     def why_not(cls, context: Any) -> str:
         return super().why_not(context) or why_no_item()
 
-    def edit_item(self, context: Any, scan: Scan, asset: Asset, item: Item) -> None:
+    def edit_item(self, context: Any, scan: EditSession, asset: Asset, item: Item) -> None:
         raise NotImplementedError
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         asset, item = self.find_item(scan)
         self.edit_item(context, scan, asset, item)
         if self.may_change_kind:
@@ -36,7 +36,7 @@ class ItemEdit(OnItem, Edit):
 class OnSlot(OnAsset):
     slot: named("Slot", "The slot's name")
 
-    def find_slot(self, scan: Scan) -> tuple[Asset, Slot]:
+    def find_slot(self, scan: EditSession) -> tuple[Asset, Slot]:
         asset = self.find_asset(scan)
         return asset, pick(asset.slots, self.slot, "slot")
 
@@ -53,7 +53,7 @@ class KITBAKE_OT_make_item(OnAsset, Edit):
     def why_not(cls, context: Any) -> str:
         return super().why_not(context) or why_no_object(context)
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         asset = self.find_asset(scan)
         selected = [] if self.object else list(context.view_layer.objects.selected)
         objects = selected or [object_in(context, self.object)]
@@ -67,7 +67,7 @@ class KITBAKE_OT_reset_item(ItemEdit):
     bl_idname = "kitbake.reset_item"
     bl_label = "Reset Item"
 
-    def edit_item(self, context: Any, scan: Scan, asset: Asset, item: Item) -> None:
+    def edit_item(self, context: Any, scan: EditSession, asset: Asset, item: Item) -> None:
         edit_equipment.reset_item(scan, asset, item)
 
 
@@ -80,7 +80,7 @@ class KITBAKE_OT_set_item(ItemEdit):
     name: text("Name", "The item's name in the exported files; empty for its object's")
     mode: mode_choice("The asset's mode")
 
-    def edit_item(self, context: Any, scan: Scan, asset: Asset, item: Item) -> None:
+    def edit_item(self, context: Any, scan: EditSession, asset: Asset, item: Item) -> None:
         edit_equipment.change_item(scan, asset, item, **self.given("name", "mode"))
         self.activate(asset.name, item=self.name.strip())
 
@@ -95,7 +95,7 @@ class KITBAKE_OT_bind_item(ItemEdit):
     clip: named("Clip", "The clip's name; by default all clips")
     bound: BoolProperty(name="Bound", description="Show the item in the clip", default=True, options={"SKIP_SAVE"})
 
-    def edit_item(self, context: Any, scan: Scan, asset: Asset, item: Item) -> None:
+    def edit_item(self, context: Any, scan: EditSession, asset: Asset, item: Item) -> None:
         take = pick(asset.takes, self.clip, "clip") if self.clip else None
         edit_equipment.bind_item(scan, asset, item, take, self.bound)
 
@@ -108,7 +108,7 @@ class KITBAKE_OT_choose_slot(ItemEdit):
 
     slot: named("Slot", "The slot's name; by default it is found by how the item moves")
 
-    def edit_item(self, context: Any, scan: Scan, asset: Asset, item: Item) -> None:
+    def edit_item(self, context: Any, scan: EditSession, asset: Asset, item: Item) -> None:
         edit_equipment.choose_slot(scan, asset, item, pick(asset.slots, self.slot, "slot") if self.slot else None)
 
 
@@ -125,7 +125,7 @@ class KITBAKE_OT_snap_item(ItemEdit):
         item = state.active_item() if state.is_shown() else None
         return super().why_not(context) or ("Choose a slot for the item first" if item and not item.slot else "")
 
-    def edit_item(self, context: Any, scan: Scan, asset: Asset, item: Item) -> None:
+    def edit_item(self, context: Any, scan: EditSession, asset: Asset, item: Item) -> None:
         name = self.slot or attach.slot_name(asset, item)
         if not name:
             raise KitbakeError("nothing-active", item.name, "It has no slot.", "Choose one first.")
@@ -138,7 +138,7 @@ class KITBAKE_OT_toggle_item(OnItem, Edit):
     bl_idname = "kitbake.toggle_item"
     bl_label = "Show or Hide Item"
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         _, item = self.find_item(scan)
         attach.show(item, not attach.is_shown(item.meshes), context.view_layer)
 
@@ -169,7 +169,7 @@ class KITBAKE_OT_add_slot(OnAsset, Edit):
         self.bone = self.bone or active_bone(context) or carrying
         return self.ask(context, "Add")
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         asset = self.find_asset(scan)
         edit_equipment.add_slot(scan, asset, *bone_in(context, asset, self.bone), self.name)
 
@@ -188,7 +188,7 @@ class KITBAKE_OT_mark_slot(OnAsset, Edit):
         is_wrong = state.is_shown() and getattr(context.view_layer.objects.active, "type", "") != "EMPTY"
         return super().why_not(context) or ("Select an empty first" if is_wrong else "")
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         edit_equipment.mark_slot(scan, self.find_asset(scan), object_in(context, self.object), self.name)
 
 
@@ -204,7 +204,7 @@ class KITBAKE_OT_rename_slot(OnSlot, Edit):
         self.name = self.slot
         return self.ask(context, "Rename")
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         edit_equipment.rename_slot(scan, *self.find_slot(scan), self.name)
 
 
@@ -214,7 +214,7 @@ class KITBAKE_OT_remove_slot(OnSlot, Edit):
     bl_idname = "kitbake.remove_slot"
     bl_label = "Remove Slot"
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         edit_equipment.remove_slot(scan, *self.find_slot(scan))
 
 

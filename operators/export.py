@@ -18,7 +18,7 @@ from ..scene.blender import blend_file as files
 from ..scene.blender import versions
 from ..scene.blender.undo_log import put
 from ..scene.edit import preview
-from ..scene.edit.session import Scan, selected_assets
+from ..scene.edit.session import EditSession, selected_assets
 from . import state
 from .base import OnAsset, OnClip, Operator, why_no_asset, why_no_objects
 from .export_job import ExportJob
@@ -142,7 +142,7 @@ class KITBAKE_OT_export(OnClip, Export):
         return folder_of(options.directory), dataclasses.replace(settings_from(options), only=only)
 
     def subject(self) -> str:
-        scan = Scan()
+        scan = EditSession()
         path: tuple[Asset | Take, ...] = self.find_take(scan) if self.scope == "CLIP" else (self.find_asset(scan),)
         for each in path:
             if not each.enabled:

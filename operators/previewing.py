@@ -7,7 +7,7 @@ from bpy.props import IntProperty
 from ..core.problem import KitbakeError
 from ..scene.edit import preview
 from ..scene.edit import show_problem as spotlight
-from ..scene.edit.session import Scan
+from ..scene.edit.session import EditSession
 from . import state
 from .base import Edit, OnClip, Operator, why_no_clip
 
@@ -22,7 +22,7 @@ class KITBAKE_OT_preview(OnClip, Edit):
     def why_not(cls, context: Any) -> str:
         return super().why_not(context) or why_no_clip()
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         asset, take = self.find_take(scan)
         preview.show(asset, take, context.scene)
         self.activate(asset.name, clip=take.name)
@@ -56,7 +56,7 @@ class KITBAKE_OT_show_problem(Edit):
     def why_not(cls, context: Any) -> str:
         return "" if state.now.results.problems else "The last export had no problems"
 
-    def edit(self, context: Any, scan: Scan) -> None:
+    def edit(self, context: Any, scan: EditSession) -> None:
         problems = state.now.results.problems
         if self.index >= len(problems):
             raise KitbakeError("not-found", f"problem {self.index}", "The list is shorter.", "Click one in the list.")

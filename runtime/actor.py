@@ -21,7 +21,7 @@ from .mesh.parts import Stance, Worn
 from .mesh.surfaces import Moment, Surface, surfaces
 from .pose import blend_expression as recipe
 from .pose import blending as blend
-from .pose.blend_expression import Recipe
+from .pose.blend_expression import BlendExpression
 from .pose.bound_clip import Event
 from .pose.sampling import sample
 
@@ -230,7 +230,7 @@ class Actor(Animator):
         if shares is None:
             return []
 
-        def stance(blended: Recipe | None) -> Stance:
+        def stance(blended: BlendExpression | None) -> Stance:
             pose = None if blended is None else self._unpacked(recipe.pose(blended))
             channels = recipe.channels(blended or self._mixer.recipe())
             return Stance(worn.part.matrices(self.node_matrices(pose), worn.slot), worn.part.shape_keys(channels))

@@ -9,6 +9,7 @@ from ..core.clip import Clip
 from ..core.model import Model
 from ..core.problem import KitbakeError
 from ..core.retarget import Retargeting
+from ..formats.file_io import file_stamp
 from ..formats.gltf.read import read_model
 from ..formats.index import ClipEntry, Index, find_index, read_index
 from ..formats.mocap.capture import capture_of, clip_file_of
@@ -33,19 +34,11 @@ def load_kit(path: Path) -> "Kit":
     if not path.exists():
         raise KitbakeError("no-index", str(path), "It does not exist.", "Name an exported actor's folder.")
     file = find_index(path).absolute()
-    key = (file, _stamp(file), _stamp(file.parent))
+    key = (file, file_stamp(file), file_stamp(file.parent))
     kit = _kits.get(key)
     if kit is None:
         kit = _kits[key] = Kit(file)
     return kit
-
-
-def _stamp(path: Path) -> tuple[int, ...]:
-    try:
-        status = path.stat()
-    except OSError:
-        return ()  # The reader says what is wrong.
-    return status.st_mtime_ns, status.st_size, status.st_ino
 
 
 def _read_file(path: Path) -> Model:
@@ -89,7 +82,7 @@ class Kit:
         return self._clips[name]
 
     def loose_clips(self, path: Path, retarget: bool | None) -> dict[str, BoundClip]:
-        key = (path.absolute(), _stamp(path), retarget)
+        key = (path.absolute(), file_stamp(path), retarget)
         if key not in self._loose:
             clips = self._bind_loose(_read_file(path), path, retarget)
             if not clips:

@@ -28,7 +28,7 @@ from .playback.parameters import Parameters
 from .playback.playhead import Playhead, PlayMode
 from .playback.state_machine import GraphPlayer
 from .pose import blending as blend
-from .pose.blend_expression import Fixed, Recipe, Sample
+from .pose.blend_expression import BlendExpression, Fixed, Sample
 from .pose.bound_clip import BoundClip
 from .pose.masks import MaskLike
 
@@ -157,7 +157,7 @@ class Animator:
         numbers = number("priority", priority), number("weight", weight, 0, 1), speed
         return Action(source, (*numbers, blend_mode, id(given)), *numbers, given)
 
-    def _reference(self, reference: str | Pose | None) -> Recipe | None:
+    def _reference(self, reference: str | Pose | None) -> BlendExpression | None:
         if isinstance(reference, Pose):
             if reference.rotation.shape != self._kit.skeleton.rest.rotation.shape:
                 raise KitbakeError("bad-argument", "reference", "It is of another skeleton.", "Use this actor's.")

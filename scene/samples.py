@@ -1,49 +1,94 @@
-"""What is read from Blender, as plain data. Matrices are 4x4 in Blender's world space unless a field says otherwise."""
+"""What is read from Blender, as plain data that needs no `bpy`.
+
+Everything here is in Blender's conventions: Z up, scene units and frame numbers. Matrices are 4x4, for column vectors,
+and in world space unless a field says otherwise.
+"""
 
 from dataclasses import dataclass, field
+from enum import Enum
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, Generic, NamedTuple, TypeVar
 
 from ..core.arrays import Bools, Floats, Ints
 from ..core.model import Texture
 from ..core.problem import Problem
 
 
-class Anchor(NamedTuple):
-    """An object, or one of its bones. Objects go by a name that is unique in their asset."""
+class ObjectOrBone(NamedTuple):
+    """This names an object, or one of its bones. Objects go by a name that is unique in their asset."""
 
     object: str
     bone: str = ""
 
 
+class Deformer(Enum):
+    """These may deform a mesh beyond bones and shape keys. Each value words it for a message."""
+
+    MODIFIER = "the modifier '{}'"
+    INSTANCED_COLLECTION = "its instanced collection"
+    PARENT = "its parent"
+    ABSOLUTE_SHAPE_KEYS = "its absolute shape keys"
+    KEYED_DATA = "the keys on its data"
+    CURVE_OBJECT = "its bevel or taper object"
+    METABALLS = "its other metaballs"
+    NON_MESH_SHAPE_KEYS = "its shape keys"
+    TOPOLOGY_SHAPE_KEY = "shape key '{}', which changes its vertex count"
+
+
+class SkinningLimit(Enum):
+    """Linear blend skinning cannot copy these ways to deform a mesh. Each value words it for a message."""
+
+    PRESERVE_VOLUME = "Preserve Volume"
+    ENVELOPES = "bone envelopes"
+    BENDY_BONES = "bendy bones ({})"
+    LATER_MODIFIER = "the modifier '{}' after the armature"
+
+
+Kind = TypeVar("Kind", bound=Enum)
+
+
+@dataclass(frozen=True)
+class Cause(Generic[Kind]):
+    """A cause has a kind, and names what is to blame where the kind asks for that. `str` words it for a message."""
+
+    kind: Kind
+    subject: str = ""
+
+    def __str__(self) -> str:
+        return self.kind.value.format(self.subject)
+
+
 @dataclass(frozen=True, eq=False)
-class Surface:
-    """An evaluated mesh, in its object's space."""
+class MeshData:
+    """Mesh data is one evaluated mesh, in its object's space."""
 
     positions: Floats  # (vertices, 3)
     normals: Floats  # (corners, 3)
     corner_vertices: Ints
     corner_creases: Ints  # The corner's face where its normal may part from its neighbours', else -1.
     triangles: Ints  # (triangles, 3), corners
-    triangle_materials: Ints  # Into the survey's materials, -1 for none.
+    triangle_materials: Ints  # Into the rest state's materials, -1 for none.
     uvs: tuple[Floats, ...]  # (corners, 2) each
     colors: dict[int, Floats]  # (corners, 4), by the material that shows them
-    topology: bytes
+    topology: bytes  # A hash of the faces and their materials.
 
 
 @dataclass(frozen=True, eq=False)
-class Shape:
-    """A mesh on one frame."""
+class MeshFrame:
+    """A mesh frame holds an object's matrix on one frame, and its positions and corner normals in its own space."""
 
     matrix: Floats
     positions: Floats
     normals: Floats | None = None
-    new_surface: Surface | None = None  # Set where the topology differs from the frame before, or from the model's.
+    new_geometry: MeshData | None = None  # Set where the topology differs from the frame before, or from the model's.
 
 
 @dataclass(frozen=True, eq=False)
 class Influences:
-    """Every weight above 0, normalised for each vertex. Bone -1 stands for staying with the mesh object."""
+    """Influences list every weight above 0 as three parallel arrays, normalised for each vertex.
+
+    Bones go by their number in the rig, and bone -1 stands for staying with the mesh object.
+    """
 
     vertices: Ints
     bones: Ints
@@ -52,80 +97,98 @@ class Influences:
 
 @dataclass(frozen=True, eq=False)
 class ShapeKey:
+    """A shape key has a saved value, and offsets in the object's space as they come out of the modifiers at 1."""
+
     name: str
     value: float
-    positions: Floats  # Offsets.
-    normals: Floats  # Offsets, by corner.
+    positions: Floats  # (vertices, 3)
+    normals: Floats  # (corners, 3)
 
 
 @dataclass(frozen=True, eq=False)
-class Part:
-    """An object with geometry, at rest."""
+class RestMesh:
+    """A rest mesh holds an object's geometry at rest, and what its settings tell of how it may deform."""
 
     name: str
-    item: str | None
-    surface: Surface
+    item: str | None  # None for a mesh of the model itself.
+    geometry: MeshData
     armature: str | None = None
     influences: Influences | None = None
     shape_keys: tuple[ShapeKey, ...] = ()
-    suspect: str = ""  # What may deform it beyond bones and shape keys.
-    surely_deforms: bool = False
-    is_simulated: bool = False
-    hazards: tuple[str, ...] = ()  # What plain skinning cannot copy.
+    extra_deformer: Cause[Deformer] | None = None  # Only playing a take shows whether it does deform the mesh.
+    surely_deforms: bool = False  # It has a simulation of its own, so there is no need to look.
+    is_simulated: bool = False  # It depends on a simulation, so it exists only on whole frames.
+    skinning_limits: tuple[Cause[SkinningLimit], ...] = ()
+    has_other_modifiers: bool = False  # Other than Armature modifiers.
+    has_driven_shape_keys: bool = False
     creases_by_angle: bool = False  # Any edge may turn sharp as it bends.
     visibility: str = ""  # The property whose keys hide it.
 
 
 @dataclass(frozen=True, eq=False)
 class Rig:
-    bones: tuple[str, ...]  # Parents first.
-    parents: tuple[int, ...]
+    """A rig holds an armature's bones at rest, parents first."""
+
+    bones: tuple[str, ...]
+    parents: tuple[int, ...]  # -1 for a root.
     deforms: tuple[bool, ...]
     rest: Floats  # (bones, 4, 4), in the armature's space
     lengths: Floats
 
     @cached_property
     def index(self) -> dict[str, int]:
+        """Return each bone's number by its name."""
         return {name: number for number, name in enumerate(self.bones)}
 
 
 @dataclass(frozen=True, eq=False)
-class Body:
-    """Any object of the asset."""
+class RestObject:
+    """A rest object says where any object of the asset is at rest, and what it hangs on."""
 
-    rest: Floats  # Never singular.
-    follows: Anchor | None  # Its parent, or what a constraint attaches it to.
-    item: str | None
-    is_exported: bool  # False for slots and helpers.
+    matrix: Floats  # Never singular.
+    follows: ObjectOrBone | None = None  # Its parent, or what a constraint attaches it to.
+    item: str | None = None
+    is_exported: bool = True  # False for slots and helpers.
+    keyed_location: tuple[bool, ...] = (False, False, False)  # For each axis, whether some take keys it.
 
 
 @dataclass(frozen=True, eq=False)
-class Survey:
-    """An asset with no animation."""
+class RestState:
+    """The rest state is an asset with no animation. Its tables go by the objects' names."""
 
     top: str
-    bodies: dict[str, Body]
+    objects: dict[str, RestObject]
     rigs: dict[str, Rig]
-    parts: dict[str, Part]
-    slots: dict[str, Anchor]
-    item_tops: dict[str, str]
-    kept_bones: tuple[Anchor, ...]
+    meshes: dict[str, RestMesh]
     standing: Floats  # (3,): the top object's saved location on the axes that no take keys
     fps: float
-    materials: tuple[dict[str, Any], ...]
-    textures: tuple[Texture, ...]
-    problems: tuple[Problem, ...]
+    slots: dict[str, ObjectOrBone] = field(default_factory=dict)
+    item_tops: dict[str, str] = field(default_factory=dict)  # Each item's top object.
+    kept_bones: tuple[ObjectOrBone, ...] = ()
+    materials: tuple[dict[str, Any], ...] = ()  # As in glTF.
+    textures: tuple[Texture, ...] = ()
+    has_rigid_bodies: bool = False
+    problems: tuple[Problem, ...] = ()
+
+    @property
+    def main_object(self) -> str:
+        """Return the name of the first armature, or of the top object where there is none."""
+        return next(iter(self.rigs), self.top)
+
+    def meshes_of(self, item: str | None) -> list[RestMesh]:
+        """Return the meshes of an item, or with None those of the model itself."""
+        return [mesh for mesh in self.meshes.values() if mesh.item == item]
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
-    """One take, on each of `frames`."""
+class TakeSamples:
+    """Take samples hold all that one take does, apart from its meshes' vertices, on each of `frames`."""
 
     frames: Floats
     before_jump: Bools  # Taken a hair before the next frame, where something jumps.
     objects: dict[str, Floats]  # (frames, 4, 4)
-    bones: dict[Anchor, Floats]  # (frames, 4, 4), in the armature's space
-    shape_keys: dict[str, Floats] = field(default_factory=dict)  # (frames, keys), by part
-    visible: dict[str, Bools] = field(default_factory=dict)
+    bones: dict[ObjectOrBone, Floats]  # (frames, 4, 4), in the armature's space
+    shape_keys: dict[str, Floats] = field(default_factory=dict)  # (frames, keys), by mesh
+    visible: dict[str, Bools] = field(default_factory=dict)  # By mesh, for those that keys can hide.
     materials: dict[tuple[int, str], Floats] = field(default_factory=dict)  # By material and pointer.
-    keyed: frozenset[Anchor] = frozenset()  # What the take's own curves name.
+    keyed: frozenset[ObjectOrBone] = frozenset()  # What the take's own curves name.

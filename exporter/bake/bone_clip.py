@@ -5,19 +5,19 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.affine import lengths, stretch
+from ...core.affine import lengths, max_stretch
 from ...core.clip import Clip, Track
 from ...core.model import Model
 from ..mesh.primitives import stand_in
 from ..optimize.keyframe_reduction import reduce_poses, reduce_values
-from .model_builder import Models
-from .pose_take import Posed
+from .model_builder import ModelBuilder
+from .pose_take import PosedTake
 
 _MATERIAL_TOLERANCE = 0.002  # Half a step of an 8-bit colour.
 _FOR_SHAPE_KEYS = 0.2  # Their share of the budget, where they move.
 
 
-def bone_clip(models: Models, name: str, posed: Posed, budget: float) -> Model:
+def bone_clip(models: ModelBuilder, name: str, posed: PosedTake, budget: float) -> Model:
     """`budget` is the distance, in metres, that dropping and rounding keys may cost."""
     plan, motion, times = models.plan, posed.motion, posed.key_times
     tree, names = plan.tree, plan.tree.skeleton.names
@@ -26,8 +26,8 @@ def bone_clip(models: Models, name: str, posed: Posed, budget: float) -> Model:
         mesh = models.meshes[part]
         if f"mesh:{part}" not in tree.number or not mesh.primitives:
             continue
-        size = stretch(motion.objects[part])
-        scales = np.array([size * lengths(key.positions).max() for key in plan.survey.parts[part].shape_keys])
+        size = max_stretch(motion.objects[part])
+        scales = np.array([size * lengths(key.positions).max() for key in plan.survey.meshes[part].shape_keys])
         allowed = _FOR_SHAPE_KEYS * budget
         tracks.append(reduce_values(names[mesh.node], "weights", times, weights, scales, allowed, motion.before_jump))
         stand_ins.append(replace(mesh, primitives=tuple(map(stand_in, mesh.primitives)), quantized=False))
@@ -43,7 +43,7 @@ def bone_clip(models: Models, name: str, posed: Posed, budget: float) -> Model:
     return models.file(model, textured=False)
 
 
-def material_tracks(models: Models, posed: Posed, numbers: Container[int | None]) -> list[Track]:
+def material_tracks(models: ModelBuilder, posed: PosedTake, numbers: Container[int | None]) -> list[Track]:
     return [
         reduce_values(
             models.materials[number]["name"],

@@ -8,7 +8,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...core import quaternion
-from ...core.affine import box_of, determinant, gaps, inverse, lengths, stretch, transformed, turned_normals
+from ...core.affine import box_of, determinant, inverse, lengths, max_distance, max_stretch, transformed, turned_normals
 from ...core.arrays import Floats
 from ...core.clip import Clip, Track
 from ...core.model import Mesh, Model
@@ -20,8 +20,8 @@ from ..optimize.keyframe_reduction import reduce_poses
 from ..plan.node_sources import object_space
 from .bone_clip import material_tracks
 from .mesh_recorder import Recording
-from .model_builder import SHORT_ERROR, Models
-from .pose_take import Posed
+from .model_builder import SHORT_ERROR, ModelBuilder
+from .pose_take import PosedTake
 
 MAX_TARGETS = 256  # Bevy's limit.
 # Shares of the tolerance.
@@ -29,14 +29,16 @@ _FOR_TRACKS, _FOR_FRAMES, _FOR_SHORTS = 0.3, 0.55, 0.1
 _MOST_GAIN = 2.5  # Beyond it, bytes are too coarse for normals.
 
 
-def frame_clip(models: Models, name: str, posed: Posed, recordings: Sequence[Recording], compact: bool) -> Model:
+def frame_clip(
+    models: ModelBuilder, name: str, posed: PosedTake, recordings: Sequence[Recording], compact: bool
+) -> Model:
     builder = _Builder(models, posed, compact)
     for recording in recordings:
         builder.add(recording)
     return builder.file(name, is_item=any(recording.part.item for recording in recordings))
 
 
-def has_equal_meshes(recording: Recording, posed: Posed, tolerance: float) -> bool:
+def has_equal_meshes(recording: Recording, posed: PosedTake, tolerance: float) -> bool:
     """On the first frame and the last, as seen from the root."""
     if recording.frames[0].layout is not recording.frames[-1].layout:
         return False
@@ -49,7 +51,7 @@ def has_equal_meshes(recording: Recording, posed: Posed, tolerance: float) -> bo
 
 
 class _Builder:
-    def __init__(self, models: Models, posed: Posed, compact: bool) -> None:
+    def __init__(self, models: ModelBuilder, posed: PosedTake, compact: bool) -> None:
         self._models, self._posed, self._compact = models, posed, compact
         self._plan, self._tree = models.plan, models.plan.tree
         self._names = copy.deepcopy(models.names)
@@ -71,7 +73,7 @@ class _Builder:
             return values
 
         times = self._posed.key_times[recording.samples]
-        tolerance = self._plan.tolerance / max(stretch(self._matrices[:, node]), 1e-9)
+        tolerance = self._plan.tolerance / max(max_stretch(self._matrices[:, node]), 1e-9)
         runs = [[*run] for _, run in itertools.groupby(range(len(frames)), key=lambda n: frames[n].layout)]
         kept = [[0]] if len(runs) == 1 and self._moves_as_one(recording, read, node, tolerance) else None
         kept = kept or [kept_frames(read, times, run[0], run[-1], _FOR_FRAMES * tolerance) for run in runs]
@@ -113,11 +115,11 @@ class _Builder:
         if mover.carrier:
             return np.broadcast_to(inverse(mover.inner), (count, 4, 4))
         to_root = inverse(posed.matrices[:, 0]) @ posed.to_model
-        inner = object_space(self._plan.survey.bodies[name].rest)
+        inner = object_space(self._plan.survey.objects[name].matrix)
         wanted = to_root @ posed.motion.objects[name] @ inner
         pose = Pose.from_matrices(wanted)
         box = transformed(inverse(inner), box_of(recording.read(0)[0]))
-        if posed.root_motion is None and gaps(pose.matrices(), wanted, box).max() < self._plan.tolerance / 50:
+        if posed.root_motion is None and max_distance(pose.matrices(), wanted, box).max() < self._plan.tolerance / 50:
             self._move(node, pose)
             into_node = np.broadcast_to(inverse(inner), (count, 4, 4))
         else:

@@ -11,10 +11,10 @@ import numpy as np
 from ...core.affine import inverse, transformed, turned_normals
 from ...core.arrays import Floats, Ints
 from ...core.problem import KitbakeError
-from ...scene.samples import Motion, Part, Shape
+from ...scene.samples import MeshFrame, RestMesh, TakeSamples
 from ..mesh.primitives import Layout, lay_out
-from ..plan.sampled_asset import Footage
-from .model_builder import Models
+from ..plan.sampled_asset import SampledAsset
+from .model_builder import ModelBuilder
 
 
 class Frame(NamedTuple):
@@ -26,13 +26,13 @@ class Frame(NamedTuple):
 class Layouts:
     """Follows one mesh's topology through a take."""
 
-    def __init__(self, part: Part, at_rest: Layout) -> None:
+    def __init__(self, part: RestMesh, at_rest: Layout) -> None:
         self._part, self._at_rest, self._current = part, at_rest, at_rest
 
-    def of(self, shape: Shape) -> Layout:
-        if shape.new_surface is not None:
-            is_rest = shape.new_surface is self._part.surface
-            surface = shape.new_surface
+    def of(self, shape: MeshFrame) -> Layout:
+        if shape.new_geometry is not None:
+            is_rest = shape.new_geometry is self._part.geometry
+            surface = shape.new_geometry
             if self._part.creases_by_angle:
                 surface = replace(surface, corner_creases=np.arange(len(surface.corner_vertices)))
             self._current = self._at_rest if is_rest else lay_out(surface, deforms=True)
@@ -40,14 +40,14 @@ class Layouts:
 
 
 class Recording:
-    def __init__(self, part: Part, layout: Layout, samples: Ints, spool: IO[bytes]) -> None:
+    def __init__(self, part: RestMesh, layout: Layout, samples: Ints, spool: IO[bytes]) -> None:
         self.part, self.samples = part, samples  # Which of the motion's samples the frames are.
         self.frames: list[Frame] = []
         self._layouts, self._spool = Layouts(part, layout), spool
         self._last = np.empty(0, np.float32)
         self._seam, self._gap = 0, self._last
 
-    def add(self, shape: Shape) -> None:
+    def add(self, shape: MeshFrame) -> None:
         assert shape.normals is not None
         layout = self._layouts.of(shape)
         values = np.stack([shape.positions.take(layout.vertices, axis=0), shape.normals.take(layout.corners, axis=0)])
@@ -83,13 +83,15 @@ class Recording:
         return values
 
 
-def mesh_samples(motion: Motion, is_simulated: bool) -> Ints:
+def mesh_samples(motion: TakeSamples, is_simulated: bool) -> Ints:
     """A simulation exists only on whole frames."""
     return np.flatnonzero(motion.frames % 1 == 0) if is_simulated else np.arange(len(motion.frames))
 
 
 @contextmanager
-def recorded(footage: Footage, models: Models, clip: str, names: list[str]) -> Iterator[dict[str, Recording]]:
+def recorded(
+    footage: SampledAsset, models: ModelBuilder, clip: str, names: list[str]
+) -> Iterator[dict[str, Recording]]:
     if not names:
         yield {}
         return
@@ -99,7 +101,7 @@ def recorded(footage: Footage, models: Models, clip: str, names: list[str]) -> I
         spool = tempfile.TemporaryFile(prefix="kitbake-")  # noqa: SIM115
     with spool:
         for is_simulated in (False, True):
-            parts = [part for name in names if (part := footage.survey.parts[name]).is_simulated == is_simulated]
+            parts = [part for name in names if (part := footage.survey.meshes[name]).is_simulated == is_simulated]
             samples = mesh_samples(motion, is_simulated)
             recordings |= {part.name: Recording(part, models.layouts[part.name], samples, spool) for part in parts}
             frames = motion.frames[samples].tolist()

@@ -6,23 +6,23 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ...core.affine import inverse, stretch
+from ...core.affine import inverse, max_stretch
 from ...core.arrays import Floats, Ints
 from ...core.clip import TRANSFORM_PATHS, Clip, Track
 from ...core.model import Mesh, Model, Primitive, Skin
 from ...core.pose import Pose
 from ...core.skeleton import Skeleton
 from ...formats.gltf import materials as material_sets
+from ...formats.gltf.materials import prepare_for_tracks
 from ...formats.gltf.write import Json
 from ...formats.index import FORMAT
-from ...scene.materials.animated_values import prepare_for_tracks
-from ...scene.samples import Influences, Motion, Part
+from ...scene.samples import Influences, RestMesh, TakeSamples
 from ..mesh.primitives import Layout, heaviest, lay_out, rest_primitives
-from ..plan.item_kinds import ItemPlan, parts_of
+from ..plan.item_kinds import ItemPlan
 from ..plan.plan import Plan
 from ..settings import Settings
 from ..skeleton.node_names import NodeNames
-from ..skeleton.node_tree import Tree
+from ..skeleton.node_tree import NodeTree
 
 SHORT_ERROR = 3**0.5 / 2 / 32767  # The most that normalized shorts move a point.
 _WATCHED_VERTICES = 128
@@ -36,10 +36,10 @@ class LostWeights(NamedTuple):
     points: Floats  # (vertices, 4): at rest in model space, with a 1
 
 
-class Models:
+class ModelBuilder:
     """Until `file` renumbers them, primitives refer to the survey's materials."""
 
-    def __init__(self, plan: Plan, still: Motion, settings: Settings, has_frames: bool) -> None:
+    def __init__(self, plan: Plan, still: TakeSamples, settings: Settings, has_frames: bool) -> None:
         self.plan, self.settings, self._still = plan, settings, still
         survey, tree = plan.survey, plan.tree
         self.names = NodeNames(tree.skeleton.names)
@@ -50,10 +50,10 @@ class Models:
         self.nodes: dict[str, str] = {}  # The name of each part's node.
         self.lost_weights: dict[str, LostWeights] = {}
         self._item_trees = {item.name: self._item_tree(item) for item in plan.items.values() if item.kind == "rigid"}
-        for part in survey.parts.values():
+        for part in survey.meshes.values():
             is_baked = part.item is not None and plan.items[part.item].kind == "baked"
-            may_deform = bool(part.armature or part.suspect) and (has_frames or is_baked)
-            surface = part.surface
+            may_deform = bool(part.armature or part.extra_deformer) and (has_frames or is_baked)
+            surface = part.geometry
             if may_deform and part.creases_by_angle:
                 surface = replace(surface, corner_creases=np.arange(len(surface.corner_vertices)))
             self.layouts[part.name] = lay_out(surface, may_deform or bool(part.shape_keys))
@@ -79,7 +79,7 @@ class Models:
     def mark(self, role: str, **more: Any) -> dict[str, Any]:
         return {"format": FORMAT, "role": role, "tree": self.plan.tree.digest, **more}
 
-    def animated_materials(self, motion: Motion) -> dict[tuple[int, str], Floats]:
+    def animated_materials(self, motion: TakeSamples) -> dict[tuple[int, str], Floats]:
         found = motion.materials.items()
         return {key: v for key, v in found if material_sets.holder_of(self.materials[key[0]], key[1]) is not None}
 
@@ -100,7 +100,7 @@ class Models:
         return replace(model, meshes=meshes, materials=materials, textures=textures)
 
     def _meshes_of(self, item: str | None) -> tuple[Mesh, ...]:
-        return tuple(self.meshes[p.name] for p in parts_of(self.plan.survey, item) if self.meshes[p.name].primitives)
+        return tuple(self.meshes[p.name] for p in self.plan.survey.meshes_of(item) if self.meshes[p.name].primitives)
 
     def _prepared(self, number: int) -> Json:
         material = self.plan.survey.materials[number]
@@ -114,7 +114,7 @@ class Models:
         names = (self.names.claim(item.name), *(self.nodes[part] for part in item.parts))
         return Skeleton(names, np.array([-1] + [0] * len(item.parts)), Pose.identity(len(names)))
 
-    def _add_mesh(self, part: Part) -> None:
+    def _add_mesh(self, part: RestMesh) -> None:
         plan, tree = self.plan, self.plan.tree
         if part.item in self._item_trees:
             node = self._item_trees[part.item].index[self.nodes[part.name]]
@@ -122,10 +122,10 @@ class Models:
         else:
             node = tree.node(f"mesh:{part.name}")
             holder, self.nodes[part.name] = tree.rest_matrices[node], tree.skeleton.names[node]
-        matrix = inverse(holder) @ plan.movers.place @ plan.survey.bodies[part.name].rest
+        matrix = inverse(holder) @ plan.movers.place @ plan.survey.objects[part.name].matrix
         skin = self._skin(part)
         primitives = rest_primitives(part, self.layouts[part.name], matrix, skin)
-        coarse = SHORT_ERROR * stretch(holder) * len(part.shape_keys) > plan.tolerance / 10
+        coarse = SHORT_ERROR * max_stretch(holder) * len(part.shape_keys) > plan.tolerance / 10
         self.meshes[part.name] = Mesh(
             self.names.claim(f"{self.nodes[part.name]}_mesh", len(primitives)),
             node,
@@ -136,11 +136,11 @@ class Models:
             quantized=self.settings.compact and not coarse,
         )
 
-    def _skin(self, part: Part) -> tuple[Ints, Floats] | None:
+    def _skin(self, part: RestMesh) -> tuple[Ints, Floats] | None:
         labels = self.plan.movers.skinning.get(part.name)
         if labels is None or part.influences is None:
             return None
-        bones, weights = heaviest(part.influences, len(part.surface.positions), self.settings.weights)
+        bones, weights = heaviest(part.influences, len(part.geometry.positions), self.settings.weights)
         if lost := _lost_weights(self.plan, part, part.influences, bones, weights):
             self.lost_weights[part.name] = lost
         joints = np.zeros(max(labels) + 2, int)
@@ -156,7 +156,7 @@ def rest_tracks(skeleton: Skeleton, meshes: Iterable[Mesh]) -> list[Track]:
     return tracks + [Track(skeleton.names[m.node], "weights", zero, np.array([m.weights])) for m in meshes if m.weights]
 
 
-def skins_of(tree: Tree) -> tuple[Skin, ...]:
+def skins_of(tree: NodeTree) -> tuple[Skin, ...]:
     """One skin, with all that lies above its joints, as Godot needs."""
     used = np.array([link.kind in ("bone", "own") for link in tree.links])[tree.link_of]
     for node in range(len(used) - 1, 0, -1):
@@ -165,7 +165,9 @@ def skins_of(tree: Tree) -> tuple[Skin, ...]:
     return (Skin(joints, inverse(tree.rest_matrices[joints])),) if len(joints) else ()
 
 
-def _lost_weights(plan: Plan, part: Part, influences: Influences, bones: Ints, weights: Floats) -> LostWeights | None:
+def _lost_weights(
+    plan: Plan, part: RestMesh, influences: Influences, bones: Ints, weights: Floats
+) -> LostWeights | None:
     crowded = np.bincount(influences.vertices, minlength=len(bones)) > bones.shape[1]
     if not crowded.any():
         return None
@@ -178,8 +180,8 @@ def _lost_weights(plan: Plan, part: Part, influences: Influences, bones: Ints, w
     np.add.at(changes, (rows[:, None], bones[watched]), weights[watched])
     own = np.isin(influences.vertices, watched)
     changes[np.searchsorted(watched, influences.vertices[own]), influences.bones[own]] -= influences.weights[own]
-    points = np.pad(part.surface.positions[watched], ((0, 0), (0, 1)), constant_values=1)
-    matrix = plan.movers.place @ plan.survey.bodies[part.name].rest
+    points = np.pad(part.geometry.positions[watched], ((0, 0), (0, 1)), constant_values=1)
+    matrix = plan.movers.place @ plan.survey.objects[part.name].matrix
     return LostWeights(np.array([*map(plan.tree.node, labels.values())]), changes[:, list(labels)], points @ matrix.T)
 
 

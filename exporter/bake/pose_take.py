@@ -4,20 +4,20 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.affine import gaps, inverse, lengths
+from ...core.affine import inverse, lengths, max_distance
 from ...core.arrays import Floats
 from ...core.pose import Pose
 from ...formats.index import RootMotion
 from ...scene.assets import Take
-from ...scene.samples import Anchor, Motion
+from ...scene.samples import ObjectOrBone, TakeSamples
 from ..plan.plan import Plan
 from ..settings import Settings
 from .root_motion import ground_path
 
 
 @dataclass(frozen=True, eq=False)
-class Posed:
-    motion: Motion
+class PosedTake:
+    motion: TakeSamples
     seconds: Floats  # Of each sample.
     pose: Pose
     matrices: Floats  # (samples, nodes, 4, 4): where the nodes should be, in model space
@@ -37,12 +37,12 @@ class Posed:
         return times
 
 
-def pose_take(plan: Plan, take: Take, motion: Motion, settings: Settings) -> Posed:
+def pose_take(plan: Plan, take: Take, motion: TakeSamples, settings: Settings) -> PosedTake:
     wanted = (settings.root_motion or settings.in_place) if take.root_motion is None else take.root_motion
     return _posed(plan, motion, wanted, settings.in_place)
 
 
-def _posed(plan: Plan, motion: Motion, with_root_motion: bool, in_place: bool) -> Posed:
+def _posed(plan: Plan, motion: TakeSamples, with_root_motion: bool, in_place: bool) -> PosedTake:
     movers, tree = plan.movers, plan.tree
     seconds = (motion.frames - motion.frames[0]) / plan.survey.fps
     worlds, root_motion = movers.worlds(motion), None
@@ -59,12 +59,12 @@ def _posed(plan: Plan, motion: Motion, with_root_motion: bool, in_place: bool) -
         worlds[:, [link for link, mover in enumerate(movers.all) if mover.carrier is None]] = path[:, None]
         if in_place:
             worlds, to_model = inverse(path)[:, None] @ worlds, inverse(path) @ to_model
-    posed = Posed(motion, seconds, *tree.poses(worlds), to_model, root_motion)
+    posed = PosedTake(motion, seconds, *tree.poses(worlds), to_model, root_motion)
     _hide(plan, posed)
     return posed
 
 
-def _hide(plan: Plan, posed: Posed) -> None:
+def _hide(plan: Plan, posed: PosedTake) -> None:
     """Joints shrink into one point, or the faces between them would stay."""
     tree, motion = plan.tree, posed.motion
     for link, mover in enumerate(plan.movers.all):
@@ -80,19 +80,19 @@ def _hide(plan: Plan, posed: Posed) -> None:
             posed.matrices[hidden, outer : inner + 1, :3, 3] = point[:, None, :3, 0]
 
 
-def still_pose(plan: Plan, still: Motion) -> Posed:
+def still_pose(plan: Plan, still: TakeSamples) -> PosedTake:
     return _posed(plan, still, False, False)
 
 
-def mask_of(plan: Plan, posed: Posed, unposed: Posed) -> tuple[str, ...]:
+def mask_of(plan: Plan, posed: PosedTake, unposed: PosedTake) -> tuple[str, ...]:
     """The nodes that the take keys, or changes from how they are with no take."""
     tree, pose, still, keyed = plan.tree, posed.pose, unposed.pose, set(posed.motion.keyed)
     for name, weights in posed.motion.shape_keys.items():
         if np.abs(weights - unposed.motion.shape_keys[name]).max(initial=0) > 1e-3:
-            keyed.add(Anchor(name))
+            keyed.add(ObjectOrBone(name))
     named = []
     for mover in plan.movers.all:
-        anchor = mover.carrier.anchor if mover.carrier else Anchor(mover.link.name)
+        anchor = mover.carrier.anchor if mover.carrier else ObjectOrBone(mover.link.name)
         named.append(mover.link.kind in ("bone", "object", "mesh") and anchor in keyed)
     chosen = np.array(named)[tree.link_of]
     rest = np.flatnonzero(~chosen)
@@ -111,13 +111,13 @@ def mask_of(plan: Plan, posed: Posed, unposed: Posed) -> tuple[str, ...]:
     return tuple(name for name, is_in in zip(tree.skeleton.names, chosen.tolist(), strict=True) if is_in)
 
 
-def has_equal_ends(plan: Plan, posed: Posed) -> bool:
+def has_equal_ends(plan: Plan, posed: PosedTake) -> bool:
     if len(posed.seconds) < 2:
         return False
     ends = posed.matrices[[0, -1]]
     first, last = (inverse(ends[:, :1]) @ ends)[:, plan.tree.inner]
     points = np.concatenate([plan.loads.points, plan.loads.reach[:, None, None] * np.eye(3)], axis=1)
     values = (*posed.motion.shape_keys.values(), *posed.motion.materials.values())
-    return gaps(first, last, points).max() <= plan.tolerance and all(
+    return max_distance(first, last, points).max() <= plan.tolerance and all(
         np.allclose(v[0], v[-1], atol=2e-3) for v in values
     )

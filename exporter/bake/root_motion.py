@@ -7,14 +7,14 @@ from ...core.affine import inverse, lengths, transformed, translation
 from ...core.arrays import Floats
 from ...core.pose import Pose
 from ...formats.index import RootMotion
-from ..plan.joint_reach import Loads
-from ..skeleton.node_tree import Link
+from ..plan.joint_reach import JointReach
+from ..skeleton.node_tree import LogicalNode
 
 _UP = np.array([0.0, 1.0, 0.0])
 
 
 def ground_path(
-    links: tuple[Link, ...], loads: Loads, worlds: Floats, duration: float, tolerance: float, in_place: bool
+    links: tuple[LogicalNode, ...], loads: JointReach, worlds: Floats, duration: float, tolerance: float, in_place: bool
 ) -> tuple[Floats, RootMotion, dict[int, Floats]]:
     """The root's matrix on each frame, which starts at the origin; and how each link above the one that it follows
     has to be moved to keep up with it."""
@@ -53,7 +53,7 @@ def _leader(tracks: dict[int, tuple[Floats, Floats]], spans: Floats, tolerance: 
     return hips
 
 
-def _trunk(links: tuple[Link, ...]) -> list[int]:
+def _trunk(links: tuple[LogicalNode, ...]) -> list[int]:
     """From the root along the heaviest branch, as far as the hips: where the skeleton first forks."""
     has_bones = any(link.kind == "bone" for link in links)
     weights = [int(link.kind == "bone" if has_bones else link.kind in ("object", "mesh")) for link in links]

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...scene.animation.keyed_channels import Keyed
+from ...scene.animation.keyed_channels import KeyedChannels
 from ...scene.assets import Asset
 from ...scene.blender.text import name_of
 from ...scene.fingerprint.fingerprint import asset_fingerprint, take_fingerprint
@@ -19,19 +19,19 @@ _NOT_FOR_CLIPS = ("merged", "shared_textures")
 
 
 @dataclass(frozen=True)
-class Inputs:
+class InputHashes:
     """Empty where something cannot be read, which counts as changed."""
 
     model: str
     clips: dict[str, str]
 
 
-def read_inputs(asset: Asset, keyed: Keyed, settings: Settings) -> Inputs:
+def hash_inputs(asset: Asset, keyed: KeyedChannels, settings: Settings) -> InputHashes:
     """Call it before the asset is staged."""
     fingerprint = asset_fingerprint(asset, keyed.sent_to_rest())
     takes = [take for take in asset.takes if take.enabled]
     if fingerprint is None:
-        return Inputs("", {take.name: "" for take in takes})
+        return InputHashes("", {take.name: "" for take in takes})
     # What one take keys goes to rest in the others, and the model is read on the first take's frames.
     channels = sorted((block.id_type, name_of(block), sorted(found)) for block, found in keyed.by_datablock.items())
     start, end = (asset.takes[0].start, asset.takes[0].end) if asset.takes else (None, None)
@@ -39,7 +39,7 @@ def read_inputs(asset: Asset, keyed: Keyed, settings: Settings) -> Inputs:
     packaging = [options.pop(name) for name in _NOT_FOR_CLIPS]
     common = digest_of(_our_code(), np.__version__, options, fingerprint, channels, start)
     clips = {take.name: digest_of(common, take_fingerprint(take, keyed.curves)) for take in takes}
-    return Inputs(digest_of(common, packaging, end), clips)
+    return InputHashes(digest_of(common, packaging, end), clips)
 
 
 @cache

@@ -6,30 +6,29 @@ import numpy as np
 
 from ...scene.animation.keyed_channels import driven_paths
 from ...scene.animation.linked_data import rig_library, shape_keys_of
-from ...scene.samples import Anchor, Survey
-from ..bake.model_builder import Models
+from ...scene.samples import ObjectOrBone, RestState
+from ..bake.model_builder import ModelBuilder
 from ..digest import digest_of
-from ..plan.item_kinds import parts_of
 from ..plan.node_sources import bone_label
-from ..plan.sampled_asset import Footage
-from ..skeleton.node_tree import stored_links
-from .build_record import Notes, lasting
-from .source_file import Source
+from ..plan.sampled_asset import SampledAsset
+from ..skeleton.node_tree import stored_nodes
+from .build_record import BuildRecord, lasting
+from .source_file import SourceFile
 
 
-def actor_notes(footage: Footage, models: Models, source: Source) -> Notes:
+def actor_notes(footage: SampledAsset, models: ModelBuilder, source: SourceFile) -> BuildRecord:
     """Without the clips, the files and the inputs."""
     plan, survey = models.plan, models.plan.survey
-    keys = {name: shape_keys_of(footage.cast.objects[name]) for name in survey.parts}
-    return Notes(
+    keys = {name: shape_keys_of(footage.cast.objects[name]) for name in survey.meshes}
+    return BuildRecord(
         settings=lasting(models.settings),
         fit=_fit(models),
         links_digest=plan.links,
-        links=stored_links(plan.tree, plan.loads.reach),
+        links=stored_nodes(plan.tree, plan.loads.reach),
         bones=tuple(sorted(bone for bone, deforms in bones_of(survey).items() if deforms)),
-        placement=tuple(survey.bodies[main_object(survey)].rest.ravel().tolist()),
+        placement=tuple(survey.objects[survey.main_object].matrix.ravel().tolist()),
         rig_source=source.text_for(rig_library(footage.asset)),
-        meshes=tuple(survey.parts),
+        meshes=tuple(survey.meshes),
         driven=tuple(name for name, found in keys.items() if found and driven_paths(found)),
         geometry={item or "": _geometry(models, item) for item in (None, *plan.items)},
         vertices=sum(len(layout.vertices) for layout in models.layouts.values()),
@@ -37,25 +36,21 @@ def actor_notes(footage: Footage, models: Models, source: Source) -> Notes:
     )
 
 
-def plan_digest(notes: Notes) -> str:
+def plan_digest(notes: BuildRecord) -> str:
     """While this and a clip's own inputs and facts stay, so do its bytes."""
     return digest_of(notes.fit, notes.links_digest, notes.links, notes.geometry, notes.vertices)
 
 
-def main_object(survey: Survey) -> str:
-    return next(iter(survey.rigs), survey.top)
-
-
-def bones_of(survey: Survey) -> dict[str, bool]:
+def bones_of(survey: RestState) -> dict[str, bool]:
     """Whether each deforms. Past the first armature's, their names begin with their armature's."""
     return {
-        bone_label(survey, Anchor(name, bone)).removeprefix("bone:"): deforms
+        bone_label(survey, ObjectOrBone(name, bone)).removeprefix("bone:"): deforms
         for name, rig in survey.rigs.items()
         for bone, deforms in zip(rig.bones, rig.deforms, strict=True)
     }
 
 
-def _fit(models: Models) -> str:
+def _fit(models: ModelBuilder) -> str:
     plan = models.plan
     meshes = [(m.name, m.target_names, len(m.primitives)) for m in models.meshes.values()]
     items = [(item.name, item.kind, item.slot) for item in plan.items.values()]
@@ -63,12 +58,12 @@ def _fit(models: Models) -> str:
     return digest_of(plan.tree.digest, plan.tolerance, plan.origin.tolist(), meshes, items, materials)
 
 
-def _geometry(models: Models, item: str | None) -> str:
+def _geometry(models: ModelBuilder, item: str | None) -> str:
     """Of what mesh frames repeat, however the vertices are laid out."""
     survey = models.plan.survey
     digest = hashlib.sha256()
-    for part in parts_of(survey, item):
-        surface = part.surface
+    for part in survey.meshes_of(item):
+        surface = part.geometry
         used = np.flatnonzero(np.bincount(surface.triangle_materials + 1)[1:])
         digest.update(ascii((part.name, [survey.materials[number]["name"] for number in used])).encode())
         for array in (

@@ -9,26 +9,26 @@ from ...formats.index import Index, encode_index
 from ...formats.merging.merge import merged_actor
 from ...formats.records import to_json
 from ..output.actor_folder import ActorFolder
-from .build_record import NotedClip, Notes, notes_of
-from .source_file import Source
+from .build_record import BuildRecord, RecordedClip, record_of
+from .source_file import SourceFile
 
 
 @dataclass(frozen=True)
 class Exported:
     index: Index
-    notes: Notes
+    notes: BuildRecord
     clips: tuple[str, ...]  # Those that this export answers for.
     baked: tuple[str, ...] = ()
     problems: tuple[Problem, ...] = ()  # Apart from those in the clips' notes.
 
 
-class Previous:
+class PreviousExport:
     """With `ignore`, or in a new folder, it is an actor with nothing in it."""
 
-    def __init__(self, folder: ActorFolder, source: Source, *, ignore: bool = False) -> None:
+    def __init__(self, folder: ActorFolder, source: SourceFile, *, ignore: bool = False) -> None:
         self.folder, self._source = folder, source
         self.index = (None if ignore else folder.previous) or Index(name="", model="")
-        self.notes = notes_of(self.index)
+        self.notes = record_of(self.index)
         unsealed = folder.previous_bytes.replace(f'"seal": "{self.notes.seal}"'.encode(), b'"seal": ""')
         self.is_unedited = self.notes.seal == _seal(unsealed)
 
@@ -52,12 +52,12 @@ class Previous:
     def is_present(self, clip: str) -> bool:
         return all(self.folder.path_of(name).is_file() for name in self.index.files_of(clip))
 
-    def noted(self, clip: str) -> NotedClip:
+    def noted(self, clip: str) -> RecordedClip:
         """For a clip that stays. Its entry may be what was edited, and must not pass for baked under a new seal."""
         notes = self.notes.of(clip)
-        return NotedClip(notes if self.is_unedited else replace(notes, inputs=""), self.notes.facts_of(clip))
+        return RecordedClip(notes if self.is_unedited else replace(notes, inputs=""), self.notes.facts_of(clip))
 
-    def commit(self, index_name: str, index: Index, notes: Notes) -> tuple[Index, Notes]:
+    def commit(self, index_name: str, index: Index, notes: BuildRecord) -> tuple[Index, BuildRecord]:
         folder = self.folder
         if index.merged:
             folder.stage(index.merged, merged_actor(index, folder.path_of))

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 
-class Source:
+class SourceFile:
     """The open file, as the index in `folder` names it. One that was never saved has the empty name."""
 
     def __init__(self, blend: Path | None, folder: Path) -> None:

@@ -10,7 +10,7 @@ _NEIGHBOURS = 4
 _POINTS_AT_ONCE = 32
 
 
-def cloud_gap(a: Floats, b: Floats) -> float:
+def hausdorff_distance(a: Floats, b: Floats) -> float:
     """The farthest that a point of either is from the nearest of the other. Neither may be empty."""
     corner = np.minimum(a.min(axis=0), b.min(axis=0))
     a, b = a.astype(float) - corner, b.astype(float) - corner

@@ -5,19 +5,18 @@ from contextlib import closing
 
 import numpy as np
 
-from ...core.affine import box_of, determinant, gaps, inverse, lengths, select, transformed
+from ...core.affine import box_of, determinant, inverse, lengths, max_distance, select, transformed
 from ...core.arrays import Floats, Ints
 from ...scene.assets import Take
 from ...scene.diagnostics.dependency_cycles import find_cycle
-from ...scene.read.skin import has_other_modifiers
-from ...scene.samples import Part
+from ...scene.samples import RestMesh
 from ..bake.mesh_recorder import Recording, mesh_samples
-from ..bake.model_builder import Models
-from ..bake.pose_take import Posed
-from ..plan.sampled_asset import Footage
-from ..report import Miss
-from .hausdorff import cloud_gap
-from .reference_player import Played
+from ..bake.model_builder import ModelBuilder
+from ..bake.pose_take import PosedTake
+from ..plan.sampled_asset import SampledAsset
+from ..report import MeshError
+from .hausdorff import hausdorff_distance
+from .reference_player import ReferencePlayer
 
 _CHEAP = 100_000  # Vertices times frames, up to which a doubtful mesh is checked on every frame.
 _DOUBTFUL_FRAMES = 4
@@ -38,11 +37,11 @@ class Check:
 
     def __init__(
         self,
-        footage: Footage,
-        models: Models,
+        footage: SampledAsset,
+        models: ModelBuilder,
         take: Take | None,
-        posed: Posed,
-        played: Played,
+        posed: PosedTake,
+        played: ReferencePlayer,
         *,
         with_copies: bool = True,
     ) -> None:
@@ -62,7 +61,7 @@ class Check:
         }
         links = [link for link, node in found.items() if node >= 0 or link == 0]
         played = select(self._played.actor.matrices, np.array([max(found[link], 0) for link in links]))
-        distances = gaps(played, select(self._posed.matrices, tree.inner[links]), loads.points[links])
+        distances = max_distance(played, select(self._posed.matrices, tree.inner[links]), loads.points[links])
         sample, link = np.unravel_index(distances.argmax(), distances.shape)
         self._joint_error = float(distances[sample, link])
         self._note(loads.owners[links[link]], self._joint_error, int(sample))
@@ -74,7 +73,7 @@ class Check:
 
     def likely_frames(self, names: Sequence[str]) -> None:
         """Blender's own meshes where they are most likely to be off."""
-        parts = [self._plan.survey.parts[name] for name in names]
+        parts = [self._plan.survey.meshes[name] for name in names]
         count, tolerance = len(self._posed.seconds), self._plan.tolerance
         unexplained = [part for part in parts if self._is_unexplained(part)]
         others = [part for part in parts if part not in unexplained]
@@ -88,8 +87,8 @@ class Check:
             self.meshes([part], np.array([(bent * self._posed.motion.visible[part.name]).argmax()]))
         mixing = self._most_mixed(others)
         self.meshes(list(mixing), np.unique(list(mixing.values())))
-        doubtful = [part for part in others if part.hazards]
-        if count * sum(len(part.surface.positions) for part in doubtful) <= _CHEAP:
+        doubtful = [part for part in others if part.skinning_limits]
+        if count * sum(len(part.geometry.positions) for part in doubtful) <= _CHEAP:
             self.meshes(doubtful, np.arange(count))
             doubtful = []
         self.meshes(doubtful, np.array(sorted(set(ranked[:_DOUBTFUL_FRAMES]) - (worst_weights or {ranked[0]}))))
@@ -100,11 +99,11 @@ class Check:
     def every_frame(self, names: Sequence[str], seam: int = 0) -> None:
         """`seam` is how many of a simulation's last frames were blended on purpose."""
         for is_simulated in (False, True):
-            parts = [part for name in names if (part := self._plan.survey.parts[name]).is_simulated == is_simulated]
+            parts = [part for name in names if (part := self._plan.survey.meshes[name]).is_simulated == is_simulated]
             samples = mesh_samples(self._posed.motion, is_simulated)
             self.meshes(parts, samples[: max(len(samples) - seam, 1)] if is_simulated else samples)
 
-    def meshes(self, parts: Sequence[Part], samples: Ints) -> None:
+    def meshes(self, parts: Sequence[RestMesh], samples: Ints) -> None:
         if not parts or not len(samples):
             return
         frames = self._posed.motion.frames[samples].tolist()
@@ -115,21 +114,21 @@ class Check:
             for sample, found in zip(samples.tolist(), shapes, strict=True):
                 for part in parts:
                     name, shape = part.name, found[part.name]
-                    if (surface := shape.new_surface) is not None:
-                        as_model[name] = surface is part.surface
+                    if (surface := shape.new_geometry) is not None:
+                        as_model[name] = surface is part.geometry
                         used[name] = own[name] if as_model[name] else np.unique(surface.corner_vertices)
                     self._compare(part, sample, shape.matrix, shape.positions.take(used[name], axis=0), as_model[name])
 
-    def misses(self, framed: Sequence[str]) -> list[Miss]:
+    def misses(self, framed: Sequence[str]) -> list[MeshError]:
         """The worst first. Those past the tolerance have a cause. `framed` are the meshes that have mesh frames."""
         found = []
         for name, (distance, sample) in sorted(self._worst.items(), key=lambda pair: -pair[1][0]):
             reason = self._reason(name, name in framed) if distance > self._plan.tolerance else ("", "")
             frame = round(float(self._posed.motion.frames[sample]), 2)
-            found.append(Miss(name, float(f"{distance * 1000:.4g}"), frame, *reason))
+            found.append(MeshError(name, float(f"{distance * 1000:.4g}"), frame, *reason))
         return found
 
-    def _compare(self, part: Part, sample: int, matrix: Floats, positions: Floats, in_order: bool) -> None:
+    def _compare(self, part: RestMesh, sample: int, matrix: Floats, positions: Floats, in_order: bool) -> None:
         played = self._played.vertices(part.item, self._models.nodes[part.name], sample)
         visible = self._posed.motion.visible.get(part.name)
         if visible is not None and not visible[sample]:
@@ -145,10 +144,10 @@ class Check:
         if name not in self._worst or distance > self._worst[name][0]:
             self._worst[name] = distance, sample
 
-    def _is_unexplained(self, part: Part) -> bool:
+    def _is_unexplained(self, part: RestMesh) -> bool:
         """Whether something may deform it that has not been ruled out."""
         facts = self._plan.facts.of[self._take.name] if self._take else set()
-        return part.is_simulated or (bool(part.suspect) and f"steady:{part.name}" not in facts)
+        return part.is_simulated or (bool(part.extra_deformer) and f"steady:{part.name}" not in facts)
 
     def _bends(self) -> Floats:
         """(frames, nodes): how far each is from rest. What has shrunk counts less, since it shows no error."""
@@ -168,23 +167,23 @@ class Check:
         by_joint = bends.argmax(axis=0)[np.argsort(-bends.max(axis=0), kind="stable")]
         return whole, list(dict.fromkeys([int(whole.argmax()), *by_joint.tolist()]))
 
-    def _most_mixed(self, parts: Sequence[Part]) -> dict[Part, int]:
+    def _most_mixed(self, parts: Sequence[RestMesh]) -> dict[RestMesh, int]:
         """Each shape key was read alone and at 1, so a modifier may make something else of any other mix."""
         found = {}
-        for part in (p for p in parts if p.shape_keys and has_other_modifiers(self._footage.cast.objects[p.name])):
+        for part in (p for p in parts if p.shape_keys and p.has_other_modifiers):
             weights = self._posed.motion.shape_keys[part.name]
             mixed = (np.abs(weights * (1 - weights)) - weights**2).sum(axis=1) + np.abs(weights).sum(axis=1) ** 2
             if mixed.max() > 1e-3:
                 found[part] = int(mixed.argmax())
         return found
 
-    def _weights_error(self, part: Part) -> Floats:
+    def _weights_error(self, part: RestMesh) -> Floats:
         """By frame: how far the vertices that lost most weight are from where all their bones would put them."""
         if part.name not in self._lost_weights:
             self._lost_weights[part.name] = self._measure_lost_weights(part)
         return self._lost_weights[part.name]
 
-    def _measure_lost_weights(self, part: Part) -> Floats:
+    def _measure_lost_weights(self, part: RestMesh) -> Floats:
         watched = self._models.lost_weights.get(part.name)
         if watched is None:
             return np.zeros(1)
@@ -197,15 +196,17 @@ class Check:
         return lengths(offsets.swapaxes(1, 2)).max(axis=1)
 
     def _reason(self, name: str, is_framed: bool) -> tuple[str, str]:
-        part, (distance, sample) = self._plan.survey.parts.get(name), self._worst[name]
+        part, (distance, sample) = self._plan.survey.meshes.get(name), self._worst[name]
         if distance < _ROUNDING * np.abs(self._posed.matrices[sample, :, :3, 3]).max():
             return _TOO_FAR
         if part and not is_framed:
-            if self._is_unexplained(part) and part.suspect:
-                return part.suspect, "Use frames mode."
+            if self._is_unexplained(part) and part.extra_deformer:
+                return str(part.extra_deformer), "Use frames mode."
             is_crowded = self._weights_error(part).max() > self._plan.tolerance / 5
-            if is_crowded or part.hazards:
-                return _skinning_reason(part.hazards, self._models.settings.weights if is_crowded else 0)
+            if is_crowded or part.skinning_limits:
+                return _skinning_reason(
+                    [*map(str, part.skinning_limits)], self._models.settings.weights if is_crowded else 0
+                )
         if find_cycle(self._footage.asset.all_objects):
             return "a dependency cycle", "Remove one of its constraints, drivers or parents."
         if part is None or is_framed:
@@ -228,7 +229,7 @@ def mesh_gap(played: Floats, expected: Floats, in_order: bool) -> float:
         )
     if in_order and len(played) == len(expected):
         return float(lengths(played - expected).max())
-    return cloud_gap(played, expected)
+    return hausdorff_distance(played, expected)
 
 
 def _skinning_reason(hazards: Sequence[str], too_few_weights: int) -> tuple[str, str]:

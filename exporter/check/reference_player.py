@@ -13,7 +13,7 @@ from ...core.problem import KitbakeError
 from ...formats.index import Index
 
 
-class Played:
+class ReferencePlayer:
     """One clip of an actor and its items, at some times. With no clip, the files at rest."""
 
     def __init__(self, index: Index, read: Callable[[str], Model], clip: str | None, seconds: Floats) -> None:

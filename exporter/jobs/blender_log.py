@@ -17,7 +17,7 @@ from ..report import Report
 _LINK = re.compile(r"OB(.+?)/(?:(.+)/)?[A-Z_]+\(.*\) (?:depends on|via )")
 
 
-class Chatter:
+class BlenderLog:
     def __init__(self, *, echo: bool = False) -> None:
         self.last_lines: deque[str] = deque(maxlen=20)
         self._echo = echo
@@ -63,7 +63,7 @@ def flush_output() -> None:
 
 
 @contextlib.contextmanager
-def overheard(chatter: Chatter) -> Iterator[TextIO]:
+def capture_output(chatter: BlenderLog) -> Iterator[TextIO]:
     """Hand all that this process prints to `chatter`. Yields a stream that still reaches the real stderr."""
     sys.stdout.flush()
     saved = {number: os.dup(number) for number in (1, 2)}

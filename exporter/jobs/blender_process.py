@@ -18,7 +18,7 @@ from typing import IO
 from ...core.problem import KitbakeError, Problem
 from ...formats.records import from_json
 from ..output.actor_folder import sweep
-from .blender_log import Chatter
+from .blender_log import BlenderLog
 from .job import MARK, Job, Outcome, encode, failure
 
 START_SECONDS = 300
@@ -128,13 +128,13 @@ class Worker:
         self.progress = (0.0, "")
         self._blender, self._timeout, self._verbose = blender, timeout, verbose
         self._process: _Process | None = None
-        self._chatter = Chatter()
+        self._chatter = BlenderLog()
         self._ready = self._reused = False
         self._deadline = 0.0
 
     def start(self, job: Job) -> None:
         self._reused = self._process is not None
-        self._chatter = Chatter(echo=self._verbose)
+        self._chatter = BlenderLog(echo=self._verbose)
         if self._process is None:
             self._process, self._ready = _Process(self._blender), False
             self.job, self.progress = job, (0.0, "starting Blender")

@@ -12,13 +12,13 @@ from ..output.file_names import FileNames
 
 
 @dataclass(frozen=True)
-class Input:
+class BlendFile:
     path: Path
     folder: Path  # Relative to the output folder.
     problem: Problem | None = None  # Why nothing was found here.
 
 
-class Inputs:
+class BlendFinder:
     """Can be asked again as files come and go: each keeps the folder that it was given."""
 
     def __init__(self, arguments: Sequence[str]) -> None:
@@ -26,8 +26,8 @@ class Inputs:
         self._names: dict[tuple[Path, str], FileNames] = defaultdict(FileNames)
         self._given: dict[tuple[Path, str, str], Path] = {}
 
-    def find(self) -> list[Input]:
-        found: dict[str, Input] = {}
+    def find(self) -> list[BlendFile]:
+        found: dict[str, BlendFile] = {}
         for argument in self._arguments:
             for entry in _expand(argument):
                 found.setdefault(os.path.realpath(entry.path), entry)
@@ -35,9 +35,9 @@ class Inputs:
             return list(found.values())
         # Sorted, so that clashing stems are numbered alike in whatever order they were typed.
         folders = {real: self._folder_of(real, found[real]) for real in sorted(found)}
-        return [Input(entry.path, folders[real], entry.problem) for real, entry in found.items()]
+        return [BlendFile(entry.path, folders[real], entry.problem) for real, entry in found.items()]
 
-    def _folder_of(self, real: str, entry: Input) -> Path:
+    def _folder_of(self, real: str, entry: BlendFile) -> Path:
         parent = Path()
         for part in entry.folder.parts:
             parent = self._claim(parent, "folder", part, part)
@@ -50,20 +50,20 @@ class Inputs:
         return self._given[parent, kind, owner]
 
 
-def _expand(argument: str) -> Iterator[Input]:
+def _expand(argument: str) -> Iterator[BlendFile]:
     # Windows' shells leave patterns to the program.
     matches = [] if os.path.lexists(argument) else sorted(glob.glob(argument, recursive=True))  # noqa: PTH207
     for path in map(Path, matches or [argument]):
         if not os.path.isdir(path):  # noqa: PTH112 - Path.is_dir can raise.
-            yield Input(path, Path())
+            yield BlendFile(path, Path())
         elif inside := list(_walk(path)):
             yield from inside
         else:
             cause, remedy = "This folder holds no .blend file.", "Check the path."
-            yield Input(path, Path(), Problem("no-file", str(path), cause, remedy, "error"))
+            yield BlendFile(path, Path(), Problem("no-file", str(path), cause, remedy, "error"))
 
 
-def _walk(top: Path) -> Iterator[Input]:
+def _walk(top: Path) -> Iterator[BlendFile]:
     """Backups, hidden files and hidden folders are left out. Linked folders are visited once."""
     errors: list[OSError] = []
     seen = {os.path.realpath(top)}
@@ -71,7 +71,7 @@ def _walk(top: Path) -> Iterator[Input]:
         here = Path(place)
         for name in sorted(files):
             if name.lower().endswith(".blend") and not name.startswith("."):
-                yield Input(here / name, here.relative_to(top))
+                yield BlendFile(here / name, here.relative_to(top))
         fresh = []
         for name in sorted(folders):
             if not name.startswith(".") and (real := os.path.realpath(here / name)) not in seen:
@@ -81,4 +81,4 @@ def _walk(top: Path) -> Iterator[Input]:
     for error in errors:
         cause = f"This folder cannot be read: {error.strerror}."
         problem = Problem("no-file", error.filename, cause, "Check its permissions.", "error")
-        yield Input(Path(error.filename), Path(), problem)
+        yield BlendFile(Path(error.filename), Path(), problem)

@@ -1,21 +1,21 @@
 """Which files have been saved since they were last exported."""
 
-import os
 import time
 from collections.abc import Callable, Iterable
 from pathlib import Path
 
-from .find_blends import Input
+from ...formats.file_io import Stamp, file_stamp
+from .find_blends import BlendFile
 
 POLL_SECONDS = 0.25
 
-Stamps = dict[str, tuple[int, int, int] | None]
+Stamps = dict[str, Stamp | None]
 
 
 class Watcher:
     """A file is due when it is new, or when it or a library or image that it uses has changed and come to rest."""
 
-    def __init__(self, find: Callable[[], list[Input]]) -> None:
+    def __init__(self, find: Callable[[], list[BlendFile]]) -> None:
         self._find = find
         self._exported: dict[Path, Stamps] = {}
 
@@ -26,11 +26,11 @@ class Watcher:
     def note_used(self, path: Path, files: Iterable[str]) -> None:
         self._exported[path] = _stamps(files) | self._exported[path]
 
-    def wait(self) -> list[Input]:
+    def wait(self) -> list[BlendFile]:
         earlier: dict[Path, Stamps] = {}
         while True:
             # Blender moves the old file aside as it saves, so a missing one is no change.
-            present = [entry for entry in self._find() if not entry.problem and _stamp(str(entry.path))]
+            present = [entry for entry in self._find() if not entry.problem and file_stamp(str(entry.path))]
             now = {entry.path: _stamps(self._exported.get(entry.path, [str(entry.path)])) for entry in present}
             changed = [entry for entry in present if now[entry.path] != self._exported.get(entry.path)]
             if due := [entry for entry in changed if now[entry.path] == earlier.get(entry.path)]:
@@ -40,12 +40,4 @@ class Watcher:
 
 
 def _stamps(files: Iterable[str]) -> Stamps:
-    return {file: _stamp(file) for file in files}
-
-
-def _stamp(file: str) -> tuple[int, int, int] | None:
-    try:
-        status = os.stat(file)  # noqa: PTH116
-    except (OSError, ValueError):
-        return None
-    return status.st_mtime_ns, status.st_size, status.st_ino
+    return {file: file_stamp(file) for file in files}

@@ -10,7 +10,7 @@ import numpy as np
 from ...core.affine import determinant, transformed, turned_normals
 from ...core.arrays import Bools, Floats, Ints
 from ...core.model import Mesh, Primitive
-from ...scene.samples import Influences, Part, Surface
+from ...scene.samples import Influences, MeshData, RestMesh
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)
 
@@ -70,7 +70,7 @@ class Layout:
         )
 
 
-def lay_out(surface: Surface, deforms: bool) -> Layout:
+def lay_out(surface: MeshData, deforms: bool) -> Layout:
     """In a mesh that `deforms`, faces that only happen to be level with each other get vertices of their own."""
     columns = [np.rint(np.nan_to_num(surface.normals) * 2000).astype(np.int32), *surface.uvs]
     shared = _hashed(np.zeros(len(surface.corner_vertices), np.uint64), columns)
@@ -106,10 +106,10 @@ def _hashed(keys: Ints, tables: Sequence[Floats]) -> Ints:
 
 
 def rest_primitives(
-    part: Part, layout: Layout, matrix: Floats, skin: tuple[Ints, Floats] | None
+    part: RestMesh, layout: Layout, matrix: Floats, skin: tuple[Ints, Floats] | None
 ) -> tuple[Primitive, ...]:
     """The mesh with its shape keys, taken through `matrix`. `skin` has joints and weights by Blender's vertex."""
-    surface = part.surface
+    surface = part.geometry
     own_normals = surface.normals[layout.corners]
     normals = turned_normals(matrix, own_normals)
     more = {"joints": skin[0][layout.vertices], "weights": skin[1][layout.vertices]} if skin else {}

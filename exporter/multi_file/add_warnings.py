@@ -8,11 +8,10 @@ from ...core.problem import Problem, some
 from ...formats.index import Index
 from ...scene.assets import Asset
 from ...scene.blender.text import name_of
-from ..cache.plan_hashes import main_object
-from ..cache.previous_export import Previous
+from ..cache.previous_export import PreviousExport
 from ..cache.source_file import named
 from ..plan.plan import Plan
-from ..plan.sampled_asset import Footage
+from ..plan.sampled_asset import SampledAsset
 from ..skeleton.node_tree import StoredTree
 
 
@@ -24,7 +23,9 @@ def left_out(asset: Asset, guest: Asset, index: Index) -> Iterator[Problem]:
         yield Problem("not-added", asset.name, cause, f"If you want it, put it in {named(index.source)}.")
 
 
-def of_clip(footage: Footage, plan: Plan, clip: str, previous: Previous, tree: StoredTree) -> Iterator[Problem]:
+def of_clip(
+    footage: SampledAsset, plan: Plan, clip: str, previous: PreviousExport, tree: StoredTree
+) -> Iterator[Problem]:
     index = previous.index
     reasons = dict(_needed(footage, plan, clip, previous, tree))
     for reason in dict.fromkeys(reasons.values()):
@@ -37,15 +38,17 @@ def of_clip(footage: Footage, plan: Plan, clip: str, previous: Previous, tree: S
         yield Problem("clip-does-not-fit", f"{index.name}.{clip}", cause, remedy)
 
 
-def _needed(footage: Footage, plan: Plan, clip: str, previous: Previous, tree: StoredTree) -> Iterator[tuple[str, str]]:
+def _needed(
+    footage: SampledAsset, plan: Plan, clip: str, previous: PreviousExport, tree: StoredTree
+) -> Iterator[tuple[str, str]]:
     """What the actor has and this file lacks, where the joints' motion does not tell how it moves."""
     index, notes = previous.index, previous.notes
-    absent = set(notes.meshes) - set(plan.survey.parts)
+    absent = set(notes.meshes) - set(plan.survey.meshes)
     for miss in (miss for other in notes.clips.values() for miss in other.misses):
         if miss.cause and miss.mesh in absent:
             yield miss.mesh, f"the error from {miss.cause} is not measured"
     yield from ((name, "driven shape keys stay still") for name in notes.driven if name in absent)
-    rig = footage.motion(clip).objects[main_object(plan.survey)]
+    rig = footage.motion(clip).objects[plan.survey.main_object]
     for link, reach in zip(tree.links, tree.reach, strict=True):
         is_left_behind = link.parent == 0 and reach > 0 and link.label not in plan.tree.number
         if is_left_behind and np.ptp(rig, axis=0).max() > plan.tolerance:
@@ -59,7 +62,7 @@ def _needed(footage: Footage, plan: Plan, clip: str, previous: Previous, tree: S
             yield name, "its clips have no mesh frames for that item"
 
 
-def _misfits(plan: Plan, clip: str, previous: Previous, tree: StoredTree) -> Iterator[str]:
+def _misfits(plan: Plan, clip: str, previous: PreviousExport, tree: StoredTree) -> Iterator[str]:
     index = previous.index
     for name, item in plan.items.items():
         worn = index.items[name]

@@ -20,14 +20,14 @@ from ..mesh.primitives import stand_in
 from ..output.actor_folder import ActorFolder
 from ..report import in_mm
 from ..skeleton.node_names import NodeNames
-from ..skeleton.node_tree import StoredTree, Tree
+from ..skeleton.node_tree import NodeTree, StoredTree
 from .convert_tracks import rekeyed
 
 
 class Target(NamedTuple):
     """The actor as it is to be."""
 
-    tree: Tree
+    tree: NodeTree
     reach: Floats  # By link.
     tolerance: float  # Metres.
     meshes: Sequence[Mesh]  # Of the model and of the items that share its tree.
@@ -56,7 +56,7 @@ def conform_clip(
     return replace(entry, mask=mask, error_mm=in_mm(entry.error_mm / 1000 + round(cost, 7)))
 
 
-def conformed_model(model: Model, old: StoredTree, tree: Tree) -> Model:
+def conformed_model(model: Model, old: StoredTree, tree: NodeTree) -> Model:
     """A model or an item, on a tree with the same links."""
     nodes, meshes = old.nodes_in(tree), []
     for mesh in model.meshes:
@@ -71,12 +71,12 @@ def conformed_model(model: Model, old: StoredTree, tree: Tree) -> Model:
     return _on_tree(model, tree, tree.skeleton, meshes, (reset,) if model.extras.get("role") == "model" else ())
 
 
-def _on_tree(file: Model, tree: Tree, skeleton: Skeleton, meshes: Sequence[Mesh], clips: tuple[Clip, ...]) -> Model:
+def _on_tree(file: Model, tree: NodeTree, skeleton: Skeleton, meshes: Sequence[Mesh], clips: tuple[Clip, ...]) -> Model:
     extras = file.extras | {"tree": tree.digest}
     return replace(file, skeleton=skeleton, meshes=tuple(meshes), skins=skins_of(tree), clips=clips, extras=extras)
 
 
-def _mask(mask: Sequence[str], skeleton: Skeleton, old: StoredTree, tree: Tree) -> tuple[str, ...]:
+def _mask(mask: Sequence[str], skeleton: Skeleton, old: StoredTree, tree: NodeTree) -> tuple[str, ...]:
     labels = {old.links[link].label for link, name in zip(old.link_of, skeleton.names, strict=False) if name in mask}
     nodes = zip(tree.link_of, tree.skeleton.names, strict=True)
     return tuple(name for link, name in nodes if tree.links[link].label in labels)

@@ -5,12 +5,12 @@ from dataclasses import replace
 import numpy as np
 
 from ...core import quaternion
-from ...core.affine import gaps, inverse
+from ...core.affine import inverse, max_distance
 from ...core.arrays import Bools, Floats
 from ...core.clip import TRANSFORM_PATHS, Clip, Track
 from ...core.model import Model
 from ..optimize.keyframe_reduction import reduce_poses
-from ..skeleton.node_tree import StoredTree, Tree
+from ..skeleton.node_tree import NodeTree, StoredTree
 
 _BUDGET = 0.05  # The share of the tolerance that keying a track anew may cost.
 _JUMP = 1e-4  # Seconds before a step.
@@ -18,7 +18,7 @@ _EQUAL = 2e-6
 
 
 def rekeyed(
-    file: Model, old: StoredTree, tree: Tree, reach: Floats, tolerance: float, fps: float, follow_rest: bool
+    file: Model, old: StoredTree, tree: NodeTree, reach: Floats, tolerance: float, fps: float, follow_rest: bool
 ) -> tuple[tuple[Track, ...], float]:
     """The tracks, and the distance that the change has cost. `reach` is by link of `tree`."""
     clip, own = file.clips[0], dict[tuple[str, str], list[Track]]()
@@ -38,7 +38,7 @@ def rekeyed(
         wanted = getattr(pose, fresh.path)[:, node]
         tracks.append(replace(next((t for t in earlier if _gives(t, seconds, wanted)), fresh), target=fresh.target))
     result = tree.skeleton.model_matrices(Clip("", tuple(tracks)).poses(tree.skeleton, seconds))[:, tree.inner]
-    return tuple(tracks), float(gaps(result, worlds, reach[:, None, None] * np.eye(4, 3)).max())
+    return tuple(tracks), float(max_distance(result, worlds, reach[:, None, None] * np.eye(4, 3)).max())
 
 
 def _samples(tracks: list[Track], duration: float, fps: float) -> tuple[Floats, Bools]:
@@ -53,7 +53,7 @@ def _samples(tracks: list[Track], duration: float, fps: float) -> tuple[Floats, 
     return times, before_jump
 
 
-def _worlds(played: Floats, rests: Floats, old: StoredTree, tree: Tree, follow_rest: bool) -> Floats:
+def _worlds(played: Floats, rests: Floats, old: StoredTree, tree: NodeTree, follow_rest: bool) -> Floats:
     """From the old links' matrices in model space to the new ones'."""
     shape = (len(played), len(tree.links), 4, 4)
     before, after, rests_before = np.empty(shape), np.empty(shape), np.empty(shape[1:])
@@ -74,7 +74,7 @@ def _worlds(played: Floats, rests: Floats, old: StoredTree, tree: Tree, follow_r
     return after
 
 
-def _hangs_elsewhere(old: StoredTree, tree: Tree, was: int, number: int) -> bool:
+def _hangs_elsewhere(old: StoredTree, tree: NodeTree, was: int, number: int) -> bool:
     """Such as a slot that was moved to the other hand. A bone may get a new parent only as joints come and go."""
     link = tree.links[number]
     return link.kind != "bone" and old.links[old.links[was].parent].label != tree.links[link.parent].label

@@ -5,15 +5,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from ...core.affine import gaps, inverse
+from ...core.affine import inverse, max_distance
 from ...core.problem import KitbakeError, Problem, some
 from ...formats.gltf.read import read_model
 from ...formats.index import ClipEntry, Index
 from ...scene.animation.linked_data import is_linked
 from ...scene.assets import Asset
-from ..bake.model_builder import Models
-from ..cache.build_record import NotedClip, Notes
-from ..cache.previous_export import Previous
+from ..bake.model_builder import ModelBuilder
+from ..cache.build_record import BuildRecord, RecordedClip
+from ..cache.previous_export import PreviousExport
 from ..cache.source_file import named
 from ..output.actor_folder import ActorFolder
 from ..plan.plan import Plan
@@ -25,8 +25,8 @@ _LEAST_REACH = 50  # Tolerances.
 
 
 def carried_over(
-    previous: Previous, clips: Sequence[str], models: Models, index: Index, notes: Notes
-) -> tuple[Index, dict[str, NotedClip]]:
+    previous: PreviousExport, clips: Sequence[str], models: ModelBuilder, index: Index, notes: BuildRecord
+) -> tuple[Index, dict[str, RecordedClip]]:
     """Make the clips fit the planned actor. Returns the previous index with their new entries, and their notes."""
     plan, old = models.plan, StoredTree(previous.notes.links, previous.index.tree)
     shared = [mesh for name, mesh in models.meshes.items() if f"mesh:{name}" in plan.tree.number]
@@ -43,11 +43,11 @@ def carried_over(
             change = _other_joints(previous, clip, plan, old) or change
             entries[clip] = convert(previous, clip, old, target)
             own = replace(own, inputs="")
-        noted[clip] = NotedClip(replace(own, outdated=own.outdated or change), noted[clip].facts)
+        noted[clip] = RecordedClip(replace(own, outdated=own.outdated or change), noted[clip].facts)
     return replace(previous.index, clips=entries), noted
 
 
-def convert(previous: Previous, clip: str, old: StoredTree, target: Target) -> ClipEntry:
+def convert(previous: PreviousExport, clip: str, old: StoredTree, target: Target) -> ClipEntry:
     try:
         return conform_clip(previous.folder, previous.index, clip, old, target, follow_rest=True)
     except KitbakeError as error:
@@ -60,14 +60,14 @@ def convert(previous: Previous, clip: str, old: StoredTree, target: Target) -> C
         raise KitbakeError("cannot-convert", subject, f"{cause} {error.problem.cause}", remedy) from None
 
 
-def shows_old_mesh(previous: Previous, clip: str, notes: Notes) -> bool:
+def shows_old_mesh(previous: PreviousExport, clip: str, notes: BuildRecord) -> bool:
     index, before = previous.index, previous.notes.geometry
     framed = [name for name, item in index.items.items() if clip in (item.clips or {})]
     framed += [""] if index.clips[clip].mode == "frames" else []
     return any(name in notes.geometry and before.get(name) != notes.geometry[name] for name in framed)
 
 
-def _too_coarse(previous: Previous, clip: str, plan: Plan, old: StoredTree) -> str | None:
+def _too_coarse(previous: PreviousExport, clip: str, plan: Plan, old: StoredTree) -> str | None:
     """Keys were dropped with a view to the tolerance, and to how far the meshes lie from their joints."""
     error_mm, tolerance_mm = previous.index.clips[clip].error_mm, 1000 * plan.tolerance
     reach = reach_on(old.number, plan.tree.links, plan.tree.rest_worlds, plan.loads.reach)
@@ -81,7 +81,7 @@ def _too_coarse(previous: Previous, clip: str, plan: Plan, old: StoredTree) -> s
     return None
 
 
-def _other_joints(previous: Previous, clip: str, plan: Plan, old: StoredTree) -> str | None:
+def _other_joints(previous: PreviousExport, clip: str, plan: Plan, old: StoredTree) -> str | None:
     tree = plan.tree
     try:
         file = read_model(previous.folder.path_of(previous.index.clips[clip].file))
@@ -96,14 +96,14 @@ def _other_joints(previous: Previous, clip: str, plan: Plan, old: StoredTree) ->
         elif link.kind == "bone" and above is not None:
             local = inverse(tree.rest_worlds[link.parent]) @ tree.rest_worlds[number]
             points = plan.loads.reach[number] * np.eye(4, 3)
-            if gaps(inverse(rests[above]) @ rests[was], local, points) > plan.tolerance / 10:
+            if max_distance(inverse(rests[above]) @ rests[was], local, points) > plan.tolerance / 10:
                 moved.append(link.name)
     if new:
         return f"it leaves the new joints at rest: {some(new, 3)}"
     return f"the rest pose has changed since, in {some(moved, 3)}" if moved else None
 
 
-def faults(folder: ActorFolder, index: Index, notes: Notes, clips: Sequence[str]) -> list[Problem]:
+def faults(folder: ActorFolder, index: Index, notes: BuildRecord, clips: Sequence[str]) -> list[Problem]:
     """What is wrong with other files' clips, until they are added again. One warning for each cause."""
     by_cause: dict[str, list[str]] = {}
     for clip in clips:
@@ -131,7 +131,7 @@ def lacking_frames(index: Index, clip: str) -> list[str]:
     return [name for name, item in shown.items() if item.kind in kinds and clip not in (item.clips or {})]
 
 
-def clashes(previous: Previous, asset: Asset, clips: Sequence[str]) -> Iterator[Problem]:
+def clashes(previous: PreviousExport, asset: Asset, clips: Sequence[str]) -> Iterator[Problem]:
     """For clips whose name another file has taken. A linked action is most likely that very clip."""
     for take in (take for take in asset.takes if take.name in clips and not is_linked(take)):
         owner = named(previous.source_of(take.name))
@@ -140,7 +140,7 @@ def clashes(previous: Previous, asset: Asset, clips: Sequence[str]) -> Iterator[
         yield Problem("clip-from-other-file", f"{asset.name}.{take.name}", cause, remedy)
 
 
-def losses(previous: Previous, clips: Sequence[str]) -> Iterator[Problem]:
+def losses(previous: PreviousExport, clips: Sequence[str]) -> Iterator[Problem]:
     for clip in clips:
         cause = "Its file is gone, so the index no longer lists it."
         remedy = f"If you want it, export {named(previous.source_of(clip))} again with --add."

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.affine import TO_GLTF, gaps, gram, inverse, translation
+from ...core.affine import TO_GLTF, gram, inverse, max_distance, translation
 from ...core.arrays import Floats
 from ...core.model import Model
 from ...core.problem import KitbakeError, some
@@ -15,17 +15,17 @@ from ...formats.index import Index
 from ...scene.animation.linked_data import is_linked, library_of, rig_library
 from ...scene.assets import Asset, Take
 from ...scene.blender.text import name_of
-from ..cache.build_record import Notes
-from ..cache.plan_hashes import bones_of, main_object
-from ..cache.previous_export import Previous
-from ..cache.source_file import Source, named
+from ..cache.build_record import BuildRecord
+from ..cache.plan_hashes import bones_of
+from ..cache.previous_export import PreviousExport
+from ..cache.source_file import SourceFile, named
 from ..output.index_builder import without_clips
 from ..plan.plan import Plan
-from ..plan.sampled_asset import Footage
+from ..plan.sampled_asset import SampledAsset
 from ..skeleton.node_tree import StoredTree, reach_on
 
 
-def takes_over(asset: Asset, previous: Previous, source: Source) -> bool:
+def takes_over(asset: Asset, previous: PreviousExport, source: SourceFile) -> bool:
     """A file that only linked the rig, or had no meshes, gives the actor up to the one that is its home."""
     notes, library = previous.notes, rig_library(asset)
     if notes.rig_source and source.is_this(notes.rig_source):
@@ -34,13 +34,13 @@ def takes_over(asset: Asset, previous: Previous, source: Source) -> bool:
     return bool(notes.links and asset.meshes and not notes.meshes and not is_linked_from_there)
 
 
-def has_added(index: Index, source: Source) -> bool:
+def has_added(index: Index, source: SourceFile) -> bool:
     """Whether the open file has clips in an actor that is not its own."""
     sources = {entry.source for entry in index.clips.values()}
     return not source.is_this(index.source) and any(text is not None and source.is_this(text) for text in sources)
 
 
-def as_guest(asset: Asset, index: Index, notes: Notes, source: Source) -> Asset:
+def as_guest(asset: Asset, index: Index, notes: BuildRecord, source: SourceFile) -> Asset:
     """With the actor's joints, and without the meshes, items and actions that are not this file's to add."""
     rigs = [ob for ob in asset.objects if ob.type == "ARMATURE"]
     labels = {link[0]: link[1] for link in notes.links}
@@ -61,7 +61,7 @@ def as_guest(asset: Asset, index: Index, notes: Notes, source: Source) -> Asset:
     )
 
 
-def _came_along(take: Take, index: Index, source: Source) -> bool:
+def _came_along(take: Take, index: Index, source: SourceFile) -> bool:
     """Linking a rig brings its actions. They are for the actor's own file to export."""
     if not is_linked(take):
         return False
@@ -71,21 +71,21 @@ def _came_along(take: Take, index: Index, source: Source) -> bool:
     return is_uncut and source.are_one(source.text_for(library_of(take.source)), index.source)
 
 
-def align(footage: Footage, index: Index, notes: Notes) -> None:
+def align(footage: SampledAsset, index: Index, notes: BuildRecord) -> None:
     """Give the footage the actor's tolerance and origin. Where its location is not keyed, a rig may stand anywhere."""
-    survey, name = footage.survey, main_object(footage.survey)
+    survey, name = footage.survey, footage.survey.main_object
     keyed = footage.cast.stage.keyed.by_datablock
     channels = {channel for ob in (footage.asset.top, footage.cast.objects[name]) for channel in keyed.get(ob, ())}
     is_keyed = [("location", axis) in channels or ("delta_location", axis) in channels for axis in range(3)]
-    shift = np.where(is_keyed, 0, survey.bodies[name].rest[:3, 3] - _placement(notes)[:3, 3])
+    shift = np.where(is_keyed, 0, survey.objects[name].matrix[:3, 3] - _placement(notes)[:3, 3])
     footage.survey = replace(survey, standing=_standing(index) + shift)
     footage.tolerance = index.tolerance_mm / 1000
 
 
-class Host:
+class ExistingActor:
     """The actor in the folder."""
 
-    def __init__(self, previous: Previous) -> None:
+    def __init__(self, previous: PreviousExport) -> None:
         self._previous, self._index, self._notes = previous, previous.index, previous.notes
         self.tree = StoredTree(previous.notes.links, previous.index.tree)
 
@@ -118,7 +118,7 @@ class Host:
 
     def refuse_other_rig(self, plan: Plan) -> None:
         ours = TO_GLTF @ translation(-_standing(self._index)) @ _placement(self._notes)
-        theirs = plan.movers.place @ plan.survey.bodies[main_object(plan.survey)].rest
+        theirs = plan.movers.place @ plan.survey.objects[plan.survey.main_object].matrix
         bones = bones_of(plan.survey)
         joints = {link.label.removeprefix("bone:") for link in self.tree.links if link.kind == "bone"}
         deforming = {bone for bone, deforms in bones.items() if deforms}
@@ -143,12 +143,12 @@ class Host:
         for link, rest, reach in zip(self.tree.links, self.rests, self.tree.reach, strict=True):
             if link.kind == "bone" and link.label in plan.tree.number:
                 theirs = into_ours @ plan.tree.rest_worlds[plan.tree.number[link.label]]
-                if gaps(rest, theirs, reach * np.eye(4, 3)) > self._index.tolerance_mm / 10_000:
+                if max_distance(rest, theirs, reach * np.eye(4, 3)) > self._index.tolerance_mm / 10_000:
                     moved.append(link.name)
         return moved
 
 
-def _placement(notes: Notes) -> Floats:
+def _placement(notes: BuildRecord) -> Floats:
     return np.reshape(notes.placement, (4, 4))
 
 

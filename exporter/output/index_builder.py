@@ -10,7 +10,7 @@ from ...core.model import Model, Texture
 from ...formats.gltf.write import encode_glb
 from ...formats.index import ClipEntry, Index, ItemEntry, SlotEntry
 from ...scene.assets import Asset
-from ..bake.model_builder import Models
+from ..bake.model_builder import ModelBuilder
 from ..plan.plan import Plan
 from ..report import in_mm
 from .actor_folder import ActorFolder
@@ -80,7 +80,7 @@ def with_clips_of(index: Index, other: Index, clips: Sequence[str]) -> Index:
 
 
 def stage_models(
-    folder: ActorFolder, models: Models, index: Index, names: FileNames, *, is_actor: bool
+    folder: ActorFolder, models: ModelBuilder, index: Index, names: FileNames, *, is_actor: bool
 ) -> tuple[str, ...] | None:
     """Stage the model and the items. Returns the names of the textures that they share."""
     files = {index.model: models.model(is_actor=is_actor)}

@@ -4,14 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ...core.names import unique_name
 from ...core.problem import Problem
 from ...formats.index import ItemKind
 from ...scene.assets import Item
-from ...scene.blender.text import unique_name
-from ...scene.samples import Anchor, Part, Survey
-from ..skeleton.world_transforms import Carrier, carriers_of
-from .motion_traits import Facts
-from .sampled_asset import Footage
+from ...scene.samples import ObjectOrBone, RestState
+from ..skeleton.world_transforms import TransformSource, sources_of
+from .motion_traits import MotionTraits
+from .sampled_asset import SampledAsset
 
 _ON_THE_SPOT = 10  # Tolerances between an item's origin and a slot that it was snapped to.
 
@@ -30,22 +30,18 @@ class ItemPlan:
         return self.bound is None or clip in self.bound
 
 
-def parts_of(survey: Survey, item: str | None) -> list[Part]:
-    return [part for part in survey.parts.values() if part.item == item]
-
-
-def likely_slots(footage: Footage) -> dict[str, list[str]]:
+def likely_slots(footage: SampledAsset) -> dict[str, list[str]]:
     """For each item that may be rigid, the slots that it may sit on, the likeliest first."""
     survey, found = footage.survey, {}
     for item in footage.asset.items:
-        parts = parts_of(survey, item.name)
-        if parts and all(len(carriers_of(survey, part)) == 1 for part in parts):
-            top = survey.bodies[survey.item_tops[item.name]]
+        parts = survey.meshes_of(item.name)
+        if parts and all(len(sources_of(survey, part)) == 1 for part in parts):
+            top = survey.objects[survey.item_tops[item.name]]
             followed = [name for name, anchor in survey.slots.items() if anchor == top.follows]
             near = [
                 name
                 for name, anchor in survey.slots.items()
-                if np.linalg.norm(Carrier(anchor).at_rest(survey)[:3, 3] - top.rest[:3, 3])
+                if np.linalg.norm(TransformSource(anchor).at_rest(survey)[:3, 3] - top.matrix[:3, 3])
                 < _ON_THE_SPOT * footage.tolerance
             ]
             found[item.name] = list(dict.fromkeys([item.slot] if item.slot else [*followed, *near]))
@@ -53,12 +49,16 @@ def likely_slots(footage: Footage) -> dict[str, list[str]]:
 
 
 def plan_items(
-    footage: Footage, facts: Facts, slots_for: dict[str, list[str]], all_frames: bool, problems: list[Problem]
+    footage: SampledAsset,
+    facts: MotionTraits,
+    slots_for: dict[str, list[str]],
+    all_frames: bool,
+    problems: list[Problem],
 ) -> dict[str, ItemPlan]:
     plans: dict[str, ItemPlan] = {}
     slots = set(footage.survey.slots)
     for item in footage.asset.items:
-        parts = parts_of(footage.survey, item.name)
+        parts = footage.survey.meshes_of(item.name)
         if not parts:
             continue
         kind, why = _kind(footage, facts, item, item.name in slots_for, all_frames)
@@ -79,14 +79,16 @@ def plan_items(
     return plans
 
 
-def _kind(footage: Footage, facts: Facts, item: Item, may_be_rigid: bool, all_frames: bool) -> tuple[ItemKind, str]:
-    parts = parts_of(footage.survey, item.name)
+def _kind(
+    footage: SampledAsset, facts: MotionTraits, item: Item, may_be_rigid: bool, all_frames: bool
+) -> tuple[ItemKind, str]:
+    parts = footage.survey.meshes_of(item.name)
     clips = [clip for clip in facts.of if item.bound is None or clip in item.bound]
     if item.mode == "frames" and clips:
         return "baked", "its mode is set to frames"
     for part in parts if item.mode != "bones" else ():
         if facts.deforms(footage, part, clips):
-            return "baked", f"'{part.name}' is deformed by {part.suspect}"
+            return "baked", f"'{part.name}' is deformed by {part.extra_deformer}"
     if may_be_rigid and f"bends:{item.name}" not in facts:
         return "rigid", "it moves as one piece"
     if not any(part.armature for part in parts) and item.mode != "bones":
@@ -96,6 +98,6 @@ def _kind(footage: Footage, facts: Facts, item: Item, may_be_rigid: bool, all_fr
     return "skinned", "the actor's armature deforms it"
 
 
-def followed_by(survey: Survey, item: ItemPlan, carrier: Carrier) -> Anchor:
+def followed_by(survey: RestState, item: ItemPlan, carrier: TransformSource) -> ObjectOrBone:
     """What a slot of the item's own hangs under."""
-    return carrier.anchor if carrier.anchor.bone else Anchor(survey.item_tops[item.name])
+    return carrier.anchor if carrier.anchor.bone else ObjectOrBone(survey.item_tops[item.name])

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.affine import inverse, lengths, stretch, transformed
+from ...core.affine import inverse, lengths, max_stretch, transformed
 from ...core.arrays import Floats
-from ...scene.samples import Part, Survey
+from ...scene.samples import RestMesh, RestState
 from .item_kinds import ItemPlan
-from .node_sources import Movers
+from .node_sources import NodeSources
 
 
 @dataclass(frozen=True, eq=False)
-class Loads:
+class JointReach:
     """By link, in its own space."""
 
     points: Floats  # (links, 7, 3): the outermost vertices
@@ -22,17 +22,19 @@ class Loads:
     owners: tuple[str, ...]  # The mesh that reaches farthest, or the link's name.
 
 
-def measure_loads(survey: Survey, movers: Movers, items: Mapping[str, ItemPlan], tolerance: float) -> Loads:
+def measure_reach(
+    survey: RestState, movers: NodeSources, items: Mapping[str, ItemPlan], tolerance: float
+) -> JointReach:
     count, into = len(movers.all), inverse(movers.rest)
     clouds: list[list[Floats]] = [[] for _ in range(count)]
     reach, owners = np.zeros(count), [mover.link.name for mover in movers.all]
-    for part in survey.parts.values():
+    for part in survey.meshes.values():
         morphing = max((float(lengths(key.positions).max(initial=0)) for key in part.shape_keys), default=0.0)
         for label, positions in _carried(part, movers, items.get(part.item or "")):
             link = movers.number[label]
-            matrix = into[link] @ movers.place @ survey.bodies[part.name].rest
+            matrix = into[link] @ movers.place @ survey.objects[part.name].matrix
             clouds[link].append(_outermost(transformed(matrix, positions)))
-            farthest = lengths(clouds[link][-1]).max() + (morphing and morphing * stretch(matrix))
+            farthest = lengths(clouds[link][-1]).max() + (morphing and morphing * max_stretch(matrix))
             if farthest > reach[link]:
                 reach[link], owners[link] = farthest, part.name
     for link, mover in enumerate(movers.all):
@@ -44,11 +46,11 @@ def measure_loads(survey: Survey, movers: Movers, items: Mapping[str, ItemPlan],
     slots = [link for link, mover in enumerate(movers.all) if mover.link.kind == "slot"]
     reach[slots] = reach[slots].max(initial=0)
     points = np.array([_outermost(np.concatenate(cloud or [np.zeros((1, 3))])) for cloud in clouds])
-    return Loads(points, reach, _spans(movers, reach, tolerance), tuple(owners))
+    return JointReach(points, reach, _spans(movers, reach, tolerance), tuple(owners))
 
 
-def _carried(part: Part, movers: Movers, item: ItemPlan | None) -> Iterator[tuple[str, Floats]]:
-    positions = part.surface.positions
+def _carried(part: RestMesh, movers: NodeSources, item: ItemPlan | None) -> Iterator[tuple[str, Floats]]:
+    positions = part.geometry.positions
     if not len(positions) or (item and item.kind == "baked"):
         return
     if item and item.kind == "rigid":
@@ -66,7 +68,7 @@ def _outermost(points: Floats) -> Floats:
     return points[[*points.argmin(axis=0), *points.argmax(axis=0), lengths(points).argmax()]]
 
 
-def _spans(movers: Movers, reach: Floats, tolerance: float) -> Floats:
+def _spans(movers: NodeSources, reach: Floats, tolerance: float) -> Floats:
     sizes = lengths(movers.rest[:, :3, :3].swapaxes(1, 2)).max(axis=1)
     places, spans = movers.rest[:, :3, 3], np.maximum(reach * sizes, 20 * tolerance)
     for link, mover in reversed(list(enumerate(movers.all))[1:]):

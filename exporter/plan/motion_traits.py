@@ -5,19 +5,19 @@ from contextlib import closing
 
 import numpy as np
 
-from ...core.affine import box_of, gaps, inverse, lengths, transformed
+from ...core.affine import box_of, inverse, lengths, max_distance, transformed
 from ...core.arrays import Floats
 from ...formats.gltf.materials import BASE_COLOR
-from ...scene.samples import Anchor, Motion, Part, Survey
-from ..skeleton.world_transforms import Carrier, carriers_of
-from .sampled_asset import Footage
+from ...scene.samples import ObjectOrBone, RestMesh, RestState, TakeSamples
+from ..skeleton.world_transforms import TransformSource, sources_of
+from .sampled_asset import SampledAsset
 
 # Shares of the tolerance.
 _SLACK = 0.05
 _DEFORMED = 0.2
 
 
-class Facts:
+class MotionTraits:
     """A fact is `kind:subject`. `known` has those of unchanged takes, `inherited` those of unplayed clips."""
 
     def __init__(self, clips: Iterable[str], known: Mapping[str, frozenset[str]], inherited: Iterable[str]) -> None:
@@ -39,9 +39,9 @@ class Facts:
             known = None if afresh else self._known.get(clip)
             self._add(clip, measure(clip) if known is None else (f for f in known if f.partition(":")[0] in kinds))
 
-    def deforms(self, footage: Footage, part: Part, clips: Iterable[str]) -> bool:
+    def deforms(self, footage: SampledAsset, part: RestMesh, clips: Iterable[str]) -> bool:
         """Whether more than bones and shape keys deforms the mesh. Stops at the first take that shows it."""
-        if not part.suspect:
+        if not part.extra_deformer:
             return False
         yes, no = f"deforms:{part.name}", f"steady:{part.name}"
         for clip in clips:
@@ -60,22 +60,32 @@ class Facts:
 MOTION_KINDS = ("slides", "bends", "off", "fades")
 
 
-def motion_facts(footage: Footage, clip: str, slots_for: Mapping[str, list[str]]) -> Iterable[str]:
+def motion_facts(footage: SampledAsset, clip: str, slots_for: Mapping[str, list[str]]) -> Iterable[str]:
     """`slots_for` has the items that may be rigid, and the slots that each may sit on."""
     survey, motion, slack = footage.survey, footage.motion(clip), _SLACK * footage.tolerance
-    for part in survey.parts.values():
+    for part in survey.meshes.values():
         if (
             part.armature
-            and _parting(survey, motion, part, Carrier(Anchor(part.name)), Carrier(Anchor(part.armature))) > slack
+            and _parting(
+                survey,
+                motion,
+                part,
+                TransformSource(ObjectOrBone(part.name)),
+                TransformSource(ObjectOrBone(part.armature)),
+            )
+            > slack
         ):
             yield f"slides:{part.name}"
     for item in footage.asset.items:
         if item.name in slots_for and (item.bound is None or clip in item.bound):
-            parts = [part for part in survey.parts.values() if part.item == item.name]
+            parts = [part for part in survey.meshes.values() if part.item == item.name]
             riding = {part.name: sole_carrier(survey, part) for part in parts}
             lead = parts[0]
             for slot in slots_for[item.name]:
-                if any(_parting(survey, motion, p, riding[p.name], Carrier(survey.slots[slot])) > slack for p in parts):
+                if any(
+                    _parting(survey, motion, p, riding[p.name], TransformSource(survey.slots[slot])) > slack
+                    for p in parts
+                ):
                     yield f"off:{item.name}:{slot}"
             apart = any(_parting(survey, motion, p, riding[p.name], riding[lead.name]) > slack for p in parts[1:])
             shown = [motion.visible.get(part.name, True) for part in parts]
@@ -86,33 +96,35 @@ def motion_facts(footage: Footage, clip: str, slots_for: Mapping[str, list[str]]
             yield f"fades:{survey.materials[number]['name']}"
 
 
-def sole_carrier(survey: Survey, part: Part) -> Carrier:
-    (carrier,) = carriers_of(survey, part).values()
+def sole_carrier(survey: RestState, part: RestMesh) -> TransformSource:
+    (carrier,) = sources_of(survey, part).values()
     return carrier
 
 
-def _parting(survey: Survey, motion: Motion, part: Part, actual: Carrier, other: Carrier) -> float:
+def _parting(
+    survey: RestState, motion: TakeSamples, part: RestMesh, actual: TransformSource, other: TransformSource
+) -> float:
     """How far the mesh gets from where it would be if it rode on `other`."""
     riding = other.matrices(survey, motion) @ (inverse(other.at_rest(survey)) @ actual.at_rest(survey))
-    return float(gaps(actual.matrices(survey, motion), riding, box_of(part.surface.positions)).max())
+    return float(max_distance(actual.matrices(survey, motion), riding, box_of(part.geometry.positions)).max())
 
 
-def _morphs(motion: Motion, part: Part) -> bool:
+def _morphs(motion: TakeSamples, part: RestMesh) -> bool:
     saved = [key.value for key in part.shape_keys]
     return bool(saved) and not np.allclose(motion.shape_keys[part.name], saved, atol=1e-5)
 
 
-def _deforms(footage: Footage, part: Part, clip: str) -> bool:
+def _deforms(footage: SampledAsset, part: RestMesh, clip: str) -> bool:
     motion, limit = footage.motion(clip), _DEFORMED * footage.tolerance
     samples = np.flatnonzero(motion.frames % 1 == 0 if part.is_simulated else ~motion.before_jump)
-    carriers = {bone: c.matrices(footage.survey, motion) for bone, c in carriers_of(footage.survey, part).items()}
+    carriers = {bone: c.matrices(footage.survey, motion) for bone, c in sources_of(footage.survey, part).items()}
     with (
         footage.cast.unskinned(part.name) as without_bones,
         closing(footage.cast.shapes(footage.takes[clip], [part], motion.frames[samples].tolist())) as shapes,
     ):
         for sample, found in zip(samples, shapes, strict=True):
-            shape, expected = found[part.name], part.surface.positions
-            if shape.new_surface is not None:
+            shape, expected = found[part.name], part.geometry.positions
+            if shape.new_geometry is not None:
                 return True
             for key, weight in zip(
                 part.shape_keys, motion.shape_keys[part.name][sample] if part.shape_keys else (), strict=True
@@ -128,7 +140,7 @@ def _deforms(footage: Footage, part: Part, clip: str) -> bool:
     return False
 
 
-def _skinned(part: Part, positions: Floats, carriers: dict[int, Floats]) -> Floats:
+def _skinned(part: RestMesh, positions: Floats, carriers: dict[int, Floats]) -> Floats:
     """With every weight, in Blender's world."""
     assert part.influences is not None
     table = np.zeros((max(carriers) + 2, 4, 4))

@@ -7,44 +7,48 @@ import numpy as np
 
 from ...core.affine import TO_GLTF, blank, compose, inverse, is_similarity, select, unscaling
 from ...core.arrays import Floats
-from ...scene.samples import Anchor, Motion, Part, Survey
-from ..skeleton.node_tree import ROOT, Link
-from ..skeleton.world_transforms import Carrier, carriers_of
+from ...scene.samples import ObjectOrBone, RestMesh, RestState, TakeSamples
+from ..skeleton.node_tree import ROOT, LogicalNode
+from ..skeleton.world_transforms import TransformSource, sources_of
 from .item_kinds import ItemPlan, followed_by
-from .motion_traits import Facts, sole_carrier
-from .sampled_asset import Footage
+from .motion_traits import MotionTraits, sole_carrier
+from .sampled_asset import SampledAsset
 
 _FROM_GLTF = TO_GLTF.T
 
 
 @dataclass(frozen=True, eq=False)
-class Mover:
+class NodeSource:
     """Its matrix in model space is `place @ carrier @ inner`. With no carrier it stays with the root."""
 
-    link: Link
-    carrier: Carrier | None
+    link: LogicalNode
+    carrier: TransformSource | None
     inner: Floats
     hides_with: str = ""  # The mesh whose visibility keys shrink it.
 
 
-class Movers:
-    def __init__(self, footage: Footage, facts: Facts, items: Mapping[str, ItemPlan], place: Floats) -> None:
+class NodeSources:
+    def __init__(
+        self, footage: SampledAsset, facts: MotionTraits, items: Mapping[str, ItemPlan], place: Floats
+    ) -> None:
         self._survey = survey = footage.survey
         self.place = place
-        self._found: dict[str, tuple[str, Anchor | None, Carrier | None, Floats, str]] = {}
-        self._holders: dict[Anchor, str] = {}
+        self._found: dict[str, tuple[str, ObjectOrBone | None, TransformSource | None, Floats, str]] = {}
+        self._holders: dict[ObjectOrBone, str] = {}
         self._joints = footage.joints
         self.skinning: dict[str, dict[int, str]] = {}  # For each skinned mesh, the mover of each of its bones.
         self._add_objects()
-        for part in survey.parts.values():
+        for part in survey.meshes.values():
             kind = items[part.item].kind if part.item else "skinned"
             if kind != "rigid":
                 self._add_part(part, kind == "baked", f"slides:{part.name}" in facts)
         self._add_slots(items)
         top = survey.top
-        is_top_a_node = Anchor(top) in self._holders or f"mesh:{top}" in self._found
-        root = Mover(
-            Link(ROOT, f"{footage.asset.name}_root" if is_top_a_node else footage.asset.name, -1), None, np.eye(4)
+        is_top_a_node = ObjectOrBone(top) in self._holders or f"mesh:{top}" in self._found
+        root = NodeSource(
+            LogicalNode(ROOT, f"{footage.asset.name}_root" if is_top_a_node else footage.asset.name, -1),
+            None,
+            np.eye(4),
         )
         self.all = self._in_order(root)
         self.number = {mover.link.label: number for number, mover in enumerate(self.all)}
@@ -52,7 +56,7 @@ class Movers:
         rests = [place @ m.carrier.at_rest(survey) @ m.inner if m.carrier else np.eye(4) for m in self.all]
         self.rest = np.array(rests)
 
-    def worlds(self, motion: Motion) -> Floats:
+    def worlds(self, motion: TakeSamples) -> Floats:
         """(frames, movers, 4, 4), in model space."""
         worlds = blank((len(motion.frames), len(self.all)))
         bones: dict[str, list[int]] = {}
@@ -73,51 +77,59 @@ class Movers:
         return worlds
 
     def _add(
-        self, label: str, name: str, under: Anchor | None, carrier: Carrier | None, inner: Floats, hides: str = ""
+        self,
+        label: str,
+        name: str,
+        under: ObjectOrBone | None,
+        carrier: TransformSource | None,
+        inner: Floats,
+        hides: str = "",
     ) -> None:
         self._found[label] = (name, under, carrier, inner, hides)
 
     def _add_objects(self) -> None:
         survey = self._survey
         followed = {
-            body.follows.object for body in survey.bodies.values() if body.follows and _is_placed(survey, body.follows)
+            body.follows.object for body in survey.objects.values() if body.follows and _is_placed(survey, body.follows)
         }
-        for name, body in survey.bodies.items():
+        for name, body in survey.objects.items():
             if not body.is_exported or body.item:
                 continue
             if name in survey.rigs:
-                has_node = not is_similarity(body.rest) or not any(joint.object == name for joint in self._joints)
+                has_node = not is_similarity(body.matrix) or not any(joint.object == name for joint in self._joints)
             else:
-                has_node = name not in survey.parts or name in followed
+                has_node = name not in survey.meshes or name in followed
             if has_node:
-                self._holders[Anchor(name)] = f"object:{name}"
-                node = f"{name}_pivot" if name in survey.parts else name
-                self._add(f"object:{name}", node, body.follows, Carrier(Anchor(name)), object_space(body.rest))
+                self._holders[ObjectOrBone(name)] = f"object:{name}"
+                node = f"{name}_pivot" if name in survey.meshes else name
+                self._add(
+                    f"object:{name}", node, body.follows, TransformSource(ObjectOrBone(name)), object_space(body.matrix)
+                )
         for joint, parent in self._joints.items():
-            armature = survey.bodies[joint.object].rest
+            armature = survey.objects[joint.object].matrix
             inner = np.eye(4)
             if is_similarity(armature):
                 volume = np.linalg.det(armature)
                 inner[:3, :3] = np.diag([np.sign(volume), 1, 1]) / round(abs(volume) ** (1 / 3), 12)
             self._holders[joint] = bone_label(survey, joint)
-            self._add(self._holders[joint], joint.bone, parent, Carrier(joint), inner)
+            self._add(self._holders[joint], joint.bone, parent, TransformSource(joint), inner)
 
-    def _add_part(self, part: Part, is_baked: bool, slides: bool) -> None:
+    def _add_part(self, part: RestMesh, is_baked: bool, slides: bool) -> None:
         survey, name = self._survey, part.name
-        rest, itself = survey.bodies[name].rest, Anchor(name)
+        rest, itself = survey.objects[name].matrix, ObjectOrBone(name)
         hides = name if part.visibility else ""
         if not is_baked and part.armature is None:
-            self._add(f"mesh:{name}", name, itself, Carrier(itself), object_space(rest), hides)
+            self._add(f"mesh:{name}", name, itself, TransformSource(itself), object_space(rest), hides)
             return
         self._add(f"mesh:{name}", name, None, None, np.eye(4))
-        for bone, carrier in carriers_of(survey, part).items() if not is_baked else ():
+        for bone, carrier in sources_of(survey, part).items() if not is_baked else ():
             label = f"own:{name}:{carrier.anchor.bone}"
             if bone < 0:
                 self._add(label, f"{name}_anchor", itself, carrier, object_space(rest), hides)
             elif slides or hides:
                 inner = (
                     inverse(rest)
-                    @ Carrier(carrier.anchor).at_rest(survey)
+                    @ TransformSource(carrier.anchor).at_rest(survey)
                     @ self._found[self._holders[carrier.anchor]][3]
                 )
                 self._add(label, f"{carrier.anchor.bone}_{name}", carrier.anchor, carrier, inner, hides)
@@ -127,10 +139,10 @@ class Movers:
 
     def _add_slots(self, items: Mapping[str, ItemPlan]) -> None:
         survey = self._survey
-        slots = {name: (anchor, Carrier(anchor), "") for name, anchor in survey.slots.items()}
+        slots = {name: (anchor, TransformSource(anchor), "") for name, anchor in survey.slots.items()}
         for item in items.values():
             if item.slot and item.owns_slot:
-                lead = survey.parts[item.parts[0]]
+                lead = survey.meshes[item.parts[0]]
                 carrier = sole_carrier(survey, lead)
                 slots[item.slot] = (followed_by(survey, item, carrier), carrier, lead.name if lead.visibility else "")
         for name, (under, carrier, hides) in slots.items():
@@ -138,20 +150,20 @@ class Movers:
                 f"slot:{name}", f"slot_{name}", under, carrier, unscaling(carrier.at_rest(survey)) @ _FROM_GLTF, hides
             )
 
-    def _holder(self, anchor: Anchor | None) -> str:
+    def _holder(self, anchor: ObjectOrBone | None) -> str:
         """The nearest mover at or above an object or a bone."""
         seen = set()
         while anchor is not None and anchor not in self._holders and anchor not in seen:
             seen.add(anchor)
             rig = self._survey.rigs.get(anchor.object)
             if not anchor.bone:
-                anchor = self._survey.bodies[anchor.object].follows
+                anchor = self._survey.objects[anchor.object].follows
             else:
                 parent = rig.parents[rig.index[anchor.bone]] if rig and anchor.bone in rig.index else -1
-                anchor = Anchor(anchor.object, rig.bones[parent] if rig and parent >= 0 else "")
+                anchor = ObjectOrBone(anchor.object, rig.bones[parent] if rig and parent >= 0 else "")
         return self._holders.get(anchor, ROOT) if anchor else ROOT
 
-    def _in_order(self, root: Mover) -> tuple[Mover, ...]:
+    def _in_order(self, root: NodeSource) -> tuple[NodeSource, ...]:
         """Depth first. Constraints can tie objects in a ring, which is cut open."""
         children: dict[str, list[str]] = {}
         for label, (_, under, *_) in self._found.items():
@@ -165,11 +177,11 @@ class Movers:
                     placed.add(label)
                     name, _, carrier, inner, hides = self._found[label]
                     waiting += [(child, len(movers)) for child in reversed(children.get(label, ()))]
-                    movers.append(Mover(Link(label, name, parent), carrier, inner, hides))
+                    movers.append(NodeSource(LogicalNode(label, name, parent), carrier, inner, hides))
         return tuple(movers)
 
 
-def bone_label(survey: Survey, joint: Anchor) -> str:
+def bone_label(survey: RestState, joint: ObjectOrBone) -> str:
     """The first armature's name is left out, so that the label holds in other files that have the rig."""
     return f"bone:{joint.bone}" if joint.object == next(iter(survey.rigs)) else f"bone:{joint.object}:{joint.bone}"
 
@@ -179,5 +191,5 @@ def object_space(rest: Floats) -> Floats:
     return unscaling(rest) @ _FROM_GLTF if is_similarity(rest) else _FROM_GLTF
 
 
-def _is_placed(survey: Survey, followed: Anchor) -> bool:
+def _is_placed(survey: RestState, followed: ObjectOrBone) -> bool:
     return not followed.bone or followed.object not in survey.rigs

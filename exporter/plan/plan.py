@@ -9,19 +9,19 @@ from ...core.affine import TO_GLTF, translation
 from ...core.arrays import Floats
 from ...core.problem import Problem
 from ...formats.index import ClipMode
-from ...scene.samples import Survey
+from ...scene.samples import RestState
 from ..digest import digest_of
 from ..settings import Settings
-from ..skeleton.node_tree import SHAPE_KINDS, Tree, shape_facts
-from .item_kinds import ItemPlan, likely_slots, parts_of, plan_items
-from .joint_reach import Loads, measure_loads
-from .motion_traits import MOTION_KINDS, Facts, motion_facts
-from .node_sources import Movers
-from .sampled_asset import Footage, fall_problems
+from ..skeleton.node_tree import SHAPE_KINDS, NodeTree, shape_facts
+from .item_kinds import ItemPlan, likely_slots, plan_items
+from .joint_reach import JointReach, measure_reach
+from .motion_traits import MOTION_KINDS, MotionTraits, motion_facts
+from .node_sources import NodeSources
+from .sampled_asset import SampledAsset, fall_problems
 
 
 @dataclass(frozen=True)
-class Earlier:
+class CachedTraits:
     """What the last export measured."""
 
     known: Mapping[str, frozenset[str]]  # The facts of each take that has not changed.
@@ -32,17 +32,17 @@ class Earlier:
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    survey: Survey
+    survey: RestState
     tolerance: float  # Metres.
     origin: Floats
     mode: ClipMode
     why: str
     clip_modes: dict[str, ClipMode]
     items: dict[str, ItemPlan]
-    movers: Movers
-    loads: Loads
-    tree: Tree
-    facts: Facts
+    movers: NodeSources
+    loads: JointReach
+    tree: NodeTree
+    facts: MotionTraits
     links: str
     problems: tuple[Problem, ...]
 
@@ -52,11 +52,11 @@ class Plan:
         return [item for item in self.items.values() if item.kind in kinds and item.is_in(clip)]
 
     def parts_in(self, clip: str) -> list[str]:
-        return [name for name, p in self.survey.parts.items() if not p.item or self.items[p.item].is_in(clip)]
+        return [name for name, p in self.survey.meshes.items() if not p.item or self.items[p.item].is_in(clip)]
 
 
-def make_plan(footage: Footage, settings: Settings, clips: Iterable[str], earlier: Earlier) -> Plan:
-    survey, facts = footage.survey, Facts(clips, earlier.known, earlier.inherited)
+def make_plan(footage: SampledAsset, settings: Settings, clips: Iterable[str], earlier: CachedTraits) -> Plan:
+    survey, facts = footage.survey, MotionTraits(clips, earlier.known, earlier.inherited)
     slots_for = likely_slots(footage)
     facts.gather(MOTION_KINDS, lambda clip: motion_facts(footage, clip, slots_for))
     mode, why = _model_mode(footage, facts, settings)
@@ -68,8 +68,8 @@ def make_plan(footage: Footage, settings: Settings, clips: Iterable[str], earlie
     all_frames = {*clip_modes.values(), *earlier.inherited_modes} == {"frames"}
     items = plan_items(footage, facts, slots_for, all_frames, problems)
     standing = survey.standing if settings.origin == "asset" else np.zeros(3)
-    movers = Movers(footage, facts, items, TO_GLTF @ translation(-standing))
-    loads = measure_loads(survey, movers, items, footage.tolerance)
+    movers = NodeSources(footage, facts, items, TO_GLTF @ translation(-standing))
+    loads = measure_reach(survey, movers, items, footage.tolerance)
     links = [mover.link for mover in movers.all]
     digest = digest_of(links, np.round(loads.spans, 6).tolist())
 
@@ -78,7 +78,7 @@ def make_plan(footage: Footage, settings: Settings, clips: Iterable[str], earlie
 
     facts.gather(SHAPE_KINDS, lambda clip: measure(movers.worlds(footage.motion(clip))), afresh=digest != earlier.links)
     facts.assume(measure(movers.rest[None]))
-    tree = Tree(links, movers.rest, facts)
+    tree = NodeTree(links, movers.rest, facts)
     origin = TO_GLTF[:3, :3] @ standing + 0.0
     return Plan(
         survey,
@@ -97,15 +97,15 @@ def make_plan(footage: Footage, settings: Settings, clips: Iterable[str], earlie
     )
 
 
-def _model_mode(footage: Footage, facts: Facts, settings: Settings) -> tuple[ClipMode, str]:
+def _model_mode(footage: SampledAsset, facts: MotionTraits, settings: Settings) -> tuple[ClipMode, str]:
     chosen = footage.asset.mode or settings.mode
     if chosen == "auto":
         return _measured_mode(footage, facts)
     return chosen, "chosen in the panel" if footage.asset.mode else "chosen for this export"
 
 
-def _measured_mode(footage: Footage, facts: Facts) -> tuple[ClipMode, str]:
-    for part in sorted(parts_of(footage.survey, None), key=lambda part: not part.surely_deforms):
+def _measured_mode(footage: SampledAsset, facts: MotionTraits) -> tuple[ClipMode, str]:
+    for part in sorted(footage.survey.meshes_of(None), key=lambda part: not part.surely_deforms):
         if facts.deforms(footage, part, facts.of):
-            return "frames", f"'{part.name}' is deformed by {part.suspect}"
+            return "frames", f"'{part.name}' is deformed by {part.extra_deformer}"
     return "bones", "only bones, shape keys and object transforms move it"

@@ -13,7 +13,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core import quaternion
-from ...core.affine import compose, determinant, gram, inverse, is_singular, lengths, nearest_rotation, select, stretch
+from ...core.affine import (
+    compose,
+    determinant,
+    gram,
+    inverse,
+    is_singular,
+    lengths,
+    max_stretch,
+    nearest_rotation,
+    select,
+)
 from ...core.arrays import Bools, Floats, Ints
 from ...core.model import Model
 from ...core.pose import Pose
@@ -21,7 +31,7 @@ from ...core.problem import KitbakeError
 from ...core.skeleton import Skeleton
 from .node_names import NodeNames
 
-StoredLink = tuple[str, str, int, int, float]  # Label, name, parent, number of nodes, reach.
+StoredNode = tuple[str, str, int, int, float]  # Label, name, parent, number of nodes, reach.
 
 ROOT = "root:"
 SHAPE_KINDS = ("scaled", "skewed", "shears")
@@ -34,7 +44,7 @@ _AXIS_SWAPS = np.array([swap for swap in _SIGNED if np.linalg.det(swap) > 0])
 
 
 @dataclass(frozen=True)
-class Link:
+class LogicalNode:
     label: str  # `kind:subject`, the same from one export to the next.
     name: str  # What its node would like to be called.
     parent: int
@@ -44,7 +54,7 @@ class Link:
         return self.label.partition(":")[0]
 
 
-def shape_facts(links: Sequence[Link], worlds: Floats, spans: Floats, tolerance: float) -> Iterator[str]:
+def shape_facts(links: Sequence[LogicalNode], worlds: Floats, spans: Floats, tolerance: float) -> Iterator[str]:
     """`spans` is how far anything that hangs on each link lies from it, in its own space."""
     products = gram(worlds)
     squares = np.einsum("...ii->...i", products)
@@ -70,8 +80,8 @@ def _off_diagonal(products: Floats) -> Floats:
     return np.maximum(np.maximum(np.abs(products[..., 0, 1]), np.abs(products[..., 0, 2])), np.abs(products[..., 1, 2]))
 
 
-class Tree:
-    def __init__(self, links: Sequence[Link], rest: Floats, facts: Container[str]) -> None:
+class NodeTree:
+    def __init__(self, links: Sequence[LogicalNode], rest: Floats, facts: Container[str]) -> None:
         self.links = tuple(links)
         self.rest_worlds = rest
         self.number = {link.label: number for number, link in enumerate(links)}
@@ -198,17 +208,17 @@ def _polar(axes: Floats) -> tuple[Floats, Floats, Floats]:
     """`axes = turn @ along @ diag(scale) @ along.T`, with `along` changing as little as it can from frame to frame."""
     # A mirror goes into all three scales. Which single one would take it could change from frame to frame.
     turn = nearest_rotation(np.where(determinant(axes) < 0, -1, 1)[..., None, None] * axes)
-    stretch = turn.swapaxes(-1, -2) @ axes
+    max_stretch = turn.swapaxes(-1, -2) @ axes
     # Where two directions stretch alike, the nudge picks the same pair on every frame.
-    nudge = np.abs(stretch).max(axis=(-1, -2), keepdims=True) * np.diag([0, 4e-6, 8e-6])
-    _, along = np.linalg.eigh(stretch + nudge)
+    nudge = np.abs(max_stretch).max(axis=(-1, -2), keepdims=True) * np.diag([0, 4e-6, 8e-6])
+    _, along = np.linalg.eigh(max_stretch + nudge)
     along[..., 2] *= np.sign(determinant(along))[..., None]
     previous = np.broadcast_to(np.eye(3), along.shape[1:])
     swaps = _AXIS_SWAPS.reshape(-1, 9).T
     for frame in along:
         frame[:] = frame @ _AXIS_SWAPS[((frame.swapaxes(-1, -2) @ previous).reshape(-1, 9) @ swaps).argmax(axis=-1)]
         previous = frame
-    return turn, along, np.einsum("...ji,...ji->...i", along, stretch @ along)
+    return turn, along, np.einsum("...ji,...ji->...i", along, max_stretch @ along)
 
 
 def _tidied(pose: Pose) -> Pose:
@@ -219,9 +229,9 @@ def _tidied(pose: Pose) -> Pose:
 
 
 class StoredTree:
-    def __init__(self, stored: Sequence[StoredLink], digest: str) -> None:
+    def __init__(self, stored: Sequence[StoredNode], digest: str) -> None:
         self.digest = digest
-        self.links = tuple(Link(*link[:3]) for link in stored)
+        self.links = tuple(LogicalNode(*link[:3]) for link in stored)
         self.number = {link.label: number for number, link in enumerate(self.links)}
         self.reach: Floats = np.array([link[4] for link in stored], float)
         counts = np.array([link[3] for link in stored], int)
@@ -231,7 +241,7 @@ class StoredTree:
     def rest_worlds(self, skeleton: Skeleton) -> Floats:
         return skeleton.model_matrices(skeleton.rest)[self.inner]
 
-    def nodes_in(self, tree: Tree) -> dict[int, int]:
+    def nodes_in(self, tree: NodeTree) -> dict[int, int]:
         """From the node of each link to that of the same link in `tree`."""
         pairs = zip(self.links, self.inner.tolist(), strict=True)
         return {node: tree.node(link.label) for link, node in pairs if link.label in tree.number}
@@ -242,19 +252,19 @@ class StoredTree:
             raise KitbakeError("cannot-convert", name, "It does not match the index.", "Export it again.")
 
 
-def stored_links(tree: Tree, reach: Floats) -> tuple[StoredLink, ...]:
+def stored_nodes(tree: NodeTree, reach: Floats) -> tuple[StoredNode, ...]:
     counts = (tree.inner - tree.outer + 1).tolist()
     rows = zip(tree.links, counts, reach.tolist(), strict=True)
     return tuple((link.label, link.name, link.parent, count, float(f"{far:.4g}")) for link, count, far in rows)
 
 
-def reach_on(labels: Container[str], links: Sequence[Link], rests: Floats, reach: Floats) -> dict[str, float]:
+def reach_on(labels: Container[str], links: Sequence[LogicalNode], rests: Floats, reach: Floats) -> dict[str, float]:
     """The reach of the links among `labels`, once each of the others has passed its own on to its parent."""
     reach = reach.copy()
     for number, link in reversed(list(enumerate(links))):
         if link.label not in labels and link.parent >= 0 and reach[number]:
             local = inverse(rests[link.parent]) @ rests[number]
-            reach[link.parent] = max(reach[link.parent], lengths(local[:3, 3]) + stretch(local) * reach[number])
+            reach[link.parent] = max(reach[link.parent], lengths(local[:3, 3]) + max_stretch(local) * reach[number])
     return {link.label: far for link, far in zip(links, reach.tolist(), strict=True) if link.label in labels}
 
 

@@ -6,14 +6,14 @@ import numpy as np
 
 from ...core.affine import inverse, is_singular
 from ...core.arrays import Floats
-from ...scene.samples import Anchor, Motion, Part, Survey
+from ...scene.samples import ObjectOrBone, RestMesh, RestState, TakeSamples
 
 
-class Carrier(NamedTuple):
-    anchor: Anchor
+class TransformSource(NamedTuple):
+    anchor: ObjectOrBone
     mesh: str = ""  # If set, that object's space as the bone deforms it.
 
-    def matrices(self, survey: Survey, motion: Motion) -> Floats:
+    def matrices(self, survey: RestState, motion: TakeSamples) -> Floats:
         """(frames, 4, 4), in Blender's world."""
         owner = motion.objects[self.anchor.object].astype(float)
         if not self.anchor.bone:
@@ -29,19 +29,22 @@ class Carrier(NamedTuple):
         carried[gone] = own[gone] * [0, 0, 0, 1]
         return carried
 
-    def at_rest(self, survey: Survey) -> Floats:
-        owner = survey.bodies[self.mesh or self.anchor.object].rest
+    def at_rest(self, survey: RestState) -> Floats:
+        owner = survey.objects[self.mesh or self.anchor.object].matrix
         if self.mesh or not self.anchor.bone:
             return owner
         rig = survey.rigs[self.anchor.object]
         return owner @ rig.rest[rig.index[self.anchor.bone]]
 
 
-def carriers_of(survey: Survey, part: Part) -> dict[int, Carrier]:
+def sources_of(survey: RestState, part: RestMesh) -> dict[int, TransformSource]:
     """By the bone's number in its rig; -1 is the object itself."""
-    itself = Carrier(Anchor(part.name))
+    itself = TransformSource(ObjectOrBone(part.name))
     if part.armature is None or part.influences is None:
         return {-1: itself}
     names = survey.rigs[part.armature].bones
     bones = (np.flatnonzero(np.bincount(part.influences.bones + 1)) - 1).tolist()
-    return {bone: Carrier(Anchor(part.armature, names[bone]), part.name) if bone >= 0 else itself for bone in bones}
+    return {
+        bone: TransformSource(ObjectOrBone(part.armature, names[bone]), part.name) if bone >= 0 else itself
+        for bone in bones
+    }

@@ -1,10 +1,13 @@
 """glTF materials together with the textures that they use."""
 
 from base64 import b64decode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import deepcopy
 from typing import Any
 
+import numpy as np
+
+from ...core.arrays import Floats
 from ...core.model import Texture
 from .write import Json
 
@@ -85,3 +88,18 @@ def default_value(pointer: str) -> Any:
     if pointer.endswith("KHR_texture_transform/scale"):
         return [1.0, 1.0]
     return deepcopy(_DEFAULTS.get(pointer.rpartition("/")[2], 1.0))
+
+
+def prepare_for_tracks(gltf_material: Json, tracks: Mapping[str, Floats]) -> Json:
+    """A copy in which each pointer resolves and has effect. `tracks` maps pointers to (keys, width) values.
+
+    A pointer into a texture needs that texture: see `for_clip`.
+    """
+    material = deepcopy(gltf_material)
+    for pointer in tracks:
+        if (holder := holder_of(material, pointer)) is not None:
+            holder.setdefault(pointer.rpartition("/")[2], default_value(pointer))
+    fades = BASE_COLOR in tracks and np.asarray(tracks[BASE_COLOR])[..., 3].min() < 1 - 1e-4
+    if fades and material.get("alphaMode", "OPAQUE") == "OPAQUE":
+        material["alphaMode"] = "BLEND"
+    return material

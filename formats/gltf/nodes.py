@@ -7,26 +7,12 @@ import numpy as np
 
 from ...core import quaternion
 from ...core.arrays import Floats
+from ...core.names import UniqueNames
 from ...core.pose import Pose
 from .container import GltfFile, index_into, natural
 from .write import Json
 
 _LARGEST = float(np.finfo(np.float32).max)
-
-
-class UniqueNames:
-    """Hands out each name once; a repeat gets `_1`, `_2` and so on."""
-
-    def __init__(self, taken: Sequence[str] = ()) -> None:
-        self._next_suffix = dict.fromkeys(taken, 1)
-
-    def claim(self, wanted: str) -> str:
-        name = wanted
-        while name in self._next_suffix:
-            name = f"{wanted}_{self._next_suffix[wanted]}"
-            self._next_suffix[wanted] += 1
-        self._next_suffix[name] = 1
-        return name
 
 
 def unique_names(entries: Sequence[Json], kind: str, preferred: Collection[int] = ()) -> list[str]:
@@ -36,7 +22,7 @@ def unique_names(entries: Sequence[Json], kind: str, preferred: Collection[int] 
         raise ValueError(f"a {kind}'s name is no text")
     unclaimed = set(names) - {""}
     if len(unclaimed) < len(names):
-        spare = UniqueNames(names)
+        spare = UniqueNames(names, first_number=1)
         for number, name in sorted(enumerate(names), key=lambda pair: pair[0] not in preferred):
             if name in unclaimed:
                 unclaimed.remove(name)

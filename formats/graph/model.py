@@ -59,18 +59,18 @@ class Tree:
 @dataclass(frozen=True)
 class Split:
     root_bone: str
-    lower: "Motion"
-    upper: "Motion"
+    lower: "StateContent"
+    upper: "StateContent"
 
 
-Motion: TypeAlias = Tree | Split | None  # None keeps the previous state.
+StateContent: TypeAlias = Tree | Split | None  # None keeps the previous state.
 
 
 @dataclass(frozen=True)
 class Graph:
     initial_state: str
     parameters: Mapping[str, Parameter]
-    states: Mapping[str, Motion]
+    states: Mapping[str, StateContent]
     transitions: Mapping[str, tuple[Transition, ...]]  # By state, or ANY_STATE; the first that applies wins.
 
     @property
@@ -78,7 +78,7 @@ class Graph:
         return tuple(dict.fromkeys(t.action for leaving in self.transitions.values() for t in leaving if t.action))
 
 
-def motions_in(motion: Motion) -> Iterator[Motion]:
+def motions_in(motion: StateContent) -> Iterator[StateContent]:
     """`motion`, and all halves within it."""
     yield motion
     if isinstance(motion, Split):

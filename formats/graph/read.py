@@ -10,7 +10,18 @@ from ...core.blend_nodes import Additive, Below, Blend1D, Blend2D, ClipNode, Ler
 from ...core.problem import KitbakeError, Problem
 from ..index import ClipEntry
 from .grammar import MOTION_TAGS, Findings, check_grammar
-from .model import ANY_STATE, COMPARISONS, Condition, Graph, Motion, Parameter, Split, Transition, Tree, motions_in
+from .model import (
+    ANY_STATE,
+    COMPARISONS,
+    Condition,
+    Graph,
+    Parameter,
+    Split,
+    StateContent,
+    Transition,
+    Tree,
+    motions_in,
+)
 from .xml_elements import MAX_DEPTH, Element, read_elements
 
 MAX_TRANSITIONS = 100_000
@@ -137,8 +148,8 @@ class _Reader:
             self._findings.warning(element.line, problem)
         return Parameter(default, *sorted((lowest, highest)))
 
-    def _motion(self, holder: Element, partial: bool) -> Motion:
-        motions: list[Motion] = []
+    def _motion(self, holder: Element, partial: bool) -> StateContent:
+        motions: list[StateContent] = []
         for element in holder.all(*MOTION_TAGS):
             if element.tag == "splitBody":
                 halves = {half.tag: self._motion(half, True) for half in element.children}

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Mapping
 
-from ..gltf.nodes import UniqueNames
+from ...core.names import UniqueNames
 from ..index import ClipEntry
 from .model import ANY_STATE, SCHEMA
 
@@ -18,7 +18,7 @@ def can_name(clip: str) -> bool:
 
 def draft_graph(clips: Mapping[str, ClipEntry]) -> str:
     """`clips` has at least one name, and only such as `can_name` allows. Those that do not loop lead back to idle."""
-    names = UniqueNames([ANY_STATE])
+    names = UniqueNames([ANY_STATE], first_number=1)
     states = {clip: names.claim(clip).translate(_ESCAPES) for clip in clips}
     idle = min(clips, key=lambda clip: (0, len(clip)) if _STANDING.search(clip) else (1, not clips[clip].loop))
     lines = [

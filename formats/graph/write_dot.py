@@ -5,7 +5,7 @@ from itertools import islice
 
 from ...core.blend_nodes import ClipNode, parameters_of
 from ...core.problem import printable
-from .model import ANY_STATE, Graph, Motion, Split, Transition
+from .model import ANY_STATE, Graph, Split, StateContent, Transition
 
 _WIDEST = 60  # Characters in a line of a label.
 _TALLEST = 12
@@ -32,7 +32,7 @@ def encode_dot(graph: Graph) -> str:
     return "\n".join([*lines, "}", ""])
 
 
-def _contents(motion: Motion, place: str = "") -> Iterator[str]:
+def _contents(motion: StateContent, place: str = "") -> Iterator[str]:
     if isinstance(motion, Split):
         yield from _contents(motion.upper, f"from {motion.root_bone}: ")
         yield from _contents(motion.lower, f"rest {place}" if place.startswith("from") else place or "rest: ")

@@ -12,14 +12,14 @@ from ..gltf.container import natural
 from ..gltf.document import Target
 from ..gltf.materials import holder_of
 from ..gltf.write import Json
-from .merged_scene import Stage
+from .merged_scene import MergedScene
 from .source_file import Source
 
 _REST_TOLERANCE = 2e-4
 
 
 class Binder:
-    def __init__(self, stage: Stage, source: Source, aliases: Mapping[str, str]) -> None:
+    def __init__(self, stage: MergedScene, source: Source, aliases: Mapping[str, str]) -> None:
         """`aliases` maps Blender's names, which other tools write, to the model's."""
         self.stage, self.source, self.model = stage, source, stage.model
         # What a file of the same export misses in the model belongs to items that are not equipped, or to pieces.

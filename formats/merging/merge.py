@@ -18,7 +18,7 @@ from ..index import Index, ItemEntry
 from .bind_tracks import Binder
 from .concatenate import REST, frame_rate_of, joined, starts_of
 from .inputs import PathLike, find_inputs
-from .merged_scene import Animation, Stage, held
+from .merged_scene import Animation, MergedScene, held
 from .source_file import Source
 
 TIMELINE = "timeline"
@@ -85,7 +85,7 @@ class _Merger:
         self.clips: list[MergedClip] = []
         self.animations: dict[str, Animation] = {}
         with blamed_on(model.path):
-            self.stage = Stage(model)
+            self.stage = MergedScene(model)
         self.read = [model.path, *model.file.fetched]
 
     def run(self, clips: Iterable[Path], items: Iterable[str], timeline: bool) -> list[Chunk]:

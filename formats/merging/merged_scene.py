@@ -8,10 +8,11 @@ import numpy as np
 
 from ...core.arrays import Floats
 from ...core.clip import TRANSFORM_PATHS, Track
+from ...core.names import UniqueNames
 from ..gltf.container import natural
 from ..gltf.document import Document, Target
 from ..gltf.materials import default_value
-from ..gltf.nodes import UniqueNames, parents_first, rest_pose
+from ..gltf.nodes import parents_first, rest_pose
 from ..gltf.write import Json
 from .source_file import Source
 
@@ -34,7 +35,7 @@ def held(path: str, value: Any) -> Track:
     return Track("", path, np.zeros(1, np.float32), np.array([value], np.float32), "STEP")
 
 
-class Stage:
+class MergedScene:
     def __init__(self, model: Source) -> None:
         self.model = model
         self.document = Document(model.file)
@@ -42,7 +43,7 @@ class Stage:
         self.materials = {name: number for number, name in enumerate(model.material_names)}
         self.has_switches = False
         self._parents = list(model.parents)
-        self._names = UniqueNames(model.names)
+        self._names = UniqueNames(model.names, first_number=1)
         self._only_in: dict[int, Animation] = {}
         self._hidden: dict[frozenset[str], list[int]] = {}
 

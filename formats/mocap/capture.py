@@ -11,10 +11,10 @@ from ...core.affine import determinant
 from ...core.arrays import Floats
 from ...core.clip import TRANSFORM_PATHS, Clip, Track
 from ...core.model import Model, Skin
+from ...core.names import UniqueNames
 from ...core.pose import Pose
 from ...core.problem import KitbakeError
 from ...core.skeleton import Skeleton
-from ..gltf.nodes import UniqueNames
 from ..index import FORMAT
 from ..records import from_json, to_json
 
@@ -37,7 +37,7 @@ class Capture:
 
 
 @dataclass(frozen=True, eq=False)
-class Motion:
+class CapturedMotion:
     name: str
     skeleton: Skeleton
     poses: Pose  # (frames, segments). The scale is 1.
@@ -88,11 +88,11 @@ def _tracks(names: Sequence[str], times: Floats, poses: Pose) -> Iterator[Track]
             yield Track(name, path, times[:count], values[:count])
 
 
-def clip_file_of(motion: Motion) -> Model:
+def clip_file_of(motion: CapturedMotion) -> Model:
     """The segments as the joints of a skin, under one root."""
     segments, origin = motion.skeleton, Pose.identity(1)
     rest = Pose(*(np.concatenate([getattr(origin, path), getattr(segments.rest, path)]) for path in TRANSFORM_PATHS))
-    names = (UniqueNames(segments.names).claim("htr_root"), *segments.names)
+    names = (UniqueNames(segments.names, first_number=1).claim("htr_root"), *segments.names)
     skeleton = Skeleton(names, np.concatenate([[-1], segments.parents + 1]), rest)
     skin = Skin(np.arange(1, len(names)), np.linalg.inv(segments.model_matrices(segments.rest)))
     clip = Clip(motion.name, tuple(_tracks(segments.names, motion.times, motion.poses)))
@@ -110,7 +110,7 @@ def capture_of(model: Model) -> Capture | None:
     return capture if fits and capture.length_axis in AXES and MIN_FPS <= capture.fps <= MAX_FPS else None
 
 
-def motion_of(model: Model, clip: Clip, fps: float) -> Motion:
+def motion_of(model: Model, clip: Clip, fps: float) -> CapturedMotion:
     """Sample a clip. Each joint keeps its place in model space, whatever moves or scales it."""
     tree, nodes = model.skeleton, segment_nodes(model, clip)
     steps = max(clip.duration, 0) * fps
@@ -137,8 +137,8 @@ def motion_of(model: Model, clip: Clip, fps: float) -> Motion:
     poses = in_blocks(lambda part: local(clip.poses(tree, times[part])), frames, len(tree.names))
     known = capture_of(model)
     if known is None or len(known.lengths) != len(nodes):
-        return Motion(clip.name, skeleton, poses, Capture(fps, 1, "Y", _lengths(skeleton)))
-    return Motion(clip.name, skeleton, poses, Capture(fps, known.first_frame, known.length_axis, known.lengths))
+        return CapturedMotion(clip.name, skeleton, poses, Capture(fps, 1, "Y", _lengths(skeleton)))
+    return CapturedMotion(clip.name, skeleton, poses, Capture(fps, known.first_frame, known.length_axis, known.lengths))
 
 
 def segment_nodes(model: Model, clip: Clip) -> list[int]:

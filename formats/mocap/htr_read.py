@@ -14,7 +14,7 @@ from ...core.pose import Pose
 from ...core.problem import KitbakeError, Problem, some
 from ...core.skeleton import Skeleton
 from ..gltf.nodes import parents_first
-from .capture import AXES, MAX_SAMPLES, MAX_SEGMENTS, Capture, Motion, rigid
+from .capture import AXES, MAX_SAMPLES, MAX_SEGMENTS, Capture, CapturedMotion, rigid
 from .htr_header import Header, htr2_error, read_header
 from .htr_text import Section, keyword, read_sections
 
@@ -32,7 +32,7 @@ def is_htr(path: Path) -> bool:
     return path.suffix.lower() in (".htr", ".htr2")
 
 
-def read_htr(path: Path) -> tuple[Motion, list[Problem]]:
+def read_htr(path: Path) -> tuple[CapturedMotion, list[Problem]]:
     """The motion and any warnings. Raises KitbakeError, with a line."""
     problems: list[Problem] = []
     sections = read_sections(path)
@@ -54,7 +54,7 @@ def read_htr(path: Path) -> tuple[Motion, list[Problem]]:
     lengths = tuple((segments.base[:, 6] * header.metres).tolist())
     capture = Capture(header.fps, int(frames[0, 0, 0]), header.length_axis, lengths)
     skeleton = Skeleton(segments.names, segments.parents, rest[0].copy())
-    return Motion(path.stem, skeleton, poses, capture), problems
+    return CapturedMotion(path.stem, skeleton, poses, capture), problems
 
 
 def _take(sections: list[Section], title: str, last: Section) -> Section:

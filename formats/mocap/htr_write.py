@@ -7,8 +7,8 @@ import numpy as np
 
 from ...core import quaternion
 from ...core.arrays import Floats
-from ..gltf.nodes import UniqueNames
-from .capture import Motion
+from ...core.names import UniqueNames
+from .capture import CapturedMotion
 
 _RESERVED = ("global", "header", "segmentnames&hierarchy", "baseposition", "endoffile")
 _VALUES = "\t%.6f" * 7 + "\n"
@@ -22,11 +22,11 @@ def _plain(name: str) -> str:
 
 def segment_names(names: Sequence[str]) -> list[str]:
     """Names that HTR can hold stay as they are."""
-    unique = UniqueNames([name for name in names if _plain(name) == name])
+    unique = UniqueNames([name for name in names if _plain(name) == name], first_number=1)
     return [name if _plain(name) == name else unique.claim(_plain(name)) for name in names]
 
 
-def encode_htr(motion: Motion) -> Iterator[bytes]:
+def encode_htr(motion: CapturedMotion) -> Iterator[bytes]:
     """In millimetres and degrees, order ZYX, Y up."""
     skeleton, rest, capture = motion.skeleton, motion.skeleton.rest, motion.capture
     names = segment_names(skeleton.names)

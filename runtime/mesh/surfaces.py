@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.arrays import Floats
 from ...core.model import Primitive, Texture
-from ..pose.blend_expression import Recipe, Sample, Share, mixed
+from ..pose.blend_expression import BlendExpression, Sample, Share, mixed
 from .deform import Posed, carried, same_topology, summed, unit
 from .mesh_frames import MeshFrames
 from .parts import Part, Stance
@@ -32,8 +32,8 @@ class Surface:
 @dataclass(frozen=True)
 class Moment:
     shares: Sequence[Share]
-    stance: Callable[[Recipe | None], Stance]  # Of a recipe; of None, the actor's own.
-    rest: Recipe
+    stance: Callable[[BlendExpression | None], Stance]  # Of a recipe; of None, the actor's own.
+    rest: BlendExpression
     overlaid: bool  # Masked layers, added ones or modifiers move joints away from where the mesh frames have them.
     in_place: bool
     with_normals: bool
@@ -96,7 +96,7 @@ class _Follower:
         return self._now[node] @ np.linalg.pinv(before[node])
 
 
-def _blend(rest: Recipe, shares: Sequence[Share], total: float) -> Recipe:
+def _blend(rest: BlendExpression, shares: Sequence[Share], total: float) -> BlendExpression:
     """The shares of the whole body, with the rest pose for what they lack of `total`."""
     result, so_far = rest, max(total - sum(share.whole for share in shares), 0.0)
     for share in shares:

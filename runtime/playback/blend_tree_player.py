@@ -9,7 +9,7 @@ from ...core.arrays import Floats
 from ...core.blend_nodes import Additive, ClipNode, Masked, Node, inputs_of, parameters_of
 from ...core.problem import KitbakeError
 from ..actor_files import Kit
-from ..pose.blend_expression import Add, Recipe, Sample, mixed
+from ..pose.blend_expression import Add, BlendExpression, Sample, mixed
 from ..pose.bound_clip import BoundClip, Event
 from ..pose.masks import union
 from ..pose.root_motion import STILL, Travel, weighted
@@ -27,7 +27,7 @@ class Stage:
     clip: Callable[[str], BoundClip]
     parameters: Parameters
 
-    def reference(self, clip: BoundClip, time: float) -> Recipe:
+    def reference(self, clip: BoundClip, time: float) -> BlendExpression:
         """What an additive clip is measured against. A pose could never differ from its own first frame."""
         return Sample(clip, time) if clip.entry.duration else self.kit.rest
 
@@ -173,7 +173,7 @@ class TreePlayer:
         if self._weighed_at == parameters.version:
             return
         self._weighed_at = parameters.version
-        self._whole: Recipe | None = None  # It moves with the playheads, so it holds until the weights change.
+        self._whole: BlendExpression | None = None  # It moves with the playheads, so it holds until the weights change.
         self._weights: dict[str, Weights] = {}
         for name, weigh in self._weighers:
             total = totals.get(name)
@@ -223,13 +223,13 @@ class TreePlayer:
             travels[name] = weighted((travels.get(child, STILL), weight) for child, weight in weights)
         return travels.get(self._output, STILL)
 
-    def recipe(self) -> Recipe:
+    def recipe(self) -> BlendExpression:
         self._weigh()
         if self._whole is None:
             self._whole = self._recipe(self._output, False, {})
         return self._whole
 
-    def _recipe(self, name: str, at_start: bool, known: dict[tuple[str, bool], Recipe]) -> Recipe:
+    def _recipe(self, name: str, at_start: bool, known: dict[tuple[str, bool], BlendExpression]) -> BlendExpression:
         if name in self._leaves:
             head = self._leaves[name].head
             return self._stage.reference(head.clip, head.start) if at_start else head.recipe()
@@ -250,10 +250,10 @@ class TreePlayer:
         return known[name, at_start]
 
 
-def _mixed_in_pairs(inputs: dict[int, tuple[Recipe, float]]) -> Recipe:
+def _mixed_in_pairs(inputs: dict[int, tuple[BlendExpression, float]]) -> BlendExpression:
     """Neighbours by their fixed numbers, so that the result is shallow and does not jump as inputs come and go."""
     while len(inputs) > 1:
-        pairs: dict[int, tuple[Recipe, float]] = {}
+        pairs: dict[int, tuple[BlendExpression, float]] = {}
         for number, (recipe, weight) in inputs.items():
             first, so_far = pairs.get(number // 2, (recipe, 0.0))
             pairs[number // 2] = mixed(first, recipe, weight / (so_far + weight)), so_far + weight

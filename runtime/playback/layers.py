@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Literal, Protocol
 
 from ...core.arrays import Floats
-from ..pose.blend_expression import Add, Recipe, freeze, mixed
+from ..pose.blend_expression import Add, BlendExpression, freeze, mixed
 from ..pose.bound_clip import Event
 from ..pose.masks import union
 from ..pose.root_motion import STILL, Travel, weighted
@@ -25,7 +25,7 @@ class Source(Protocol):
 
     def advance(self, step: float, events: list[Event] | None) -> Travel: ...
 
-    def recipe(self) -> Recipe: ...
+    def recipe(self) -> BlendExpression: ...
 
 
 @dataclass(slots=True, eq=False)
@@ -38,7 +38,7 @@ class Action:
     weight: float = 1.0
     speed: float = 1.0
     mask: Floats | None = None
-    reference: Recipe | None = None  # Set for `add`.
+    reference: BlendExpression | None = None  # Set for `add`.
     follows_edits: Callable[[], None] | None = None  # Called before time passes; it may raise.
 
 
@@ -46,11 +46,11 @@ class Action:
 class _Held:
     """What the layer showed when it was interrupted. With no recipe, it let the layers below through."""
 
-    recipe: Recipe | None
+    recipe: BlendExpression | None
     fade: float
     weight: float = 1.0
     mask: Floats | None = None
-    reference: Recipe | None = None
+    reference: BlendExpression | None = None
 
 
 class Layer:
@@ -74,7 +74,7 @@ class Layer:
     def _fade(self) -> float:
         return self._fade_time / self._fade_length if self._fade_length else 1.0
 
-    def change(self, action: Action | None, seconds: float, below: Recipe, lowest: bool) -> None:
+    def change(self, action: Action | None, seconds: float, below: BlendExpression, lowest: bool) -> None:
         """Fade to `action`, or to nothing, from the layer's pose at this moment."""
         old = self.action
         if not seconds:
@@ -105,20 +105,20 @@ class Layer:
         share = action.weight * self._fade * (1.0 if lowest or action.mask is None else float(action.mask[0]))
         return weighted([(below, 1 - share if action.reference is None else 1.0), (travel, share)])
 
-    def recipe(self, below: Recipe, lowest: bool) -> Recipe:
+    def recipe(self, below: BlendExpression, lowest: bool) -> BlendExpression:
         action = self.action
         result = below if action is None else _over(below, action.source.recipe(), action, lowest)
         return mixed(_faded(self._held, below, lowest), result, self._fade) if self._fade_length else result
 
 
-def _over(below: Recipe, recipe: Recipe, how: Action | _Held, lowest: bool) -> Recipe:
+def _over(below: BlendExpression, recipe: BlendExpression, how: Action | _Held, lowest: bool) -> BlendExpression:
     mask = None if lowest else how.mask
     if how.reference is not None:
         return Add(below, recipe, how.reference, how.weight, mask)
     return mixed(below, recipe, how.weight, mask)
 
 
-def _faded(history: list[_Held], below: Recipe, lowest: bool) -> Recipe:
+def _faded(history: list[_Held], below: BlendExpression, lowest: bool) -> BlendExpression:
     result = below
     for held in history:
         result = mixed(result, below if held.recipe is None else _over(below, held.recipe, held, lowest), held.fade)

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from numbers import Integral
 
 from ...core.problem import KitbakeError
-from ..pose.blend_expression import Fixed, Recipe
+from ..pose.blend_expression import BlendExpression, Fixed
 from ..pose.bound_clip import Event
 from ..pose.root_motion import STILL
 from .layers import Action, Layer
@@ -21,7 +21,7 @@ class Mixer:
         self.version = 0  # Goes up whenever the pose may have changed.
         self._rest = rest
         self._layers: dict[int, Layer] = {}
-        self._recipe: Recipe | None = None
+        self._recipe: BlendExpression | None = None
         self._steady = False  # The recipe stays true as time passes.
         self._standing: list[Action] = []  # All actions, while it is steady and none moves the root.
 
@@ -77,7 +77,7 @@ class Mixer:
         self.travel = travel
         return events
 
-    def recipe(self) -> Recipe:
+    def recipe(self) -> BlendExpression:
         if self._recipe is None:
             self._recipe = self._blend(self._layers.values())
             self._steady = all(layer.steady for layer in self._layers.values())
@@ -86,8 +86,8 @@ class Mixer:
                 self._standing = actions
         return self._recipe
 
-    def _blend(self, layers: Iterable[Layer]) -> Recipe:
-        result: Recipe = self._rest
+    def _blend(self, layers: Iterable[Layer]) -> BlendExpression:
+        result: BlendExpression = self._rest
         lowest = True
         for layer in layers:
             if not layer.empty:

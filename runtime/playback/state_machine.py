@@ -11,8 +11,8 @@ from dataclasses import dataclass, replace
 
 from ...core.arrays import Floats
 from ...core.blend_nodes import Additive, Below, ClipNode
-from ...formats.graph.model import ANY_STATE, Graph, Motion, Split, Transition, Tree, motions_in
-from ..pose.blend_expression import Dubbed, Fixed, Recipe, freeze, mixed
+from ...formats.graph.model import ANY_STATE, Graph, Split, StateContent, Transition, Tree, motions_in
+from ..pose.blend_expression import BlendExpression, Fixed, WithChannels, freeze, mixed
 from ..pose.bound_clip import Event
 from ..pose.root_motion import STILL, Travel, follow, weighted
 from .blend_tree import BlendTree
@@ -208,16 +208,16 @@ class GraphPlayer:
         self._trim()
         return travel
 
-    def recipe(self) -> Recipe:
+    def recipe(self) -> BlendExpression:
         result = self._blend(self._regions[0].stack)
         for region in self._regions[1:]:
             if region.parent and region.stack != region.parent.stack:
                 framed = any(isinstance(e.player, TreePlayer) and e.player.whole_body for e in region.stack)
                 result = mixed(result, self._blend(region.stack), 1.0, None if framed else region.mask)
-        return Dubbed(result, self._blend(self._channels)) if len(self._regions) > 1 else result
+        return WithChannels(result, self._blend(self._channels)) if len(self._regions) > 1 else result
 
-    def _blend(self, stack: Iterable[_Entry]) -> Recipe:
-        result: Recipe = self._stage.kit.rest
+    def _blend(self, stack: Iterable[_Entry]) -> BlendExpression:
+        result: BlendExpression = self._stage.kit.rest
         for entry in stack:
             if isinstance(entry.player, tuple):
                 shown = _recipe_of(entry.player[0])
@@ -229,7 +229,7 @@ class GraphPlayer:
         return result
 
 
-def _recipe_of(player: TreePlayer | Fixed) -> Recipe:
+def _recipe_of(player: TreePlayer | Fixed) -> BlendExpression:
     return player if isinstance(player, Fixed) else player.recipe()
 
 
@@ -238,7 +238,7 @@ def _innermost(regions: list[_Region], node: int) -> _Region:
 
 
 def _at(graph: Graph, address: Address) -> Tree | None:
-    motion: Motion = graph.states.get(address[0]) if address else None
+    motion: StateContent = graph.states.get(address[0]) if address else None
     for half in address[1:]:
         motion = getattr(motion, half) if isinstance(motion, Split) else None
     return motion if isinstance(motion, Tree) else None

@@ -44,42 +44,42 @@ class Fixed:
 
 @dataclass(slots=True, eq=False)
 class Mix:
-    base: "Recipe"
-    other: "Recipe"
+    base: "BlendExpression"
+    other: "BlendExpression"
     weight: float
     mask: Floats | None = None
 
 
 @dataclass(slots=True, eq=False)
 class Add:
-    base: "Recipe"
-    other: "Recipe"
-    reference: "Recipe"
+    base: "BlendExpression"
+    other: "BlendExpression"
+    reference: "BlendExpression"
     weight: float
     mask: Floats | None = None
 
 
 @dataclass(slots=True, eq=False)
-class Dubbed:
+class WithChannels:
     """The joints of `base`, with the shape keys and material values of `other`."""
 
-    base: "Recipe"
-    other: "Recipe"
+    base: "BlendExpression"
+    other: "BlendExpression"
 
 
-Recipe: TypeAlias = Sample | Fixed | Mix | Add | Dubbed
+BlendExpression: TypeAlias = Sample | Fixed | Mix | Add | WithChannels
 
 MAX_FROZEN_SHARES = 16
 _UNTOUCHED = Value(0.0, 1.0, 0.0)
 
 
-def mixed(base: Recipe, other: Recipe, weight: float, mask: Floats | None = None) -> Recipe:
+def mixed(base: BlendExpression, other: BlendExpression, weight: float, mask: Floats | None = None) -> BlendExpression:
     if weight <= 0 or base is other:
         return base
     return other if weight >= 1 and mask is None else Mix(base, other, weight, mask)
 
 
-def freeze(recipe: Recipe, below: Recipe | None = None) -> Fixed:
+def freeze(recipe: BlendExpression, below: BlendExpression | None = None) -> Fixed:
     """The same result, laid over `below`, at a cost that no longer depends on how it came about."""
     heaviest = sorted(shares(recipe), key=lambda share: -share.anywhere)[:MAX_FROZEN_SHARES]
     values, beneath = channels(recipe), {} if below is None else channels(below)
@@ -93,12 +93,12 @@ def _departing(value: Value, below: Value) -> Value:
     return value._replace(animated=1.0 * ((value.offset != below.offset) | (value.saved != below.saved)))
 
 
-def pose(recipe: Recipe, known: dict[Recipe, Floats] | None = None) -> Floats:
+def pose(recipe: BlendExpression, known: dict[BlendExpression, Floats] | None = None) -> Floats:
     """As `poses` for one recipe, without the cost of grouping."""
     known = {} if known is None else known
     if isinstance(recipe, Fixed):
         return recipe.pose
-    if isinstance(recipe, Dubbed):
+    if isinstance(recipe, WithChannels):
         return pose(recipe.base, known)
     if recipe not in known:
         if isinstance(recipe, Sample):
@@ -116,7 +116,7 @@ def pose(recipe: Recipe, known: dict[Recipe, Floats] | None = None) -> Floats:
     return known[recipe]
 
 
-def poses(recipes: Sequence[Any], known: dict[tuple[Recipe, ...], Floats] | None = None) -> Floats:
+def poses(recipes: Sequence[Any], known: dict[tuple[BlendExpression, ...], Floats] | None = None) -> Floats:
     """A packed pose for each recipe. Steps of one kind are computed together."""
     known = {} if known is None else known
     key = tuple(recipes)
@@ -133,13 +133,13 @@ def poses(recipes: Sequence[Any], known: dict[tuple[Recipe, ...], Floats] | None
     return known[key]
 
 
-def _poses_of_one_kind(recipes: Sequence[Any], known: dict[tuple[Recipe, ...], Floats]) -> Floats:
+def _poses_of_one_kind(recipes: Sequence[Any], known: dict[tuple[BlendExpression, ...], Floats]) -> Floats:
     first = recipes[0]
     if isinstance(first, Sample):
         return sample([recipe.clip.sampler for recipe in recipes], [recipe.time for recipe in recipes])
     if isinstance(first, Fixed):
         return np.concatenate([recipe.pose for recipe in recipes])
-    if isinstance(first, Dubbed):
+    if isinstance(first, WithChannels):
         return poses([recipe.base for recipe in recipes], known)
     base, other = poses([r.base for r in recipes], known), poses([r.other for r in recipes], known)
     amounts = [recipe.weight for recipe in recipes]
@@ -156,12 +156,14 @@ def _poses_of_one_kind(recipes: Sequence[Any], known: dict[tuple[Recipe, ...], F
     return blend.mix(base, other, weights)
 
 
-def channels(recipe: Recipe, known: dict[Recipe, dict[ChannelKey, Value]] | None = None) -> dict[ChannelKey, Value]:
+def channels(
+    recipe: BlendExpression, known: dict[BlendExpression, dict[ChannelKey, Value]] | None = None
+) -> dict[ChannelKey, Value]:
     """Shape-key weights and material values. They belong to no joint, so a mask lets in those that are animated."""
     known = {} if known is None else known
     if isinstance(recipe, Fixed):
         return recipe.channels
-    if isinstance(recipe, Dubbed):
+    if isinstance(recipe, WithChannels):
         return channels(recipe.other, known)
     if isinstance(recipe, Sample):
         time = np.array([recipe.time], dtype=np.float32).astype(float)
@@ -185,11 +187,11 @@ def _blended(recipe: Mix | Add, base: Value, other: Value, reference: Value) -> 
     return Value(offset, saved, animated if isinstance(recipe, Mix) else np.maximum(base.animated, other.animated))
 
 
-def shares(recipe: Recipe, known: dict[Recipe, list[Share]] | None = None) -> list[Share]:
+def shares(recipe: BlendExpression, known: dict[BlendExpression, list[Share]] | None = None) -> list[Share]:
     known = {} if known is None else known
     if isinstance(recipe, Fixed):
         return recipe.shares
-    if isinstance(recipe, Dubbed):
+    if isinstance(recipe, WithChannels):
         return shares(recipe.base, known)
     if isinstance(recipe, Sample):
         return [Share(recipe.clip, recipe.time, 1.0, 1.0)]

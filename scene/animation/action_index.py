@@ -24,7 +24,7 @@ VISIBILITY = frozenset({"hide_render", "hide_viewport"})
 
 
 @dataclass(eq=False)
-class Layer:
+class SlotCurves:
     """The curves that one datablock would play: an action slot, or a whole action before Blender 4.4."""
 
     action: Action
@@ -47,7 +47,7 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class Facts:
+class ActionSummary:
     """What an action brings to each take that it is in."""
 
     start: float
@@ -56,11 +56,11 @@ class Facts:
     extras: dict[str, Any]
 
 
-class Actions:
+class ActionIndex:
     def __init__(self) -> None:
         self.layers = {action: list(_layers(action)) for action in sorted(bpy.data.actions, key=sort_key)}
         self._by_slot = {(action, layer.action_slot): layer for action, found in self.layers.items() for layer in found}
-        self._facts: dict[Action, Facts] = {}
+        self._facts: dict[Action, ActionSummary] = {}
         self._posable: dict[ID, frozenset[str]] = {}
         self._fits: dict[tuple[frozenset[str], ID], float] = {}
         self.assigned: dict[ID, Action] = {}
@@ -78,16 +78,16 @@ class Actions:
             if isinstance(datablock, Object) and animation.drivers.find("hide_render"):
                 self._driven_visible.add(datablock)
 
-    def _layer_for(self, datablock: ID, action: Any, action_slot: str | None) -> Layer | None:
+    def _layer_for(self, datablock: ID, action: Any, action_slot: str | None) -> SlotCurves | None:
         layers = self.layers.get(action, [])
         if action_slot is None and len(layers) == 1 and layers[0].suits(datablock):
             return layers[0]  # Blender leaves the slot open when its name is not the datablock's.
         return self._by_slot.get((action, action_slot))
 
-    def facts(self, action: Action) -> Facts:
+    def facts(self, action: Action) -> ActionSummary:
         if action not in self._facts:
             markers = frozenset((float(marker.frame), name_of(marker)) for marker in action.pose_markers)
-            self._facts[action] = Facts(*frame_range(action), markers, extras_of(action))
+            self._facts[action] = ActionSummary(*frame_range(action), markers, extras_of(action))
         return self._facts[action]
 
     def posable_names(self, datablock: Any) -> frozenset[str]:
@@ -98,7 +98,7 @@ class Actions:
             self._posable[datablock] = frozenset(map(name_of, named))
         return self._posable[datablock]
 
-    def fit(self, layer: Layer, datablock: ID) -> float:
+    def fit(self, layer: SlotCurves, datablock: ID) -> float:
         """The share of the layer's bones, else its shape keys, else its properties, that the datablock has."""
         if not layer.suits(datablock):
             return 0
@@ -139,13 +139,13 @@ def frame_range(action: Action) -> tuple[float, float]:
     return first, max(first, last)
 
 
-def _layers(action: Action) -> Iterator[Layer]:
+def _layers(action: Action) -> Iterator[SlotCurves]:
     slots = versions.slots_of(action)
     by_slot = _curves_by_slot(action) if len(slots) > 1 else {slot[0]: versions.fcurves(action) for slot in slots}
     for action_slot, name, id_type in slots:
         curves = by_slot.get(action_slot, [])
         if any(map(takes_effect, curves)):
-            yield Layer(action, action_slot, name, id_type, _paths(curves))
+            yield SlotCurves(action, action_slot, name, id_type, _paths(curves))
 
 
 def _curves_by_slot(action: Any) -> dict[str | None, list[FCurve]]:

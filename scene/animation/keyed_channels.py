@@ -115,7 +115,7 @@ def _all_tracks(animation: Any) -> tuple[int, ...]:
     return tuple(range(len(animation.nla_tracks)))
 
 
-class Keyed:
+class KeyedChannels:
     """What the takes of one asset key."""
 
     _KEPT_KEYS = 1_500_000  # Some 40 MB. Past it, actions are read again when needed.

@@ -10,13 +10,13 @@ from ...core.problem import KitbakeError
 from ..assets import Take
 from ..blender import versions
 from .fcurves import SNAP
-from .keyed_channels import Keyed, strips_of
+from .keyed_channels import KeyedChannels, strips_of
 
 MAX_FRAMES = 100_000
 _HAIR = 1 / 256  # Far enough before a key for Blender to tell the two apart.
 
 
-def sample_frames(take: Take, keyed: Keyed, with_jumps: bool) -> tuple[Floats, Bools]:
+def sample_frames(take: Take, keyed: KeyedChannels, with_jumps: bool) -> tuple[Floats, Bools]:
     """Every whole frame, both ends, and each side of a jump; and which samples are the ones just before a jump."""
     if take.end - take.start > MAX_FRAMES:
         cause = f"It runs for {take.end - take.start:,.0f} frames, and the limit is {MAX_FRAMES:,}."
@@ -38,7 +38,7 @@ def sample_frames(take: Take, keyed: Keyed, with_jumps: bool) -> tuple[Floats, B
     return frames, is_before
 
 
-def _jumps(take: Take, keyed: Keyed) -> Floats:
+def _jumps(take: Take, keyed: KeyedChannels) -> Floats:
     found = [np.empty(0)]
     for binding in take.bindings:
         if binding.action:
@@ -47,7 +47,7 @@ def _jumps(take: Take, keyed: Keyed) -> Floats:
     return np.concatenate(found)
 
 
-def _strip_jumps(strip: Any, keyed: Keyed) -> Floats:
+def _strip_jumps(strip: Any, keyed: KeyedChannels) -> Floats:
     first, last = strip.action_frame_start, strip.action_frame_end
     inside = keyed.curves(strip.action, versions.assigned_slot(strip)).jumps(first, last) - first
     inside = np.append(last - first - inside if strip.use_reverse else inside, 0)

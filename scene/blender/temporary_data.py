@@ -5,12 +5,12 @@ from typing import Any, cast
 import bpy
 from bpy.types import Depsgraph, Material, Mesh, Object, Scene
 
-from .undo_log import Journal
+from .undo_log import UndoLog
 
 TEMPORARY = ".kitbake"
 
 
-def temporary_scene(journal: Journal, like: Scene | None = None) -> Scene:
+def temporary_scene(journal: UndoLog, like: Scene | None = None) -> Scene:
     scene = journal.temporary(bpy.data.scenes.new(TEMPORARY))
     if like is not None:
         scene.render.fps, scene.render.fps_base = like.render.fps, like.render.fps_base
@@ -20,7 +20,7 @@ def temporary_scene(journal: Journal, like: Scene | None = None) -> Scene:
     return scene
 
 
-def temporary_object(journal: Journal, data: Any = None) -> Object:
+def temporary_object(journal: UndoLog, data: Any = None) -> Object:
     return journal.temporary(bpy.data.objects.new(TEMPORARY, data))
 
 
@@ -31,7 +31,7 @@ def evaluate(scene: Scene, frame: float) -> Depsgraph:
     return cast(Depsgraph, scene.view_layers[0].depsgraph)
 
 
-def node_object(journal: Journal, mesh: Mesh) -> tuple[Object, Any, Any]:
+def node_object(journal: UndoLog, mesh: Mesh) -> tuple[Object, Any, Any]:
     """An object with an empty geometry-nodes tree: the object, the tree, and the tree's output socket."""
     tree: Any = journal.temporary(bpy.data.node_groups.new(TEMPORARY, cast(Any, "GeometryNodeTree")))
     for side in ("INPUT", "OUTPUT"):
@@ -41,7 +41,7 @@ def node_object(journal: Journal, mesh: Mesh) -> tuple[Object, Any, Any]:
     return ob, tree, tree.nodes.new("NodeGroupOutput").inputs[0]
 
 
-def realized_copy(journal: Journal, source: Object) -> Object:
+def realized_copy(journal: UndoLog, source: Object) -> Object:
     """Shows `source` in its own space with its instances made real, and keeps it evaluated while it is hidden."""
     ob, tree, output = node_object(journal, journal.temporary(bpy.data.meshes.new(TEMPORARY)))
     info, realize = tree.nodes.new("GeometryNodeObjectInfo"), tree.nodes.new("GeometryNodeRealizeInstances")
@@ -69,7 +69,7 @@ def _with_material(tree: Any, geometry: Any, number: int, material: Material | N
     return setter.outputs[0]
 
 
-def transform_watcher(journal: Journal, objects: list[Object]) -> Object:
+def transform_watcher(journal: UndoLog, objects: list[Object]) -> Object:
     """An empty that makes Blender evaluate where `objects` are, but not their geometry."""
     watcher = temporary_object(journal)
     for ob in objects:

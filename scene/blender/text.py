@@ -1,7 +1,5 @@
 """Text from Blender, which old files may hold in any encoding."""
 
-from collections.abc import Container
-from itertools import chain, count
 from typing import Any
 
 
@@ -19,11 +17,6 @@ def text_of(owner: Any, attribute: str) -> str:
 
 def name_of(owner: Any) -> str:
     return text_of(owner, "name")
-
-
-def unique_name(name: str, taken: Container[str]) -> str:
-    numbered = (f"{name}_{number}" for number in count(2))
-    return next(candidate for candidate in chain([name], numbered) if candidate not in taken)
 
 
 def sort_key(datablock: Any) -> tuple[str, str, str]:

@@ -36,13 +36,13 @@ def _put_shape_keys(keys: Any, saved: dict[str, list[float]]) -> None:
                 put(block, name, limit)
 
 
-class Journal:
+class UndoLog:
     """Undoes in reverse order, and goes on if one step fails."""
 
     def __init__(self) -> None:
         self._undo = ExitStack()
 
-    def __enter__(self) -> "Journal":
+    def __enter__(self) -> "UndoLog":
         return self
 
     def __exit__(self, *_: object) -> None:

@@ -10,7 +10,7 @@ import numpy as np
 from bpy.types import ID, Action, Object
 
 from ...core.problem import Problem, some
-from ..animation.keyed_channels import Channel, Keyed, actions_of, bone_of, live_paths, resolve, rest_value
+from ..animation.keyed_channels import Channel, KeyedChannels, actions_of, bone_of, live_paths, resolve, rest_value
 from ..assets import Asset
 from ..blender.dependencies import animation_of
 from ..blender.text import name_of, text_of
@@ -94,12 +94,12 @@ def _has_idle_armature(ob: Object) -> bool:
     return bool(ob.vertex_groups) and ob.parent_type not in ("ARMATURE", "BONE") and not is_keyed
 
 
-def key_problems(asset: Asset, keyed: Keyed) -> list[Problem]:
+def key_problems(asset: Asset, keyed: KeyedChannels) -> list[Problem]:
     """Call it before staging."""
     return [*_idle_key_problems(asset, keyed), *_unkeyed_problems(asset, keyed)]
 
 
-def _idle_key_problems(asset: Asset, keyed: Keyed) -> list[Problem]:
+def _idle_key_problems(asset: Asset, keyed: KeyedChannels) -> list[Problem]:
     gone: dict[str, list[str]] = {}
     unused: dict[str, list[str]] = {}
     idle_in = cache(_idle_keys)  # Most takes of an asset key the same channels.
@@ -145,7 +145,7 @@ def _idle_keys(ob: Object, channels: frozenset[Channel]) -> tuple[list[str], dic
     return list(gone), rotations
 
 
-def _unkeyed_problems(asset: Asset, keyed: Keyed) -> list[Problem]:
+def _unkeyed_problems(asset: Asset, keyed: KeyedChannels) -> list[Problem]:
     """Properties with no rest value, which one clip changes and another leaves as saved."""
     takes = [take for take in asset.takes if take.enabled]
     properties: list[str] = []
@@ -165,7 +165,7 @@ def _unkeyed_problems(asset: Asset, keyed: Keyed) -> list[Problem]:
     return [Problem("unkeyed-property", asset.name, cause, remedy, object=name_of(asset.top))]
 
 
-def _is_changed(asset: Asset, keyed: Keyed, datablock: ID, path: str) -> bool:
+def _is_changed(asset: Asset, keyed: KeyedChannels, datablock: ID, path: str) -> bool:
     found = resolve(datablock, path)
     if found is None:
         return False
@@ -176,7 +176,7 @@ def _is_changed(asset: Asset, keyed: Keyed, datablock: ID, path: str) -> bool:
     return any(_departs(keyed, actions_of(binding), path, saved.tolist()) for binding in bindings)
 
 
-def _departs(keyed: Keyed, actions: list[tuple[Action, str | None]], path: str, usual: Sequence[float]) -> bool:
+def _departs(keyed: KeyedChannels, actions: list[tuple[Action, str | None]], path: str, usual: Sequence[float]) -> bool:
     """Whether any key of a property has another value than `usual`."""
     for curves in (keyed.curves(*pair) for pair in actions):
         for number, (keyed_path, index) in enumerate(curves.channels):

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from bpy.types import ID, Action, Object
 
 from ...core.problem import Problem, some
-from ..animation.action_index import Actions, Layer
+from ..animation.action_index import ActionIndex, SlotCurves
 from ..assets import Binding
 from ..blender.dependencies import animation_of
 from ..blender.text import name_of
@@ -28,7 +28,7 @@ _NUMBER_OF_AN_OBJECT = re.compile(r"\.\d{3,}(Action|\|)")
 
 @dataclass(frozen=True, eq=False)
 class Claim:
-    layer: Layer
+    layer: SlotCurves
     datablock: ID
     clip: str
     rule: str
@@ -39,8 +39,8 @@ class Claim:
         return Binding(self.datablock, self.layer.action, self.layer.action_slot)
 
 
-class Claims:
-    def __init__(self, groups: list[Group], links: Links, actions: Actions) -> None:
+class ActionOwners:
+    def __init__(self, groups: list[Group], links: Links, actions: ActionIndex) -> None:
         self._actions = actions
         self.parts = {group: Parts(group, links, actions) for group in groups}
         self.of: dict[Group, list[Claim]] = {group: [] for group in groups}
@@ -85,7 +85,7 @@ class Claims:
                     self.guesses[claims[-1]] = _guess(group, action, [name_of(parts.unit(d)) for d in best])
         return claims
 
-    def _place(self, action: Action, layers: list[Layer]) -> None:
+    def _place(self, action: Action, layers: list[SlotCurves]) -> None:
         name = name_of(action)
         actor = self._named_actor(name, layers)
         named = self._by_its_name(actor, action, name[len(actor.name) + 1 :]) if actor else []
@@ -104,7 +104,7 @@ class Claims:
             if not datablocks:
                 self._by_fit(layer, name, taken)
 
-    def _named_actor(self, name: str, layers: list[Layer]) -> Group | None:
+    def _named_actor(self, name: str, layers: list[SlotCurves]) -> Group | None:
         actor = next(
             (self._by_name[name[:at]] for at in reversed(separators(name)) if name[:at] in self._by_name), None
         )
@@ -117,7 +117,7 @@ class Claims:
                     return None
         return actor
 
-    def _spoken_for(self, layer: Layer) -> list[ID]:
+    def _spoken_for(self, layer: SlotCurves) -> list[ID]:
         if users := [user for user in layer.users if user in self._groups_with]:
             return users
         key = layer.name, layer.id_type, layer.paths
@@ -131,7 +131,7 @@ class Claims:
         # A slot keeps the name of a rig long gone, and the next rig is called Armature too.
         return [] if self._actions.fit(layer, called[0]) <= 0.5 and self._best_fitting(layer) else called
 
-    def _best_fitting(self, layer: Layer) -> list[ID]:
+    def _best_fitting(self, layer: SlotCurves) -> list[ID]:
         keyed, has_bones = key = layer.bones or layer.shape_keys, bool(layer.bones)
         if key not in self._fitting:
             counts = Counter(d for part in sorted(keyed) for d in self._posable.get((has_bones, part), ()))
@@ -142,7 +142,7 @@ class Claims:
             self._fitting[key] = sorted(dressed or best, key=lambda datablock: not animation_of(datablock))
         return self._fitting[key]
 
-    def _by_fit(self, layer: Layer, name: str, taken: set[ID]) -> None:
+    def _by_fit(self, layer: SlotCurves, name: str, taken: set[ID]) -> None:
         served: set[Group] = set()
         for datablock in self._best_fitting(layer):
             for group in self._groups_with[datablock] if datablock not in taken and layer.suits(datablock) else ():
@@ -157,7 +157,7 @@ class Claims:
             return [Claim(layers[0], found[0], rest[: found[1]], NAMED, is_helper=True)]
         return self.within(group, action, rest, NAMED)
 
-    def _helper(self, group: Group, layer: Layer, rest: str) -> tuple[ID, int] | None:
+    def _helper(self, group: Group, layer: SlotCurves, rest: str) -> tuple[ID, int] | None:
         """The datablock that `clip.helper` picks out, and where the clip's name ends."""
         parts, dots = self.parts[group], _dots(rest)
         is_actors_own = group.top in layer.users or group.armature in layer.users
@@ -177,7 +177,7 @@ class Claims:
             return users[0], max(dots, key=lambda at: (f"{group.name}.{rest[:at]}" in self._action_names, at))
         return None
 
-    def _outsider(self, word: str, group: Group, layer: Layer) -> Object | None:
+    def _outsider(self, word: str, group: Group, layer: SlotCurves) -> Object | None:
         """An object of that very name which is no part of the actor: a ball that its hand reaches for."""
         ob = self._objects.get(f"{word}@{group.name}".casefold()) or self._objects.get(word.casefold())
         parts = self.parts[group]

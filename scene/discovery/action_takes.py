@@ -4,7 +4,7 @@ from dataclasses import dataclass, field, replace
 
 from bpy.types import ID, Action
 
-from ..animation.action_index import Actions
+from ..animation.action_index import ActionIndex
 from ..assets import Binding, Take
 from ..blender.text import name_of
 from .action_owners import ASSIGNED, IN_NLA, NAMED, Claim, clip_name
@@ -23,7 +23,7 @@ class _Draft:
 
 
 def action_takes(
-    claims: list[Claim], parts: Parts, actions: Actions, tracks: dict[str, list[Track]]
+    claims: list[Claim], parts: Parts, actions: ActionIndex, tracks: dict[str, list[Track]]
 ) -> tuple[list[Take], Take | None]:
     """Their names may clash. Also gives the take that is assigned now, which is the one on the timeline."""
     drafts, draft_of = _drafts(claims, parts)
@@ -87,7 +87,7 @@ def _join(lead: _Draft, other: _Draft, datablock: ID) -> bool:
     return True
 
 
-def _take(draft: _Draft, actions: Actions) -> Take:
+def _take(draft: _Draft, actions: ActionIndex) -> Take:
     rule = draft.lead.rule
     is_shared = len({binding.action for binding in draft.bindings.values()}) > 1
     suffix = {ASSIGNED: ", with the actions assigned beside it", IN_NLA: ", with the tracks of the same name"}
@@ -96,7 +96,7 @@ def _take(draft: _Draft, actions: Actions) -> Take:
     return replace(take, found_as=draft.found_as)
 
 
-def take_of(name: str, source: Action, bindings: tuple[Binding, ...], rule: str, actions: Actions) -> Take:
+def take_of(name: str, source: Action, bindings: tuple[Binding, ...], rule: str, actions: ActionIndex) -> Take:
     start, end, events = span_of(bindings, actions)
     return Take(
         name,
@@ -112,7 +112,7 @@ def take_of(name: str, source: Action, bindings: tuple[Binding, ...], rule: str,
     )
 
 
-def span_of(bindings: tuple[Binding, ...], actions: Actions) -> tuple[float, float, tuple[tuple[str, float], ...]]:
+def span_of(bindings: tuple[Binding, ...], actions: ActionIndex) -> tuple[float, float, tuple[tuple[str, float], ...]]:
     """The union of their actions' ranges, and the markers in it."""
     facts = [actions.facts(action) for action in {binding.action for binding in bindings} if action]
     events = tuple((name, frame) for frame, name in sorted({marker for found in facts for marker in found.markers}))

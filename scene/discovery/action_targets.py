@@ -6,7 +6,7 @@ from functools import cached_property
 
 from bpy.types import ID, Key, Object
 
-from ..animation.action_index import Actions, Layer, embedded_tree
+from ..animation.action_index import ActionIndex, SlotCurves, embedded_tree
 from ..blender.dependencies import animation_of
 from ..blender.text import name_of
 from .excluded_objects import slot_name
@@ -19,7 +19,7 @@ _Index = list[tuple[str, int, ID]]  # Sorted by name, in small letters.
 class Parts:
     """`holder` gives each datablock's object. The armature comes first, and helpers last."""
 
-    def __init__(self, group: Group, links: Links, actions: Actions) -> None:
+    def __init__(self, group: Group, links: Links, actions: ActionIndex) -> None:
         self.group, self._actions = group, actions
         self.holder: dict[ID, Object] = {}
         self._material_of: dict[ID, ID] = {}
@@ -39,7 +39,7 @@ class Parts:
         is_data = datablock == holder.data or isinstance(datablock, Key)
         return holder if is_data else self._material_of.get(datablock, datablock)
 
-    def best_for(self, layer: Layer) -> list[ID]:
+    def best_for(self, layer: SlotCurves) -> list[ID]:
         """Where a layer may go that nothing but its channels speaks for, the likeliest first."""
         key = layer.paths, layer.id_type
         if key not in self._best:
@@ -54,7 +54,7 @@ class Parts:
     def _rigs(self) -> list[ID]:
         return [d for d in self.holder if isinstance(d, Object) and d.type == "ARMATURE"]
 
-    def _likeliest(self, best: list[ID], layer: Layer) -> list[ID]:
+    def _likeliest(self, best: list[ID], layer: SlotCurves) -> list[ID]:
         """What was keyed once keeps its animation data, which tells it from its like."""
         own: list[ID] = [ob for ob in (self.group.top, self.group.armature) if ob and ob in best and not layer.bones]
         if own and self.group.armature:
@@ -64,10 +64,10 @@ class Parts:
         best = [datablock for datablock in best if animation_of(datablock)] or best
         return [datablock for datablock in own if datablock in best][:1] or (best[:1] if layer.bones else best)
 
-    def can_help(self, datablock: ID, layer: Layer) -> bool:
+    def can_help(self, datablock: ID, layer: SlotCurves) -> bool:
         return datablock not in (self.group.armature, self.group.top) and self._actions.fit(layer, datablock) > 0.5
 
-    def helper_called(self, word: str, layer: Layer, *, whole: bool) -> ID | None:
+    def helper_called(self, word: str, layer: SlotCurves, *, whole: bool) -> ID | None:
         word = word.casefold()
         wanted = (word, f"{word}@{self.group.name.casefold()}")
         for index in self._indexes:

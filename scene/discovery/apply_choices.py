@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, replace
 
+from ...core.names import unique_name
 from ...core.problem import Problem
-from ..animation.action_index import Actions
+from ..animation.action_index import ActionIndex
 from ..assets import Binding, Take
-from ..blender.text import name_of, unique_name
+from ..blender.text import name_of
 from ..choices import ClipChoice
-from .action_owners import NAMED, Claims, clip_name
+from .action_owners import NAMED, ActionOwners, clip_name
 from .action_takes import action_takes, span_of, take_of
 from .group_objects import CHOSEN, Group
 from .marker_takes import Cut, covers, cuts_for, moves_by_itself, scene_take, with_range
@@ -21,7 +22,7 @@ class Clip:
 
 
 class ClipFinder:
-    def __init__(self, group: Group, claims: Claims, actions: Actions) -> None:
+    def __init__(self, group: Group, claims: ActionOwners, actions: ActionIndex) -> None:
         self._group, self._claims, self._actions = group, claims, actions
         self._parts = claims.parts[group]
         self._tracks = tracks_by_name(self._parts.holder)

@@ -5,13 +5,14 @@ from dataclasses import replace
 
 from bpy.types import Action, Object
 
+from ...core.names import unique_name
 from ...core.problem import Problem
-from ..animation.action_index import Actions
+from ..animation.action_index import ActionIndex
 from ..assets import Asset, Item, Library, Slot
 from ..blender.custom_properties import extras_of
-from ..blender.text import name_of, unique_name
+from ..blender.text import name_of
 from ..choices import Choices, SlotChoice
-from .action_owners import BONES_FIT, NAMED, SHAPE_KEYS_FIT, Claims, separators
+from .action_owners import BONES_FIT, NAMED, SHAPE_KEYS_FIT, ActionOwners, separators
 from .apply_choices import Clip, ClipFinder
 from .excluded_objects import slot_name, slot_name_in
 from .group_objects import CHOSEN, Group, Grouping, ItemGroup
@@ -21,11 +22,11 @@ from .unused import leftover_actions, leftover_objects
 
 
 def find_library(choices: Choices) -> Library:
-    links, actions = Links(), Actions()
+    links, actions = Links(), ActionIndex()
     grouping = Grouping(
         links, choices, actions.with_visibility_keys(links.objects), _actor_names(links, actions, choices)
     )
-    claims = Claims(grouping.groups, links, actions)
+    claims = ActionOwners(grouping.groups, links, actions)
     _give_way_to_choices(claims)
     markers = {scene: marker_cuts(scene) for scene in dict.fromkeys(group.scene for group in grouping.groups)}
     assets = []
@@ -61,7 +62,7 @@ def _idle_choices(choices: Choices, assets: list[Asset]) -> Iterator[Problem]:
             yield Problem("idle-choices", name, cause, remedy, object=name)
 
 
-def _actor_names(links: Links, actions: Actions, choices: Choices) -> set[str]:
+def _actor_names(links: Links, actions: ActionIndex, choices: Choices) -> set[str]:
     """Those that `actor.clip`, `item@actor` and the panel speak of. Such an object is more than a helper."""
     names = {name_of(choice.top) for choice in choices.assets if choice.clips or choice.items or choice.slots}
     for name in map(name_of, actions.layers):
@@ -69,7 +70,7 @@ def _actor_names(links: Links, actions: Actions, choices: Choices) -> set[str]:
     return names | {name_of(ob).rpartition("@")[2] for ob in links.objects if "@" in name_of(ob)[1:]}
 
 
-def _give_way_to_choices(claims: Claims) -> None:
+def _give_way_to_choices(claims: ActionOwners) -> None:
     """A pair bound in the panel is no clip of its own, and an action given to one asset is no longer guessed at."""
     given: set[Action | None] = set()
     for group, found in claims.of.items():

@@ -8,8 +8,9 @@ from itertools import chain, takewhile
 
 from bpy.types import Object, Scene
 
+from ...core.names import unique_name
 from ...core.problem import Problem
-from ..blender.text import name_of, unique_name
+from ..blender.text import name_of
 from ..choices import AssetChoice, Choices, ItemChoice, SlotChoice
 from .excluded_objects import NO_GEOMETRY, NOT_RENDERED, slot_name, unfit_objects
 from .object_graph import Links, ancestors_of, armatures_of, bone_carriers_of, carriers_of

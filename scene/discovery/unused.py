@@ -6,7 +6,7 @@ import bpy
 from bpy.types import Action, Object
 
 from ...core.problem import Problem, some
-from ..animation.action_index import Actions, Layer
+from ..animation.action_index import ActionIndex, SlotCurves
 from ..assets import Asset
 from ..blender import versions
 from ..blender.text import name_of
@@ -17,7 +17,7 @@ _MOST_NAMES = 20
 
 
 def leftover_actions(
-    assets: Iterable[Asset], actions: Actions, claimed: set[Action], skipped: dict[Object, str]
+    assets: Iterable[Asset], actions: ActionIndex, claimed: set[Action], skipped: dict[Object, str]
 ) -> tuple[list[Action], list[Problem]]:
     """One problem for each cause, however many actions it has."""
     bound = {binding.action for asset in assets for take in asset.takes for binding in take.bindings}
@@ -40,7 +40,7 @@ def leftover_actions(
     return [action for action in left if actions.layers[action]], problems
 
 
-def _cause(action: Action, layers: list[Layer], skipped: dict[Object, str]) -> tuple[str, str]:
+def _cause(action: Action, layers: list[SlotCurves], skipped: dict[Object, str]) -> tuple[str, str]:
     """With its remedy."""
     if action.is_missing:
         return "The file that it is linked from is missing or no longer has it.", "Relocate the library."

@@ -12,10 +12,10 @@ from ..blender.dependencies import animation_of
 from ..blender.text import name_of
 from ..storage.records import BindingRecord, ClipRecord, owner_of, point_at
 from ..storage.repair import bound_datablock, nla_tracks
-from .session import Scan, check_name, source_of, track_source
+from .session import EditSession, check_name, source_of, track_source
 
 
-def change(scan: Scan, asset: Asset, take: Take, **values: Any) -> str:
+def change(scan: EditSession, asset: Asset, take: Take, **values: Any) -> str:
     """`values` are fields of a ClipRecord, or `start` and `end`. Returns the clip's name."""
     if "name" in values:
         values["name"] = check_name(values["name"], (other.name for other in asset.takes if other is not take), "clip")
@@ -28,7 +28,7 @@ def change(scan: Scan, asset: Asset, take: Take, **values: Any) -> str:
     return _name_now(scan, asset, record) if {"name", "frames"} & set(values) else take.name
 
 
-def reset(scan: Scan, asset: Asset, take: Take) -> None:
+def reset(scan: EditSession, asset: Asset, take: Take) -> None:
     """A clip that was added in the panel is removed."""
     clips, record = scan.record_of(asset).clips, _record(scan, asset, take)
     clips.remove(record)
@@ -36,15 +36,15 @@ def reset(scan: Scan, asset: Asset, take: Take) -> None:
         clips.append(record.unchanged())  # Items may be bound to it.
 
 
-def add_action(scan: Scan, asset: Asset, action: Action, name: str) -> str:
+def add_action(scan: EditSession, asset: Asset, action: Action, name: str) -> str:
     return _add(scan, asset, ClipRecord(0, point_at(action)), name, name_of(action))
 
 
-def add_track(scan: Scan, asset: Asset, track: str, name: str) -> str:
+def add_track(scan: EditSession, asset: Asset, track: str, name: str) -> str:
     return _add(scan, asset, track_source(track, (t for t in nla_tracks() if name_of(t) == track)), name, track)
 
 
-def add_range(scan: Scan, asset: Asset, whole: Take | None, name: str, start: float, end: float) -> str:
+def add_range(scan: EditSession, asset: Asset, whole: Take | None, name: str, start: float, end: float) -> str:
     """With no take, of what is on the scene's timeline now."""
     assigned = (animation.action for animation in map(animation_of, asset.objects) if animation and animation.action)
     if whole is None:
@@ -58,7 +58,7 @@ def add_range(scan: Scan, asset: Asset, whole: Take | None, name: str, start: fl
     return _add(scan, asset, record, name, name or asset.name)
 
 
-def bind(scan: Scan, asset: Asset, take: Take, datablock: ID, action: Action, action_slot: str) -> None:
+def bind(scan: EditSession, asset: Asset, take: Take, datablock: ID, action: Action, action_slot: str) -> None:
     """It takes the place of what the clip played on that datablock."""
     handles = [slot.handle for slot in versions.action_slots(action) if slot.name_display == action_slot]
     if action_slot and not handles:
@@ -70,7 +70,7 @@ def bind(scan: Scan, asset: Asset, take: Take, datablock: ID, action: Action, ac
     _record(scan, asset, take).bindings.append(binding)
 
 
-def unbind(scan: Scan, asset: Asset, take: Take, datablock: ID) -> None:
+def unbind(scan: EditSession, asset: Asset, take: Take, datablock: ID) -> None:
     if record := scan.clip_records(asset).get(take.name):
         record.bindings = [binding for binding in record.bindings if bound_datablock(binding) != datablock]
 
@@ -79,7 +79,7 @@ def _action_or_scene(action: Action | None) -> ClipRecord:
     return ClipRecord(0, point_at(action)) if action else ClipRecord(0, found_as="scene")
 
 
-def _record(scan: Scan, asset: Asset, take: Take) -> ClipRecord:
+def _record(scan: EditSession, asset: Asset, take: Take) -> ClipRecord:
     return scan.clip_records_for(asset, [take])[0]
 
 
@@ -89,7 +89,7 @@ def _range(subject: str, start: float, end: float) -> list[float]:
     return [start, end]
 
 
-def _add(scan: Scan, asset: Asset, record: ClipRecord, name: str, subject: str) -> str:
+def _add(scan: EditSession, asset: Asset, record: ClipRecord, name: str, subject: str) -> str:
     chosen = scan.clip_records(asset)
     twins = [take for take in asset.takes if source_of(take).has_source_of(record)]
     uncut = [take for take in twins if take.name not in chosen or not chosen[take.name].is_cut]
@@ -107,7 +107,7 @@ def _add(scan: Scan, asset: Asset, record: ClipRecord, name: str, subject: str) 
     raise KitbakeError("cannot-choose", subject, cause, remedy)
 
 
-def _name_now(scan: Scan, asset: Asset, record: ClipRecord) -> str:
+def _name_now(scan: EditSession, asset: Asset, record: ClipRecord) -> str:
     """Empty if the rules make no clip of the record."""
     scan.find()
     clips = (scan.clip_records(now) for now in scan.library.assets if now.top == asset.top)

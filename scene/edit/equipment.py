@@ -11,13 +11,13 @@ from ..blender.text import name_of
 from ..storage.records import ItemRecord, SlotRecord, point_at
 from ..storage.repair import place_of
 from . import attach
-from .session import Scan, check_name
+from .session import EditSession, check_name
 
 _GEOMETRY = {"MESH", "CURVE", "SURFACE", "FONT", "META"}
 _SLOT = "slot."
 
 
-def make_items(scan: Scan, asset: Asset, objects: Sequence[Object]) -> None:
+def make_items(scan: EditSession, asset: Asset, objects: Sequence[Object]) -> None:
     """A child of another of `objects` comes with its parent."""
     below = {child for ob in objects if ob != asset.top for child in ob.children_recursive}
     tops = [ob for ob in objects if ob not in below and (ob != asset.top or len(objects) == 1)]
@@ -30,18 +30,18 @@ def make_items(scan: Scan, asset: Asset, objects: Sequence[Object]) -> None:
         _item_record(scan, asset, top)
 
 
-def reset_item(scan: Scan, asset: Asset, item: Item) -> None:
+def reset_item(scan: EditSession, asset: Asset, item: Item) -> None:
     record = scan.record_of(asset)
     record.items = [each for each in record.items if each.object.target != item.top]
 
 
-def change_item(scan: Scan, asset: Asset, item: Item, **values: Any) -> None:
+def change_item(scan: EditSession, asset: Asset, item: Item, **values: Any) -> None:
     if "name" in values:
         values["name"] = check_name(values["name"], (other.name for other in asset.items if other is not item), "item")
     vars(_item_record(scan, asset, item.top)).update(values)
 
 
-def bind_item(scan: Scan, asset: Asset, item: Item, take: Take | None, is_bound: bool) -> None:
+def bind_item(scan: EditSession, asset: Asset, item: Item, take: Take | None, is_bound: bool) -> None:
     """With no take, to all clips or to none. An item of all clips is also one of those that come later."""
     everything = {each.name for each in asset.takes}
     bound, changed = everything if item.bound is None else set(item.bound), {take.name} if take else everything
@@ -51,24 +51,24 @@ def bind_item(scan: Scan, asset: Asset, item: Item, take: Take | None, is_bound:
     _item_record(scan, asset, item.top).bound = ids
 
 
-def choose_slot(scan: Scan, asset: Asset, item: Item, slot: Slot | None) -> None:
+def choose_slot(scan: EditSession, asset: Asset, item: Item, slot: Slot | None) -> None:
     if slot and attach.follows_nothing(item):
         attach.hang_on_slot(item, slot)
     _item_record(scan, asset, item.top).slot = place_of(slot.object, slot.bone) if slot else None
 
 
-def snap(scan: Scan, asset: Asset, item: Item, slot: Slot) -> None:
+def snap(scan: EditSession, asset: Asset, item: Item, slot: Slot) -> None:
     attach.snap_to_slot(item, slot)
     choose_slot(scan, asset, item, slot)
 
 
-def add_slot(scan: Scan, asset: Asset, armature: Object, bone: str, name: str) -> None:
+def add_slot(scan: EditSession, asset: Asset, armature: Object, bone: str, name: str) -> None:
     taken = [slot.name for slot in asset.slots]
     name = check_name(name, taken, "slot") or _free(bone, taken)
     _mark(scan, asset, attach.add_slot_empty(armature, bone, _SLOT + name), name)
 
 
-def mark_slot(scan: Scan, asset: Asset, empty: Object, name: str) -> None:
+def mark_slot(scan: EditSession, asset: Asset, empty: Object, name: str) -> None:
     if empty.type != "EMPTY" or empty.instance_collection or empty == asset.top:
         cause = "Only a plain empty, other than the asset's top object, can be a slot."
         raise KitbakeError("cannot-choose", name_of(empty), cause, "Select an empty, or add a slot at a bone.")
@@ -76,12 +76,12 @@ def mark_slot(scan: Scan, asset: Asset, empty: Object, name: str) -> None:
     _mark(scan, asset, empty, check_name(name, taken, "slot") or _free(name_of(empty).removeprefix(_SLOT), taken))
 
 
-def rename_slot(scan: Scan, asset: Asset, slot: Slot, name: str) -> None:
+def rename_slot(scan: EditSession, asset: Asset, slot: Slot, name: str) -> None:
     chosen = check_name(name, (other.name for other in asset.slots if other is not slot), "slot")
     _mark(scan, asset, slot.object, chosen, slot.bone)
 
 
-def remove_slot(scan: Scan, asset: Asset, slot: Slot) -> None:
+def remove_slot(scan: EditSession, asset: Asset, slot: Slot) -> None:
     """An empty that its name would still make a slot is deleted."""
     is_named = (slot.bone or name_of(slot.object)).startswith(_SLOT)
     if is_named and (slot.bone or slot.object.library or slot.object.override_library):
@@ -95,7 +95,7 @@ def remove_slot(scan: Scan, asset: Asset, slot: Slot) -> None:
         attach.delete_empty(slot.object)
 
 
-def _mark(scan: Scan, asset: Asset, ob: Object, name: str | None, bone: str = "") -> None:
+def _mark(scan: EditSession, asset: Asset, ob: Object, name: str | None, bone: str = "") -> None:
     place = place_of(ob, bone)
     for record in scan.records:
         record.slots = [slot for slot in record.slots if slot.place != place]
@@ -106,7 +106,7 @@ def _free(name: str, taken: list[str]) -> str:
     return next(free for free in (name, *(f"{name}_{n}" for n in range(2, len(taken) + 3))) if free not in taken)
 
 
-def _item_record(scan: Scan, asset: Asset, top: Object) -> ItemRecord:
+def _item_record(scan: EditSession, asset: Asset, top: Object) -> ItemRecord:
     items = scan.record_of(asset).items
     if all(item.object.target != top for item in items):
         items.append(ItemRecord(point_at(top)))

@@ -11,7 +11,7 @@ from bpy.types import Action, Object, Scene
 from ...core import quaternion
 from ...core.arrays import Floats
 from ...core.pose import Pose
-from ...formats.mocap.capture import Motion, in_blocks
+from ...formats.mocap.capture import CapturedMotion, in_blocks
 from ..animation.keyframes import LINEAR
 from ..blender.versions import new_fcurves
 
@@ -20,7 +20,7 @@ _SHORTEST_BONE = 1e-4  # Blender removes bones of no length.
 _LAST_FRAME = 1_000_000  # Blender's timeline ends a little after it.
 
 
-def import_motion(motion: Motion, context: Any, *, scale: float = 1.0) -> Object:
+def import_motion(motion: CapturedMotion, context: Any, *, scale: float = 1.0) -> Object:
     """The armature becomes the active object. The first action of a file sets the scene's frame rate and range."""
     scene, is_first = context.scene, not bpy.data.actions
     if context.mode != "OBJECT":
@@ -52,14 +52,14 @@ def import_motion(motion: Motion, context: Any, *, scale: float = 1.0) -> Object
     return rig
 
 
-def _placed(motion: Motion, pose: Pose, scale: float) -> Floats:
+def _placed(motion: CapturedMotion, pose: Pose, scale: float) -> Floats:
     """The bones' matrices in the armature's space."""
     matrices = _TO_BLENDER @ motion.skeleton.model_matrices(pose) @ motion.bone_axes()
     matrices[..., :3, 3] *= scale
     return matrices
 
 
-def _add_bones(rig: Object, motion: Motion, scale: float) -> list[str]:
+def _add_bones(rig: Object, motion: CapturedMotion, scale: float) -> list[str]:
     """Returns their names, which Blender may have shortened."""
     matrices = _placed(motion, motion.skeleton.rest, scale)
     lengths = np.abs(motion.capture.lengths) * scale
@@ -79,7 +79,7 @@ def _add_bones(rig: Object, motion: Motion, scale: float) -> list[str]:
         bpy.ops.object.mode_set(mode="OBJECT")
 
 
-def _pose_channels(rig: Object, bones: list[str], motion: Motion, scale: float) -> Pose:
+def _pose_channels(rig: Object, bones: list[str], motion: CapturedMotion, scale: float) -> Pose:
     """Measured from the rest pose that Blender made of the bones, so that its rounding cancels out."""
     parents = motion.skeleton.parents
 

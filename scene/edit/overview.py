@@ -15,7 +15,7 @@ from ..storage.records import full_name
 from ..storage.repair import bound_datablock
 from . import binding_targets as bindable
 from .attach import is_skinned, slot_name
-from .session import Scan
+from .session import EditSession
 
 
 @dataclass(frozen=True)
@@ -79,7 +79,7 @@ class Overview:
 
 def read_overview() -> Overview:
     try:
-        scan = Scan()
+        scan = EditSession()
     except KitbakeError as error:
         return Overview(problems=(error.problem,))
     library = scan.library
@@ -113,7 +113,7 @@ def _animation_outline(datablock: Any) -> object:
     return animation.action and animation.action.session_uid, tracks
 
 
-def _asset(scan: Scan, asset: Asset) -> AssetView:
+def _asset(scan: EditSession, asset: Asset) -> AssetView:
     record = scan.record_of(asset)
     clips = scan.clip_records(asset)
     items = {item.object.target for item in record.items}

@@ -13,12 +13,12 @@ import bpy
 from bpy.types import ID, Object, Scene
 from mathutils import Matrix
 
-from ..animation.keyed_channels import Keyed, live_paths, resolve
+from ..animation.keyed_channels import KeyedChannels, live_paths, resolve
 from ..assets import Asset, Take
 from ..blender import versions
 from ..blender.dependencies import animation_of
 from ..blender.text import name_of
-from ..blender.undo_log import Journal, put
+from ..blender.undo_log import UndoLog, put
 from ..staging.stage import apply_take
 from ..storage import records as store
 
@@ -41,7 +41,7 @@ def show(asset: Asset, take: Take, scene: Scene) -> None:
     put_back()
     before = _capture(scene, _at_stake(asset))
     scene[KEY] = {"asset": asset.name, "clip": take.name, **before}
-    apply_take(asset, take, Journal())
+    apply_take(asset, take, UndoLog())
     first, last = math.floor(take.start), math.ceil(take.end)
     _set_timeline(scene, (True, last, first, last), (first, 0.0))
 
@@ -78,7 +78,7 @@ def _at_stake(asset: Asset) -> dict[ID, list[str]]:
     """The properties that setting a take up or playing it may change."""
     paths = {
         datablock: sorted({path for path, _ in channels} | live_paths(datablock))
-        for datablock, channels in Keyed(asset).by_datablock.items()
+        for datablock, channels in KeyedChannels(asset).by_datablock.items()
     }
     for ob in asset.all_objects:
         paths.setdefault(ob, []).extend(("show_only_shape_key", *_pending_inverses(ob)))
@@ -110,7 +110,7 @@ def _capture_datablock(datablock: ID, paths: Iterable[str]) -> State:
         state["tweaking"] = animation.use_tweak_mode
         tracks = (f'nla_tracks["{bpy.utils.escape_identifier(name_of(track))}"]' for track in animation.nla_tracks)
         switches = [*_MIXING, *(f"{track}.{name}" for track in tracks for name in ("mute", "is_solo"))]
-        with Journal() as journal:
+        with UndoLog() as journal:
             journal.set(animation, "use_tweak_mode", False)  # It hides the real action.
             state["action"], state["action_slot"] = animation.action, versions.assigned_slot(animation) or ""
             state["switches"] = _values(datablock, (f"animation_data.{path}" for path in switches))

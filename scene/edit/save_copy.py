@@ -9,7 +9,7 @@ from ...core.problem import KitbakeError, Problem
 from ..blender.dependencies import animation_of, users_by_datablock
 from ..blender.temporary_data import evaluate, temporary_object, temporary_scene
 from ..blender.text import name_of
-from ..blender.undo_log import Journal
+from ..blender.undo_log import UndoLog
 from ..diagnostics.rig_warnings import _is_harmless
 from . import preview
 
@@ -20,7 +20,7 @@ def save_copy(folder: Path) -> Path:
     copy = folder / original.name
     caches = original.with_name(f"blendcache_{original.stem}")
     try:
-        with preview.suspended(), Journal() as journal:
+        with preview.suspended(), UndoLog() as journal:
             journal.set(bpy.data, "use_autopack", False)  # It fails on a missing image.
             journal.remember(bpy.context.preferences, "is_dirty")
             journal.set(bpy.context.preferences.filepaths, "file_preview_type", "NONE")  # No thumbnail is left behind.
@@ -53,7 +53,7 @@ def runs_scripts() -> bool:
     drivers = (curve.driver for animation in animations for curve in animation.drivers if not curve.mute)
     if bpy.app.autoexec_fail or all(driver.type != "SCRIPTED" or _is_harmless(driver) for driver in drivers):
         return False
-    with Journal() as journal:  # Blender does not tell, so see whether it runs one.
+    with UndoLog() as journal:  # Blender does not tell, so see whether it runs one.
         scene, probe = temporary_scene(journal), temporary_object(journal)
         scene.collection.objects.link(probe)
         probe.driver_add("location", 0).driver.expression = "len(bpy.app.version)"

@@ -19,7 +19,7 @@ from . import preview
 Named = TypeVar("Named", Asset, Take, Item, Slot)
 
 
-class Scan:
+class EditSession:
     """`records` still hold what was deleted, so that it is reported until the artist has seen it."""
 
     def __init__(self) -> None:
@@ -86,7 +86,7 @@ class Scan:
 
 def selected_assets() -> list[str]:
     """The names of those with a selected object. Helpers do not count: assets can share a floor."""
-    selected, assets = set(bpy.context.view_layer.objects.selected), Scan().library.assets
+    selected, assets = set(bpy.context.view_layer.objects.selected), EditSession().library.assets
     names = [asset.name for asset in assets if selected & (set(asset.all_objects) - set(asset.helpers))]
     if not names:
         cause, remedy = "No object of an asset is selected.", "Select one, or switch Selected Only off."

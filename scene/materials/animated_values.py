@@ -1,7 +1,6 @@
 """The values of a glTF material that a clip can animate, and where Blender keeps them."""
 
-from collections.abc import Callable, Iterator, Mapping
-from copy import deepcopy
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,8 +8,7 @@ import numpy as np
 from bpy.types import Depsgraph, Material
 
 from ...core.arrays import Floats
-from ...formats.gltf.materials import BASE_COLOR, EMISSION_STRENGTH, default_value, holder_of
-from ...formats.gltf.write import Json
+from ...formats.gltf.materials import BASE_COLOR, EMISSION_STRENGTH
 from .pbr_inputs import MaterialInputs, material_inputs
 from .shader_graph import Place
 from .shader_values import Channel, Signal, signal_of
@@ -80,18 +78,3 @@ def _transform_values(pointer: str, image: Place) -> Iterator[MaterialValue]:
 def _offset(location: Floats, angles: Floats, scale: Floats) -> tuple[float, float]:
     """Where the mapping takes the image's top left corner, which is glTF's origin."""
     return location[0] - scale[1] * np.sin(angles[2]), 1 - location[1] - scale[1] * np.cos(angles[2])
-
-
-def prepare_for_tracks(gltf_material: Json, tracks: Mapping[str, Floats]) -> Json:
-    """A copy in which each pointer resolves and has effect. `tracks` maps pointers to (keys, width) values.
-
-    A pointer into a texture needs that texture: see `formats.material_sets.for_clip`.
-    """
-    material = deepcopy(gltf_material)
-    for pointer in tracks:
-        if (holder := holder_of(material, pointer)) is not None:
-            holder.setdefault(pointer.rpartition("/")[2], default_value(pointer))
-    fades = BASE_COLOR in tracks and np.asarray(tracks[BASE_COLOR])[..., 3].min() < 1 - 1e-4
-    if fades and material.get("alphaMode", "OPAQUE") == "OPAQUE":
-        material["alphaMode"] = "BLEND"
-    return material

@@ -11,16 +11,16 @@ from ..assets import Take
 from ..blender.modifiers import metaball_family, node_trees
 from ..blender.temporary_data import realized_copy
 from ..blender.text import name_of
-from ..blender.undo_log import Journal
-from ..samples import Part, Shape
+from ..blender.undo_log import UndoLog
+from ..samples import MeshFrame, RestMesh
 from ..staging.shared_items import lend_items
 from ..staging.stage import Stage
 from . import mesh_data as geometry
-from .modifier_stack import Stack, read_stack
+from .modifier_stack import ModifierStack, read_stack
 from .unsupported import omissions
 
 
-class Cast:
+class Evaluator:
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
         asset = stage.asset
@@ -35,7 +35,9 @@ class Cast:
         self.items = {self.names[ob]: item.name for item in asset.items for ob in item.objects}
         self.armatures = {ob for ob in asset.objects if ob.type == "ARMATURE"}
         meshes = dict.fromkeys((*asset.meshes, *(ob for item in asset.items for ob in item.meshes)))
-        self.stacks: dict[str, Stack] = {self.names[ob]: read_stack(ob, self.armatures, stage.keyed) for ob in meshes}
+        self.stacks: dict[str, ModifierStack] = {
+            self.names[ob]: read_stack(ob, self.armatures, stage.keyed) for ob in meshes
+        }
         self.materials: dict[Material, tuple[int, str | None]] = {}
         # Asked now, since a run may switch simulations off.
         self._simulated = {name for name, ob in self.objects.items() if stage.simulates([ob])}
@@ -54,7 +56,7 @@ class Cast:
         """Those that modifiers may bring in, though the mesh does not show them at rest."""
         ob, dependencies = self.objects[name], self.stage.dependencies
         brings = any(m.type == "BOOLEAN" or node_trees(getattr(m, "node_group", None)) for m in ob.modifiers)
-        needed = dependencies.of([ob]) if brings and self.stacks[name].suspect else ()
+        needed = dependencies.of([ob]) if brings and self.stacks[name].extra_deformer else ()
         return sorted((found for found in needed if isinstance(found, Material)), key=name_of)
 
     def problems(self) -> list[Problem]:
@@ -74,33 +76,33 @@ class Cast:
             yield evaluated, mesh
 
     def shapes(
-        self, take: Take | None, parts: Sequence[Part], frames: Sequence[float], *, normals: bool = False
-    ) -> Generator[dict[str, Shape], None, None]:
+        self, take: Take | None, parts: Sequence[RestMesh], frames: Sequence[float], *, normals: bool = False
+    ) -> Generator[dict[str, MeshFrame], None, None]:
         """Blender's own meshes, frame by frame. Close the generator if you leave it early."""
         self.stage.play(take)
-        topologies = {part.name: part.surface.topology for part in parts}
+        topologies = {part.name: part.geometry.topology for part in parts}
         with closing(self.steps(list(topologies), frames)) as steps:
             for depsgraph in steps:
                 yield {part.name: self._shape(part, depsgraph, topologies, normals) for part in parts}
 
-    def _shape(self, part: Part, depsgraph: Depsgraph, topologies: dict[str, bytes], normals: bool) -> Shape:
+    def _shape(self, part: RestMesh, depsgraph: Depsgraph, topologies: dict[str, bytes], normals: bool) -> MeshFrame:
         matrix = np.array(self.objects[part.name].evaluated_get(depsgraph).matrix_world)
         with self.mesh(part.name, depsgraph) as (evaluated, mesh):
             corners = geometry.corner_vertices_of(mesh)
             topology, surface = geometry.topology_of(mesh, corners), None
             if topology != topologies[part.name]:
                 topologies[part.name] = topology
-                as_model = topology == part.surface.topology
-                surface = part.surface if as_model else geometry.read_surface(evaluated, mesh, self.materials)
+                as_model = topology == part.geometry.topology
+                surface = part.geometry if as_model else geometry.read_surface(evaluated, mesh, self.materials)
             read_normals = geometry.normals_of(mesh, corners) if normals else None
-            return Shape(matrix, geometry.positions_of(mesh), read_normals, surface)
+            return MeshFrame(matrix, geometry.positions_of(mesh), read_normals, surface)
 
     @contextmanager
     def unskinned(self, name: str) -> Iterator[bool]:
         """Switch the Armature modifier off, if no suspect needs its result. Yields whether bones are out of it."""
         stack = self.stacks[name]
-        can = stack.armature_modifier is not None and not stack.suspect_follows_armature
-        with Journal() as journal:
+        can = stack.armature_modifier is not None and not stack.deformer_needs_pose
+        with UndoLog() as journal:
             if can:
                 journal.set(stack.armature_modifier, "show_viewport", False)
             yield can or stack.armature is None

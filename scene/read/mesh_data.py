@@ -11,7 +11,7 @@ from bpy.types import Material, Mesh, Object
 
 from ...core.arrays import Floats, Ints
 from ..blender.text import name_of
-from ..samples import Surface
+from ..samples import MeshData
 
 MAX_UV_MAPS = 4  # The most that three.js reads.
 
@@ -78,14 +78,14 @@ def materials_of(evaluated: Object, mesh: Mesh) -> list[Material | None]:
     return [material.original if material else None for material in found]
 
 
-def read_surface(evaluated: Object, mesh: Mesh, table: MaterialTable) -> Surface:
+def read_surface(evaluated: Object, mesh: Mesh, table: MaterialTable) -> MeshData:
     corner_vertices = corner_vertices_of(mesh)
     materials = materials_of(evaluated, mesh) or [None]
     shown = [table[material] if material and material in table else (-1, "") for material in materials]
     faces = read(mesh.loop_triangle_polygons, "value", dtype=np.int32)
     material_slots = np.clip(_attribute(mesh, "material_index", len(mesh.polygons), np.int32), 0, len(shown) - 1)
     colors = {number: _colors(mesh, name, corner_vertices) for number, name in shown if name is not None}
-    return Surface(
+    return MeshData(
         positions=positions_of(mesh),
         normals=normals_of(mesh, corner_vertices),
         corner_vertices=corner_vertices,

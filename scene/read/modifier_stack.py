@@ -6,9 +6,10 @@ from typing import Any
 from bpy.types import Collection, Modifier, Object, Texture
 from bpy.utils import escape_identifier
 
-from ..animation.keyed_channels import Keyed
+from ..animation.keyed_channels import KeyedChannels
 from ..blender.modifiers import depends_on_time, is_simulation, metaball_family, node_trees
 from ..blender.text import name_of
+from ..samples import Cause, Deformer, SkinningLimit
 
 # These move no vertex.
 _COSMETIC = {
@@ -24,30 +25,30 @@ _COSMETIC_NODES = {
 
 
 @dataclass(frozen=True, eq=False)
-class Stack:
+class ModifierStack:
     armature: Object | None  # The one of the actor that skins it.
     armature_modifier: Any  # None also where an armature parent does the skinning.
-    suspect: str
-    suspect_follows_armature: bool
+    extra_deformer: Cause[Deformer] | None
+    deformer_needs_pose: bool
     is_simulated: bool
-    hazards: tuple[str, ...]
+    skinning_limits: tuple[Cause[SkinningLimit], ...]
     may_instance: bool
     creases_by_angle: bool  # Any edge may turn sharp as the mesh bends.
 
 
-def read_stack(ob: Object, armatures: set[Object], keyed: Keyed) -> Stack:
+def read_stack(ob: Object, armatures: set[Object], keyed: KeyedChannels) -> ModifierStack:
     keys = getattr(ob.data, "shape_keys", None)
     armature = ob.parent if ob.parent_type == "ARMATURE" and ob.parent in armatures else None
     skinning, hazards, suspects = None, [], [(cause, False) for cause in _causes_outside_the_stack(ob, armature, keyed)]
     active = [m for m in ob.modifiers if m.show_viewport or _is_animated(m, ob, keyed)]
     for modifier in active:
-        label = f"the modifier '{name_of(modifier)}'"
+        label = Cause(Deformer.MODIFIER, name_of(modifier))
         if modifier.type == "ARMATURE" and modifier.object is None:
             continue
         if modifier.type == "ARMATURE" and armature is None and modifier.object in armatures:
             armature, skinning = modifier.object, modifier
-            hazards += ["Preserve Volume"] * modifier.use_deform_preserve_volume
-            hazards += ["bone envelopes"] * modifier.use_bone_envelopes
+            hazards += [Cause(SkinningLimit.PRESERVE_VOLUME)] * modifier.use_deform_preserve_volume
+            hazards += [Cause(SkinningLimit.ENVELOPES)] * modifier.use_bone_envelopes
             suspects += [(label, True)] * _is_animated(modifier, ob, keyed)
         elif not _is_cosmetic(modifier, ob, keyed):
             follows_motion = armature is not None or bool(keyed.paths(keys))
@@ -56,39 +57,37 @@ def read_stack(ob: Object, armatures: set[Object], keyed: Keyed) -> Stack:
                 needs_pose = (armature is not None and modifier.type not in _MODELLING) or _sets_weights(modifier)
                 suspects.insert(0 if depends_on_time(modifier) else len(suspects), (label, needs_pose))
             if armature is not None and not reshapes_motion:
-                hazards.append(f"{label} after the armature")
+                hazards.append(Cause(SkinningLimit.LATER_MODIFIER, name_of(modifier)))
     nodes = [m for m in active if m.type == "NODES" and not _is_cosmetic(m, ob, keyed)]
     may_instance = ob.type == "EMPTY" or any(armature is None or _makes_instances(m) for m in nodes)
-    return Stack(
+    return ModifierStack(
         armature=armature,
         armature_modifier=skinning,
-        suspect=suspects[0][0] if suspects else "",
-        suspect_follows_armature=may_instance or any(after for _, after in suspects),
+        extra_deformer=suspects[0][0] if suspects else None,
+        deformer_needs_pose=may_instance or any(after for _, after in suspects),
         is_simulated=any(is_simulation(m) and m.type in ("CLOTH", "SOFT_BODY", "NODES") for m in active),
-        hazards=tuple(hazards),
+        skinning_limits=tuple(hazards),
         may_instance=may_instance,
         creases_by_angle=any(map(_creases_by_angle, active)),
     )
 
 
-def _causes_outside_the_stack(ob: Object, armature: Object | None, keyed: Keyed) -> list[str]:
+def _causes_outside_the_stack(ob: Object, armature: Object | None, keyed: KeyedChannels) -> list[Cause[Deformer]]:
     data = ob.data
     keys = getattr(data, "shape_keys", None)
     causes = {
-        "its instanced collection": ob.type == "EMPTY",
-        "its parent": ob.parent is not None and ob.parent_type in ("LATTICE", "ARMATURE") and armature is None,
-        "its absolute shape keys": keys is not None and not keys.use_relative and bool(keyed.paths(keys)),
-        "the keys on its data": bool(keyed.paths(data)),
-        "its bevel or taper object": any(
-            getattr(data, n, None) for n in ("bevel_object", "taper_object", "follow_curve")
-        ),
-        "its other metaballs": len(metaball_family(ob)) > 1,
-        "its shape keys": ob.type != "MESH" and bool(keyed.paths(keys)),
+        Deformer.INSTANCED_COLLECTION: ob.type == "EMPTY",
+        Deformer.PARENT: ob.parent is not None and ob.parent_type in ("LATTICE", "ARMATURE") and armature is None,
+        Deformer.ABSOLUTE_SHAPE_KEYS: keys is not None and not keys.use_relative and bool(keyed.paths(keys)),
+        Deformer.KEYED_DATA: bool(keyed.paths(data)),
+        Deformer.CURVE_OBJECT: any(getattr(data, n, None) for n in ("bevel_object", "taper_object", "follow_curve")),
+        Deformer.METABALLS: len(metaball_family(ob)) > 1,
+        Deformer.NON_MESH_SHAPE_KEYS: ob.type != "MESH" and bool(keyed.paths(keys)),
     }
-    return [cause for cause, applies in causes.items() if applies]
+    return [Cause(kind) for kind, applies in causes.items() if applies]
 
 
-def _is_animated(modifier: Modifier, ob: Object, keyed: Keyed) -> bool:
+def _is_animated(modifier: Modifier, ob: Object, keyed: KeyedChannels) -> bool:
     prefix = f'modifiers["{escape_identifier(name_of(modifier))}"]'
     return any(path.startswith(prefix) for path in keyed.paths(ob))
 
@@ -98,7 +97,7 @@ def _geometry_nodes(modifier: Any) -> list[Any]:
     return [node for node in nodes if any(socket.type == "GEOMETRY" and socket.is_linked for socket in node.outputs)]
 
 
-def _is_cosmetic(modifier: Any, ob: Object, keyed: Keyed) -> bool:
+def _is_cosmetic(modifier: Any, ob: Object, keyed: KeyedChannels) -> bool:
     if modifier.type != "NODES":
         return modifier.type in _COSMETIC and not _sets_weights(modifier)
     is_keyed = _is_animated(modifier, ob, keyed) or any(map(keyed.paths, node_trees(modifier.node_group)))
@@ -123,7 +122,7 @@ def _makes_instances(modifier: Modifier) -> bool:
     return any(word in node.bl_idname for node in _geometry_nodes(modifier) for word in words)
 
 
-def may_change(modifier: Any, ob: Object, keyed: Keyed) -> bool:
+def may_change(modifier: Any, ob: Object, keyed: KeyedChannels) -> bool:
     if modifier.type == "NODES" or depends_on_time(modifier) or _is_animated(modifier, ob, keyed):
         return True
     if "GLOBAL" in (getattr(modifier, "texture_coords", ""), getattr(modifier, "space", "")):

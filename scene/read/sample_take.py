@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import bpy
@@ -17,14 +18,16 @@ from ..blender.dependencies import animation_of
 from ..blender.temporary_data import TEMPORARY, temporary_object, transform_watcher
 from ..blender.text import name_of
 from ..materials.animated_values import animatable_values
-from ..samples import Anchor, Motion, Survey
+from ..samples import ObjectOrBone, RestState, TakeSamples
 from ..staging import simulation_caches as simulation
 from . import mesh_data as geometry
-from .evaluator import Cast
+from .evaluator import Evaluator
+
+_INSTANT = 2.0**-12  # Of a frame.
 
 
-class Sampler:
-    def __init__(self, cast: Cast, survey: Survey, anchors: Iterable[Anchor]) -> None:
+class TakeSampler:
+    def __init__(self, cast: Evaluator, survey: RestState, anchors: Iterable[ObjectOrBone]) -> None:
         """`anchors` are the objects and bones to record."""
         self._cast, self._stage = cast, cast.stage
         keyed = cast.stage.keyed
@@ -34,9 +37,9 @@ class Sampler:
         for anchor in anchors:
             if anchor.bone:
                 self._bones.setdefault(anchor.object, []).append(anchor.bone)
-        morphing = [part.name for part in survey.parts.values() if part.shape_keys]
+        morphing = [part.name for part in survey.meshes.values() if part.shape_keys]
         self._keys = {name: cast.objects[name].data.shape_keys for name in morphing}
-        self._hiding = {part.name: part.visibility for part in survey.parts.values() if part.visibility}
+        self._hiding = {part.name: part.visibility for part in survey.meshes.values() if part.visibility}
         self._values = {
             (number, value.pointer): value
             for material, (number, _) in cast.materials.items()
@@ -62,26 +65,26 @@ class Sampler:
             shown.append(temporary_object(journal, palette))
         return shown + self._cast.shown(list(self._hiding))
 
-    def still(self) -> Motion:
+    def still(self) -> TakeSamples:
         """The asset with no take, on one frame."""
         return self._still
 
-    def sample(self, take: Take) -> Motion:
+    def sample(self, take: Take) -> TakeSamples:
         frames, before_jump = sample_frames(take, self._stage.keyed, not self._simulate)
         motion = self._compute(take, frames) or self._step(take, frames)
         arrays = (motion.objects, motion.bones, motion.shape_keys, motion.visible, motion.materials)
-        return Motion(frames, before_jump, *arrays, self._keyed_by(take))
+        return _with_sudden_hiding(TakeSamples(frames, before_jump, *arrays, self._keyed_by(take)))
 
-    def _keyed_by(self, take: Take) -> frozenset[Anchor]:
+    def _keyed_by(self, take: Take) -> frozenset[ObjectOrBone]:
         keyed, found = self._stage.keyed, set()
         for name, ob in self._objects.items():
             found |= {
-                Anchor(name, bone_of(path) or "") for path in keyed.paths_in(take, ob) if not path.startswith("[")
+                ObjectOrBone(name, bone_of(path) or "") for path in keyed.paths_in(take, ob) if not path.startswith("[")
             }
-        found |= {Anchor(name) for name, keys in self._keys.items() if keys and keyed.paths_in(take, keys)}
+        found |= {ObjectOrBone(name) for name, keys in self._keys.items() if keys and keyed.paths_in(take, keys)}
         return frozenset(found)
 
-    def _step(self, take: Take | None, frames: Floats) -> Motion:
+    def _step(self, take: Take | None, frames: Floats) -> TakeSamples:
         self._stage.play(take)
         objects = {name: np.empty((len(frames), 4, 4), np.float32) for name in self._objects}
         poses = {name: np.empty((len(frames), len(bones), 16), np.float32) for name, bones in self._bones.items()}
@@ -104,14 +107,16 @@ class Sampler:
         )
         bones = self._by_anchor({name: m.reshape(len(frames), -1, 4, 4).swapaxes(2, 3) for name, m in poses.items()})
         finite = {name: np.nan_to_num(matrices, posinf=0, neginf=0) for name, matrices in objects.items()}
-        return Motion(frames, np.zeros(len(frames), bool), finite, bones, shape_keys, visible, materials)
+        return TakeSamples(frames, np.zeros(len(frames), bool), finite, bones, shape_keys, visible, materials)
 
-    def _by_anchor(self, poses: dict[str, Floats]) -> dict[Anchor, Floats]:
+    def _by_anchor(self, poses: dict[str, Floats]) -> dict[ObjectOrBone, Floats]:
         clean = {
             name: np.nan_to_num(m.astype(np.float32, order="F"), copy=False, posinf=0, neginf=0)
             for name, m in poses.items()
         }
-        return {Anchor(n, bone): clean[n][:, i] for n, bones in self._bones.items() for i, bone in enumerate(bones)}
+        return {
+            ObjectOrBone(n, bone): clean[n][:, i] for n, bones in self._bones.items() for i, bone in enumerate(bones)
+        }
 
     def _read_values(self, depsgraph: Depsgraph) -> tuple[dict[Any, Any], ...]:
         weights = {}
@@ -142,7 +147,7 @@ class Sampler:
                 return False
         return True
 
-    def _compute(self, take: Take, frames: Floats) -> Motion | None:
+    def _compute(self, take: Take, frames: Floats) -> TakeSamples | None:
         """From the curves alone, where that is sure to equal stepping."""
         if not self._may_compute or any(binding.nla_tracks for binding in take.bindings):
             return None
@@ -159,7 +164,7 @@ class Sampler:
                 return None
             poses[name] = matrices
         objects, weights = _held(self._still.objects, len(frames)), _held(self._still.shape_keys, len(frames))
-        return Motion(frames, np.zeros(len(frames), bool), objects, self._by_anchor(poses), weights)
+        return TakeSamples(frames, np.zeros(len(frames), bool), objects, self._by_anchor(poses), weights)
 
 
 def _held(values: dict[str, Floats], count: int) -> dict[str, Floats | Bools]:
@@ -175,3 +180,25 @@ def _rides_simulation(ob: Object, simulated: list[Object]) -> bool:
     if ob.parent_type in ("VERTEX", "VERTEX_3"):
         targets.append(ob.parent)
     return any(map(simulation.is_falling, simulated)) or any(target in simulated for target in targets)
+
+
+def _with_sudden_hiding(motion: TakeSamples) -> TakeSamples:
+    """Where a driver shows or hides a mesh no key marks the jump, and the mesh would grow over a whole frame."""
+    flips = np.zeros(len(motion.frames) - 1, bool)
+    for shown in motion.visible.values():
+        flips |= shown[1:] != shown[:-1]
+    after = np.flatnonzero(flips & ~motion.before_jump[:-1]) + 1
+    if not len(after):
+        return motion
+    samples = np.arange(len(motion.frames))
+    later, earlier = np.insert(samples, after, after), np.insert(samples, after, after - 1)
+    return replace(
+        motion,
+        frames=np.insert(motion.frames, after, motion.frames[after] - _INSTANT),
+        before_jump=np.insert(motion.before_jump, after, True),
+        objects={name: values[later] for name, values in motion.objects.items()},
+        bones={bone: values[later] for bone, values in motion.bones.items()},
+        shape_keys={name: values[later] for name, values in motion.shape_keys.items()},
+        materials={key: values[later] for key, values in motion.materials.items()},
+        visible={name: values[earlier] for name, values in motion.visible.items()},
+    )

@@ -9,9 +9,9 @@ from bpy.types import Depsgraph, Mesh, Object
 from ...core.arrays import Floats, Ints
 from ..blender.temporary_data import evaluate, node_object, temporary_scene
 from ..blender.text import name_of, text_of
-from ..blender.undo_log import Journal
+from ..blender.undo_log import UndoLog
 from ..samples import Influences, Rig
-from .modifier_stack import Stack
+from .modifier_stack import ModifierStack
 
 _AT_ONCE = 8
 _LEAST_TOTAL = 0.0001  # Below this, Blender leaves a vertex where it is.
@@ -33,9 +33,9 @@ def read_rig(armature: Object) -> Rig:
     )
 
 
-def read_influences(evaluated: Object, depsgraph: Depsgraph, stack: Stack, rig: Rig) -> Influences:
+def read_influences(evaluated: Object, depsgraph: Depsgraph, stack: ModifierStack, rig: Rig) -> Influences:
     modifier = stack.armature_modifier
-    with Journal() as journal:
+    with UndoLog() as journal:
         mesh = bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=depsgraph)
         holder = journal.temporary(bpy.data.objects.new("weights", journal.temporary(mesh)))
         groups = {name_of(group): group.index for group in holder.vertex_groups}
@@ -64,10 +64,6 @@ def read_influences(evaluated: Object, depsgraph: Depsgraph, stack: Stack, rig: 
     )
 
 
-def has_other_modifiers(ob: Object) -> bool:
-    return any(modifier.type != "ARMATURE" for modifier in ob.modifiers)
-
-
 def bendy_bones(armature: Object, rig: Rig, influences: Influences) -> list[str]:
     weighted = {rig.bones[number] for number in np.unique(influences.bones) if number >= 0}
     return [name_of(bone) for bone in armature.data.bones if bone.bbone_segments > 1 and name_of(bone) in weighted]
@@ -80,7 +76,7 @@ def vertex_weights(mesh: Mesh, group_numbers: Sequence[int]) -> tuple[Ints, Ints
     """
     found = [(np.empty(0, int), np.empty(0, int), np.empty(0, np.float32))]
     if len(group_numbers) and len(mesh.vertices):
-        with Journal() as journal:
+        with UndoLog() as journal:
             ob, tree, output = node_object(journal, journal.temporary(mesh.copy()))
             ob.shape_key_clear()
             for group in ob.vertex_groups:

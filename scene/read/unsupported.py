@@ -8,14 +8,14 @@ import bpy
 from bpy.types import Object
 
 from ...core.problem import Problem
-from ..animation.keyed_channels import Keyed
+from ..animation.keyed_channels import KeyedChannels
 from ..blender.text import name_of, text_of
 from .modifier_stack import may_change
 
 _AS_NODES = "Make the instances with geometry nodes, or make them real (Object > Apply)."
 
 
-def omissions(ob: Object, keyed: Keyed) -> Iterator[Problem]:
+def omissions(ob: Object, keyed: KeyedChannels) -> Iterator[Problem]:
     name = name_of(ob)
     if ob.instance_type in ("VERTS", "FACES") and ob.children:
         yield Problem("left-out", name, "The instances of its children are not exported.", _AS_NODES, object=name)

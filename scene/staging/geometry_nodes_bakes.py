@@ -9,10 +9,10 @@ from bpy.utils import escape_identifier
 from ..animation.keyed_channels import live_paths, resolve
 from ..blender.temporary_data import TEMPORARY
 from ..blender.text import name_of
-from ..blender.undo_log import Journal
+from ..blender.undo_log import UndoLog
 
 
-def replace_with_twin(journal: Journal, ob: Object, modifier: Any) -> None:
+def replace_with_twin(journal: UndoLog, ob: Object, modifier: Any) -> None:
     prefix = _path_of(modifier)
     animated = sorted(path.removeprefix(prefix) for path in live_paths(ob) if path.startswith(prefix))
     if ".show_viewport" in animated:  # Its keys would switch it back on beside the twin.
@@ -59,7 +59,7 @@ def _sockets(side: Any) -> Iterator[Any]:
     return (getattr(side, name) for name in names)
 
 
-def _follow(journal: Journal, ob: Object, path: str, source: str) -> None:
+def _follow(journal: UndoLog, ob: Object, path: str, source: str) -> None:
     """Keys name the modifier, so they reach the twin through drivers."""
     curves = ob.driver_add(path)
     journal.on_restore(ob.driver_remove, path)

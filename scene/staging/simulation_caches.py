@@ -8,7 +8,7 @@ from bpy.types import ID, LayerCollection, Object, ParticleSystem, Scene
 
 from ..blender.modifiers import is_simulation
 from ..blender.temporary_data import evaluate
-from ..blender.undo_log import Journal
+from ..blender.undo_log import UndoLog
 from .geometry_nodes_bakes import replace_with_twin
 
 
@@ -54,7 +54,7 @@ def fixed_bakes(scene: Scene, objects: list[Object]) -> list[Object]:
     ]
 
 
-def start_afresh(journal: Journal, scene: Scene, objects: list[Object], first: int, last: int) -> None:
+def start_afresh(journal: UndoLog, scene: Scene, objects: list[Object], first: int, last: int) -> None:
     """Give each simulation an empty cache over `first` to `last`."""
     if first == last:  # These start as the mesh that they are given, and take long to set up.
         for modifier in (m for ob in objects for m in ob.modifiers if m.type in ("CLOTH", "SOFT_BODY")):
@@ -103,7 +103,7 @@ def _set_zone_range(scene: Scene, first: int, last: int) -> None:
     scene.simulation_frame_end = last
 
 
-def _reuse_cache(journal: Journal, scene: Scene, cache: Any, first: int, last: int) -> None:
+def _reuse_cache(journal: UndoLog, scene: Scene, cache: Any, first: int, last: int) -> None:
     if not cache.is_baked:
         journal.on_restore(_outdate, cache)
         journal.remember(cache, "frame_start")
@@ -125,7 +125,7 @@ def _outdate(cache: Any) -> None:
         cache.frame_step = cache.frame_step
 
 
-def _swap_cache(journal: Journal, scene: Scene, owner: Any, first: int, last: int) -> None:
+def _swap_cache(journal: UndoLog, scene: Scene, owner: Any, first: int, last: int) -> None:
     """Slow, since each operator evaluates the scene."""
 
     def run(operator: Any) -> None:

@@ -8,12 +8,12 @@ from typing import Any
 import bpy
 from bpy.types import ID, Depsgraph, Object, Scene
 
-from ..animation.keyed_channels import Keyed, Property, live_paths, resolve
+from ..animation.keyed_channels import KeyedChannels, Property, live_paths, resolve
 from ..assets import Asset, Binding, Take
 from ..blender import versions
 from ..blender.dependencies import Dependencies, animation_of
 from ..blender.temporary_data import TEMPORARY, evaluate, temporary_scene
-from ..blender.undo_log import Journal, put
+from ..blender.undo_log import UndoLog, put
 from . import simulation_caches as simulation
 
 
@@ -22,21 +22,23 @@ def object_mode() -> Iterator[None]:
     """Edit and Sculpt mode keep their data to themselves, and stop armatures from posing."""
     active = bpy.context.view_layer.objects.active
     mode = active.mode if active else "OBJECT"
-    with Journal() as journal:
+    with UndoLog() as journal:
         if mode in ("EDIT", "SCULPT") and bpy.ops.object.mode_set.poll():  # type: ignore[call-arg]
             bpy.ops.object.mode_set(mode="OBJECT")
             journal.on_restore(lambda: bpy.ops.object.mode_set(mode=mode))
         yield
 
 
-def apply_take(asset: Asset, take: Take, journal: Journal) -> None:
+def apply_take(asset: Asset, take: Take, journal: UndoLog) -> None:
     """Make the user's own scene play `take`, as an export would."""
-    keyed = Keyed(asset)
+    keyed = KeyedChannels(asset)
     _take_control(asset, keyed, list(keyed.by_datablock), journal)
     _assign(keyed, take.bindings)
 
 
-def _take_control(asset: Asset, keyed: Keyed, written: list[ID], journal: Journal) -> list[tuple[Property, Any]]:
+def _take_control(
+    asset: Asset, keyed: KeyedChannels, written: list[ID], journal: UndoLog
+) -> list[tuple[Property, Any]]:
     """Returns the values that a take starts from. `written` are the datablocks whose values evaluation may change."""
     starting = keyed.starting_values()
     for datablock in written:
@@ -71,7 +73,7 @@ def _pending_constraints(asset: Asset) -> list[Any]:
     return [c for owner in owners for c in owner.constraints if getattr(c, "set_inverse_pending", False)]
 
 
-def _silence(datablock: ID, journal: Journal) -> None:
+def _silence(datablock: ID, journal: UndoLog) -> None:
     animation = animation_of(datablock)
     if animation is None:
         datablock.animation_data_create()
@@ -90,7 +92,7 @@ def _silence(datablock: ID, journal: Journal) -> None:
     journal.set(animation, "action_extrapolation", "HOLD")
 
 
-def _assign(keyed: Keyed, bindings: Sequence[Binding]) -> None:
+def _assign(keyed: KeyedChannels, bindings: Sequence[Binding]) -> None:
     bound = {binding.datablock: binding for binding in bindings}
     for datablock in keyed.by_datablock:
         binding, animation = bound.get(datablock, Binding(datablock)), datablock.animation_data
@@ -104,7 +106,9 @@ def _assign(keyed: Keyed, bindings: Sequence[Binding]) -> None:
 class Stage:
     """Plays one asset's takes in scenes of its own, so that nothing else is evaluated and the user's frame stays."""
 
-    def __init__(self, asset: Asset, keyed: Keyed, dependencies: Dependencies, pre_roll: int, journal: Journal) -> None:
+    def __init__(
+        self, asset: Asset, keyed: KeyedChannels, dependencies: Dependencies, pre_roll: int, journal: UndoLog
+    ) -> None:
         self.asset, self.keyed, self.dependencies, self.journal = asset, keyed, dependencies, journal
         self._pre_roll = pre_roll
         self.needed = dependencies.of(asset.all_objects)
@@ -153,7 +157,7 @@ class Stage:
     ) -> Generator[Depsgraph, None, None]:
         """Evaluate `shown` on each of `frames`, in rising order. Close the generator to end a simulation early."""
         take = self._take
-        with Journal() as journal:
+        with UndoLog() as journal:
             scene = self._scene_with((*shown, *self._effectors) if simulate else tuple(shown), journal)
             if not simulate:
                 if self._pending and take:
@@ -173,7 +177,7 @@ class Stage:
                 reached = max(reached, math.floor(frame))
                 yield evaluate(scene, frame)
 
-    def _scene_with(self, shown: tuple[Object, ...], journal: Journal) -> Scene:
+    def _scene_with(self, shown: tuple[Object, ...], journal: UndoLog) -> Scene:
         shown = tuple(dict.fromkeys(shown))
         if self.in_own_scene:
             collection = journal.temporary(bpy.data.collections.new(TEMPORARY))
@@ -196,8 +200,8 @@ class Stage:
 
 
 @contextmanager
-def staged(asset: Asset, keyed: Keyed, dependencies: Dependencies, pre_roll: int) -> Iterator[Stage]:
-    with Journal() as journal:
+def staged(asset: Asset, keyed: KeyedChannels, dependencies: Dependencies, pre_roll: int) -> Iterator[Stage]:
+    with UndoLog() as journal:
         yield Stage(asset, keyed, dependencies, pre_roll, journal)
 
 

@@ -14,7 +14,17 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 
 # From the top down. A layer imports only itself and those after it.
 LAYERS = ["__init__", "batch", "cli", "ui", "operators", "player", "exporter", "scene", "runtime", "formats", "core"]
+# The same order for the files and sub-packages inside a layer.
+PARTS = {
+    "exporter": "jobs pipeline verify_actor export_actor add_clips make_report export_clip multi_file cache output "
+    "check bake plan optimize mesh skeleton report settings digest",
+    "scene": "edit fingerprint diagnostics read materials staging storage discovery choices animation assets blender "
+    "samples",
+    "runtime": "__init__ ik crowd actor animator playback actor_files mesh pose arguments",
+    "formats": "__init__ inspecting converting merging graph mocap gltf index blend_header records file_io",
+}
 FOR_GAMES = ["runtime", "formats", "core"]
+NO_BLENDER = ["player", "exporter"]
 BLENDER_MODULES = {"bpy", "bpy_extras", "bmesh", "mathutils", "addon_utils", "gpu", "blf", "io_scene_gltf2"}
 
 
@@ -24,26 +34,31 @@ def sources():
 
 
 def imports(module, text):
-    """For each import in the module at this relative path: whether it is relative, and its first name from the root."""
+    """For each import in the module at this relative path: whether it is relative, and its names from the root."""
     for node in ast.walk(ast.parse(text)):
         if isinstance(node, ast.Import):
-            yield from ((False, alias.name.partition(".")[0]) for alias in node.names)
+            yield from ((False, alias.name.split(".")) for alias in node.names)
         elif isinstance(node, ast.ImportFrom):
             package = list(module.parts[: -node.level]) if node.level else []
-            for alias in node.names:
-                yield bool(node.level), [*package, *(node.module or alias.name).split(".")][0]
+            source = node.module.split(".") if node.module else []
+            yield from ((bool(node.level), [*package, *source, alias.name]) for alias in node.names)
 
 
 def forbidden_imports(module, text):
-    layer = module.parts[0].removesuffix(".py")
-    for relative, name in imports(module, text):
+    layer, *inside = module.with_suffix("").parts
+    for relative, (name, *below) in imports(module, text):
+        if relative and name == layer and layer in PARTS:
+            order = PARTS[layer].split()
+            if below[0] not in order[order.index(inside[0]) :]:
+                yield f"{name}.{below[0]}"
+            continue
         if relative:
             allowed = name in LAYERS[LAYERS.index(layer) :] or (name not in LAYERS and layer not in FOR_GAMES)
         elif layer in FOR_GAMES:
             allowed = name == "numpy" or name in sys.stdlib_module_names
         else:
             # As an extension the package has another name. batch.py is run as a script, and finds it itself.
-            allowed = (name != "kitbake" or layer == "batch") and not (layer == "player" and name in BLENDER_MODULES)
+            allowed = (name != "kitbake" or layer == "batch") and not (layer in NO_BLENDER and name in BLENDER_MODULES)
         if not allowed:
             yield name
 
@@ -57,15 +72,35 @@ def test_imports_run_down_the_layers():
 @pytest.mark.parametrize(
     ("module", "line", "names"),
     [
-        ("scene/a.py", "from ..core.pose import Pose", []),
+        ("scene/assets.py", "from ..core.pose import Pose", []),
         ("core/a.py", "from ..formats.index import Index", ["formats"]),
-        ("runtime/graph/a.py", "from ... import core, scene", ["scene"]),
-        ("formats/a.py", "def late():\n    import bpy.types", ["bpy"]),
+        ("runtime/pose/a.py", "from ... import core, scene", ["scene"]),
+        ("formats/index.py", "def late():\n    import bpy.types", ["bpy"]),
         ("ui/a.py", "from kitbake.core import pose", ["kitbake"]),
+        ("exporter/bake/a.py", "from ..plan.plan import Plan\nfrom . import b", []),
+        (
+            "exporter/plan/a.py",
+            "from ..bake.b import c\nfrom .. import pipeline",
+            ["exporter.bake", "exporter.pipeline"],
+        ),
+        ("exporter/pipeline.py", "import bpy", ["bpy"]),
     ],
 )
 def test_the_layer_check_sees_each_kind_of_import(module, line, names):
     assert list(forbidden_imports(Path(module), line)) == names
+
+
+@pytest.mark.parametrize("layer", PARTS)
+def test_every_part_of_a_layer_has_its_place_in_the_order(layer):
+    found = {path.relative_to(ROOT / layer).parts[0].removesuffix(".py") for path in (ROOT / layer).rglob("*.py")}
+    assert found - {"__init__"} == set(PARTS[layer].split()) - {"__init__"}
+
+
+def test_a_sub_package_imports_nothing_by_itself():
+    """The command line loads single files of them, without Blender."""
+    markers = [path for path in sources() if path.name == "__init__.py" and len(path.relative_to(ROOT).parts) > 2]
+    assert markers
+    assert [path for path in markers if any(imports(path.relative_to(ROOT), path.read_bytes()))] == []
 
 
 def test_every_package_is_listed():

@@ -12,7 +12,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from kitbake.exporter import export_clip as bake
-from kitbake.exporter.check.hausdorff import cloud_gap
+from kitbake.exporter.check.hausdorff import hausdorff_distance
 from kitbake.exporter.check.measure_error import mesh_gap
 from kitbake.exporter.pipeline import verify
 from support.exports import contents, export_scene
@@ -225,4 +225,4 @@ def test_the_gap_between_clouds_is_that_of_all_pairs(seed, counts, noise):
     b = np.concatenate([a, a[chance.integers(0, len(a), counts[1])]])
     b += noise * chance.normal(size=b.shape)
     pairs = np.linalg.norm(a[:, None] - b, axis=-1)
-    assert cloud_gap(a, b) == pytest.approx(max(pairs.min(axis=0).max(), pairs.min(axis=1).max()), abs=1e-7)
+    assert hausdorff_distance(a, b) == pytest.approx(max(pairs.min(axis=0).max(), pairs.min(axis=1).max()), abs=1e-7)

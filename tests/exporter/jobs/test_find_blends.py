@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from kitbake.exporter.jobs.find_blends import Inputs
+from kitbake.exporter.jobs.find_blends import BlendFinder
 from kitbake.exporter.jobs.watch import Watcher
 from kitbake.formats.blend_header import saved_version
 
@@ -49,29 +49,29 @@ def folders(inputs):
     ],
 )
 def test_each_file_gets_a_folder_of_its_own(library, arguments, expected):
-    assert folders(Inputs(arguments)) == expected
+    assert folders(BlendFinder(arguments)) == expected
 
 
 def test_a_file_and_a_folder_of_one_name_both_keep_it(library):
     Path("lib/b.blend").touch()
-    found = folders(Inputs(["lib"]))
+    found = folders(BlendFinder(["lib"]))
     assert (found["lib/b.blend"], found["lib/b/Orc.blend"]) == ("b", "b/Orc")
 
 
 def test_a_link_to_a_folder_above_ends_the_search(library):
     Path("lib/a/loop").symlink_to("..")
-    assert len(Inputs(["lib"]).find()) == 4
+    assert len(BlendFinder(["lib"]).find()) == 4
 
 
 def test_a_newcomer_does_not_take_over_a_folder(library):
-    inputs = Inputs(["lib/a", "lib/b"])
+    inputs = BlendFinder(["lib/a", "lib/b"])
     assert folders(inputs)["lib/b/Orc.blend"] == "Orc_2"
     Path("lib/a/ORC.blend").touch()
     assert folders(inputs)["lib/b/Orc.blend"] == "Orc_2"
 
 
 def test_the_watcher_sees_saves_new_files_and_changes_to_what_a_file_uses(library):
-    inputs = Inputs(["lib/a"])
+    inputs = BlendFinder(["lib/a"])
     watcher = Watcher(inputs.find)
     for entry in inputs.find():
         watcher.note_start(entry.path)

@@ -7,9 +7,9 @@ import pytest
 from mathutils import Euler, Matrix, Vector
 from PIL import Image
 
-from kitbake.formats.gltf.materials import BASE_COLOR, EMISSION_STRENGTH
+from kitbake.formats.gltf.materials import BASE_COLOR, EMISSION_STRENGTH, prepare_for_tracks
 from kitbake.scene.materials import gltf_addon as stock_materials
-from kitbake.scene.materials.animated_values import animatable_values, prepare_for_tracks
+from kitbake.scene.materials.animated_values import animatable_values
 from kitbake.scene.materials.export_materials import MaterialUse, color_attribute, export_materials
 from support import scenes
 from support.snapshot import changes, snapshot

@@ -8,7 +8,7 @@ import pytest
 from kitbake.exporter.export_clip import Baker
 from kitbake.exporter.pipeline import export
 from kitbake.exporter.settings import Settings
-from kitbake.scene.read.sample_take import Sampler
+from kitbake.scene.read.sample_take import TakeSampler
 from support.distance import distance_mm
 from support.rigs import add_strip, channel, constrain, drive, exported, message
 from support.scenes import (
@@ -198,7 +198,7 @@ def test_a_hand_pose_a_subframe_and_a_selection_stay(rig, tmp_path):
     assert worst_mm(tmp_path / "rig", "bend", ["body"], actions={rig: "bend"}) <= 1
 
 
-@pytest.mark.parametrize(("owner", "step"), [(Sampler, "sample"), (Baker, "_size_problems")])
+@pytest.mark.parametrize(("owner", "step"), [(TakeSampler, "sample"), (Baker, "_size_problems")])
 @pytest.mark.parametrize("failure", [MemoryError, KeyboardInterrupt])
 def test_the_scene_is_the_same_after_a_failed_export(plain, tmp_path, monkeypatch, owner, step, failure):
     disturb(plain)
