@@ -1,14 +1,52 @@
-"""Writing single files so that none is ever half written, and no input is lost."""
+"""Reads files up to a limit, decodes text, and writes files so that none is half written and no input is lost."""
 
+import codecs
 import contextlib
 import os
 import secrets
+import stat
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from ..core.problem import KitbakeError
 
 Stamp = tuple[int, int, int]
+
+
+def read_bounded(path: Path, limit: int, *, code: str = "no-file", if_not_regular: str | None = None) -> bytes | None:
+    """Return a file's bytes, or None if it has more than `limit`.
+
+    Raise KitbakeError with `code` if it cannot be read. A pipe is read like a file, unless `if_not_regular` gives the
+    remedy with which to refuse all but regular files.
+    """
+    try:
+        status = path.stat()
+        if stat.S_ISREG(status.st_mode):
+            return path.read_bytes() if status.st_size <= limit else None
+        if if_not_regular:
+            raise KitbakeError(code, str(path), "This is no regular file.", if_not_regular)
+        with path.open("rb") as stream:
+            data = stream.read(limit + 1)
+    except OSError as error:
+        raise KitbakeError(code, str(path), f"It cannot be read: {error.strerror}.", "Check the path.") from None
+    return data if len(data) <= limit else None
+
+
+def decode_text(data: bytes, *declared: str) -> str:
+    """Decode UTF-32 or UTF-16 if the first bytes show it, else try UTF-8, the `declared` encodings and Windows-1252.
+
+    It never fails: bytes that do not fit become U+FFFD. A UTF-8 byte order mark stays in the text.
+    """
+    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
+        return data.decode("utf-32", "replace")
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        return data.decode("utf-16", "replace")
+    if 0 in data[:2]:
+        return data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
+    for encoding in ("utf-8", *declared):
+        with contextlib.suppress(ValueError, LookupError):
+            return data.decode(encoding)
+    return data.decode("cp1252", "replace")
 
 
 def same_file(a: Path, b: Path) -> bool:

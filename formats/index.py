@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from ..core.problem import KitbakeError
+from .file_io import read_bounded
 from .records import from_json, to_json
 
 FORMAT = 1
@@ -129,13 +130,9 @@ def find_index(path: Path) -> Path:
 
 def read_index(path: Path) -> Index:
     again = "Export the actor again."
+    data = read_bounded(path, MAX_BYTES, code="no-index")
     try:
-        with path.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise KitbakeError("no-index", str(path), f"It cannot be read: {error.strerror}.", "Check the path.") from None
-    try:
-        if len(data) > MAX_BYTES:
+        if data is None:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MB")
         document = json.loads(data)
         version = document.get("format") if isinstance(document, dict) else None

@@ -16,6 +16,7 @@ import numpy as np
 
 from ...core.arrays import Floats
 from ...core.problem import KitbakeError
+from ..file_io import read_bounded
 from .write import MAX_GLB_BYTES, Json
 
 MAX_JSON_BYTES = 1 << 30
@@ -209,14 +210,10 @@ def check_nesting(value: Any) -> None:
 
 
 def _read(path: Path) -> bytes:
-    try:
-        if path.exists() and not path.is_file():
-            raise KitbakeError("no-file", str(path), "This is no regular file.", "Name a .glb or .gltf file.")
-        if path.stat().st_size > MAX_GLB_BYTES:
-            raise KitbakeError("too-large", str(path), "It is larger than 4 GB.", "Split it into several files.")
-        return path.read_bytes()
-    except OSError as error:
-        raise KitbakeError("no-file", str(path), f"It cannot be read: {error.strerror}.", "Check the path.") from None
+    data = read_bounded(path, MAX_GLB_BYTES, if_not_regular="Name a .glb or .gltf file.")
+    if data is None:
+        raise KitbakeError("too-large", str(path), "It is larger than 4 GB.", "Split it into several files.")
+    return data
 
 
 def _chunks(data: bytes) -> tuple[bytes, memoryview | None]:

@@ -1,22 +1,16 @@
 """A graph file as elements with line numbers, whatever editor saved it."""
 
-import codecs
 import re
 from dataclasses import dataclass, field
 from pathlib import Path
 from xml.parsers import expat
 
 from ...core.problem import KitbakeError
+from ..file_io import decode_text, read_bounded
 
 MAX_BYTES = 2 << 20
 MAX_DEPTH = 32
 
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 _DECLARATION = re.compile(r"\A\s*<\?xml\s[^>]*\?>")
 _ENCODING = re.compile(rb"""\A\s*<\?xml\s[^>]*encoding\s*=\s*["']([\w.-]{1,40})""")
 
@@ -35,35 +29,22 @@ class Element:
 
 
 def read_elements(path: Path) -> Element:
-    try:
-        with path.open("rb") as stream:
-            data = stream.read(MAX_BYTES + 1)
-    except OSError as error:
-        raise KitbakeError("no-file", str(path), f"It cannot be read: {error.strerror}.", "Check the path.") from None
-    if len(data) > MAX_BYTES:
+    """Return the file's root element, or raise KitbakeError if it is unreadable, too large or not well-formed."""
+    data = read_bounded(path, MAX_BYTES)
+    if data is None:
         cause = f"The file is larger than {MAX_BYTES >> 20} MB."
         raise KitbakeError("graph-limit", f"{path}:1", cause, "Share transitions through sets.")
+    text = decode_text(data, *_declared_encodings(data)).lstrip("\ufeff")
     # The declaration has done its work. Without it, blank lines may come first and its encoding may be out of date.
-    text = _DECLARATION.sub(lambda match: re.sub(r"[^\r\n]", "", match[0]), _decode(data).lstrip("\ufeff"))
+    text = _DECLARATION.sub(lambda match: re.sub(r"[^\r\n]", "", match[0]), text)
     if not text.strip():
         raise KitbakeError("bad-xml", f"{path}:1", "It is empty.", "Start a graph with `kitbake graph init`.")
     return _Parser(path, text.encode("utf-8", "replace")).parse()
 
 
-def _decode(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return data.decode(encoding, "replace")
-    if 0 in data[:2]:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    declared = _ENCODING.match(data)
-    stated = [declared[1].decode()] if declared and not declared[1].lower().startswith(b"utf") else []
-    for encoding in ["utf-8", *stated]:
-        try:
-            return data.decode(encoding)
-        except (ValueError, LookupError):
-            continue
-    return data.decode("cp1252", "replace")
+def _declared_encodings(data: bytes) -> list[str]:
+    """Return the encoding that the XML declaration names, unless it is a UTF, which only the bytes can tell."""
+    return [name.decode() for name in _ENCODING.findall(data) if not name.lower().startswith(b"utf")]
 
 
 class _Parser:

@@ -11,6 +11,7 @@ import numpy as np
 
 from ...core.arrays import Floats
 from ...core.problem import KitbakeError
+from ..file_io import decode_text, read_bounded
 from .capture import MAX_SEGMENTS
 
 MAX_BYTES = 400 << 20
@@ -101,22 +102,10 @@ def read_sections(path: Path) -> Iterator[Section]:
 
 
 def _read(path: Path) -> str:
-    try:
-        if path.exists() and not path.is_file():
-            raise KitbakeError("no-file", str(path), "This is no regular file.", "Name an .htr file.")
-        if path.stat().st_size > MAX_BYTES:
-            cause = f"The file is larger than {MAX_BYTES >> 20} MB."
-            raise KitbakeError("htr-limit", f"{path}:1", cause, "Split the capture into smaller files.")
-        data = path.read_bytes()
-    except OSError as error:
-        raise KitbakeError("no-file", str(path), f"It cannot be read: {error.strerror}.", "Check the path.") from None
-    if data.startswith((codecs.BOM_UTF32_LE, codecs.BOM_UTF32_BE)):
-        return data.decode("utf-32", "replace")
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return data.decode("utf-16", "replace")
-    if 0 in data[:2]:
-        return data.decode("utf-16-le" if data[0] else "utf-16-be", "replace")
-    try:
-        return data.decode()
-    except UnicodeDecodeError:
-        return data.removeprefix(codecs.BOM_UTF8).decode("cp1252", "replace")
+    data = read_bounded(path, MAX_BYTES, if_not_regular="Name an .htr file.")
+    if data is None:
+        cause = f"The file is larger than {MAX_BYTES >> 20} MB."
+        raise KitbakeError("htr-limit", f"{path}:1", cause, "Split the capture into smaller files.")
+    text = decode_text(data)
+    # Before Windows-1252 text, a UTF-8 byte order mark comes out as three letters.
+    return text.removeprefix(codecs.BOM_UTF8.decode("cp1252")) if data.startswith(codecs.BOM_UTF8) else text
