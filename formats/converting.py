@@ -14,8 +14,8 @@ from .file_io import write_files
 from .gltf.container import GltfFile
 from .gltf.read import decode_model
 from .gltf.write import encode_glb
-from .merging.concatenate import REST, frame_rate_of
-from .merging.inputs import index_beside
+from .index import REST_CLIP, index_beside
+from .merging.concatenate import frame_rate_of
 from .mocap.capture import MAX_FPS, MIN_FPS, CapturedMotion, capture_of, clip_file_of, motion_of, segment_nodes
 from .mocap.htr_read import is_htr, read_htr
 from .mocap.htr_write import encode_htr, segment_names
@@ -58,7 +58,7 @@ def convert(
 
 def _sampled(model: Model, path: Path, name: str | None, fps: float | None) -> tuple[CapturedMotion, list[Problem]]:
     clips = {clip.name: clip for clip in model.clips if any(track.path in TRANSFORM_PATHS for track in clip.tracks)}
-    offered = [known for known in clips if known != REST]
+    offered = [known for known in clips if known != REST_CLIP]
     if name not in clips and not offered:
         cause = "It has no animation that moves a joint."
         raise KitbakeError("no-animation", str(path), cause, "Name a clip file, such as ACTOR.CLIP.glb.")

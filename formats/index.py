@@ -1,17 +1,19 @@
 """The index, `NAME.kit.json`: what an actor's folder holds. See docs/format.md."""
 
+import contextlib
 import json
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
 from ..core.problem import KitbakeError
-from .file_io import read_bounded
+from .file_io import read_bounded, same_file
 from .records import from_json, to_json
 
 FORMAT = 1
 SUFFIX = ".kit.json"
 MAX_BYTES = 64 << 20
+REST_CLIP = "RESET"  # A model's animation of its rest pose, which is no clip of the index.
 
 ItemKind = Literal["rigid", "skinned", "baked"]
 ClipMode = Literal["bones", "frames"]
@@ -97,6 +99,11 @@ class Index:
         return [*names, *(self.textures or ()), *([self.merged] if self.merged else [])]
 
 
+def needs_mesh_frames(kind: ItemKind, mode: ClipMode) -> bool:
+    """Tell whether an item of this kind needs mesh frames of its own to show in a clip of this mode."""
+    return kind == "baked" or (kind == "skinned" and mode == "frames")
+
+
 def encode_index(index: Index) -> bytes:
     document = to_json(index)
     lines = []
@@ -113,19 +120,59 @@ def _line(value: Any) -> str:
     return json.dumps(value, ensure_ascii=False, allow_nan=False)
 
 
+def is_index(path: Path) -> bool:
+    """Tell whether the path is named as an index, in any case."""
+    return path.name.lower().endswith(SUFFIX)
+
+
+def indexes_in(folder: Path) -> list[Path]:
+    """Return all in a folder that is named as an index, in order of name, or raise OSError.
+
+    The `._` files that macOS leaves beside others are left out.
+    """
+    return sorted(path for path in folder.iterdir() if is_index(path) and not path.name.startswith("._"))
+
+
+def index_paths(folder: Path) -> list[Path]:
+    """Return a folder's index files that are not hidden, or none if it cannot be listed.
+
+    The one that is named as the folder comes first, before any copy.
+    """
+    try:
+        found = [path for path in indexes_in(folder) if not path.name.startswith(".") and path.is_file()]
+    except OSError:
+        return []
+    return sorted(found, key=lambda path: (path.name != folder.name + SUFFIX, len(path.name), path.name))
+
+
 def find_index(path: Path) -> Path:
-    """`path` is an index, or an actor's folder."""
+    """Return the index of an actor's folder, or `path` itself if it is no folder.
+
+    Raise KitbakeError unless the folder holds exactly one.
+    """
     if not path.is_dir():
         return path
-    found = sorted(p for p in path.iterdir() if p.name.lower().endswith(SUFFIX) and not p.name.startswith("._"))
+    found = indexes_in(path)
     if len(found) == 1:
         return found[0]
-    actors = sorted(p.parent.name for p in path.glob(f"*/*{SUFFIX}"))
-    remedy = (
-        f"Name one of its actor folders: {', '.join(actors[:12])}." if actors else "Name an exported actor's folder."
-    )
-    cause = f"This folder holds {len(found) or 'no'} {SUFFIX} files."
-    raise KitbakeError("no-index", str(path), cause, "Name the one to use." if found else remedy)
+    if found:
+        remedy = "Name the one to use."
+    elif actors := sorted(index.parent.name for index in path.glob(f"*/*{SUFFIX}")):
+        remedy = f"Name one of its actor folders: {', '.join(actors[:12])}."
+    else:
+        remedy = "Name an exported actor's folder."
+    raise KitbakeError("no-index", str(path), f"This folder holds {len(found) or 'no'} {SUFFIX} files.", remedy)
+
+
+def index_beside(file: Path) -> tuple[Path, Index] | None:
+    """Return the path and contents of the first readable index that lists a file, or None if its folder has none."""
+    with contextlib.suppress(OSError):
+        for path in indexes_in(file.parent):
+            with contextlib.suppress(KitbakeError):
+                index = read_index(path)
+                if any(same_file(file, file.parent / name) for name in index.files()):
+                    return path, index
+    return None
 
 
 def read_index(path: Path) -> Index:
@@ -151,12 +198,3 @@ def read_index(path: Path) -> Index:
         if clip.fps <= 0 or clip.duration < 0:
             raise KitbakeError("bad-index", str(path), f"Clip '{name}' has no valid fps or duration.", again)
     return index
-
-
-def index_paths(folder: Path) -> list[Path]:
-    """A folder's indexes. The one named as the folder comes first, before any copy."""
-    try:
-        found = [p for p in folder.iterdir() if p.name.lower().endswith(SUFFIX) and p.name[0] != "." and p.is_file()]
-    except OSError:
-        return []
-    return sorted(found, key=lambda path: (path.name != folder.name + SUFFIX, len(path.name), path.name))

@@ -13,7 +13,7 @@ from ..core.problem import KitbakeError, Problem
 from .gltf.container import GltfFile, blamed_on
 from .gltf.read import decode_model
 from .gltf.write import Json
-from .index import SUFFIX, read_index
+from .index import is_index, read_index
 from .mocap.htr_read import is_htr, read_htr
 from .records import to_json
 
@@ -39,7 +39,7 @@ def _folder(path: Path, problems: list[Problem]) -> Json:
     if not found:
         cause = "It holds no exported actor, and no glTF or HTR file."
         raise KitbakeError("no-index", str(path), cause, "Name a folder that `kitbake export` wrote.")
-    if len(found) == 1 and found[0].parent == path and found[0].name.lower().endswith(SUFFIX):
+    if len(found) == 1 and found[0].parent == path and is_index(found[0]):
         return _actor(found[0], problems)
     contents = []
     for file in found:
@@ -55,7 +55,7 @@ def _files_in(top: Path) -> Iterator[Path]:
     for folder, folders, names in os.walk(top):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         files = [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
-        indexes = [file for file in files if file.name.lower().endswith(SUFFIX)]
+        indexes = [file for file in files if is_index(file)]
         yield from indexes or (file for file in files if file.suffix.lower() in _GLTF or is_htr(file))
 
 

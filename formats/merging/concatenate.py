@@ -9,8 +9,6 @@ from ...core import quaternion
 from ...core.arrays import Floats
 from ...core.clip import Clip, Track
 
-REST = "RESET"  # A model's animation of its rest pose, which is no clip.
-
 _FRAME_RATES = (30, 24, 25, 60, 50, 48, 120, 100, 30000 / 1001, 24000 / 1001, 60000 / 1001)
 # Where a cubic track has to become a linear one.
 _CURVE_TOLERANCE = 2e-5

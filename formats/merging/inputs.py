@@ -1,6 +1,5 @@
 """Which files a merge reads: paths, lists, folders and the names of items."""
 
-import contextlib
 import os
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
@@ -8,7 +7,7 @@ from pathlib import Path
 
 from ...core.problem import KitbakeError
 from ..file_io import same_file
-from ..index import SUFFIX, Index, find_index, read_index
+from ..index import Index, find_index, index_beside, indexes_in, is_index, read_index
 
 PathLike = str | os.PathLike[str]
 
@@ -37,7 +36,7 @@ def find_inputs(
         index = beside[1]
         _clips_of(beside[0], protected)
     for entry in map(Path, _entries(clips)):
-        if entry.is_dir() and not any(entry.glob(f"*{SUFFIX}")) and (files := _gltf_files(entry)):
+        if entry.is_dir() and not indexes_in(entry) and (files := _gltf_files(entry)):
             found += [file for file in files if not same_file(file, path) and not same_file(file, output)]
         elif _is_actor(entry):
             listed = _clips_of(find_index(entry), protected)
@@ -48,18 +47,8 @@ def find_inputs(
     return MergeInputs(path, tuple(found), index, items, tuple(protected))
 
 
-def index_beside(file: Path) -> tuple[Path, Index] | None:
-    """The index that lists a file, if there is one that can be read."""
-    for path in sorted(file.parent.glob(f"*{SUFFIX}")):
-        with contextlib.suppress(KitbakeError):
-            index = read_index(path)
-            if any(same_file(file, file.parent / name) for name in index.files()):
-                return path, index
-    return None
-
-
 def _is_actor(path: Path) -> bool:
-    return os.path.isdir(path) or path.name.lower().endswith(SUFFIX)  # noqa: PTH112 (pathlib raises on long names)
+    return os.path.isdir(path) or is_index(path)  # noqa: PTH112 (pathlib raises on long names)
 
 
 def _gltf_files(folder: Path) -> list[Path]:

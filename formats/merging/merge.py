@@ -14,9 +14,9 @@ from ..file_io import write_files
 from ..gltf.container import blamed_on
 from ..gltf.read import channel_target
 from ..gltf.write import Chunk, Json
-from ..index import Index, ItemEntry
+from ..index import REST_CLIP, Index, ItemEntry
 from .bind_tracks import Binder
-from .concatenate import REST, frame_rate_of, joined, starts_of
+from .concatenate import frame_rate_of, joined, starts_of
 from .inputs import PathLike, find_inputs
 from .merged_scene import Animation, MergedScene, held
 from .source_file import Source
@@ -148,13 +148,13 @@ class _Merger:
             )
             return
         binder = Binder(self.stage, source, self.index.joints if self.index else {})
-        if not any(clip.tracks for clip in source.model.clips if not (extras and clip.name == REST)):
+        if not any(clip.tracks for clip in source.model.clips if not (extras and clip.name == REST_CLIP)):
             cause = f"It has {'no' if source.joints else 'no skeleton and no'} animation, and is left out."
             self.problems.append(Problem("no-animation", file, cause, "Export it with its action.", file=file))
             return
         for clip, entry in zip(source.model.clips, source.file.entries("animations"), strict=True):
             name = entry.get("name") or source.path.stem
-            if extras and name == REST:
+            if extras and name == REST_CLIP:
                 continue
             if name in self.animations:
                 cause = f"A clip '{name}' came from {self.animations[name].file} already, so this one is left out."
@@ -191,7 +191,7 @@ class _Merger:
             return self.stage.add_worn_item(source)
 
     def _unbound(self, entry: ItemEntry) -> set[str]:
-        return set() if entry.bound is None else {*self.animations} - {*entry.bound, REST}
+        return set() if entry.bound is None else {*self.animations} - {*entry.bound, REST_CLIP}
 
     def _attach(self, name: str, entry: ItemEntry, source: Source) -> None:
         slot = self.index.slots.get(entry.slot or "") if self.index else None
@@ -204,7 +204,7 @@ class _Merger:
     def _add_item_clips(self, name: str, entry: ItemEntry, nodes: list[int]) -> None:
         hidden, files, unbaked = self._unbound(entry), entry.clips or {}, []
         for clip, animation in self.animations.items():
-            if clip == REST or clip in hidden:
+            if clip == REST_CLIP or clip in hidden:
                 continue
             if clip in files:
                 source = self._open_item(files[clip])
@@ -224,7 +224,7 @@ class _Merger:
 
     def _finish(self, timeline: bool) -> list[Chunk]:
         document = self.stage.document
-        durations = {name: animation.duration for name, animation in self.animations.items() if name != REST}
+        durations = {name: animation.duration for name, animation in self.animations.items() if name != REST_CLIP}
         self.stage.apply_switches(list(self.animations.values()))
         starts = starts_of(list(durations.values()), self.fps) if timeline else [0.0] * len(durations)
         for (name, duration), start in zip(durations.items(), starts, strict=True):

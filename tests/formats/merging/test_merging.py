@@ -233,3 +233,14 @@ def test_a_compressed_mesh_passes_through(tmp_path, out):
     view = document["bufferViews"][0]
     assert (document["meshes"], document["extensionsRequired"]) == (model.json["meshes"], [name])
     assert binary[view["byteOffset"] :][: view["byteLength"]] == b"DRACO and so on"
+
+
+def test_an_index_with_its_ending_in_capitals_lists_the_items_and_the_clips(tmp_path, out):
+    folder = tmp_path / "capitals"
+    folder.mkdir()
+    exported_puppet(folder)
+    index = json.loads((folder / "puppet.kit.json").rename(folder / "PUPPET.KIT.JSON").read_bytes())
+    item = next(iter(index["items"]))
+    merged = merge(folder / index["model"], folder, out, equip=item)
+    assert merged.items == (item,)
+    assert [clip.name for clip in merged.clips] == list(index["clips"])
