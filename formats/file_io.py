@@ -17,19 +17,19 @@ def read_bounded(path: Path, limit: int, *, code: str = "no-file", if_not_regula
     """Return a file's bytes, or None if it has more than `limit`.
 
     Raise KitbakeError with `code` if it cannot be read. A pipe is read like a file, unless `if_not_regular` gives the
-    remedy with which to refuse all but regular files.
+    remedy with which to refuse all but regular files. Those are refused by their size, unread, which suits high limits.
     """
     try:
+        if if_not_regular is None:
+            with path.open("rb") as stream:
+                data = stream.read(limit + 1)
+            return data if len(data) <= limit else None
         status = path.stat()
-        if stat.S_ISREG(status.st_mode):
-            return path.read_bytes() if status.st_size <= limit else None
-        if if_not_regular:
+        if not stat.S_ISREG(status.st_mode):
             raise KitbakeError(code, str(path), "This is no regular file.", if_not_regular)
-        with path.open("rb") as stream:
-            data = stream.read(limit + 1)
+        return path.read_bytes() if status.st_size <= limit else None
     except OSError as error:
         raise KitbakeError(code, str(path), f"It cannot be read: {error.strerror}.", "Check the path.") from None
-    return data if len(data) <= limit else None
 
 
 def decode_text(data: bytes, *declared: str) -> str:

@@ -17,9 +17,10 @@ GRAPH = '<animationGraph initialState="é"><state name="é"><clip name="a"/></st
 
 
 @pytest.mark.parametrize(("limit", "expected"), [(4, b"abcd"), (3, None)])
-def test_a_file_is_read_up_to_the_limit(tmp_path, limit, expected):
+@pytest.mark.parametrize("remedy", [None, "Name a file."])
+def test_a_file_is_read_up_to_the_limit(tmp_path, limit, expected, remedy):
     (tmp_path / "file").write_bytes(b"abcd")
-    assert read_bounded(tmp_path / "file", limit) == expected
+    assert read_bounded(tmp_path / "file", limit, if_not_regular=remedy) == expected
 
 
 @pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="The system has no named pipes.")
