@@ -11,14 +11,14 @@ from ..core.clip import TRANSFORM_PATHS, Clip
 from ..core.model import Model
 from ..core.problem import KitbakeError, Problem, some
 from .file_io import write_files
-from .gltf.container import GltfFile
+from .gltf.container import GltfFile, is_gltf
 from .gltf.read import decode_model
 from .gltf.write import encode_glb
 from .index import REST_CLIP, index_beside
 from .merging.concatenate import frame_rate_of
 from .mocap.capture import MAX_FPS, MIN_FPS, CapturedMotion, capture_of, clip_file_of, motion_of, segment_nodes
-from .mocap.htr_read import is_htr, read_htr
 from .mocap.htr_write import encode_htr, segment_names
+from .mocap.readers import is_motion_file, read_motion
 
 
 @dataclass(frozen=True)
@@ -38,13 +38,13 @@ def convert(
     To glTF, `clip` names the animation. To HTR, it picks one of several, and `fps` is the rate to sample it at.
     """
     path, target = Path(source), Path(output)
-    if target.suffix.lower() == ".glb" and path.suffix.lower() not in (".glb", ".gltf"):
+    if target.suffix.lower() == ".glb" and not is_gltf(path):
         if fps is not None:
             raise KitbakeError("bad-option", "fps", "An HTR file keeps its own frame rate.", "Leave the option out.")
-        motion, problems = read_htr(path)
+        motion, problems = read_motion(path)
         motion = CapturedMotion(clip or motion.name, motion.skeleton, motion.poses, motion.capture)
         write_files({target: encode_glb(clip_file_of(motion))}, [path])
-    elif target.suffix.lower() == ".htr" and not is_htr(path):
+    elif target.suffix.lower() == ".htr" and not is_motion_file(path):
         if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
             raise KitbakeError("bad-option", "fps", f"It is {fps}.", f"Give {MIN_FPS} to {MAX_FPS}.")
         file = GltfFile(path)

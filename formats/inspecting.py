@@ -10,14 +10,13 @@ from ..core.clip import Clip
 from ..core.deform import posed_positions
 from ..core.model import Mesh, Model
 from ..core.problem import KitbakeError, Problem
-from .gltf.container import GltfFile, blamed_on
+from .gltf.container import GltfFile, blamed_on, is_gltf
 from .gltf.read import decode_model
 from .gltf.write import Json
 from .index import is_index, read_index
-from .mocap.htr_read import is_htr, read_htr
+from .mocap.readers import is_motion_file, read_motion
 from .records import to_json
 
-_GLTF = (".glb", ".gltf")
 _MOST_MEASURED = 20_000_000  # Vertices. Nodes that share a mesh let a small file have any number.
 
 
@@ -27,8 +26,8 @@ def summary_of(path: Path, problems: list[Problem]) -> Json:
         return _folder(path, problems)
     if path.name.lower().endswith(".json"):
         return _actor(path, problems)
-    if is_htr(path):
-        return _htr(path, problems)
+    if is_motion_file(path):
+        return _motion(path, problems)
     if path.suffix.lower().startswith(".blend"):
         raise KitbakeError("bad-gltf", str(path), "This is Blender's file, not an export.", "Use `kitbake list` on it.")
     return _gltf(path, problems)
@@ -56,7 +55,7 @@ def _files_in(top: Path) -> Iterator[Path]:
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         files = [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
         indexes = [file for file in files if is_index(file)]
-        yield from indexes or (file for file in files if file.suffix.lower() in _GLTF or is_htr(file))
+        yield from indexes or (file for file in files if is_gltf(file) or is_motion_file(file))
 
 
 def _actor(path: Path, problems: list[Problem]) -> Json:
@@ -84,8 +83,8 @@ def _image(path: Path) -> Json:
         raise KitbakeError("no-file", str(path), f"It cannot be read: {error.strerror}.", "Check the path.") from None
 
 
-def _htr(path: Path, problems: list[Problem]) -> Json:
-    motion, warnings = read_htr(path)
+def _motion(path: Path, problems: list[Problem]) -> Json:
+    motion, warnings = read_motion(path)
     problems += warnings
     names, capture = motion.skeleton.names, motion.capture
     parents = [names[parent] if parent >= 0 else None for parent in motion.skeleton.parents]

@@ -34,6 +34,11 @@ _WIDTHS = {"SCALAR": 1, "VEC2": 2, "VEC3": 3, "VEC4": 4, "MAT2": 4, "MAT3": 9, "
 FLOAT = 5126
 
 
+def is_gltf(path: Path) -> bool:
+    """Tell whether the suffix is .glb or .gltf, in any case."""
+    return path.suffix.lower() in (".glb", ".gltf")
+
+
 @contextmanager
 def blamed_on(path: Path) -> Iterator[None]:
     try:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from ...core.problem import KitbakeError
 from ..file_io import same_file
+from ..gltf.container import is_gltf
 from ..index import Index, find_index, index_beside, indexes_in, is_index, read_index
 
 PathLike = str | os.PathLike[str]
@@ -52,7 +53,7 @@ def _is_actor(path: Path) -> bool:
 
 
 def _gltf_files(folder: Path) -> list[Path]:
-    return sorted(p for p in folder.glob("*") if p.suffix.lower() in (".glb", ".gltf") and not p.name.startswith("."))
+    return sorted(path for path in folder.glob("*") if is_gltf(path) and not path.name.startswith("."))
 
 
 def _clips_of(index_path: Path, protected: list[Path]) -> list[Path]:
