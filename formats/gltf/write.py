@@ -1,15 +1,15 @@
-"""A `Model` as the bytes of a .glb file."""
+"""Writes a `Model` as the bytes of a .glb file."""
 
 import json
 import struct
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 from urllib.parse import quote
 
 import numpy as np
 
 from ...core.arrays import Floats
-from ...core.clip import Clip, Track
+from ...core.clip import Clip, Interpolation, Track
 from ...core.model import Mesh, Model, Primitive, Texture
 from ...core.problem import KitbakeError
 
@@ -17,17 +17,20 @@ MAX_GLB_BYTES = 2**32 - 1
 
 Json = dict[str, Any]
 Chunk = bytes | memoryview
+# What a track moves: ("nodes", number, path), or ("materials", number, the pointer below the material).
+Target = tuple[str, int, str]
 
 _COMPONENTS = {"int8": 5120, "uint8": 5121, "int16": 5122, "uint16": 5123, "uint32": 5125, "float32": 5126}
 _COMPONENT_OF = {np.dtype(name): number for name, number in _COMPONENTS.items()}
 _TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
 _LARGEST = {dtype: np.iinfo(dtype).max for dtype in (np.int8, np.uint8, np.int16, np.uint16)}
-_VERTICES, _INDICES = 34962, 34963
+_VERTICES, _INDICES = 34962, 34963  # A buffer view's target.
 
 
 def encode_glb(model: Model) -> list[Chunk]:
-    """The file in pieces, so that large arrays are written without a copy."""
-    buffer = _Buffer()
+    """Return the file in pieces, so that large arrays are written without a copy. Raise KitbakeError above 4 GB."""
+    storage: Json = {"accessors": [], "bufferViews": []}
+    buffer = Buffer(storage)
     asset: Json = {"version": "2.0", "generator": "Kitbake"}
     if model.extras:
         asset["extras"] = {"kitbake": model.extras}
@@ -44,22 +47,14 @@ def encode_glb(model: Model) -> list[Chunk]:
         "materials": list(model.materials),
         **_textures(model.textures, buffer),
         "animations": [_animation(clip, model, buffer) for clip in model.clips if clip.tracks],
+        **_extension_lists(model),
     }
-    buffer.close()
-    required = ["KHR_mesh_quantization"] if any(mesh.quantized for mesh in model.meshes) else []
-    used = {*required, *_extensions(document["materials"])}
-    if any(track.is_material for clip in model.clips for track in clip.tracks):
-        used.add("KHR_animation_pointer")
-    if any(texture.mime_type == "image/webp" for texture in model.textures):
-        required.append("EXT_texture_webp")
-    document |= {"extensionsUsed": sorted({*used, *required}), "extensionsRequired": required}
-    document |= {"accessors": buffer.accessors, "bufferViews": buffer.views}
-    document["buffers"] = [{"byteLength": buffer.size}] if buffer.size else []
-    return pack_glb({key: value for key, value in document.items() if value != []}, buffer.chunks)
+    chunks = buffer.close()
+    return pack_glb(without_empty_lists(document | storage), chunks)
 
 
 def pack_glb(document: Json, chunks: list[Chunk]) -> list[Chunk]:
-    """Wrap a document and its binary buffer in the .glb container."""
+    """Wrap a document and its binary buffer in the .glb container. Raise KitbakeError above 4 GB."""
     text = json.dumps(document, separators=(",", ":"), allow_nan=False, check_circular=False).encode()
     text += b" " * (-len(text) % 4)
     size = sum(memoryview(chunk).nbytes for chunk in chunks)
@@ -72,87 +67,156 @@ def pack_glb(document: Json, chunks: list[Chunk]) -> list[Chunk]:
     return [head, struct.pack("<I4s", size + len(padding), b"BIN\0"), *chunks, padding] if size else [head]
 
 
-def normalized(values: Floats, dtype: Any) -> Floats:
-    """Values within -1 to 1 as the integers that glTF scales back."""
+def without_empty_lists(document: Json) -> Json:
+    """Return the document without the lists at its top that are empty, which glTF forbids."""
+    return {key: value for key, value in document.items() if value != []}
+
+
+def add_entry(document: Json, kind: str, entry: Json) -> int:
+    """Append an entry to one of the document's lists, such as "nodes", and return its number."""
+    entries = document.setdefault(kind, [])
+    entries.append(entry)
+    return len(entries) - 1
+
+
+def _normalized(values: Floats, dtype: Any) -> Floats:
+    """Return values within -1 to 1 as the integers that glTF scales back."""
     return np.rint(values * _LARGEST[dtype]).astype(dtype)
 
 
-class _Buffer:
-    def __init__(self) -> None:
-        self.chunks: list[Chunk] = []
-        self.views: list[Json] = []
-        self.accessors: list[Json] = []
-        self.size = 0
+class Buffer:
+    """A buffer collects a file's binary data, and adds the views and accessors for it to a document."""
+
+    def __init__(self, document: Json) -> None:
+        self._document = document
+        self._chunks: list[Chunk] = []
+        self._size = 0
         # Tracks share one view, and equal ones one accessor: most are a single key.
-        self._packed = bytearray()
-        self._packed_view: int | None = None
-        self._known: dict[tuple[bytes, int, int, bool], int] = {}
+        self._keys = bytearray()
+        self._keys_view: int | None = None
+        self._key_accessors: dict[tuple[bytes, int, bool, bool], int] = {}
+
+    def store(self, data: Chunk) -> Json:
+        """Append bytes, padded to a multiple of four, and return a view of them that is not yet in the document."""
+        view = {"buffer": 0, "byteOffset": self._size, "byteLength": len(data)}
+        padding = bytes(-len(data) % 4)
+        self._chunks += [data, padding]
+        self._size += len(data) + len(padding)
+        return view
 
     def view(self, data: Chunk, **properties: int) -> int:
-        self.views.append({"buffer": 0, **self._append(data), **properties})
-        return len(self.views) - 1
-
-    def _append(self, data: Chunk) -> Json:
-        place = {"byteOffset": self.size, "byteLength": len(data)}
-        self.chunks += [data, bytes(-len(data) % 4)]
-        self.size += len(data) + -len(data) % 4
-        return place
-
-    def _accessor(self, values: Floats, view: int, scaled: bool, bounds: bool) -> int:
-        accessor = {"bufferView": view, "componentType": _COMPONENT_OF[values.dtype], "count": len(values)}
-        entry: Json = {**accessor, "type": _TYPES[values.shape[1]]}
-        if scaled:
-            entry["normalized"] = True
-        if bounds:
-            columns = values.T.copy()  # Reducing along the short axis is many times slower.
-            entry["min"], entry["max"] = columns.min(axis=1).tolist(), columns.max(axis=1).tolist()
-        self.accessors.append(entry)
-        return len(self.accessors) - 1
+        """Store bytes in a view of their own, and return its number."""
+        return add_entry(self._document, "bufferViews", self.store(data) | properties)
 
     def attribute(self, values: Floats, *, scaled_to: Any = None, bounds: bool = False) -> int:
+        """Store (vertices, width) values, and return their accessor's number.
+
+        With `scaled_to` they become normalized integers of that type. With `bounds` the accessor states min and max.
+        """
         if scaled_to is not None:
-            values = normalized(values, scaled_to)
+            values = _normalized(values, scaled_to)
         elif values.dtype.kind == "f":
             values = values.astype(np.float32, copy=False)
-        rows, layout = values, {"target": _VERTICES}
-        if values.shape[1] * values.itemsize % 4:
+        rows = values
+        layout = {"target": _VERTICES}
+        if values.shape[1] * values.itemsize % 4:  # glTF starts each vertex on a multiple of four bytes.
             rows = np.pad(values, ((0, 0), (0, 1)))
             layout["byteStride"] = rows.shape[1] * rows.itemsize
         view = self.view(np.ascontiguousarray(rows).data.cast("B"), **layout)
-        return self._accessor(values, view, scaled_to is not None, bounds)
+        return self._add_accessor(_accessor(values, view, scaled=scaled_to is not None, bounds=bounds))
 
     def indices(self, primitive: Primitive) -> int:
+        """Store a primitive's triangles, as shorts if they fit, and return their accessor's number."""
         values = primitive.triangles.astype(np.uint16 if len(primitive.positions) < 65535 else np.uint32)
-        return self._accessor(values.reshape(-1, 1), self.view(values.tobytes(), target=_INDICES), False, False)
+        view = self.view(values.tobytes(), target=_INDICES)
+        return self._add_accessor(_accessor(values.reshape(-1, 1), view))
 
     def matrices(self, matrices: Floats) -> int:
-        """glTF wants them in a view that holds nothing else, with a last row of exactly 0 0 0 1."""
+        """Store (count, 4, 4) affine matrices, and return their accessor's number.
+
+        glTF wants them in a view that holds nothing else, with a last row of exactly 0 0 0 1.
+        """
         columns = matrices.transpose(0, 2, 1).astype(np.float32, order="C")
         columns[:, :, 3] = (0, 0, 0, 1)
-        return self._accessor(columns.reshape(-1, 16), self.view(columns.tobytes()), False, False)
+        return self._add_accessor(_accessor(columns.reshape(-1, 16), self.view(columns.tobytes())))
 
-    def packed(self, values: Floats, *, shorts: bool = False, bounds: bool = False) -> int:
-        values = normalized(values, np.int16) if shorts else values.astype(np.float32, copy=False)
-        key = (values.tobytes(), values.shape[1], values.itemsize, bounds)
-        if key not in self._known:
-            if self._packed_view is None:
-                self._packed_view = len(self.views)
-                self.views.append({"buffer": 0})
-            self._known[key] = self._accessor(values, self._packed_view, shorts, bounds)
-            self.accessors[-1]["byteOffset"] = len(self._packed)
-            self._packed += key[0]
-        return self._known[key]
+    def channels(self, tracks: Iterable[tuple[Target, Track]], samplers: list[Json]) -> list[Json]:
+        """Store tracks and return a channel for each. Their samplers are appended to the animation's `samplers`."""
+        inputs: dict[bytes, int] = {}
+        numbers: dict[tuple[int, int, Interpolation], int] = {}
+        channels = []
+        for target, track in tracks:
+            times = track.times.tobytes() + track.times.dtype.char.encode()
+            if times not in inputs:
+                inputs[times] = self._store_keys(track.times.reshape(-1, 1), bounds=True)
+            width = 1 if track.path == "weights" else track.values.shape[-1]
+            output = self._store_keys(track.values.reshape(-1, width), shorts=track.quantized)
+            sampler = (inputs[times], output, track.interpolation)
+            if sampler not in numbers:
+                numbers[sampler] = len(samplers)
+                samplers.append(self._sampler(*sampler))
+            channels.append({"sampler": numbers[sampler], "target": _target_entry(target)})
+        return channels
 
-    def close(self) -> None:
-        if self._packed_view is not None:
-            self.views[self._packed_view] |= self._append(bytes(self._packed))
+    def close(self) -> list[Chunk]:
+        """Store the keys, list the buffer in the document, and return its bytes in pieces. Call it once, at the end."""
+        if self._keys_view is not None:
+            self._document["bufferViews"][self._keys_view] = self.store(bytes(self._keys))
+        self._document["buffers"] = [{"byteLength": self._size}] if self._size else []
+        return self._chunks
+
+    def _store_keys(self, rows: Floats, *, shorts: bool = False, bounds: bool = False) -> int:
+        """Return the number of an accessor for a track's times or values, in the view that all tracks share."""
+        rows = _normalized(rows, np.int16) if shorts else rows.astype(np.float32, copy=False)
+        data = rows.tobytes()
+        key = (data, rows.shape[1], shorts, bounds)
+        if key not in self._key_accessors:
+            if self._keys_view is None:
+                self._keys_view = add_entry(self._document, "bufferViews", {})  # `close` fills it in.
+            accessor = _accessor(rows, self._keys_view, scaled=shorts, bounds=bounds)
+            accessor["byteOffset"] = len(self._keys)
+            self._key_accessors[key] = self._add_accessor(accessor)
+            self._keys += data
+        return self._key_accessors[key]
+
+    def _add_accessor(self, accessor: Json) -> int:
+        return add_entry(self._document, "accessors", accessor)
+
+    def _sampler(self, times: int, values: int, interpolation: Interpolation) -> Json:
+        sampler: Json = {"input": times, "output": values}
+        if interpolation != "LINEAR":
+            sampler["interpolation"] = interpolation
+        return sampler
+
+
+def _accessor(values: Floats, view: int, *, scaled: bool = False, bounds: bool = False) -> Json:
+    accessor: Json = {
+        "bufferView": view,
+        "componentType": _COMPONENT_OF[values.dtype],
+        "count": len(values),
+        "type": _TYPES[values.shape[1]],
+    }
+    if scaled:
+        accessor["normalized"] = True
+    if bounds:
+        columns = values.T.copy()  # Reducing along the short axis is many times slower.
+        accessor["min"] = columns.min(axis=1).tolist()
+        accessor["max"] = columns.max(axis=1).tolist()
+    return accessor
+
+
+def _target_entry(target: Target) -> Json:
+    kind, number, path = target
+    if kind == "nodes":
+        return {"node": number, "path": path}
+    return {"path": "pointer", "extensions": {"KHR_animation_pointer": {"pointer": f"/materials/{number}{path}"}}}
 
 
 def _nodes(model: Model) -> list[Json]:
     skeleton = model.skeleton
     nodes: list[Json] = [{"name": name} for name in skeleton.names]
     for path, default in (("translation", [0, 0, 0]), ("rotation", [0, 0, 0, 1]), ("scale", [1, 1, 1])):
-        rounded = np.round(getattr(skeleton.rest, path).astype(float), 9) + 0.0
+        rounded = np.round(getattr(skeleton.rest, path).astype(float), 9) + 0.0  # No minus zero.
         for node, value in zip(nodes, rounded.tolist(), strict=True):
             if value != default:
                 node[path] = value
@@ -166,7 +230,7 @@ def _nodes(model: Model) -> list[Json]:
     return nodes
 
 
-def _mesh(mesh: Mesh, buffer: _Buffer) -> Json:
+def _mesh(mesh: Mesh, buffer: Buffer) -> Json:
     entry: Json = {"name": mesh.name, "primitives": [_primitive(p, mesh.quantized, buffer) for p in mesh.primitives]}
     if mesh.weights:
         entry["weights"] = [float(weight) for weight in mesh.weights]
@@ -175,15 +239,16 @@ def _mesh(mesh: Mesh, buffer: _Buffer) -> Json:
     return entry
 
 
-def _primitive(primitive: Primitive, quantized: bool, buffer: _Buffer) -> Json:
-    def small(values: Floats, dtype: Any, lowest: int = -1) -> Any:
+def _primitive(primitive: Primitive, quantized: bool, buffer: Buffer) -> Json:
+    def integer_type(values: Floats, dtype: Any, lowest: int = -1) -> Any:
+        """Return `dtype` if the values may be stored as normalized integers of it, else None."""
         return dtype if quantized and values.min() >= lowest and values.max() <= 1 else None
 
     attributes = {"POSITION": buffer.attribute(primitive.positions, bounds=True)}
     if primitive.normals is not None:
         attributes["NORMAL"] = buffer.attribute(primitive.normals, scaled_to=np.int8 if quantized else None)
     for number, uv in enumerate(primitive.uvs):
-        attributes[f"TEXCOORD_{number}"] = buffer.attribute(uv, scaled_to=small(uv, np.uint16, 0))
+        attributes[f"TEXCOORD_{number}"] = buffer.attribute(uv, scaled_to=integer_type(uv, np.uint16, 0))
     for number, color in enumerate(primitive.colors):
         attributes[f"COLOR_{number}"] = buffer.attribute(np.clip(color, 0, 1), scaled_to=np.uint16)
     if primitive.joints is not None and primitive.weights is not None:
@@ -196,19 +261,19 @@ def _primitive(primitive: Primitive, quantized: bool, buffer: _Buffer) -> Json:
         entry["material"] = primitive.material
     if primitive.target_positions is not None:
         # One component type for all targets: loaders pack them into one array.
-        scaled_to = small(primitive.target_positions, np.int16)
+        scaled_to = integer_type(primitive.target_positions, np.int16)
         entry["targets"] = [
             {"POSITION": buffer.attribute(offsets, scaled_to=scaled_to, bounds=True)}
             for offsets in primitive.target_positions
         ]
         if primitive.target_normals is not None:
-            scaled_to = small(primitive.target_normals, np.int8)
+            scaled_to = integer_type(primitive.target_normals, np.int8)
             for target, offsets in zip(entry["targets"], primitive.target_normals, strict=True):
                 target["NORMAL"] = buffer.attribute(offsets, scaled_to=scaled_to)
     return entry
 
 
-def _textures(textures: tuple[Texture, ...], buffer: _Buffer) -> Json:
+def _textures(textures: tuple[Texture, ...], buffer: Buffer) -> Json:
     entries: list[Json] = []
     images: list[Json] = []
     samplers: list[dict[str, int]] = []
@@ -228,32 +293,33 @@ def _textures(textures: tuple[Texture, ...], buffer: _Buffer) -> Json:
     return {"textures": entries, "images": images, "samplers": samplers}
 
 
-def _animation(clip: Clip, model: Model, buffer: _Buffer) -> Json:
+def _animation(clip: Clip, model: Model, buffer: Buffer) -> Json:
     materials = {material.get("name"): number for number, material in enumerate(model.materials)}
-    samplers: dict[tuple[int, int, str], int] = {}
-    inputs: dict[bytes, int] = {}
-    channels = []
-    for track in clip.tracks:
-        width = 1 if track.path == "weights" else track.values.shape[-1]
-        if (times := inputs.get(key := track.times.tobytes() + track.times.dtype.char.encode())) is None:
-            times = inputs[key] = buffer.packed(track.times.reshape(-1, 1), bounds=True)
-        values = buffer.packed(track.values.reshape(-1, width), shorts=track.quantized)
-        sampler = samplers.setdefault((times, values, track.interpolation), len(samplers))
-        channels.append({"sampler": sampler, "target": _target(track, model, materials)})
-    entries = [
-        {"input": i, "output": o, **({} if kind == "LINEAR" else {"interpolation": kind})} for i, o, kind in samplers
-    ]
-    return {"name": clip.name, "channels": channels, "samplers": entries}
+
+    def target_of(track: Track) -> Target:
+        if track.is_material:
+            return "materials", materials[track.target], track.path
+        return "nodes", model.skeleton.index[track.target], track.path
+
+    samplers: list[Json] = []
+    channels = buffer.channels(((target_of(track), track) for track in clip.tracks), samplers)
+    return {"name": clip.name, "channels": channels, "samplers": samplers}
 
 
-def _target(track: Track, model: Model, materials: dict[Any, int]) -> Json:
-    if not track.is_material:
-        return {"node": model.skeleton.index[track.target], "path": track.path}
-    pointer = f"/materials/{materials[track.target]}{track.path}"
-    return {"path": "pointer", "extensions": {"KHR_animation_pointer": {"pointer": pointer}}}
+def _extension_lists(model: Model) -> Json:
+    required = []
+    if any(mesh.quantized for mesh in model.meshes):
+        required.append("KHR_mesh_quantization")
+    if any(texture.mime_type == "image/webp" for texture in model.textures):
+        required.append("EXT_texture_webp")
+    used = {*required, *_extensions(list(model.materials))}
+    if any(track.is_material for clip in model.clips for track in clip.tracks):
+        used.add("KHR_animation_pointer")
+    return {"extensionsUsed": sorted(used), "extensionsRequired": required}
 
 
 def _extensions(value: Any) -> Iterator[str]:
+    """Yield the name of every extension within a JSON value, but for those inside extras."""
     if isinstance(value, dict):
         yield from value.get("extensions", ())
         value = [item for key, item in value.items() if key != "extras"]

@@ -9,9 +9,8 @@ import numpy as np
 from ...core.clip import Clip, Track
 from ...core.problem import Problem, some
 from ..gltf.container import natural
-from ..gltf.document import Target
 from ..gltf.materials import holder_of
-from ..gltf.write import Json
+from ..gltf.write import Json, Target
 from .merged_scene import MergedScene
 from .source_file import Source
 

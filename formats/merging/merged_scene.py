@@ -10,10 +10,10 @@ from ...core.arrays import Floats
 from ...core.clip import TRANSFORM_PATHS, Track
 from ...core.names import UniqueNames
 from ..gltf.container import natural
-from ..gltf.document import Document, Target
+from ..gltf.document import Document
 from ..gltf.materials import default_value
 from ..gltf.nodes import parents_first, rest_pose
-from ..gltf.write import Json
+from ..gltf.write import Json, Target
 from .source_file import Source
 
 
