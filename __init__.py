@@ -7,6 +7,7 @@ __all__ = ["register", "unregister"]
 
 
 def register() -> None:
+    """Add Kitbake's panels, operators, properties and command to Blender, as enabling the add-on does."""
     from . import cli
     from .ui import registration
 
@@ -14,6 +15,7 @@ def register() -> None:
 
 
 def unregister() -> None:
+    """Take out of Blender all that `register` added."""
     from .ui import registration
 
     registration.unregister()

@@ -10,7 +10,7 @@ from pathlib import Path
 
 
 def _package() -> str:
-    """The module name of the package around this file, whatever its folder is called."""
+    """Return the module name of the package around this file, whatever its folder is called, and load it if need be."""
     entry = Path(__file__).absolute().with_name("__init__.py")
     for name, module in sys.modules.copy().items():
         # The enabled add-on has registered its classes, which a second copy could not.
@@ -30,7 +30,12 @@ def _run() -> None:
     bpy = sys.modules.get("bpy")
     if bpy and bpy.app.version < (4, 2):
         sys.exit(f"Kitbake needs Blender 4.2 or later, and this is {bpy.app.version_string}.")
-    words = sys.argv[sys.argv.index("--") + 1 :] if "--" in sys.argv else [] if bpy else sys.argv[1:]
+    if "--" in sys.argv:
+        words = sys.argv[sys.argv.index("--") + 1 :]
+    elif bpy:
+        words = []  # The words before `--` are Blender's own.
+    else:
+        words = sys.argv[1:]
     if words[:1] == ["--serve"]:
         importlib.import_module(f"{_package()}.exporter.jobs.worker_main").serve(*words[1:])
     importlib.import_module(f"{_package()}.cli").console(["export", *words])

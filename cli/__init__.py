@@ -1,4 +1,8 @@
-"""The `kitbake` command. Each subcommand is a file here with `add_arguments(parser)` and `run(arguments)`."""
+"""Runs the `kitbake` command.
+
+Each subcommand is a file here with `add_arguments(parser)` and `run(arguments)`. The first line of its docstring is its
+help.
+"""
 
 import argparse
 import contextlib
@@ -17,7 +21,7 @@ from ..core.problem import KitbakeError
 __all__ = ["console", "main"]
 
 COMMANDS = ("export", "list", "verify", "inspect", "merge", "convert", "graph", "play")
-_WITH_FILES = COMMANDS[:3]
+_OPENING_BLENDS = COMMANDS[:3]
 DONE, FAILED, BAD_USAGE, INTERRUPTED = 0, 1, 2, 130
 
 
@@ -61,6 +65,7 @@ def console(argv: Sequence[str] | None = None) -> NoReturn:
 
 
 def _parse(words: Sequence[str]) -> argparse.Namespace:
+    """Parse the command line. Where it starts with a command, only that command's module is imported."""
     parser = argparse.ArgumentParser(
         prog="kitbake",
         description="Turn .blend files into game-ready actors.",
@@ -75,7 +80,7 @@ def _parse(words: Sequence[str]) -> argparse.Namespace:
         command = commands.add_parser(name, help=summary, description=summary, allow_abbrev=False)
         module.add_arguments(command)
         command.set_defaults(run=module.run)
-        if words and words[0] == name and name in _WITH_FILES:
+        if words and words[0] == name and name in _OPENING_BLENDS:
             return command.parse_intermixed_args(words[1:])  # Options may stand between the files.
     if not words:
         parser.exit(BAD_USAGE, parser.format_help())

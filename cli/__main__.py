@@ -1,4 +1,4 @@
-"""`python -m kitbake.cli`"""
+"""Runs the command line as `python -m kitbake.cli`."""
 
 from . import console
 

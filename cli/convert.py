@@ -7,6 +7,7 @@ from .options import path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the two files, and the options that choose the clip and the frame rate."""
     parser.add_argument("source", type=path, metavar="FILE", help="An .htr file, or a .glb or .gltf file with a clip")
     parser.add_argument(
         "-o", "--output", required=True, type=path, metavar="OUT", help="The .glb or .htr file to write"
@@ -16,6 +17,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Convert the file, print any warnings and what was written, and return 0."""
     from ..core.problem import printable
     from ..formats.converting import convert
     from .show import counted

@@ -22,6 +22,7 @@ DRAWING_SECONDS = 60
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the subcommands `check`, `draw`, `init` and `schema`. The docstring of each function is its help."""
     verbs = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
     check, draw, init, schema = (
         verbs.add_parser(verb.__name__[1:], help=verb.__doc__, description=verb.__doc__, allow_abbrev=False)
@@ -42,13 +43,15 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Run the chosen subcommand, and return its exit status."""
     status: int = arguments.verb(arguments)
     return status
 
 
 def _check(arguments: argparse.Namespace) -> int:
     """List every problem, each as FILE:LINE."""
-    actor, failed = _actor_names(arguments.actor), False
+    actor = _actor_names(arguments.actor)
+    failed = False
     for path in arguments.graphs:
         graph, problems = _read(path, actor)
         severities = [problem.severity for problem in problems]
@@ -86,6 +89,7 @@ def _draw(arguments: argparse.Namespace) -> int:
 
 
 def _rendered(dot: str, text: bytes, output: Path) -> bytes:
+    """Return the picture that the program `dot` draws from DOT text, of the kind that `output` ends in."""
     try:
         command = [dot, f"-T{output.suffix.lower()[1:]}"]
         done = subprocess.run(command, input=text, capture_output=True, timeout=DRAWING_SECONDS)
@@ -115,7 +119,8 @@ def _init(arguments: argparse.Namespace) -> int:
     output: Path = arguments.output or folder / f"{Path(kit.index.model).stem}.graph.xml"
     if os.path.lexists(output) and not arguments.force:
         raise KitbakeError("graph-exists", str(output), "It exists already.", "Name another with -o, or use --force.")
-    files, schema = {output: [draft_graph(clips).encode()]}, output.parent / SCHEMA.name
+    files = {output: [draft_graph(clips).encode()]}
+    schema = output.parent / SCHEMA.name
     if not os.path.lexists(schema):
         files.setdefault(schema, [SCHEMA.read_bytes()])
     write_files(files, [kit.file, *(folder / name for name in kit.index.files())])
@@ -138,6 +143,7 @@ def _actor_names(path: Path | None) -> "ActorNames | None":
 
 
 def _read(path: Path, actor: "ActorNames | None") -> tuple[Graph | None, list[Problem]]:
+    """Read a graph as `read_graph` does, and print its problems."""
     from ..formats.graph.read import read_graph
 
     graph, problems = read_graph(path, actor)

@@ -15,11 +15,13 @@ Summary = dict[str, Any]
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the path to inspect, and `--json`."""
     parser.add_argument("path", type=path, metavar="PATH", help="A folder, or a .kit.json, .glb, .gltf or .htr file")
     parser.add_argument("--json", action="store_true", help="Print it as JSON, with every name in full")
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Print the problems and the summary, and return 1 if any problem is an error, else 0."""
     from ..formats.inspecting import summary_of
 
     problems: list[Problem] = []
@@ -41,17 +43,20 @@ def run(arguments: argparse.Namespace) -> int:
 def _lines(summary: Summary) -> Iterator[str]:
     if summary["kind"] == "folder":
         for number, entry in enumerate(summary["contents"]):
-            yield from [""] * bool(number)
+            if number:
+                yield ""
             yield from _lines(entry)
     elif summary["kind"] != "unreadable":
         yield from {"actor": _actor, "gltf": _gltf, "htr": _htr}[summary["kind"]](summary)
 
 
 def _listed(label: str, names: Sequence[str]) -> list[str]:
+    """Return a line that counts the names and gives the first of them, or no line if there are none."""
     return [f"  {label} ({len(names)}): {some(names, 12)}"] if names else []
 
 
 def _rows(label: str, rows: Sequence[Sequence[str]]) -> list[str]:
+    """Return the lines of a table under a label, or none if it has no rows."""
     return [f"  {label}:", *table(rows, "    ")] if rows else []
 
 
@@ -68,19 +73,22 @@ def _actor(actor: Summary) -> Iterator[str]:
     def item_row(name: str, item: Summary) -> list[str]:
         kind = f"{item['kind']}, on {item['slot']}" if "slot" in item else item["kind"]
         notes = [f"mesh frames for {some(list(item['clips']))}"] if item.get("clips") else []
-        notes += [f"only in {some(item['bound'])}"] if "bound" in item else []
+        if "bound" in item:
+            notes.append(f"only in {some(item['bound'])}")
         return [name, kind, *stored(item["file"]), "; ".join(notes)]
 
     size = f"{counted(len(actor['files']) + 1, 'file')}, {file_size(actor['bytes'])}"
     yield f"{actor['path']}: the {'actor' if actor['clips'] else 'asset'} '{actor['name']}', {size}"
-    yield from [f"  Source: {actor['source']}"] if actor["source"] else []
+    if actor["source"]:
+        yield f"  Source: {actor['source']}"
     yield f"  Model: {', '.join(stored(actor['model']))}"
     if actor["model"] in actor["files"]:
         yield from _model(actor["files"][actor["model"]])
     yield from _rows("Clips", [clip_row(*pair) for pair in actor["clips"].items()])
     yield from _rows("Items", [item_row(*pair) for pair in actor["items"].items()])
     yield from _listed("Slots", list(actor["slots"]))
-    yield from [f"  Merged: {', '.join(stored(actor['merged']))}"] if actor.get("merged") else []
+    if actor.get("merged"):
+        yield f"  Merged: {', '.join(stored(actor['merged']))}"
 
 
 def _gltf(file: Summary) -> Iterator[str]:
@@ -98,7 +106,8 @@ def _gltf(file: Summary) -> Iterator[str]:
 def _model(file: Summary) -> Iterator[str]:
     def mesh_row(mesh: Summary) -> list[str]:
         targets = counted(mesh["morph_targets"], "morph target") if mesh["morph_targets"] else ""
-        targets += f" ({some(mesh['shape_keys'])})" if mesh["shape_keys"] else ""
+        if mesh["shape_keys"]:
+            targets += f" ({some(mesh['shape_keys'])})"
         notes = ", ".join(filter(None, ["skinned" if mesh["skinned"] else "", targets]))
         return [mesh["node"], f"{mesh['vertices']} vertices", counted(mesh["triangles"], "triangle"), notes]
 

@@ -6,6 +6,7 @@ from . import options
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the files, the settings that change the listing, and the options for running Blender."""
     parser.usage = "%(prog)s FILE... [options]"
     options.add_files(parser)
     options.add_settings(parser, ("mode", "tolerance", "only"))
@@ -13,6 +14,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Print what each .blend file would export, and return the exit status."""
     from ..exporter.jobs.find_blends import BlendFinder
     from .batches import Batch
     from .show import listing

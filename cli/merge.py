@@ -7,6 +7,7 @@ from .options import filled, path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the model, the clips, the output, `--equip` and `--timeline`."""
     parser.add_argument(
         "model", type=filled, metavar="MODEL", help="A .glb or .gltf file, or an actor's folder with all its clips"
     )
@@ -21,6 +22,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Merge the files, print any warnings and a line for each clip, and return 0."""
     from ..core.problem import printable
     from ..formats import merge
     from .show import counted, table

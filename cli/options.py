@@ -1,4 +1,4 @@
-"""Options that the commands which open .blend files share."""
+"""Declares and reads the options that several commands share."""
 
 import argparse
 import dataclasses
@@ -13,27 +13,30 @@ from ..exporter.settings import Settings
 
 
 def add_files(parser: argparse.ArgumentParser) -> None:
+    """Declare the .blend files and folders, which may be left out where Blender has a file open."""
     text = "A .blend file, or a folder to search for them"
     parser.add_argument("files", nargs="*" if _open_file() else "+", type=filled, metavar="FILE", help=text)
 
 
 def read_files(arguments: argparse.Namespace) -> list[str]:
+    """Return the files and folders that were named, or else the file that Blender has open."""
     files: list[str] = arguments.files or [_open_file()]
     return files
 
 
 def _open_file() -> str:
-    """The file that Blender was started with."""
+    """Return the path of the file that Blender has open, which is empty if it has none or is not loaded."""
     bpy = sys.modules.get("bpy")
     return bpy.data.filepath if bpy else ""
 
 
 def add_settings(parser: argparse.ArgumentParser, names: Collection[str] | None = None) -> None:
-    """An option for each of these settings, or for all."""
+    """Declare an option for each of these fields of `Settings`, or with no `names` for all."""
     for option in dataclasses.fields(Settings):
         if names is not None and option.name not in names:
             continue
-        rules, default = option.metadata, option.default
+        rules = option.metadata
+        default = option.default
         text = rules["description"]
         keywords: dict[str, Any]
         if isinstance(default, bool):
@@ -50,6 +53,7 @@ def add_settings(parser: argparse.ArgumentParser, names: Collection[str] | None 
 
 
 def read_settings(arguments: argparse.Namespace) -> Settings:
+    """Return the settings that the options give, or raise a KitbakeError that names the flag at fault."""
     given = {f.name: getattr(arguments, f.name) for f in dataclasses.fields(Settings) if f.name in arguments}
     given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
     try:
@@ -64,7 +68,7 @@ def _flag(name: str) -> str:
 
 
 def add_running(parser: argparse.ArgumentParser) -> Any:
-    """Returns their group in the help."""
+    """Declare the options for running Blender and reporting, and return their group in the help."""
     group = parser.add_argument_group("running")
     add = group.add_argument
     add("--json", action="store_true", help="Print the report as JSON, and nothing else on stdout")
@@ -81,11 +85,15 @@ def add_running(parser: argparse.ArgumentParser) -> Any:
 
 
 def path(text: str) -> Path:
+    """Parse an argument as a path that is not empty, and expand a leading `~/`."""
     return Path(filled(text)).expanduser() if text.startswith("~/") else Path(filled(text))
 
 
 def filled(text: str) -> str:
-    """An unset variable in a build script must not come to mean the current folder."""
+    """Return an argument unless it is blank.
+
+    An unset variable in a build script must not come to mean the current folder.
+    """
     if not text.strip():
         raise argparse.ArgumentTypeError("it is empty")
     return text

@@ -12,11 +12,12 @@ from .options import path
 if TYPE_CHECKING:
     from ..player.preview import Preview
 
-_LONGEST = 600.0
-_SIDES = range(64, 4097)
+_LONGEST = 600.0  # Seconds.
+_SIDES = range(64, 4097)  # Pixels.
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Declare the actor, what to show of it, and the options for recording."""
     add = parser.add_argument
     add("actor", type=path, metavar="DIR", help="An actor's folder, or a .glb or .gltf file")
     add("--graph", type=path, metavar="GRAPH.xml", help="Play this animation graph")
@@ -37,6 +38,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Show the window until it is closed, or write the recording, and return 0."""
     _check(arguments)
     preview = _preview(arguments)
     if arguments.record is None:
@@ -47,13 +49,16 @@ def run(arguments: argparse.Namespace) -> int:
     from ..player.record import record
     from .show import counted
 
-    timing = arguments.at or 0.0, arguments.seconds, arguments.trigger or []
-    frames = record(preview, arguments.record, arguments.size or (480, 480), arguments.angle, *timing)
+    size = arguments.size or (480, 480)
+    start = arguments.at or 0.0
+    triggers = arguments.trigger or []
+    frames = record(preview, arguments.record, size, arguments.angle, start, arguments.seconds, triggers)
     print(printable(f"Wrote {arguments.record} ({counted(frames, 'frame')})"))
     return 0
 
 
 def _check(arguments: argparse.Namespace) -> None:
+    """Raise KitbakeError for options that do not go together, or if the player's packages are missing."""
     kind = arguments.record.suffix.lower() if arguments.record else None
     if kind not in (None, ".png", ".gif"):
         raise KitbakeError("bad-option", "--record", f"It is '{arguments.record}'.", "Name a .png or a .gif file.")

@@ -1,4 +1,4 @@
-"""Progress on stderr: one bar in a terminal, a line now and then in a log."""
+"""Shows progress on stderr: one bar in a terminal, a line now and then in a log."""
 
 import os
 import sys
@@ -12,11 +12,13 @@ _BAR_CELLS = 20
 
 
 def width(text: str) -> int:
-    """Terminal cells."""
-    return sum(0 if unicodedata.combining(c) else 1 + (unicodedata.east_asian_width(c) in "WF") for c in text)
+    """Return how many cells of a terminal the text takes: none for a combining character, two for a wide one."""
+    return sum(2 if unicodedata.east_asian_width(c) in "WF" else 1 for c in text if not unicodedata.combining(c))
 
 
 class ProgressBar:
+    """A progress bar writes to `stream`, at most ten times a second in a terminal and every two seconds in a log."""
+
     def __init__(self) -> None:
         self.stream: TextIO = sys.stderr
         self._live = sys.stderr.isatty() and os.environ.get("TERM") != "dumb"
@@ -25,6 +27,7 @@ class ProgressBar:
         self._shown = ""
 
     def __call__(self, share: float, doing: str) -> None:
+        """Show the `share` that is done, from 0 to 1, and what is being done, if an update is due."""
         text = f"{share:4.0%} {printable(doing)}"
         if self._live:
             text = f"[{'#' * round(share * _BAR_CELLS):<{_BAR_CELLS}}] {text}"[: self._columns()]
@@ -34,7 +37,8 @@ class ProgressBar:
             return
         self.clear()
         print(text, end="" if self._live else "\n", file=self.stream, flush=True)
-        self._shown, self._due = text, time.monotonic() + self._interval
+        self._shown = text
+        self._due = time.monotonic() + self._interval
 
     def _columns(self) -> int:
         try:
@@ -43,11 +47,12 @@ class ProgressBar:
             return 80
 
     def clear(self) -> None:
+        """Erase the bar from a terminal. A log keeps its lines."""
         if self._live and self._shown:
             print("\r" + " " * width(self._shown) + "\r", end="", file=self.stream, flush=True)
             self._shown = ""
 
     def say(self, line: str) -> None:
-        """A line that stays."""
+        """Print a line that stays, in place of the bar."""
         self.clear()
         print(line, file=self.stream, flush=True)

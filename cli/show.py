@@ -1,4 +1,4 @@
-"""Reports as text for people."""
+"""Words reports as text for people."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
@@ -10,10 +10,12 @@ from .progress import width
 
 
 def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 clip" and "2 clips"."""
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
+    """Return rows of equal length as lines whose columns line up in a terminal."""
     cells = [[printable(cell) for cell in row] for row in rows]
     widths = [max(map(width, column)) for column in zip(*cells, strict=True)]
     padded = ([cell + " " * (room - width(cell)) for cell, room in zip(row, widths, strict=True)] for row in cells)
@@ -21,6 +23,7 @@ def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
 
 
 def file_size(size: int) -> str:
+    """Return a number of bytes in kB or MB, and never less than 1 kB."""
     return f"{size / 1e6:.1f} MB" if size >= 999_500 else f"{max(size / 1e3, 1):.0f} kB"
 
 
@@ -28,14 +31,16 @@ def _distance(error_mm: float | None) -> str:
     return "-" if error_mm is None or error_mm >= 1e30 else f"{error_mm:.2f} mm"
 
 
-def _near(folder: str) -> str:
+def _short_path(folder: str) -> str:
+    """Return a path relative to the current folder if it lies in there, else as it is."""
     path = Path(folder)
     return str(path.relative_to(Path.cwd()) if path.is_relative_to(Path.cwd()) else path)
 
 
 def problem_line(problem: Problem) -> str:
+    """Return a problem as a line, with a subject that is a path shortened where it lies in the current folder."""
     is_path = problem.subject != problem.file and Path(problem.subject).is_absolute()
-    return str(replace(problem, subject=_near(problem.subject)) if is_path else problem)
+    return str(replace(problem, subject=_short_path(problem.subject)) if is_path else problem)
 
 
 def _with_problem_counts(sentence: str, reports: Sequence[Report]) -> str:
@@ -51,14 +56,17 @@ def _failures(reports: Sequence[Report]) -> Iterator[str]:
 
 
 def export_summary(reports: Sequence[Report], seconds: float) -> Iterable[str]:
+    """Yield the lines that end `kitbake export`: one for each asset, the totals, and the files that failed."""
     assets = [asset for report in reports for asset in report.assets]
     yield from table([_exported_row(asset) for asset in assets], indent="")
     if assets:
         clips = [clip for asset in assets for clip in asset.clips]
         unchanged = sum(not clip.baked for clip in clips)
         what = f"{counted(len(assets), 'asset')} and {counted(len(clips), 'clip')}"
-        what += f" ({unchanged} unchanged)" if unchanged else ""
-        what += f" from {counted(sum(bool(r.assets) for r in reports), 'file')}" if len(reports) > 1 else ""
+        if unchanged:
+            what += f" ({unchanged} unchanged)"
+        if len(reports) > 1:
+            what += f" from {counted(sum(bool(report.assets) for report in reports), 'file')}"
         totals = f"Exported {what}, {file_size(sum(asset.bytes for asset in assets))}, in {seconds:.1f} s"
         yield _with_problem_counts(totals, reports)
     yield from _failures(reports)
@@ -66,10 +74,11 @@ def export_summary(reports: Sequence[Report], seconds: float) -> Iterable[str]:
 
 def _exported_row(asset: AssetReport) -> list[str]:
     contents = [counted(len(asset.clips), "clip") if asset.clips else "no clips"]
-    contents += [counted(len(asset.items), "item")] if asset.items else []
+    if asset.items:
+        contents.append(counted(len(asset.items), "item"))
     worst = max((clip.error_mm for clip in asset.clips if clip.error_mm is not None), default=None)
     return [
-        _near(asset.folder) if asset.folder else asset.name,
+        _short_path(asset.folder) if asset.folder else asset.name,
         ", ".join(contents),
         "+".join(sorted({clip.mode for clip in asset.clips})),
         file_size(asset.bytes),
@@ -78,6 +87,7 @@ def _exported_row(asset: AssetReport) -> list[str]:
 
 
 def listing(reports: Sequence[Report], _seconds: float) -> Iterable[str]:
+    """Yield the lines of `kitbake list`: each file's assets, and what is not exported and why."""
     for report in reports:
         if report.assets or report.skipped:
             yield printable(f"{report.file}: {counted(len(report.assets), 'asset')}")
@@ -118,17 +128,21 @@ def _because(reason: str) -> str:
 
 
 def is_off(asset: AssetReport, clip: ClipReport) -> bool:
+    """Tell whether a clip was measured, and is farther from Blender than its asset's tolerance."""
     return clip.error_mm is not None and clip.error_mm > asset.tolerance_mm
 
 
 def verification(reports: Sequence[Report], _seconds: float) -> Iterable[str]:
+    """Yield the lines of `kitbake verify`: a row for each clip, and how many are within the tolerance."""
     pairs = [(asset, clip) for report in reports for asset in report.assets for clip in asset.clips]
     rows = [["Asset", "Clip", "Mode", "Error", "Tolerance", "Worst mesh", "Frame", ""]]
     for asset, clip in pairs:
         frame = "" if clip.worst_frame is None else f"{clip.worst_frame:g}"
-        verdict = "not checked" if clip.error_mm is None else "OFF" if is_off(asset, clip) else "ok"
+        verdict = "OFF" if is_off(asset, clip) else "ok"
+        if clip.error_mm is None:
+            verdict = "not checked"
         distances = _distance(clip.error_mm), _distance(asset.tolerance_mm)
-        name = _near(asset.folder) if len(reports) > 1 else asset.name
+        name = _short_path(asset.folder) if len(reports) > 1 else asset.name
         rows.append([name, clip.name, clip.mode, *distances, clip.worst_mesh, frame, verdict])
     if pairs:
         yield from table(rows, indent="")

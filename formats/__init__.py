@@ -1,4 +1,4 @@
-"""Files to and from the plain data of `core`. Nothing here needs Blender."""
+"""Reads files into the plain data of `core`, and writes them from it. Nothing here needs Blender."""
 
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +10,7 @@ __all__ = ["Converted", "Merged", "MergedClip", "convert", "merge"]
 
 
 def __getattr__(name: str) -> Any:
-    # On first use, so that reading an index does not wait for numpy.
+    # These are imported on first use, so that reading an index does not wait for numpy.
     if name not in __all__:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     from . import converting

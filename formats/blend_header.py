@@ -1,4 +1,4 @@
-"""What the first bytes of a .blend file say, read without Blender."""
+"""Reads what the first bytes of a .blend file say, without Blender."""
 
 import contextlib
 import gzip
@@ -14,10 +14,11 @@ _HEADER = re.compile(rb"BLENDER(?:[-_][vV](\d)|\d\d-\d\d[vV](\d\d))(\d\d)")
 
 
 def check_blend(path: Path) -> None:
-    """Refuse what plainly is no .blend file."""
+    """Raise KitbakeError for what is missing, is unreadable or plainly is no .blend file."""
     try:
         head = b""
-        if stat.S_ISREG(mode := path.stat().st_mode):
+        mode = path.stat().st_mode
+        if stat.S_ISREG(mode):
             with path.open("rb") as stream:
                 head = stream.read(64)
     except (FileNotFoundError, NotADirectoryError):
@@ -27,12 +28,14 @@ def check_blend(path: Path) -> None:
     if head.startswith(b"version https://git-lfs"):
         raise KitbakeError("not-blend", str(path), "It is only a Git LFS pointer.", "Run `git lfs pull`.")
     if not head.startswith((b"BLENDER", _GZIP, _ZSTANDARD)):
-        what = "a folder" if stat.S_ISDIR(mode) else "not a .blend file" if head else "empty"
+        what = "not a .blend file" if head else "empty"
+        if stat.S_ISDIR(mode):
+            what = "a folder"
         raise KitbakeError("not-blend", str(path), f"It is {what}.", "Name a file that Blender saved.")
 
 
 def saved_version(path: Path) -> tuple[int, int] | None:
-    """The Blender that saved the file, if that can be told."""
+    """Return the major and minor version of the Blender that saved the file, or None if that cannot be told."""
     with contextlib.suppress(Exception), path.open("rb") as stream:  # Each decompressor has errors of its own.
         head = stream.read(32)
         stream.seek(0)

@@ -1,8 +1,8 @@
-"""HTR motion to a clip file, and back. See docs/htr.md."""
+"""Converts HTR motion to a clip file, and back. See docs/htr.md."""
 
 import os
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -23,6 +23,8 @@ from .mocap.readers import is_motion_file, read_motion
 
 @dataclass(frozen=True)
 class Converted:
+    """This names the clip that `convert` wrote, and gives its size and frame rate."""
+
     clip: str
     segments: int
     frames: int
@@ -42,7 +44,7 @@ def convert(
         if fps is not None:
             raise KitbakeError("bad-option", "fps", "An HTR file keeps its own frame rate.", "Leave the option out.")
         motion, problems = read_motion(path)
-        motion = CapturedMotion(clip or motion.name, motion.skeleton, motion.poses, motion.capture)
+        motion = replace(motion, name=clip or motion.name)
         write_files({target: encode_glb(clip_file_of(motion))}, [path])
     elif target.suffix.lower() == ".htr" and not is_motion_file(path):
         if fps is not None and not MIN_FPS <= fps <= MAX_FPS:
@@ -56,16 +58,24 @@ def convert(
     return Converted(motion.name, len(motion.skeleton.names), motion.frame_count, motion.capture.fps, tuple(problems))
 
 
-def _sampled(model: Model, path: Path, name: str | None, fps: float | None) -> tuple[CapturedMotion, list[Problem]]:
+def _chosen_clip(model: Model, path: Path, name: str | None) -> Clip:
+    """Return the clip of this name, or with no name the only one. Only clips that move a node count."""
     clips = {clip.name: clip for clip in model.clips if any(track.path in TRANSFORM_PATHS for track in clip.tracks)}
+    if name in clips:
+        return clips[name]
     offered = [known for known in clips if known != REST_CLIP]
-    if name not in clips and not offered:
+    if not offered:
         cause = "It has no animation that moves a joint."
         raise KitbakeError("no-animation", str(path), cause, "Name a clip file, such as ACTOR.CLIP.glb.")
-    if name not in clips and (name is not None or len(offered) > 1):
-        cause = f"It has {len(offered)} clips, and HTR holds one." if name is None else f"It has no clip '{name}'."
-        raise KitbakeError("unknown-clip", str(path), cause, f"Choose with --clip: {some(offered, 30)}.")
-    clip = clips[offered[0] if name is None else name]
+    if name is None and len(offered) == 1:
+        return clips[offered[0]]
+    cause = f"It has {len(offered)} clips, and HTR holds one." if name is None else f"It has no clip '{name}'."
+    raise KitbakeError("unknown-clip", str(path), cause, f"Choose with --clip: {some(offered, 30)}.")
+
+
+def _sampled(model: Model, path: Path, name: str | None, fps: float | None) -> tuple[CapturedMotion, list[Problem]]:
+    """Return a clip as captured motion, with warnings of what HTR cannot hold."""
+    clip = _chosen_clip(model, path, name)
     if not segment_nodes(model, clip):
         raise KitbakeError("no-skeleton", str(path), "Its skin has no joints.", "Export the clip with its armature.")
     with np.errstate(all="ignore"):
@@ -76,6 +86,7 @@ def _sampled(model: Model, path: Path, name: str | None, fps: float | None) -> t
 
 
 def _frame_rate(model: Model, clip: Clip, path: Path) -> float:
+    """Return the rate of the capture that the file came from, else its index's, else one that fits its keys."""
     if capture := capture_of(model):
         return capture.fps
     found = index_beside(path)
@@ -84,7 +95,8 @@ def _frame_rate(model: Model, clip: Clip, path: Path) -> float:
 
 
 def _losses(motion: CapturedMotion, clip: Clip, model: Model, file: str) -> Iterator[Problem]:
-    names, tree = motion.skeleton.names, model.skeleton
+    names = motion.skeleton.names
+    tree = model.skeleton
     if renamed := [f"'{a}' as '{b}'" for a, b in zip(names, segment_names(names), strict=True) if a != b]:
         cause = f"HTR cannot hold every name, so it has {some(renamed)}."
         yield Problem("htr-names", file, cause, "Rename the bones, to play it on them again.")

@@ -50,6 +50,7 @@ def decode_text(data: bytes, *declared: str) -> str:
 
 
 def same_file(a: Path, b: Path) -> bool:
+    """Tell whether two paths lead to one existing file, also through links."""
     try:
         return a.samefile(b)
     except (OSError, ValueError):
@@ -57,7 +58,10 @@ def same_file(a: Path, b: Path) -> bool:
 
 
 def write_files(contents: Mapping[Path, Iterable[bytes | memoryview]], inputs: Iterable[Path]) -> None:
-    """All are written in full before the first takes its place."""
+    """Write each file from its chunks, all in full before the first takes its place.
+
+    Raise KitbakeError if one of them is among `inputs`, is no regular file, or cannot be written.
+    """
     inputs = list(inputs)
     for path in contents:
         if any(same_file(path, source) for source in inputs):

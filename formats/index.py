@@ -1,4 +1,4 @@
-"""The index, `NAME.kit.json`: what an actor's folder holds. See docs/format.md."""
+"""Finds, reads and encodes the index, `NAME.kit.json`, which lists what an actor's folder holds. See docs/format.md."""
 
 import contextlib
 import json
@@ -21,12 +21,16 @@ ClipMode = Literal["bones", "frames"]
 
 @dataclass(frozen=True)
 class Event:
+    """An event names a moment of a clip, in seconds from its start."""
+
     name: str
     time: float
 
 
 @dataclass(frozen=True)
 class RootMotion:
+    """This says how far a clip moves and turns the actor."""
+
     travel: tuple[float, float, float]  # Metres from the first frame to the last, in model space.
     turn: float  # Radians about +Y.
     speed: float  # Metres a second along the ground.
@@ -35,12 +39,14 @@ class RootMotion:
 
 @dataclass(frozen=True)
 class ClipEntry:
+    """A clip's entry names its file, and says where it came from and how it plays."""
+
     file: str
     mode: ClipMode = "bones"
     action: str = ""
-    frames: tuple[float, float] = (0, 0)
+    frames: tuple[float, float] = (0, 0)  # The first and the last, as Blender numbers them.
     fps: float = 30.0
-    duration: float = 0.0
+    duration: float = 0.0  # Seconds.
     loop: bool = False
     error_mm: float = 0.0
     mask: tuple[str, ...] | None = None  # Node names; None is every node.
@@ -52,22 +58,28 @@ class ClipEntry:
 
 @dataclass(frozen=True)
 class SlotEntry:
+    """A slot's entry names the node that carries its rigid items."""
+
     node: str
 
 
 @dataclass(frozen=True)
 class ItemEntry:
+    """An item's entry names its files, and says how it follows the actor."""
+
     file: str
     kind: ItemKind
     slot: str | None = None
-    clips: dict[str, str] | None = None
-    bound: tuple[str, ...] | None = None
+    clips: dict[str, str] | None = None  # The file of its mesh frames, by clip.
+    bound: tuple[str, ...] | None = None  # The clips that show it; None is every clip.
     why: str | None = None
     extras: dict[str, Any] | None = None
 
 
 @dataclass(frozen=True, kw_only=True)
 class Index:
+    """An index lists an actor's model, clips, slots and items. Its field names are the file's keys."""
+
     format: int = FORMAT
     name: str
     model: str
@@ -92,11 +104,14 @@ class Index:
         return [self.clips[clip].file, *of_items]
 
     def files(self) -> list[str]:
-        """Every file that belongs to the actor, but for the index itself."""
+        """Return the name of every file that belongs to the actor, but for the index itself."""
         names = [self.model, *(clip.file for clip in self.clips.values())]
         for item in self.items.values():
             names += [item.file, *(item.clips or {}).values()]
-        return [*names, *(self.textures or ()), *([self.merged] if self.merged else [])]
+        names += self.textures or ()
+        if self.merged:
+            names.append(self.merged)
+        return names
 
 
 def needs_mesh_frames(kind: ItemKind, mode: ClipMode) -> bool:
@@ -105,6 +120,7 @@ def needs_mesh_frames(kind: ItemKind, mode: ClipMode) -> bool:
 
 
 def encode_index(index: Index) -> bytes:
+    """Return the index as UTF-8 JSON, with a line for each clip, slot and item."""
     document = to_json(index)
     lines = []
     for key, value in document.items():
@@ -176,6 +192,7 @@ def index_beside(file: Path) -> tuple[Path, Index] | None:
 
 
 def read_index(path: Path) -> Index:
+    """Read an index, or raise KitbakeError if it is unreadable, invalid or of a newer format."""
     again = "Export the actor again."
     data = read_bounded(path, MAX_BYTES, code="no-index")
     try:

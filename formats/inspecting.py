@@ -1,4 +1,4 @@
-"""What a file or a folder holds, as data for JSON. Every file is read in full, so that damage shows."""
+"""Describes what a file or a folder holds, as data for JSON. Every file is read in full, so that damage shows."""
 
 import os
 from collections.abc import Iterator
@@ -21,7 +21,10 @@ _MOST_MEASURED = 20_000_000  # Vertices. Nodes that share a mesh let a small fil
 
 
 def summary_of(path: Path, problems: list[Problem]) -> Json:
-    """Raises KitbakeError where `path` itself cannot be read. Faults in the files that it holds go to `problems`."""
+    """Describe a folder, an index, a motion file or a glTF file. The key "kind" says which it is.
+
+    Raise KitbakeError where `path` itself cannot be read. Faults in the files that it holds go to `problems`.
+    """
     if os.path.isdir(path):  # noqa: PTH112 (pathlib raises on long names)
         return _folder(path, problems)
     if path.name.lower().endswith(".json"):
@@ -50,7 +53,7 @@ def _folder(path: Path, problems: list[Problem]) -> Json:
 
 
 def _files_in(top: Path) -> Iterator[Path]:
-    """An index stands for all files of its folder."""
+    """Yield the files to describe, at any depth. An index stands for all files of its folder."""
     for folder, folders, names in os.walk(top):
         folders[:] = sorted(name for name in folders if not name.startswith("."))
         files = [Path(folder, name) for name in sorted(names) if not name.startswith(".")]
@@ -86,7 +89,8 @@ def _image(path: Path) -> Json:
 def _motion(path: Path, problems: list[Problem]) -> Json:
     motion, warnings = read_motion(path)
     problems += warnings
-    names, capture = motion.skeleton.names, motion.capture
+    names = motion.skeleton.names
+    capture = motion.capture
     parents = [names[parent] if parent >= 0 else None for parent in motion.skeleton.parents]
     return {
         "kind": "htr",
@@ -125,15 +129,22 @@ def _gltf(path: Path, problems: list[Problem]) -> Json:
 
 
 def _bounds(model: Model) -> list[list[float]] | None:
-    """The lowest and the highest corner at rest, in model space. Meshes at scale 0 are hidden, and do not count."""
+    """Return the lowest and the highest corner at rest, in model space, or None if nothing shows or too much does.
+
+    Meshes at scale 0 are hidden, and do not count.
+    """
     if sum(len(primitive.positions) for mesh in model.meshes for primitive in mesh.primitives) > _MOST_MEASURED:
         return None
-    matrices, corners = model.skeleton.model_matrices(model.skeleton.rest), []
+    matrices = model.skeleton.model_matrices(model.skeleton.rest)
+    corners = []
     for mesh in model.meshes:
         points = posed_positions(mesh, model.skins, matrices, np.array(mesh.weights))
         if len(points) and np.isfinite(points).all() and np.ptp(points, axis=0).any():
             corners += [points.min(axis=0), points.max(axis=0)]
-    return (np.round([np.min(corners, axis=0), np.max(corners, axis=0)], 6) + 0.0).tolist() if corners else None
+    if not corners:
+        return None
+    box = np.round([np.min(corners, axis=0), np.max(corners, axis=0)], 6)
+    return (box + 0.0).tolist()  # No minus zero.
 
 
 def _mesh(mesh: Mesh, model: Model) -> Json:

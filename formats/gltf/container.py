@@ -1,4 +1,4 @@
-"""A .glb or .gltf file as its JSON document and checked access to its bytes.
+"""Opens a .glb or .gltf file as its JSON document and checked access to its bytes.
 
 Faults in the document surface as ordinary exceptions; use it inside `blamed_on`, which turns them into one clear error.
 """
@@ -41,6 +41,7 @@ def is_gltf(path: Path) -> bool:
 
 @contextmanager
 def blamed_on(path: Path) -> Iterator[None]:
+    """Turn the exceptions that a faulty document causes within the block into a KitbakeError about `path`."""
     try:
         with np.errstate(all="ignore"):
             yield
@@ -56,32 +57,42 @@ def blamed_on(path: Path) -> Iterator[None]:
 
 
 class GltfFile:
+    """A glTF file gives checked access to its entries and data, and limits the memory that they may unpack to."""
+
     def __init__(self, path: Path, locate: Callable[[str], Path] | None = None) -> None:
-        """`locate` finds the files that it names, where those are not yet beside it."""
+        """Read the file, or raise KitbakeError.
+
+        `locate` finds the files that it names, where those are not yet beside it.
+        """
         self.path = path
         self._locate = locate
         data = _read(path)
         self._allowance = FREE_DECODED_BYTES + DECODED_BYTES_PER_BYTE * len(data)
         self._buffers: dict[int, memoryview] = {}
         self._views: dict[int, memoryview] = {}
-        self.fetched: dict[Path, bytes] = {}
+        self.fetched: dict[Path, bytes] = {}  # The other files that have been read for it.
         with blamed_on(path):
             text, self._binary = _chunks(data) if data[:4] == b"glTF" else (data, None)
             self.document = _document(text)
 
     def entries(self, kind: str) -> list[Json]:
+        """Return one of the document's lists, such as "nodes". One that is missing is empty."""
         entries = self.document.get(kind, [])
         if type(entries) is not list or any(type(entry) is not dict for entry in entries):
             raise ValueError(f"'{kind}' is no list of objects")
         return entries
 
     def entry(self, kind: str, number: Any) -> Json:
+        """Return an entry of one of the document's lists, by a number that need not be valid."""
         entries = self.document.get(kind, ())
         entry: Json = entries[index_into(entries, number, kind)]
         return entry
 
     def spend(self, size: int) -> None:
-        """Call before making an array of `size` bytes."""
+        """Count an array of `size` bytes before it is made, and raise KitbakeError past the file's allowance.
+
+        A negative size gives bytes back.
+        """
         self._allowance -= size
         if self._allowance < 0:
             cause = (
@@ -91,11 +102,12 @@ class GltfFile:
             raise KitbakeError("too-large", str(self.path), cause, "Export it again, without sparse or shared data.")
 
     def beside(self, uri: str) -> Path:
+        """Return where the file that a relative URI names is to be found."""
         name = self.name_beside(uri)
         return self._locate(name) if self._locate else self.path.parent / name
 
     def name_beside(self, uri: str) -> str:
-        """The path that a relative URI stands for, which must stay inside the file's folder."""
+        """Return the path that a relative URI stands for, or raise KitbakeError if it leaves the file's folder."""
         name = unquote(uri).replace("\\", "/")
         target = self.path.parent / name
         try:
@@ -110,6 +122,7 @@ class GltfFile:
         return name
 
     def fetch(self, uri: str) -> bytes:
+        """Return the bytes of a data URI, or of the file that a relative URI names."""
         if uri.startswith("data:"):
             header, _, payload = uri.partition(",")
             try:
@@ -123,6 +136,7 @@ class GltfFile:
         return self.fetched[target]
 
     def buffer(self, number: int) -> memoryview:
+        """Return a buffer's bytes, up to its stated length."""
         entry = self.entry("buffers", number)
         if number not in self._buffers:
             data = self.fetch(entry["uri"]) if "uri" in entry or number or self._binary is None else self._binary
@@ -132,6 +146,7 @@ class GltfFile:
         return self._buffers[number]
 
     def view(self, number: int) -> memoryview:
+        """Return a buffer view's bytes, without a copy."""
         if number not in self._views:
             entry = self.entry("bufferViews", number)
             buffer = self.buffer(entry["buffer"])
@@ -142,9 +157,11 @@ class GltfFile:
         return self._views[number]
 
     def stored(self, number: int) -> Floats:
-        """(count, width) in the accessor's own component type. It may share the file's memory."""
+        """Return an accessor as (count, width) in its own component type. It may share the file's memory."""
         entry = self.entry("accessors", number)
-        dtype, width, count = _DTYPES.get(entry["componentType"]), _WIDTHS.get(entry["type"]), natural(entry["count"])
+        dtype = _DTYPES.get(entry["componentType"])
+        width = _WIDTHS.get(entry["type"])
+        count = natural(entry["count"])
         if dtype is None or width is None or not count:
             raise ValueError(f"accessor {number} is empty or of an unknown type")
         values = self._array(number, entry, count, width, dtype) if "bufferView" in entry else None
@@ -153,7 +170,8 @@ class GltfFile:
             values = np.zeros((count, width), dtype)
         if "sparse" in entry:
             sparse = entry["sparse"]
-            changed, index_type = natural(sparse["count"]), _DTYPES.get(sparse["indices"]["componentType"])
+            changed = natural(sparse["count"])
+            index_type = _DTYPES.get(sparse["indices"]["componentType"])
             if index_type is None or index_type.kind != "u" or not 0 < changed <= count:
                 raise ValueError(f"accessor {number} has invalid sparse indices")
             rows = self._array(number, sparse["indices"], changed, 1, index_type)[:, 0]
@@ -164,19 +182,22 @@ class GltfFile:
         return values
 
     def floats(self, number: int) -> Floats:
-        """(count, width) float32 in memory of its own, with normalized integers scaled back."""
+        """Return an accessor as (count, width) float32 in memory of its own, with normalized integers scaled back."""
         stored = self.stored(number)
         values = stored.astype(np.float32)
         if stored.dtype.kind == "f":
             if not np.isfinite(values).all():
                 raise ValueError(f"accessor {number} holds a number that is not finite")
         elif self.entry("accessors", number).get("normalized"):
-            values /= (1 << 8 * stored.itemsize - (stored.dtype.kind == "i")) - 1
+            bits = 8 * stored.itemsize - 1 if stored.dtype.kind == "i" else 8 * stored.itemsize
+            values /= (1 << bits) - 1
             np.maximum(values, -1, out=values)
         return values
 
     def _array(self, accessor: int, place: Json, count: int, width: int, dtype: np.dtype[Any]) -> Floats:
-        view, size = self.view(place["bufferView"]), width * dtype.itemsize
+        """Return (count, width) values from the view and offset that `place` names, without a copy."""
+        view = self.view(place["bufferView"])
+        size = width * dtype.itemsize
         stride = natural(self.entry("bufferViews", place["bufferView"]).get("byteStride", 0)) or size
         start = natural(place.get("byteOffset", 0))
         if stride < size or start + stride * (count - 1) + size > len(view):
@@ -185,7 +206,7 @@ class GltfFile:
 
 
 def natural(value: Any) -> int:
-    """JSON may spell an integer as 3.0."""
+    """Return a count, an offset or an index as an int, or raise ValueError. JSON may spell an integer as 3.0."""
     if type(value) is int and value >= 0:
         return value
     if type(value) is float and value >= 0 and value.is_integer():
@@ -194,6 +215,7 @@ def natural(value: Any) -> int:
 
 
 def index_into(entries: Any, number: Any, kind: str) -> int:
+    """Return `number` as an index into `entries`, or raise a ValueError that calls them `kind`."""
     index = natural(number)
     if index >= len(entries):
         raise ValueError(f"it refers to number {index} of its {len(entries)} {kind}")
@@ -201,6 +223,7 @@ def index_into(entries: Any, number: Any, kind: str) -> int:
 
 
 def check_nesting(value: Any) -> None:
+    """Raise ValueError for a JSON object or list that is nested too deeply to copy or write safely."""
     level = [value]
     for _ in range(MAX_NESTING):
         level = [
@@ -222,6 +245,7 @@ def _read(path: Path) -> bytes:
 
 
 def _chunks(data: bytes) -> tuple[bytes, memoryview | None]:
+    """Return a .glb file's JSON text, and its binary chunk if it has one."""
     if len(data) < 20:
         raise ValueError("it is cut short")
     version, total = struct.unpack_from("<II", data, 4)
@@ -239,7 +263,9 @@ def _chunks(data: bytes) -> tuple[bytes, memoryview | None]:
         chunks.append((kind, memoryview(data)[start - length : start]))
     if not chunks or chunks[0][0] != b"JSON":
         raise ValueError("it does not begin with a JSON chunk")
-    return bytes(chunks[0][1]).rstrip(b"\0"), chunks[-1][1] if chunks[-1][0] == b"BIN\0" else None
+    text = bytes(chunks[0][1]).rstrip(b"\0")
+    last_kind, last = chunks[-1]
+    return text, last if last_kind == b"BIN\0" else None
 
 
 def _document(text: bytes) -> Json:

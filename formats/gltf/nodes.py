@@ -1,4 +1,4 @@
-"""The node tree of a glTF file, in the file's own order."""
+"""Reads the node tree of a glTF file, in the file's own order."""
 
 from collections.abc import Collection, Sequence
 from typing import Any
@@ -16,7 +16,11 @@ _LARGEST = float(np.finfo(np.float32).max)
 
 
 def unique_names(entries: Sequence[Json], kind: str, preferred: Collection[int] = ()) -> list[str]:
-    """Of entries with one name the first keeps it, or the first `preferred`. One with none is called by its number."""
+    """Return a name for each entry, no two alike.
+
+    Of entries with one name the first keeps it, or the first whose number is `preferred`. One with none is called by
+    `kind` and its number.
+    """
     names = [entry.get("name", "") for entry in entries]
     if any(type(name) is not str for name in names):
         raise ValueError(f"a {kind}'s name is no text")
@@ -32,12 +36,16 @@ def unique_names(entries: Sequence[Json], kind: str, preferred: Collection[int] 
 
 
 def node_names(file: GltfFile) -> list[str]:
-    """Other nodes give way to joints, so that tracks find a bone that shares its name with an object."""
+    """Return a unique name for each node.
+
+    Other nodes give way to joints, so that tracks find a bone that shares its name with an object.
+    """
     joints = {natural(joint) for skin in file.entries("skins") for joint in skin["joints"]}
     return unique_names(file.entries("nodes"), "node", joints)
 
 
 def node_parents(nodes: Sequence[Json]) -> list[int]:
+    """Return each node's parent, or -1 for a root. Raise ValueError if a node has two."""
     parents = [-1] * len(nodes)
     for number, node in enumerate(nodes):
         for listed in node.get("children", ()):
@@ -49,7 +57,7 @@ def node_parents(nodes: Sequence[Json]) -> list[int]:
 
 
 def parents_first(parents: Sequence[int]) -> list[int]:
-    """The node numbers in their own order, but for parents that have to move up."""
+    """Return the node numbers in their own order, but for parents that have to move up. A cycle raises ValueError."""
     placed: dict[int, None] = {}
     for node in range(len(parents)):
         chain: list[int] = []
@@ -64,6 +72,7 @@ def parents_first(parents: Sequence[int]) -> list[int]:
 
 
 def rest_pose(nodes: Sequence[Json]) -> Pose:
+    """Return each node's transform relative to its parent, whether it is given in parts or as a matrix."""
     pose = Pose(
         number_rows([node.get("translation", (0, 0, 0)) for node in nodes], 3, "a node's translation"),
         quaternion.normalize(
@@ -74,15 +83,14 @@ def rest_pose(nodes: Sequence[Json]) -> Pose:
     if given := [number for number, node in enumerate(nodes) if "matrix" in node]:
         matrices = number_rows([nodes[number]["matrix"] for number in given], 16, "a node's matrix")
         parts = Pose.from_matrices(matrices.reshape(-1, 4, 4).transpose(0, 2, 1))
-        pose.translation[given], pose.rotation[given], pose.scale[given] = (
-            parts.translation,
-            parts.rotation,
-            parts.scale,
-        )
+        pose.translation[given] = parts.translation
+        pose.rotation[given] = parts.rotation
+        pose.scale[given] = parts.scale
     return pose
 
 
 def number_rows(rows: list[Any], width: int, what: str) -> Floats:
+    """Return JSON lists as (rows, width) floats, or raise a ValueError about `what` unless all fit in float32."""
     flat = [value for row in rows for value in row]
     if all(len(row) == width for row in rows) and set(map(type, flat)) <= {int, float}:
         values = np.array(flat, dtype=float).reshape(len(rows), width)

@@ -1,4 +1,4 @@
-"""A .glb or .gltf file as a `Model`."""
+"""Reads a .glb or .gltf file as a `Model`."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -16,7 +16,7 @@ from ..index import FORMAT
 from .container import FLOAT, GltfFile, blamed_on, check_nesting, index_into, natural
 from .materials import texture_places
 from .nodes import node_names, node_parents, number_rows, parents_first, rest_pose, unique_names
-from .write import Json
+from .write import Json, Target
 
 _IMAGE_EXTENSIONS = ("EXT_texture_webp", "EXT_texture_avif", "KHR_texture_basisu")
 # These change nothing about geometry or motion, or are understood.
@@ -35,26 +35,34 @@ _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 
 
 def read_model(path: Path) -> Model:
-    """Raises KitbakeError. Arrays are shared wherever the file shares accessors, so leave them unchanged."""
+    """Read a file, or raise KitbakeError.
+
+    Arrays are shared wherever the file shares accessors, so leave them unchanged.
+    """
     return decode_model(GltfFile(path))
 
 
 def decode_model(file: GltfFile, *, meshes: bool = True) -> Model:
-    """Without `meshes`, extensions that concern only meshes are no obstacle."""
+    """Return an open file as a model, or raise KitbakeError.
+
+    Without `meshes` it has none, and extensions that concern only meshes are no obstacle.
+    """
     with blamed_on(file.path):
         if name := unreadable_extension(file, meshes=meshes):
             cause = f"It requires the extension {name[:80]}, which Kitbake cannot read."
             raise KitbakeError("unknown-extension", str(file.path), cause, "Export it without that extension.")
-        return _Reader(file).model(meshes)
+        return _ModelReader(file).model(meshes)
 
 
 def unreadable_extension(file: GltfFile, *, meshes: bool = True) -> str | None:
+    """Return the first extension that the file requires and `decode_model` cannot read, or None."""
     readable = _READABLE_EXTENSIONS if meshes else _READABLE_EXTENSIONS + _MESH_EXTENSIONS
     required: list[str] = file.document.get("extensionsRequired", [])
     return next((name for name in required if not name.startswith(readable)), None)
 
 
 def kitbake_extras(file: GltfFile) -> Json:
+    """Return `asset.extras.kitbake`, which is empty for other tools' files. Raise KitbakeError for a newer format."""
     extras = file.document["asset"].get("extras")
     ours = extras.get("kitbake") if isinstance(extras, dict) else None
     if not isinstance(ours, dict):
@@ -66,12 +74,13 @@ def kitbake_extras(file: GltfFile) -> Json:
     return ours
 
 
-def channel_target(channel: Json) -> tuple[str, int, str] | None:
-    """("nodes", number, path) or ("materials", number, pointer below it). None for anything else."""
+def channel_target(channel: Json) -> Target | None:
+    """Return the node's or material's property that a channel moves, or None if it moves anything else."""
     target = channel["target"]
     path = target["path"]
     if path == "pointer":
-        kind, number, path = [*target["extensions"]["KHR_animation_pointer"]["pointer"].split("/", 3)[1:], "", ""][:3]
+        steps = target["extensions"]["KHR_animation_pointer"]["pointer"].split("/", 3)[1:]
+        kind, number, path = [*steps, "", ""][:3]
         if kind not in ("nodes", "materials") or not (number.isascii() and number.isdigit() and path):
             return None
         if kind == "materials":
@@ -82,12 +91,15 @@ def channel_target(channel: Json) -> tuple[str, int, str] | None:
 
 
 def image_type(image: Json) -> str:
+    """Return an image's MIME type: the stated one, else what its URI shows, else PNG."""
     uri = image.get("uri", "")
     embedded = uri[5:100].partition(";")[0] if uri.startswith("data:image/") else None
     return str(image.get("mimeType") or embedded or _MIME_TYPES.get(Path(uri[-10:]).suffix.lower(), "image/png"))
 
 
-class _Reader:
+class _ModelReader:
+    """This decodes one file. It sorts the nodes parents first, and decodes what the file shares only once."""
+
     def __init__(self, file: GltfFile) -> None:
         self.file = file
         self.nodes = file.entries("nodes")
@@ -95,7 +107,7 @@ class _Reader:
         self.names["materials"] = unique_names(file.entries("materials"), "material")
         self.parents = node_parents(self.nodes)
         self.order = parents_first(self.parents)
-        self.place = {-1: -1} | {old: new for new, old in enumerate(self.order)}
+        self.sorted_number = {-1: -1} | {old: new for new, old in enumerate(self.order)}
         self._floats: dict[int, Floats] = {}
         self._times: dict[int, Floats] = {}
         self._meshes: dict[tuple[int, int | None], Mesh] = {}
@@ -105,7 +117,7 @@ class _Reader:
         extras = kitbake_extras(self.file)
         skeleton = Skeleton(
             tuple(self.names["nodes"][old] for old in self.order),
-            np.array([self.place[self.parents[old]] for old in self.order], dtype=int),
+            np.array([self.sorted_number[self.parents[old]] for old in self.order], dtype=int),
             rest_pose([self.nodes[old] for old in self.order]),
         )
         skins = tuple(self.skin(entry) for entry in self.file.entries("skins"))
@@ -124,7 +136,9 @@ class _Reader:
         return self._floats[accessor]
 
     def skin(self, entry: Json) -> Skin:
-        joints = np.array([self.place[index_into(self.nodes, joint, "nodes")] for joint in entry["joints"]], dtype=int)
+        joints = np.array(
+            [self.sorted_number[index_into(self.nodes, joint, "nodes")] for joint in entry["joints"]], dtype=int
+        )
         self.file.spend(64 * len(joints))
         if "inverseBindMatrices" not in entry:
             return Skin(joints, np.tile(np.eye(4, dtype=np.float32), (len(joints), 1, 1)))
@@ -134,7 +148,7 @@ class _Reader:
         return Skin(joints, matrices.reshape(-1, 4, 4).transpose(0, 2, 1).copy())
 
     def shown_mesh_nodes(self) -> list[int]:
-        """In the order of the file's meshes. What is not in the default scene is left out."""
+        """Return the default scene's nodes that have a mesh, in the order of the file's meshes."""
         shown = set(self.order)
         if self.file.entries("scenes"):
             shown = set(self.file.entry("scenes", self.file.document.get("scene", 0)).get("nodes", ()))
@@ -145,22 +159,21 @@ class _Reader:
         return sorted(nodes, key=lambda node: natural(self.nodes[node]["mesh"]))
 
     def mesh_of(self, number: int, skins: tuple[Skin, ...]) -> Mesh:
+        """Return the mesh of the node with this number, with the node's skin and morph weights."""
         node = self.nodes[number]
         skin = index_into(skins, node["skin"], "skins") if "skin" in node else None
         key = (natural(node["mesh"]), skin)
         if key not in self._meshes:
             mesh = self._meshes[key] = replace(self.mesh(key[0]), skin=skin)
-            for primitive in mesh.primitives:
-                if (
-                    skin is not None
-                    and primitive.joints is not None
-                    and primitive.joints.max() >= len(skins[skin].joints)
-                ):
-                    raise ValueError(f"mesh {key[0]} uses a joint that its skin lacks")
+            highest = (primitive.joints.max() for primitive in mesh.primitives if primitive.joints is not None)
+            if skin is not None and any(joint >= len(skins[skin].joints) for joint in highest):
+                raise ValueError(f"mesh {key[0]} uses a joint that its skin lacks")
         mesh = self._meshes[key]
         self.file.spend(64 * (len(mesh.primitives) + len(mesh.weights)))
         weights = _weights(node, len(mesh.weights)) if "weights" in node else mesh.weights
-        return replace(mesh, name=mesh.name or self.names["nodes"][number], node=self.place[number], weights=weights)
+        return replace(
+            mesh, name=mesh.name or self.names["nodes"][number], node=self.sorted_number[number], weights=weights
+        )
 
     def mesh(self, number: int) -> Mesh:
         entry = self.file.entry("meshes", number)
@@ -203,7 +216,9 @@ class _Reader:
                 sets.append(attribute(f"{prefix}_{len(sets)}", *widths))
             return sets
 
-        joints, weights, colors = numbered("JOINTS", 4), numbered("WEIGHTS", 4), numbered("COLOR", 3, 4)
+        joints = numbered("JOINTS", 4)
+        weights = numbered("WEIGHTS", 4)
+        colors = numbered("COLOR", 3, 4)
         if len(joints) != len(weights) or any(part.min() < 0 or part.max() > 65535 for part in joints):
             raise ValueError("a primitive's joints and weights do not match")
         self.file.spend(16 * count * (2 * len(joints) + len(colors)))
@@ -225,7 +240,10 @@ class _Reader:
         )
 
     def offsets(self, targets: list[Json], name: str, count: int) -> Floats:
-        """Decoded one at a time and not kept, since these are most of a large file."""
+        """Return one attribute of all morph targets as (targets, vertices, 3).
+
+        They are decoded one at a time and not kept, since these are most of a large file.
+        """
         self.file.spend(12 * count * len(targets))
         offsets = np.zeros((len(targets), count, 3), dtype=np.float32)
         for row, target in zip(offsets, targets, strict=True):
@@ -235,15 +253,17 @@ class _Reader:
         return offsets
 
     def triangles(self, entry: Json, count: int) -> Ints:
-        """Points and lines have none."""
+        """Return (triangles, 3) vertex numbers, also for a strip or a fan. Points and lines have none."""
         self.file.spend(12 * count)
         indices = self.file.stored(entry["indices"]) if "indices" in entry else np.arange(count, dtype="u4")[:, None]
         if indices.dtype.kind != "u" or indices.shape[1] != 1 or indices.max() >= count:
             raise ValueError("a primitive has an index that is no vertex of it")
-        corners, mode = indices[:, 0].astype(np.int32), entry.get("mode", _TRIANGLES)
+        corners = indices[:, 0].astype(np.int32)
+        mode = entry.get("mode", _TRIANGLES)
         if mode == _TRIANGLES:
             return corners[: len(corners) // 3 * 3].reshape(-1, 3)
         first = np.arange(len(corners) - 2 if mode in (_STRIP, _FAN) else 0)
+        # Every other triangle of a strip swaps two corners, so that all face one way. A fan's all end at corner 0.
         odd = first % 2
         columns = (first, first + 1 + odd, first + 2 - odd) if mode == _STRIP else (first + 1, first + 2, first * 0)
         return corners[np.stack(columns, axis=1)]
@@ -285,7 +305,8 @@ class _Reader:
         return self._images[number]
 
     def tracks(self, animation: Json) -> Iterator[Track]:
-        samplers, accessors = animation["samplers"], self.file.document.get("accessors", ())
+        samplers = animation["samplers"]
+        accessors = self.file.document.get("accessors", ())
         for channel in animation["channels"]:
             target = channel_target(channel)
             if target is None:
@@ -320,6 +341,7 @@ class _Reader:
 
 
 def _weights(entry: Json, count: int) -> tuple[float, ...]:
+    """Return the morph weights of a node or a mesh, which are 0 unless it states them."""
     if not count or "weights" not in entry:
         return (0.0,) * count
     return tuple(number_rows([entry["weights"]], count, "a list of morph weights")[0].tolist())

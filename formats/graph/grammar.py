@@ -1,4 +1,4 @@
-"""Which elements and attributes a graph may have. graph.xsd says the same to editors."""
+"""Checks which elements and attributes a graph has. graph.xsd gives editors the same rules."""
 
 import math
 import re
@@ -14,7 +14,7 @@ from .xml_elements import Element
 MAX_BLEND_INPUTS = 256
 MAX_CONDITIONS = 32
 TREE_TAGS = ("clip", "lerp", "additive", "masked", "blend1D", "blend2D")
-MOTION_TAGS = (*TREE_TAGS, "splitBody", "keepPreviousState")
+CONTENT_TAGS = (*TREE_TAGS, "splitBody", "keepPreviousState")
 
 _NUMBER = re.compile(r"[+-]?([0-9]+(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?")
 _RANGES = {"number": (-1e9, 1e9), "seconds": (0, 1e9), "weight": (0, 1)}
@@ -31,17 +31,19 @@ _SUGGESTIONS_BUDGET = 50_000
 
 @dataclass(frozen=True)
 class Rule:
+    """A rule says which attributes and children an element may have."""
+
     required: Mapping[str, str] = field(default_factory=dict)  # Each attribute's kind, one of _WANTED.
     optional: Mapping[str, str] = field(default_factory=dict)
     children: tuple[str, ...] = ()
-    count: tuple[int, float] = (0, math.inf)
+    count: tuple[int, float] = (0, math.inf)  # The fewest and the most children.
 
 
 _BLEND = {"sync": "flag"}
 _WEIGHTED = {**_BLEND, "weight": "weight", "parameter": "name"}
 _LEAVING = ("transition", "defaultTransition", "transitionSet")
 _CONDITIONS = ("condition",), (0, MAX_CONDITIONS)
-_HALF = Rule(children=MOTION_TAGS, count=(1, 1))
+_HALF = Rule(children=CONTENT_TAGS, count=(1, 1))
 
 RULES = {
     "animationGraph": Rule({"initialState": "name"}, {}, ("parameter", "state", "transitionSet", "transitions")),
@@ -64,11 +66,11 @@ RULES = {
     "condition": Rule({"parameter": "name"}, dict.fromkeys(COMPARISONS, "number")),
 }
 _REFERENCE = Rule({"ref": "name"}, {"action": "name", "toState": "name", "blendTime": "seconds", "after": "seconds"})
-_PLACED = {"blend1D": ("at",), "blend2D": ("x", "y")}
+_COORDINATES = {"blend1D": ("at",), "blend2D": ("x", "y")}  # What each input of a blend space must have.
 
 
 class Findings:
-    """The problems of one file, each with its line."""
+    """This collects the problems of one file, each with its line."""
 
     def __init__(self, path: Path) -> None:
         self._path = path
@@ -76,16 +78,19 @@ class Findings:
         self._budget = _SUGGESTIONS_BUDGET
 
     def error(self, line: int, problem: Problem) -> None:
+        """Note a problem at a line, as an error."""
         self.warning(line, replace(problem, severity="error"))
 
     def warning(self, line: int, problem: Problem) -> None:
+        """Note a problem at a line, with the severity that it has, which by default is a warning."""
         self._found[replace(problem, file=f"{self._path}:{line}")] = line
 
     def in_order(self) -> list[Problem]:
+        """Return the problems by line, each once."""
         return sorted(self._found, key=self._found.__getitem__)
 
     def nearest(self, name: str, known: Iterable[str], otherwise: str) -> str:
-        """A remedy: the nearest of the known names, or else some of them."""
+        """Return a remedy that offers the nearest of the known names, else some of them, else `otherwise`."""
         if self._budget < 0:
             return otherwise
         names = {candidate.casefold()[:100]: candidate for candidate in known}
@@ -108,7 +113,8 @@ def check_grammar(element: Element, findings: Findings, parent: str = "") -> Non
         if child.tag not in rule.children:
             remedy = findings.nearest(child.tag, rule.children, "Remove it.")
             findings.error(child.line, Problem("graph-element", f"<{child.tag}>", f"{subject} cannot hold it.", remedy))
-    count, (fewest, most) = len(element.children), rule.count
+    count = len(element.children)
+    fewest, most = rule.count
     if not fewest <= count <= most:
         remedy = f"Give it {fewest if fewest == most else f'{fewest} to {most}'} of: {', '.join(rule.children)}."
         findings.error(element.line, Problem("graph-element", subject, f"It holds {count} elements.", remedy))
@@ -121,9 +127,9 @@ def check_grammar(element: Element, findings: Findings, parent: str = "") -> Non
 
 
 def _check_attributes(element: Element, rule: Rule, parent: str, findings: Findings) -> None:
-    placed = _PLACED.get(parent, ())
-    kinds = {**rule.required, **rule.optional, **dict.fromkeys(placed, "number")}
-    for name in (*rule.required, *placed):
+    coordinates = _COORDINATES.get(parent, ())
+    kinds = {**rule.required, **rule.optional, **dict.fromkeys(coordinates, "number")}
+    for name in (*rule.required, *coordinates):
         if name not in element.attributes:
             problem = Problem("graph-attribute", f"<{element.tag}>", f"It has no '{name}'.", f'Add {name}="...".')
             findings.error(element.line, problem)
@@ -144,6 +150,7 @@ def _check_attributes(element: Element, rule: Rule, parent: str, findings: Findi
 
 
 def _fits(value: str, kind: str) -> bool:
+    """Tell whether an attribute's value is of a kind in `_WANTED`."""
     if kind == "name":
         return bool(value)
     value = value.strip(" \t\r\n")

@@ -9,7 +9,7 @@ from typing import Any
 from ...core.blend_nodes import Additive, Below, Blend1D, Blend2D, ClipNode, Lerp, Masked, Node
 from ...core.problem import KitbakeError, Problem
 from ..index import ClipEntry
-from .grammar import MOTION_TAGS, Findings, check_grammar
+from .grammar import CONTENT_TAGS, Findings, check_grammar
 from .model import (
     ANY_STATE,
     COMPARISONS,
@@ -29,25 +29,32 @@ MAX_TRANSITIONS = 100_000
 
 @dataclass(frozen=True)
 class ActorNames:
+    """This holds the clips and bones of an actor, which a graph may name."""
+
     clips: Mapping[str, ClipEntry]
     bones: Collection[str]
 
 
 def read_graph(path: Path, actor: ActorNames | None = None) -> tuple[Graph | None, list[Problem]]:
-    """The graph, or None if any problem is an error. Clips and bones are checked when `actor` is given."""
+    """Return the graph, or None if any problem is an error, and all problems in order of line.
+
+    Clips and bones are checked when `actor` is given.
+    """
     try:
         root = read_elements(path)
     except KitbakeError as error:
         return None, [replace(error.problem, file=error.problem.subject, subject="the file")]
-    findings, graph = Findings(path), None
+    findings = Findings(path)
+    graph = None
     if root.tag == "animationGraph":
         check_grammar(root, findings)
-        graph = _Reader(root, findings, actor).graph()
+        graph = _GraphReader(root, findings, actor).graph()
     else:
         remedy = "A graph begins with <animationGraph>."
         findings.error(root.line, Problem("graph-element", f"<{root.tag}>", "This is no graph.", remedy))
     problems = findings.in_order()
-    return None if any(problem.severity == "error" for problem in problems) else graph, problems
+    has_errors = any(problem.severity == "error" for problem in problems)
+    return None if has_errors else graph, problems
 
 
 def _number(element: Element, name: str, default: Any = None) -> Any:
@@ -58,14 +65,19 @@ def _flag(element: Element, name: str, default: Any = None) -> Any:
     return element.attributes[name].strip() in ("true", "1") if name in element.attributes else default
 
 
-def _past(comparison: str, value: float) -> float:
-    """A value that a slider must reach for the condition to be tried."""
-    return value if comparison == "equals" else 2 * value or (-1.0 if comparison == "below" else 1.0)
+def _slider_value(comparison: str, value: float) -> float:
+    """Return a value that a slider must reach for the condition to be tried."""
+    if comparison == "equals":
+        return value
+    if value:
+        return 2 * value
+    return -1.0 if comparison == "below" else 1.0
 
 
 def _effective(transitions: list[Transition]) -> tuple[Transition, ...]:
-    """Without those whose action an earlier one always takes."""
-    taken, result = set(), []
+    """Return the transitions without those whose action an earlier one always takes."""
+    taken = set()
+    result = []
     for transition in transitions:
         if transition.action not in taken:
             result.append(transition)
@@ -75,17 +87,27 @@ def _effective(transitions: list[Transition]) -> tuple[Transition, ...]:
 
 
 def _composed(name: str) -> str:
-    """Systems store an accented letter as one character or as two."""
+    """Return the name in one Unicode form, since systems store an accented letter as one character or as two."""
     return unicodedata.normalize("NFC", name)
 
 
-class _Reader:
+class _GraphReader:
+    """This builds a graph from elements whose grammar has been checked, and notes what else is wrong."""
+
     def __init__(self, root: Element, findings: Findings, actor: ActorNames | None) -> None:
-        self._root, self._findings, self._actor = root, findings, actor
-        self._states, self._sets = self._declared("state"), self._declared("transitionSet")
+        self._root = root
+        self._findings = findings
+        self._actor = actor
+        self._states = self._declared("state")
+        self._sets = self._declared("transitionSet")
         self._parameters = self._declared("parameter")
-        self._known: dict[str, Collection[str]] = {"state": self._states, "set": self._sets}
-        self._known |= {"parameter": self._parameters} | ({"clip": actor.clips, "bone": actor.bones} if actor else {})
+        self._known: dict[str, Collection[str]] = {
+            "state": self._states,
+            "set": self._sets,
+            "parameter": self._parameters,
+        }
+        if actor:
+            self._known |= {"clip": actor.clips, "bone": actor.bones}
         self._spelt = {(kind, _composed(name)): name for kind, names in self._known.items() for name in names}
         self._used_values: dict[str, list[float]] = {}
         self._expanded: dict[str, list[Transition]] = {}
@@ -94,7 +116,9 @@ class _Reader:
 
     def graph(self) -> Graph:
         initial = self._name(self._root, "initialState", "state")
-        states = {e.attributes.get("name", ""): self._motion(e, False) for e in self._root.all("state")}
+        states = {
+            state.attributes.get("name", ""): self._content(state, partial=False) for state in self._root.all("state")
+        }
         for name in self._sets:
             self._expand(name, ())
         blocks: dict[str, list[Element]] = {}
@@ -107,6 +131,7 @@ class _Reader:
         return graph
 
     def _declared(self, tag: str) -> dict[str, Element]:
+        """Return the root's children of this tag by name, and report names that repeat."""
         found: dict[str, Element] = {}
         for element in self._root.all(tag):
             name = element.attributes.get("name")
@@ -121,7 +146,10 @@ class _Reader:
         return found
 
     def _name(self, element: Element, attribute: str, kind: str) -> str:
-        """An attribute that refers to something."""
+        """Return the name that an attribute refers to, as its owner spells it, and report one that is unknown.
+
+        It is empty if the attribute is missing.
+        """
         name = element.attributes.get(attribute, "")
         if name and kind in self._known and name not in self._known[kind]:
             if (kind, _composed(name)) in self._spelt:
@@ -132,7 +160,8 @@ class _Reader:
             self._findings.error(element.attribute_lines.get(attribute, element.line), problem)
         return name
 
-    def _use(self, element: Element, attribute: str, values: list[float]) -> str:
+    def _parameter_name(self, element: Element, attribute: str, values: list[float]) -> str:
+        """Return the parameter that an attribute names, and note `values` for the range of its slider."""
         name = self._name(element, attribute, "parameter")
         self._used_values.setdefault(name, []).extend(values)
         return name
@@ -148,19 +177,26 @@ class _Reader:
             self._findings.warning(element.line, problem)
         return Parameter(default, *sorted((lowest, highest)))
 
-    def _motion(self, holder: Element, partial: bool) -> StateContent:
-        motions: list[StateContent] = []
-        for element in holder.all(*MOTION_TAGS):
+    def _content(self, holder: Element, *, partial: bool) -> StateContent:
+        """Return what a state plays, or with `partial` one half of a split."""
+        contents: list[StateContent] = []
+        for element in holder.all(*CONTENT_TAGS):
             if element.tag == "splitBody":
-                halves = {half.tag: self._motion(half, True) for half in element.children}
-                motions.append(Split(self._name(element, "rootBone", "bone"), halves.get("lower"), halves.get("upper")))
+                halves = {half.tag: self._content(half, partial=True) for half in element.children}
+                contents.append(
+                    Split(self._name(element, "rootBone", "bone"), halves.get("lower"), halves.get("upper"))
+                )
             elif element.tag != "keepPreviousState":
                 nodes: dict[str, Node] = {}
-                motions.append(Tree(nodes, self._add_node(element, "0", nodes, "masked" if partial else "")))
-        return motions[0] if motions else None
+                contents.append(Tree(nodes, self._add_node(element, "0", nodes, "masked" if partial else "")))
+        return contents[0] if contents else None
 
     def _add_node(self, element: Element, name: str, nodes: dict[str, Node], within: str) -> str:
-        """A node is named for its place in the tree, which most edits leave as it is."""
+        """Add an element and its inputs to `nodes`, and return `name`.
+
+        A node is named for its place in the tree, which most edits leave as it is. `within` is "additive" or "masked"
+        where the node is laid over another in that way, and else empty.
+        """
         overlay = element.tag if element.tag in ("additive", "masked") and within != "additive" else within
         inputs = [
             self._add_node(child, f"{name}.{number}", nodes, overlay if number else within)
@@ -171,7 +207,8 @@ class _Reader:
         elif element.tag in ("blend1D", "blend2D"):
             nodes[name] = self._blend_space(element, inputs)
         else:
-            nodes[name] = self._pair(element, *[*inputs, "", ""][:2])
+            first, second, *_ = [*inputs, "", ""]  # The grammar check has reported any other count.
+            nodes[name] = self._pair(element, first, second)
         return name
 
     def _clip(self, element: Element, within: str) -> ClipNode:
@@ -181,7 +218,8 @@ class _Reader:
             additive = within == "additive"
             cause = f"Mesh frames cannot be {'added' if additive else 'masked, so one clip moves the whole body'}."
             problem = Problem("frames-limit", name, cause, "Export the clip in bones mode.")
-            (self._findings.error if additive else self._findings.warning)(element.line, problem)
+            report = self._findings.error if additive else self._findings.warning
+            report(element.line, problem)
         return ClipNode(name, _flag(element, "loop"), _number(element, "speed", 1.0))
 
     def _blend_space(self, element: Element, inputs: list[str]) -> Node:
@@ -194,18 +232,25 @@ class _Reader:
                 self._findings.error(child.line, Problem("graph-duplicate", f"<{child.tag}>", cause, "Move one."))
             elif None not in point:
                 points[point] = name
-        sync, xs = _flag(element, "sync", True), [point[0] for point in points]
+        sync = _flag(element, "sync", True)
+        xs = [point[0] for point in points]
         if element.tag == "blend1D":
-            return Blend1D(self._use(element, "parameter", xs), {name: p[0] for p, name in points.items()}, sync)
-        x, y = self._use(element, "parameterX", xs), self._use(element, "parameterY", [point[1] for point in points])
+            return Blend1D(
+                self._parameter_name(element, "parameter", xs), {name: p[0] for p, name in points.items()}, sync
+            )
+        x = self._parameter_name(element, "parameterX", xs)
+        y = self._parameter_name(element, "parameterY", [point[1] for point in points])
         return Blend2D(x, y, {name: (p[0], p[1]) for p, name in points.items()}, sync)
 
     def _pair(self, element: Element, first: str, second: str) -> Node:
+        """Return the lerp, additive or masked node of two inputs."""
         lerp = element.tag == "lerp"
         if "weight" in element.attributes and "parameter" in element.attributes:
             cause = "It has no effect beside 'parameter'."
             self._findings.warning(element.line, Problem("graph-attribute", "weight", cause, "Remove one."))
-        weight = self._use(element, "parameter", [0.0, 1.0]) or _number(element, "weight", 0.5 if lerp else 1.0)
+        weight = self._parameter_name(element, "parameter", [0.0, 1.0]) or _number(
+            element, "weight", 0.5 if lerp else 1.0
+        )
         sync = _flag(element, "sync", lerp)
         if element.tag == "additive":
             return Additive(first, second, weight, self._name(element, "reference", "clip") or None, sync)
@@ -214,28 +259,33 @@ class _Reader:
         return Masked(first, second, Below(self._name(element, "rootBone", "bone")), weight, sync)
 
     def _expand(self, name: str, path: tuple[str, ...]) -> list[Transition]:
+        """Return a set's transitions. `path` names the sets whose references have led here."""
         if name not in self._expanded:
             self._expanded[name] = self._transitions([self._sets[name]], (*path, name))
         return self._expanded[name]
 
     def _transitions(self, blocks: list[Element], path: tuple[str, ...]) -> list[Transition]:
-        """Those written out come before those of sets, and so win over them."""
+        """Return the blocks' transitions. Those written out come before those of sets, and so win over them."""
         elements = [element for block in blocks for element in block.all("transition", "defaultTransition")]
         own = [self._transition(element) for element in elements]
         effective = set(map(id, _effective(own)))
         for element, transition in zip(elements, own, strict=True):
             if id(transition) not in effective:
-                cause, remedy = "An earlier transition always takes this action.", "Remove one, or add a <condition>."
+                cause = "An earlier transition always takes this action."
+                remedy = "Remove one, or add a <condition>."
                 self._findings.warning(element.line, Problem("graph-duplicate", transition.action or "", cause, remedy))
-        return own + [t for block in blocks for e in block.all("transitionSet") for t in self._referenced(e, path)]
+        references = [element for block in blocks for element in block.all("transitionSet")]
+        return own + [transition for element in references for transition in self._referenced(element, path)]
 
     def _transition(self, element: Element) -> Transition:
-        default, action = element.tag == "defaultTransition", element.attributes.get("action")
+        default = element.tag == "defaultTransition"
+        action = element.attributes.get("action")
         if not (default or element.children or "action" in element.attribute_lines):
             remedy = "Give it an action or a <condition>, or make it a <defaultTransition>."
             self._findings.error(element.line, Problem("graph-element", "<transition>", "Nothing starts it.", remedy))
         conditions = tuple(condition for child in element.children for condition in self._conditions(child))
-        target, seconds = self._name(element, "toState", "state"), _number(element, "blendTime", 0.0)
+        target = self._name(element, "toState", "state")
+        seconds = _number(element, "blendTime", 0.0)
         return Transition(target, seconds, action, conditions, default, _number(element, "after"))
 
     def _conditions(self, element: Element) -> list[Condition]:
@@ -243,43 +293,55 @@ class _Reader:
         if set(element.attribute_lines) <= {"parameter"}:
             remedy = f"Add one of: {', '.join(COMPARISONS)}."
             self._findings.error(element.line, Problem("graph-attribute", "<condition>", "It tests nothing.", remedy))
-        parameter = self._use(element, "parameter", [_past(name, value) for name, value in values.items()])
+        parameter = self._parameter_name(
+            element, "parameter", [_slider_value(name, value) for name, value in values.items()]
+        )
         return [Condition(parameter, name, value) for name, value in values.items()]
 
     def _referenced(self, element: Element, path: tuple[str, ...]) -> list[Transition]:
-        name, target = self._name(element, "ref", "set"), self._name(element, "toState", "state")
+        """Return the transitions of the set that an element refers to, with the attributes that it overrides."""
+        name = self._name(element, "ref", "set")
+        target = self._name(element, "toState", "state")
+        return [
+            replace(
+                transition,
+                to_state=target or transition.to_state,
+                blend_time=_number(element, "blendTime", transition.blend_time),
+                action=transition.action and element.attributes.get("action", transition.action),
+                after=_number(element, "after", transition.after) if transition.default else None,
+            )
+            for transition in self._expand_within_limits(name, element.line, path)
+        ]
+
+    def _expand_within_limits(self, name: str, line: int, path: tuple[str, ...]) -> list[Transition]:
+        """Return a set's transitions, or none if it is unknown, in a cycle or past a limit, which is reported once."""
         if name not in self._sets or self._transitions_left < 0:
             return []
         if name in path:
             cause = f"Sets refer to each other in a cycle: {' -> '.join([*path[path.index(name) :], name])}."
-            self._findings.error(element.line, Problem("graph-cycle", name, cause, "Remove one reference."))
+            self._findings.error(line, Problem("graph-cycle", name, cause, "Remove one reference."))
             return []
-        transitions = self._expand(name, path) if len(path) < MAX_DEPTH else None
+        too_deep = len(path) >= MAX_DEPTH
+        transitions = [] if too_deep else self._expand(name, path)
         if path:
-            self._nesting[path[-1]] = max(self._nesting.get(path[-1], 0), 1 + self._nesting.get(name, 0))
-            transitions = transitions if self._nesting[path[-1]] < MAX_DEPTH else None
-        if self._transitions_left >= 0:
-            self._transitions_left -= MAX_TRANSITIONS + 1 if transitions is None else len(transitions)
-            if self._transitions_left < 0:
-                cause = f"Sets nest more than {MAX_DEPTH} deep or multiply to more than {MAX_TRANSITIONS} transitions."
-                self._findings.error(element.line, Problem("graph-limit", name, cause, "Refer to fewer sets."))
-        if transitions is None or self._transitions_left < 0:
+            outer = path[-1]
+            self._nesting[outer] = max(self._nesting.get(outer, 0), 1 + self._nesting.get(name, 0))
+            too_deep |= self._nesting[outer] >= MAX_DEPTH
+        if self._transitions_left < 0:  # A set within this one has passed a limit.
             return []
-        return [
-            replace(
-                t,
-                to_state=target or t.to_state,
-                blend_time=_number(element, "blendTime", t.blend_time),
-                action=t.action and element.attributes.get("action", t.action),
-                after=_number(element, "after", t.after) if t.default else None,
-            )
-            for t in transitions
-        ]
+        self._transitions_left = -1 if too_deep else self._transitions_left - len(transitions)
+        if self._transitions_left < 0:
+            cause = f"Sets nest more than {MAX_DEPTH} deep or multiply to more than {MAX_TRANSITIONS} transitions."
+            self._findings.error(line, Problem("graph-limit", name, cause, "Refer to fewer sets."))
+            return []
+        return transitions
 
     def _check_states(self, graph: Graph) -> None:
+        """Warn of states that cannot be reached, and of an initial state that keeps the previous one."""
         if graph.initial_state not in self._states or self._transitions_left < 0:
             return
-        reached, waiting = set(), [graph.initial_state, ANY_STATE]
+        reached = set()
+        waiting = [graph.initial_state, ANY_STATE]
         while waiting:
             state = waiting.pop()
             if state not in reached:

@@ -1,4 +1,4 @@
-"""A first graph for an actor: a state for each clip, and an action that leads to it from anywhere."""
+"""Drafts a first graph for an actor: a state for each clip, and an action that leads to it from anywhere."""
 
 import re
 from collections.abc import Mapping
@@ -13,14 +13,18 @@ _STANDING = re.compile("idle|stand", re.IGNORECASE)
 
 
 def can_name(clip: str) -> bool:
+    """Tell whether a graph file can hold this clip's name."""
     return bool(clip) and not _NOT_IN_XML.search(clip)
 
 
 def draft_graph(clips: Mapping[str, ClipEntry]) -> str:
-    """`clips` has at least one name, and only such as `can_name` allows. Those that do not loop lead back to idle."""
+    """Return the graph as XML. It starts in the idle clip, and clips that do not loop lead back there.
+
+    `clips` has at least one name, and only such as `can_name` allows.
+    """
     names = UniqueNames([ANY_STATE], first_number=1)
     states = {clip: names.claim(clip).translate(_ESCAPES) for clip in clips}
-    idle = min(clips, key=lambda clip: (0, len(clip)) if _STANDING.search(clip) else (1, not clips[clip].loop))
+    idle = _idle_clip(clips)
     lines = [
         '<?xml version="1.0" encoding="UTF-8"?>',
         f'<animationGraph initialState="{states[idle]}"',
@@ -37,3 +41,10 @@ def draft_graph(clips: Mapping[str, ClipEntry]) -> str:
             back = f'    <defaultTransition toState="{states[idle]}" blendTime="0.2"/>'
             lines += [f'  <transitions fromState="{state}">', back, "  </transitions>"]
     return "\n".join([*lines, "</animationGraph>", ""])
+
+
+def _idle_clip(clips: Mapping[str, ClipEntry]) -> str:
+    """Return the shortest name that says idle or stand, else the first clip that loops, else the first."""
+    if standing := [clip for clip in clips if _STANDING.search(clip)]:
+        return min(standing, key=len)
+    return min(clips, key=lambda clip: not clips[clip].loop)

@@ -1,4 +1,4 @@
-"""A graph in Graphviz's DOT language."""
+"""Writes a graph in Graphviz's DOT language."""
 
 from collections.abc import Iterator
 from itertools import islice
@@ -12,16 +12,16 @@ _TALLEST = 12
 
 
 def encode_dot(graph: Graph) -> str:
-    """A box for each state, and an arrow for each transition with what starts it and its blend time."""
+    """Return a box for each state, and an arrow for each transition with what starts it and its blend time."""
     lines = [
         "digraph animationGraph {",
         "  rankdir=LR;",
         '  node [shape=box, style="rounded,filled", fillcolor="#eef3f8", fontname="Helvetica", fontsize=11];',
         '  edge [fontname="Helvetica", fontsize=10];',
     ]
-    for name, motion in graph.states.items():
+    for name, content in graph.states.items():
         border = ", peripheries=2" if name == graph.initial_state else ""
-        lines.append(f"  {_quoted(name)} [label={_label(name, *islice(_contents(motion), _TALLEST))}{border}];")
+        lines.append(f"  {_quoted(name)} [label={_label(name, *islice(_contents(content), _TALLEST))}{border}];")
     if graph.transitions.get(ANY_STATE):
         lines.append(f'  {_quoted(ANY_STATE)} [label="any state", shape=ellipse, style=dashed];')
     for state, leaving in graph.transitions.items():
@@ -32,15 +32,17 @@ def encode_dot(graph: Graph) -> str:
     return "\n".join([*lines, "}", ""])
 
 
-def _contents(motion: StateContent, place: str = "") -> Iterator[str]:
-    if isinstance(motion, Split):
-        yield from _contents(motion.upper, f"from {motion.root_bone}: ")
-        yield from _contents(motion.lower, f"rest {place}" if place.startswith("from") else place or "rest: ")
-    elif motion is None:
+def _contents(content: StateContent, place: str = "") -> Iterator[str]:
+    """Yield a line of a state's label for each part of the body. `place` words the part that `content` moves."""
+    if isinstance(content, Split):
+        yield from _contents(content.upper, f"from {content.root_bone}: ")
+        lower_place = f"rest {place}" if place.startswith("from") else place
+        yield from _contents(content.lower, lower_place or "rest: ")
+    elif content is None:
         yield f"({place}as before)"
     else:
-        clips = ", ".join(node.clip for node in motion.nodes.values() if isinstance(node, ClipNode))
-        parameters = ", ".join(dict.fromkeys(name for node in motion.nodes.values() for name in parameters_of(node)))
+        clips = ", ".join(node.clip for node in content.nodes.values() if isinstance(node, ClipNode))
+        parameters = ", ".join(dict.fromkeys(name for node in content.nodes.values() for name in parameters_of(node)))
         yield f"({place}{clips}{f' by {parameters}' if parameters else ''})"
 
 

@@ -1,4 +1,4 @@
-"""A graph file as elements with line numbers, whatever editor saved it."""
+"""Reads a graph file as elements with line numbers, whatever editor saved it."""
 
 import re
 from dataclasses import dataclass, field
@@ -17,14 +17,17 @@ _ENCODING = re.compile(rb"""\A\s*<\?xml\s[^>]*encoding\s*=\s*["']([\w.-]{1,40})"
 
 @dataclass(eq=False)
 class Element:
+    """An element holds its tag, attributes and children, with the lines on which they start."""
+
     tag: str
     attributes: dict[str, str]
     line: int
     attribute_lines: dict[str, int] = field(default_factory=dict)
     children: list["Element"] = field(default_factory=list)
-    text_line: int = 0  # Where it first holds text, which no element may.
+    text_line: int = 0  # Where it first holds text, which no element may; 0 if it holds none.
 
     def all(self, *tags: str) -> list["Element"]:
+        """Return the children that have any of these tags, in the file's order."""
         return [child for child in self.children if child.tag in tags]
 
 
@@ -48,11 +51,14 @@ def _declared_encodings(data: bytes) -> list[str]:
 
 
 class _Parser:
+    """This builds elements from UTF-8 XML. It finds the lines of attributes itself, since expat gives none."""
+
     _TAG = re.compile(rb"<[^\s/>]+")
     _ATTRIBUTE = re.compile(rb"""(\s+)([^\s=]+)(\s*=\s*(?:"[^"]*"|'[^']*'))""")
 
     def __init__(self, path: Path, data: bytes) -> None:
-        self._path, self._data = path, data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        self._path = path
+        self._data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
         self._open = [Element("", {}, 0)]
         self._expat = expat.ParserCreate("utf-8")
         self._expat.StartElementHandler = self._start
@@ -64,7 +70,8 @@ class _Parser:
         try:
             self._expat.Parse(self._data, True)
         except expat.ExpatError as error:
-            reason, inner = expat.ErrorString(error.code), self._open[-1]
+            reason = expat.ErrorString(error.code)
+            inner = self._open[-1]
             unclosed = inner.tag and reason in (expat.errors.XML_ERROR_TAG_MISMATCH, expat.errors.XML_ERROR_NO_ELEMENTS)
             remedy = (
                 f"Close <{inner.tag}> of line {inner.line}." if unclosed else "Check the quotes and brackets there."

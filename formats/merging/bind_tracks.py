@@ -1,4 +1,4 @@
-"""Binding a clip file's tracks to the merged file by name, and saying what does not fit."""
+"""Binds a clip file's tracks to the merged file by name, and says what does not fit."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
@@ -12,25 +12,31 @@ from ..gltf.container import natural
 from ..gltf.materials import holder_of
 from ..gltf.write import Json, Target
 from .merged_scene import MergedScene
-from .source_file import Source
+from .source_file import MergeSource
 
 _REST_TOLERANCE = 2e-4
 
 
-class Binder:
-    def __init__(self, stage: MergedScene, source: Source, aliases: Mapping[str, str]) -> None:
-        """`aliases` maps Blender's names, which other tools write, to the model's."""
-        self.stage, self.source, self.model = stage, source, stage.model
+class TrackBinder:
+    """A binder finds the targets of one source's tracks in the merged scene, and notes what the model lacks."""
+
+    def __init__(self, scene: MergedScene, source: MergeSource, aliases: Mapping[str, str]) -> None:
+        """Prepare to bind `source`. `aliases` maps Blender's names, which other tools write, to the model's."""
+        self.scene = scene
+        self.source = source
+        self.model = scene.model
         # What a file of the same export misses in the model belongs to items that are not equipped, or to pieces.
         self.is_sibling = source.shares_tree(self.model)
         self.aliases = {} if source.model.extras.get("tree") else aliases
         self.lacking: dict[str, dict[str, None]] = {"joints": {}, "materials": {}, "shape keys": {}}
 
     def tracks(self, clip: Clip) -> dict[Target, Track]:
+        """Return the tracks that have a target in the scene, and make those targets ready to be animated."""
         pairs = (self._material(track) if track.is_material else self._node(track) for track in clip.tracks)
         return dict(pair for pair in pairs if pair)
 
     def problems(self) -> Iterator[Problem]:
+        """Yield warnings of what did not fit. Ask once all of the source's clips are bound."""
         if self.is_sibling:
             return
         file = str(self.source.path)
@@ -58,14 +64,17 @@ class Binder:
                 self.lacking["joints"][track.target] = None
             return None
         if track.path != "weights":
-            self.stage.make_animatable(number)
+            self.scene.make_animatable(number)
             return ("nodes", number, track.path), track
         fitted = None if is_frames else self._fitted_weights(track, number)
         return (("nodes", number, "weights"), fitted) if fitted else None
 
     def _fitted_weights(self, track: Track, number: int) -> Track | None:
-        """Shape keys bind by name where both meshes name them, else by order."""
-        wanted = _target_names(self.stage.document.json, self.stage.nodes[number])
+        """Return a track of morph weights for the mesh of node `number`, or None if no shape key matches.
+
+        Shape keys bind by name where both meshes name them, else by order.
+        """
+        wanted = _target_names(self.scene.document.json, self.scene.nodes[number])
         given = _target_names(self.source.file.document, self.source.nodes[self.source.numbers[track.target]])
         if wanted == given or (len(wanted) == track.values.shape[-1] and not (any(wanted) and any(given))):
             return track if wanted else None
@@ -75,36 +84,43 @@ class Binder:
         columns = {column: given.index(name) for column, name in enumerate(wanted) if name and name in given}
         if not columns:
             return None
+        # Shape keys that the clip lacks stay at rest, with tangents of 0 if the track is cubic.
         values = np.zeros((*track.values.shape[:-1], len(wanted)), np.float32)
         keys = values[:, 1] if values.ndim == 3 else values
-        keys[:] = self.stage.rest_value(("nodes", number, "weights"), len(wanted))
+        keys[:] = self.scene.rest_value(("nodes", number, "weights"), len(wanted))
         values[..., list(columns)] = track.values[..., list(columns.values())]
         return replace(track, values=values)
 
     def _material(self, track: Track) -> tuple[Target, Track] | None:
-        number = self.stage.materials.get(track.target)
-        if number is None or holder_of(self.stage.document.json["materials"][number], track.path) is None:
+        number = self.scene.materials.get(track.target)
+        if number is None or holder_of(self.scene.document.json["materials"][number], track.path) is None:
             self.lacking["materials"][track.target if number is None else f"{track.target}{track.path}"] = None
             return None
         steps = track.path.split("/")
         for before, step in pairwise(steps):
             if before == "extensions":
-                self.stage.document.declare(step)
+                self.scene.document.declare(step)
         return ("materials", number, track.path), track
 
     def _other_rest(self) -> list[str]:
-        """Joints only: other nodes rest wherever they stood when the file was written."""
-        ours, theirs, joints = self.model.model.skeleton, self.source.model.skeleton, set(self.model.joints)
+        """Return the joints that rest elsewhere in the source than in the model.
+
+        Other nodes do not count: they rest wherever they stood when the file was written.
+        """
+        ours = self.model.model.skeleton
+        theirs = self.source.model.skeleton
+        joints = set(self.model.joints)
         names = [name for name in theirs.names if self.aliases.get(name, name) in joints]
-        a = ours.rest[[ours.index[self.aliases.get(name, name)] for name in names]].matrices()
-        b = theirs.rest[[theirs.index[name] for name in names]].matrices()
+        our_rest = ours.rest[[ours.index[self.aliases.get(name, name)] for name in names]].matrices()
+        their_rest = theirs.rest[[theirs.index[name] for name in names]].matrices()
         # Column by column, so that a rig in centimetres gets as much room as one in metres.
-        room = _REST_TOLERANCE * np.maximum(np.linalg.norm(a, axis=1, keepdims=True), 1)
-        return [name for name, differs in zip(names, (np.abs(a - b) > room).any(axis=(1, 2)), strict=True) if differs]
+        room = _REST_TOLERANCE * np.maximum(np.linalg.norm(our_rest, axis=1, keepdims=True), 1)
+        differing = (np.abs(our_rest - their_rest) > room).any(axis=(1, 2))
+        return [name for name, differs in zip(names, differing, strict=True) if differs]
 
 
 def _target_names(document: Json, node: Json) -> list[str]:
-    """One for each morph target; empty ones where the mesh does not name them."""
+    """Return a name for each morph target of a node's mesh. They are empty where the mesh does not name them."""
     if "mesh" not in node:
         return []
     mesh = document["meshes"][natural(node["mesh"])]

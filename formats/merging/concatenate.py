@@ -1,4 +1,4 @@
-"""Clips laid end to end in one animation."""
+"""Lays clips end to end in one animation."""
 
 import math
 from collections.abc import Iterable, Sequence
@@ -18,25 +18,26 @@ _JUMP = 1e-3
 
 
 def frame_rate_of(clips: Iterable[Clip]) -> float:
-    """glTF states none. The first usual rate that has every key on a frame, or else 30."""
+    """Return the first usual frame rate that has every key on a frame, or else 30. glTF states none."""
     times = np.unique(np.concatenate([[0.0], *(track.times for clip in clips for track in clip.tracks)]))
     fitting = (fps for fps in _FRAME_RATES if np.abs(times * fps - np.rint(times * fps)).max() < 5e-3)
     return float(next(fitting, _FRAME_RATES[0]))
 
 
 def starts_of(durations: Sequence[float], fps: float) -> list[float]:
-    """Each clip starts on the first whole frame after the one that the previous clip ends on."""
+    """Return each clip's start in seconds: the first whole frame after the one that the previous clip ends on."""
     frames = np.cumsum([0, *(math.ceil(duration * fps - 1e-3) + 1 for duration in durations)])
     return [frame / fps for frame in frames[:-1].tolist()]
 
 
 def joined(tracks: Sequence[Track], starts: Sequence[float], durations: Sequence[float]) -> Track:
-    """One track that plays each of `tracks` from its start, and holds it to the end of its duration."""
+    """Return one track that plays each of `tracks` from its start, and holds it to the end of its duration."""
     steps = all(track.interpolation == "STEP" or len(track.times) == 1 for track in tracks)
     parts = [_placed(*arguments, steps) for arguments in zip(tracks, starts, durations, strict=True)]
     times, values = (np.concatenate(part) for part in zip(*parts, strict=True))
     if tracks[0].path == "rotation":
         values = quaternion.continuous(values)
+    # A key between two equal ones adds nothing.
     same = (values[1:] == values[:-1]).all(axis=1)
     keep = np.ones(len(times), dtype=bool)
     keep[1:-1] = ~(same[:-1] & same[1:])
@@ -47,12 +48,18 @@ def joined(tracks: Sequence[Track], starts: Sequence[float], durations: Sequence
 
 
 def _placed(track: Track, start: float, duration: float, steps: bool) -> tuple[Floats, Floats]:
+    """Return a track's key times and values from `start` to the end of its duration.
+
+    Unless the joined track `steps`, a stepped one gets two keys at each jump.
+    """
     times = track.times.astype(float)
     if track.interpolation == "CUBICSPLINE" and len(times) > 1:
         times = _straightened(track)
     times = np.unique(np.concatenate([[0, duration], times[times > 0]]))
-    values = track.sample(times) if track.interpolation == "CUBICSPLINE" or track.times[0] < 0 else None
-    if values is None:
+    if track.interpolation == "CUBICSPLINE" or track.times[0] < 0:
+        values = track.sample(times)
+    else:
+        # Every time is a key's own or lies outside the keys, so the stored values serve, to the last bit.
         stored = track.values.reshape(len(track.times), -1)
         values = stored[np.maximum(np.searchsorted(track.times.astype(float), times, side="right") - 1, 0)]
     jumps = np.concatenate([[True], (np.diff(times) < _JUMP) | (track.interpolation == "STEP")])
@@ -65,10 +72,12 @@ def _placed(track: Track, start: float, duration: float, steps: bool) -> tuple[F
 
 
 def _straightened(curve: Track) -> Floats:
-    """Key times at which straight lines follow a cubic track."""
+    """Return key times at which straight lines follow a cubic track."""
     times = np.unique(curve.times.astype(float))
     for _ in range(_MAX_HALVINGS):
-        lines, spans = Track("", curve.path, times, curve.sample(times)), np.diff(times)
+        lines = Track("", curve.path, times, curve.sample(times))
+        spans = np.diff(times)
+        # An S-shaped span crosses its line in the middle, so it is probed at the quarters.
         probes = (times[:-1] + spans * np.array([[0.25], [0.75]])).ravel()
         errors = np.abs(lines.sample(probes) - curve.sample(probes)).max(axis=1, initial=0).reshape(2, len(spans))
         bent = errors.max(axis=0) > _CURVE_TOLERANCE
@@ -80,6 +89,8 @@ def _straightened(curve: Track) -> Floats:
 
 def _increasing(times: Floats) -> Floats:
     """Move keys that single precision cannot tell apart just before the later one."""
+    # Read as integers, positive floats keep their order and neighbours differ by 1. With each key's rank taken off,
+    # rising strictly becomes never falling, which a running minimum from the end ensures.
     ranks = np.arange(len(times))
     bits = times.astype(np.float32).view(np.int32) - ranks
     bits = np.maximum(np.minimum.accumulate(bits[::-1])[::-1], 0) + ranks

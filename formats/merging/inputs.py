@@ -1,4 +1,4 @@
-"""Which files a merge reads: paths, lists, folders and the names of items."""
+"""Finds the files that a merge reads, from paths, lists, folders and the names of items."""
 
 import os
 from collections.abc import Iterable, Iterator
@@ -15,6 +15,8 @@ PathLike = str | os.PathLike[str]
 
 @dataclass(frozen=True)
 class MergeInputs:
+    """These are the files and items that go into a merge, and the files that it must not write over."""
+
     model: Path
     clips: tuple[Path, ...]
     index: Index | None  # The model's. Its files lie beside the model.
@@ -25,7 +27,12 @@ class MergeInputs:
 def find_inputs(
     model: PathLike, clips: PathLike | Iterable[PathLike], equip: str | Iterable[str], output: Path
 ) -> MergeInputs:
-    path, index = Path(model), None
+    """Resolve the arguments of `merge`, or raise KitbakeError for an index or an item that cannot be found.
+
+    A folder of clips with no index stands for its glTF files, but for the model and `output`.
+    """
+    path = Path(model)
+    index = None
     protected: list[Path] = []
     found: list[Path] = []
     if _is_actor(path):
@@ -34,8 +41,8 @@ def find_inputs(
         path = index_path.parent / index.model
         found += _clips_of(index_path, protected)
     elif (beside := index_beside(path)) and same_file(path, path.parent / beside[1].model):
-        index = beside[1]
-        _clips_of(beside[0], protected)
+        index_path, index = beside
+        _clips_of(index_path, protected)
     for entry in map(Path, _entries(clips)):
         if entry.is_dir() and not indexes_in(entry) and (files := _gltf_files(entry)):
             found += [file for file in files if not same_file(file, path) and not same_file(file, output)]
@@ -49,6 +56,7 @@ def find_inputs(
 
 
 def _is_actor(path: Path) -> bool:
+    """Tell whether the path stands for a whole actor, as a folder or an index does."""
     return os.path.isdir(path) or is_index(path)  # noqa: PTH112 (pathlib raises on long names)
 
 
@@ -57,13 +65,17 @@ def _gltf_files(folder: Path) -> list[Path]:
 
 
 def _clips_of(index_path: Path, protected: list[Path]) -> list[Path]:
-    index, folder = read_index(index_path), index_path.parent
+    """Return the clip files of an index, and add it and its files, but for the merged one, to `protected`."""
+    index = read_index(index_path)
+    folder = index_path.parent
     protected += [index_path, *(folder / name for name in index.files() if name != index.merged)]
     return [folder / clip.file for clip in index.clips.values()]
 
 
 def _entries(given: PathLike | Iterable[PathLike]) -> Iterator[str]:
-    for entry in [os.fspath(given)] if isinstance(given, str | os.PathLike) else [os.fspath(item) for item in given]:
+    """Yield each path or name that is given. One that is no existing path is split at semicolons."""
+    paths = [given] if isinstance(given, str | os.PathLike) else given
+    for entry in (os.fspath(path) for path in paths):
         if os.path.lexists(entry):
             yield entry
         else:
@@ -71,6 +83,7 @@ def _entries(given: PathLike | Iterable[PathLike]) -> Iterator[str]:
 
 
 def _item_name(name: str, index: Index | None, model: Path) -> str:
+    """Return the index's name for an item that is given as that, as ITEM@ACTOR or as its file."""
     if index is None:
         cause = f"No index beside it lists this model, so the item '{name}' cannot be found."
         raise KitbakeError("no-index", str(model), cause, "Name a model in its exported folder.")

@@ -1,4 +1,4 @@
-"""A model, its clips and its items as one file. See docs/merge.md."""
+"""Merges a model, its clips and its items into one file. See docs/merge.md."""
 
 import json
 from collections.abc import Callable, Iterable
@@ -8,18 +8,18 @@ from pathlib import Path
 
 import numpy as np
 
-from ...core.clip import Clip
+from ...core.clip import Clip, Track
 from ...core.problem import KitbakeError, Problem, some
 from ..file_io import write_files
 from ..gltf.container import blamed_on
 from ..gltf.read import channel_target
-from ..gltf.write import Chunk, Json
+from ..gltf.write import Chunk, Json, Target
 from ..index import REST_CLIP, Index, ItemEntry
-from .bind_tracks import Binder
+from .bind_tracks import TrackBinder
 from .concatenate import frame_rate_of, joined, starts_of
 from .inputs import PathLike, find_inputs
-from .merged_scene import Animation, MergedScene, held
-from .source_file import Source
+from .merged_scene import MergedAnimation, MergedScene, held
+from .source_file import MergeSource
 
 TIMELINE = "timeline"
 _SWITCHED = "It is a merged file in which clips switch meshes on and off"
@@ -28,6 +28,8 @@ _IN_ONE_GO = "Merge the exported files in one go."
 
 @dataclass(frozen=True)
 class MergedClip:
+    """This says where a clip lies in the merged file."""
+
     name: str
     file: str  # Where it came from.
     start: float  # Seconds into its animation: 0, except on a timeline.
@@ -36,6 +38,8 @@ class MergedClip:
 
 @dataclass(frozen=True)
 class Merged:
+    """This says what `merge` put into the file, and what it left out."""
+
     clips: tuple[MergedClip, ...]  # With those that the model had, but for RESET.
     items: tuple[str, ...]
     problems: tuple[Problem, ...]  # Warnings.
@@ -61,34 +65,42 @@ def merge(
     if target.suffix.lower() != ".glb":
         raise KitbakeError("bad-option", str(target), "The merged file is a .glb.", "Give the output that ending.")
     inputs = find_inputs(model, clips, equip, target)
-    merger = _Merger(Source(inputs.model), inputs.index, inputs.model.parent.joinpath)
+    merger = _Merger(MergeSource(inputs.model), inputs.index, inputs.model.parent.joinpath)
     chunks = merger.run(inputs.clips, inputs.items, timeline)
     contents = {target: chunks}
     if timeline and merger.clips:
         contents[target.with_suffix(".ranges.json")] = [json.dumps(merger.ranges(), indent=2).encode() + b"\n"]
-    write_files(contents, [*inputs.protected, *merger.read])
+    write_files(contents, [*inputs.protected, *merger.files_read])
     return Merged(tuple(merger.clips), inputs.items, tuple(merger.problems), tuple(contents))
 
 
 def merged_actor(index: Index, path_of: Callable[[str], Path]) -> list[Chunk]:
-    """The model and all clips of an export. `path_of` finds each file that the index names."""
-    merger = _Merger(Source(path_of(index.model), path_of), index, path_of)
+    """Return the model and all clips of an export as the pieces of one .glb file.
+
+    `path_of` finds each file that the index names.
+    """
+    merger = _Merger(MergeSource(path_of(index.model), path_of), index, path_of)
     return merger.run([path_of(clip.file) for clip in index.clips.values()], (), timeline=False)
 
 
 class _Merger:
-    def __init__(self, model: Source, index: Index | None, path_of: Callable[[str], Path]) -> None:
+    """A merger does one merge, and keeps its clips, its warnings and the files that it read."""
+
+    def __init__(self, model: MergeSource, index: Index | None, path_of: Callable[[str], Path]) -> None:
         if model.model.extras.get("switches"):
             raise KitbakeError("merged-already", str(model.path), f"{_SWITCHED}, so it takes no more.", _IN_ONE_GO)
-        self.model, self.index, self.path_of = model, index, path_of
+        self.model = model
+        self.index = index
+        self.path_of = path_of
         self.problems: list[Problem] = []
         self.clips: list[MergedClip] = []
-        self.animations: dict[str, Animation] = {}
+        self.animations: dict[str, MergedAnimation] = {}
         with blamed_on(model.path):
-            self.stage = MergedScene(model)
-        self.read = [model.path, *model.file.fetched]
+            self.scene = MergedScene(model)
+        self.files_read = [model.path, *model.file.fetched]
 
     def run(self, clips: Iterable[Path], items: Iterable[str], timeline: bool) -> list[Chunk]:
+        """Add the clip files and the named items to the model, and return the .glb file in pieces."""
         entries = {name: self.index.items[name] for name in items} if self.index else {}
         # Items come first, so that tracks find their shape keys and materials.
         worn = {name: self._wear(entry) for name, entry in entries.items() if entry.kind != "rigid"}
@@ -96,15 +108,15 @@ class _Merger:
         for source in rigid.values():
             with blamed_on(source.path):
                 for number in range(len(source.material_names)):
-                    self.stage.material_of(source, number)
+                    self.scene.material_of(source, number)
         with blamed_on(self.model.path):
             self._keep_own_animations()
         for path in clips:
-            source = Source(path)
-            self.read += [path, *source.file.fetched]
+            source = MergeSource(path)
+            self.files_read += [path, *source.file.fetched]
             with blamed_on(path):
                 self._add_clips(source)
-        self.stage.hide(self.model.mesh_nodes, (name for name, clip in self.animations.items() if clip.has_frames))
+        self.scene.hide(self.model.mesh_nodes, (name for name, clip in self.animations.items() if clip.has_frames))
         for name, source in rigid.items():
             self._attach(name, entries[name], source)
         for name, nodes in worn.items():
@@ -114,12 +126,14 @@ class _Merger:
 
     @cached_property
     def fps(self) -> float:
-        """Of the timeline. Ask once all clips are in."""
+        """Return the timeline's frame rate. Ask once all clips are in."""
         rates = [clip.fps for clip in self.index.clips.values()] if self.index else []
         clips = (Clip(name, tuple(animation.tracks.values())) for name, animation in self.animations.items())
         return max(rates) if rates else frame_rate_of(clips)
 
     def ranges(self) -> Json:
+        """Return where each clip lies on the timeline, in seconds and in frames."""
+
         def entry(clip: MergedClip) -> Json:
             frames = [round(time * self.fps, 3) for time in (clip.start, clip.end)]
             return {"start": clip.start, "end": clip.end, "frames": frames}
@@ -127,17 +141,21 @@ class _Merger:
         return {"fps": self.fps, "clips": {clip.name: entry(clip) for clip in self.clips}}
 
     def _keep_own_animations(self) -> None:
-        for clip, entry in zip(self.model.model.clips, self.stage.document.json.get("animations", ()), strict=True):
-            targets = ((self.stage.materials if t.is_material else self.model.numbers)[t.target] for t in clip.tracks)
-            tracks = {
-                ("materials" if track.is_material else "nodes", number, track.path): track
-                for number, track in zip(targets, clip.tracks, strict=True)
-                if track.path != "weights" or self.model.mesh_at(number) is not None
-            }
-            self.animations[clip.name] = Animation(clip.name, str(self.model.path), dict(tracks), False, entry, tracks)
+        for clip, entry in zip(self.model.model.clips, self.scene.document.json.get("animations", ()), strict=True):
+            tracks: dict[Target, Track] = {}
+            for track in clip.tracks:
+                if track.is_material:
+                    tracks["materials", self.scene.materials[track.target], track.path] = track
+                    continue
+                node = self.model.numbers[track.target]
+                if track.path != "weights" or self.model.mesh_at(node) is not None:
+                    tracks["nodes", node, track.path] = track
+            file = str(self.model.path)
+            self.animations[clip.name] = MergedAnimation(clip.name, file, dict(tracks), entry=entry, original=tracks)
 
-    def _add_clips(self, source: Source) -> None:
-        file, extras = str(source.path), source.model.extras
+    def _add_clips(self, source: MergeSource) -> None:
+        file = str(source.path)
+        extras = source.model.extras
         if extras.get("role") in ("item", "item-clip"):
             cause = "It belongs to an item, and is left out."
             self.problems.append(Problem("item-as-clip", file, cause, "Put items in with --equip.", file=file))
@@ -147,7 +165,7 @@ class _Merger:
                 Problem("merged-already", file, f"{_SWITCHED}, and is left out.", _IN_ONE_GO, file=file)
             )
             return
-        binder = Binder(self.stage, source, self.index.joints if self.index else {})
+        binder = TrackBinder(self.scene, source, self.index.joints if self.index else {})
         if not any(clip.tracks for clip in source.model.clips if not (extras and clip.name == REST_CLIP)):
             cause = f"It has {'no' if source.joints else 'no skeleton and no'} animation, and is left out."
             self.problems.append(Problem("no-animation", file, cause, "Export it with its action.", file=file))
@@ -161,25 +179,27 @@ class _Merger:
                 self.problems.append(Problem("clip-exists", file, cause, "Rename one of the two.", file=file))
                 continue
             self._note_other_tracks(entry, name, file)
-            animation = Animation(name, file, binder.tracks(clip), has_frames=extras.get("mode") == "frames")
+            animation = MergedAnimation(name, file, binder.tracks(clip), has_frames=extras.get("mode") == "frames")
             if animation.has_frames:
-                self.stage.add_frames(source, animation, own_branch=False)
+                self.scene.add_frames(source, animation, own_branch=False)
             if animation.tracks:
-                self.animations[name] = _lasting(animation, clip.duration)
+                self.animations[name] = _padded(animation, clip.duration)
             else:
                 cause = f"The clip '{name}' moves nothing that the model has, and is left out."
                 self.problems.append(Problem("no-animation", file, cause, "Compare the nodes' names.", file=file))
         self.problems += binder.problems()
 
     def _note_other_tracks(self, entry: Json, clip: str, file: str) -> None:
+        """Warn of an animation's channels that move no node, shape key or material."""
         if count := sum(channel_target(channel) is None for channel in entry["channels"]):
             cause = f"Tracks that move no node, shape key or material are left out: {count} of '{clip}'."
             remedy = "Keep them in the model's file, and merge without a timeline."
             self.problems.append(Problem("not-in-model", file, cause, remedy, file=file))
 
-    def _open_item(self, name: str) -> Source:
-        source = Source(self.path_of(name))
-        self.read += [source.path, *(source.file.beside(i["uri"]) for i in source.file.entries("images") if _linked(i))]
+    def _open_item(self, name: str) -> MergeSource:
+        source = MergeSource(self.path_of(name))
+        images = [source.file.beside(image["uri"]) for image in source.file.entries("images") if _is_linked(image)]
+        self.files_read += [source.path, *images]
         if source.model.extras.get("tree") and not source.shares_tree(self.model):
             cause = "It is from another export than the model."
             raise KitbakeError("other-tree", str(source.path), cause, "Export the actor again.")
@@ -188,29 +208,33 @@ class _Merger:
     def _wear(self, entry: ItemEntry) -> list[int]:
         source = self._open_item(entry.file)
         with blamed_on(source.path):
-            return self.stage.add_worn_item(source)
+            return self.scene.add_worn_item(source)
 
     def _unbound(self, entry: ItemEntry) -> set[str]:
+        """Return the clips that do not show an item, because it is bound to others."""
         return set() if entry.bound is None else {*self.animations} - {*entry.bound, REST_CLIP}
 
-    def _attach(self, name: str, entry: ItemEntry, source: Source) -> None:
+    def _attach(self, name: str, entry: ItemEntry, source: MergeSource) -> None:
         slot = self.index.slots.get(entry.slot or "") if self.index else None
         if slot is None or slot.node not in self.model.numbers:
             cause = f"The model lacks its slot '{entry.slot}'."
             raise KitbakeError("other-tree", str(source.path), cause, "Export the actor again.")
         with blamed_on(source.path):
-            self.stage.add_rigid_item(source, name, self.model.numbers[slot.node], self._unbound(entry))
+            self.scene.add_rigid_item(source, name, self.model.numbers[slot.node], self._unbound(entry))
 
     def _add_item_clips(self, name: str, entry: ItemEntry, nodes: list[int]) -> None:
-        hidden, files, unbaked = self._unbound(entry), entry.clips or {}, []
+        """Add a worn item's mesh frames, and hide its `nodes` in the clips that have those or cannot show it."""
+        hidden = self._unbound(entry)
+        files = entry.clips or {}
+        unbaked = []
         for clip, animation in self.animations.items():
             if clip == REST_CLIP or clip in hidden:
                 continue
             if clip in files:
                 source = self._open_item(files[clip])
                 with blamed_on(source.path):
-                    self.stage.add_frames(source, animation, own_branch=True)
-                    own = Binder(self.stage, source, {}).tracks(source.model.clips[0])
+                    self.scene.add_frames(source, animation, own_branch=True)
+                    own = TrackBinder(self.scene, source, {}).tracks(source.model.clips[0])
                 animation.tracks |= {target: track for target, track in own.items() if track.is_material}
                 hidden.add(clip)
             elif entry.kind == "baked":
@@ -220,12 +244,12 @@ class _Merger:
             cause = f"The item '{name}' is hidden in the clips that it was not baked for: {some(unbaked)}."
             remedy = "Export those from the .blend that holds the item."
             self.problems.append(Problem("item-not-baked", file, cause, remedy, file=file))
-        self.stage.hide(nodes, [*hidden, *unbaked])
+        self.scene.hide(nodes, [*hidden, *unbaked])
 
     def _finish(self, timeline: bool) -> list[Chunk]:
-        document = self.stage.document
+        document = self.scene.document
         durations = {name: animation.duration for name, animation in self.animations.items() if name != REST_CLIP}
-        self.stage.apply_switches(list(self.animations.values()))
+        self.scene.apply_switches(list(self.animations.values()))
         starts = starts_of(list(durations.values()), self.fps) if timeline else [0.0] * len(durations)
         for (name, duration), start in zip(durations.items(), starts, strict=True):
             self.clips.append(MergedClip(name, self.animations[name].file, start, round(start + duration, 7)))
@@ -241,33 +265,40 @@ class _Merger:
                 }
                 document.set_tracks(entry, changed)
         if self.model.model.extras:
-            document.json["asset"]["extras"]["kitbake"] |= {"role": "merged", "switches": self.stage.has_switches}
+            document.json["asset"]["extras"]["kitbake"] |= {"role": "merged", "switches": self.scene.has_switches}
         return document.encode()
 
     def _timeline(self, starts: list[float], durations: list[float]) -> Json:
+        """Return one animation of all clips. A target rests during the clips that do not move it."""
         animations = [self.animations[clip.name] for clip in self.clips]
         tracks = {}
-        for target, example in {key: t for animation in animations for key, t in animation.tracks.items()}.items():
-            rest = held(example.path, self.stage.rest_value(target, example.values.shape[-1]))
+        examples = {target: track for animation in animations for target, track in animation.tracks.items()}
+        for target, example in examples.items():
+            rest = held(example.path, self.scene.rest_value(target, example.values.shape[-1]))
             tracks[target] = joined([animation.tracks.get(target, rest) for animation in animations], starts, durations)
         for animation in animations:
             if animation.entry:
                 self._note_other_tracks(animation.entry, animation.name, animation.file)
         entry = {"name": TIMELINE, "extras": self.ranges()}
-        self.stage.document.set_tracks(entry, tracks)
+        self.scene.document.set_tracks(entry, tracks)
         return entry
 
 
-def _linked(image: Json) -> bool:
+def _is_linked(image: Json) -> bool:
+    """Tell whether an image is a file of its own."""
     return not image.get("uri", "data:").startswith("data:")
 
 
-def _lasting(animation: Animation, duration: float) -> Animation:
-    """A clip keeps its length even where the track that reached its end was left out."""
+def _padded(animation: MergedAnimation, duration: float) -> MergedAnimation:
+    """Hold the first track until `duration` if need be, and return the animation.
+
+    A clip then keeps its length even where the track that reached its end was left out.
+    """
     if animation.duration < duration:
         target, track = next(iter(animation.tracks.items()))
-        times, values = np.append(track.times, np.float32(duration)), np.concatenate([track.values, track.values[-1:]])
+        times = np.append(track.times, np.float32(duration))
+        values = np.concatenate([track.values, track.values[-1:]])
         if track.interpolation == "CUBICSPLINE":
-            values[-2, 2] = values[-1, 0] = 0
+            values[-2, 2] = values[-1, 0] = 0  # Flat tangents keep the added span still.
         animation.tracks[target] = replace(track, times=times, values=values)
     return animation

@@ -1,4 +1,7 @@
-"""The merged file's nodes: the model's, with items and mesh frames added, and switches that show each in its clips."""
+"""Builds the merged file's nodes: the model's, items, mesh frames, and switches that show each in its clips.
+
+glTF cannot hide a node, so a switch is a node whose scale is 0 in the clips that do not show it.
+"""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -14,11 +17,13 @@ from ..gltf.document import Document
 from ..gltf.materials import default_value
 from ..gltf.nodes import parents_first, rest_pose
 from ..gltf.write import Json, Target
-from .source_file import Source
+from .source_file import MergeSource
 
 
 @dataclass
-class Animation:
+class MergedAnimation:
+    """This holds the tracks of one animation of the merged file, by their targets there."""
+
     name: str
     file: str
     tracks: dict[Target, Track] = field(default_factory=dict)
@@ -28,15 +33,19 @@ class Animation:
 
     @property
     def duration(self) -> float:
+        """Return the time of the last key, in seconds."""
         return max((float(track.times[-1]) for track in self.tracks.values()), default=0.0)
 
 
 def held(path: str, value: Any) -> Track:
+    """Return a track of one key, which holds `value` throughout."""
     return Track("", path, np.zeros(1, np.float32), np.array([value], np.float32), "STEP")
 
 
 class MergedScene:
-    def __init__(self, model: Source) -> None:
+    """A merged scene starts as the model's document, and takes in the nodes, meshes and materials of other files."""
+
+    def __init__(self, model: MergeSource) -> None:
         self.model = model
         self.document = Document(model.file)
         self.nodes: list[Json] = self.document.json.setdefault("nodes", [])
@@ -44,16 +53,21 @@ class MergedScene:
         self.has_switches = False
         self._parents = list(model.parents)
         self._names = UniqueNames(model.names, first_number=1)
-        self._only_in: dict[int, Animation] = {}
+        self._only_in: dict[int, MergedAnimation] = {}
         self._hidden: dict[frozenset[str], list[int]] = {}
 
-    def material_of(self, source: Source, number: int) -> int:
+    def material_of(self, source: MergeSource, number: int) -> int:
+        """Return the number here of a source's material, which is copied unless one of its name is here."""
         name = source.material_names[number]
         if name not in self.materials:
             self.materials[name] = self.document.copy_material(source.file, number)
         return self.materials[name]
 
     def add_node(self, name: str, parent: int, like: Json | None = None) -> int:
+        """Add a node under `parent`, or as a root for -1, and return its number.
+
+        It takes the transform and extras of `like`. Its name is numbered if it is taken.
+        """
         node = {key: value for key, value in (like or {}).items() if key in (*TRANSFORM_PATHS, "matrix", "extras")}
         number = self.document.add("nodes", {"name": self._names.claim(name), **node})
         self._parents.append(parent)
@@ -64,7 +78,8 @@ class MergedScene:
             scene.setdefault("nodes", []).append(number)
         return number
 
-    def add_rigid_item(self, source: Source, name: str, slot: int, hidden_in: Iterable[str]) -> None:
+    def add_rigid_item(self, source: MergeSource, name: str, slot: int, hidden_in: Iterable[str]) -> None:
+        """Copy an item's nodes under the node `slot`, with a switch if it is `hidden_in` some clips."""
         placed = {-1: slot}
         if hidden_in := frozenset(hidden_in):
             placed[-1] = self.add_node(f"{name}_switch", slot)
@@ -73,8 +88,8 @@ class MergedScene:
             placed[node] = self.add_node(source.names[node], placed[source.parents[node]], source.nodes[node])
             self._copy_mesh(source, node, placed[node])
 
-    def add_worn_item(self, source: Source) -> list[int]:
-        """Put its meshes on the nodes that the shared tree keeps for them, and return those."""
+    def add_worn_item(self, source: MergeSource) -> list[int]:
+        """Put an item's meshes on the nodes that the shared tree keeps for them, and return those."""
         placed = [self.model.numbers[source.names[node]] for node in source.mesh_nodes]
         for old, new in zip(source.mesh_nodes, placed, strict=True):
             self._copy_mesh(source, old, new)
@@ -87,23 +102,16 @@ class MergedScene:
                 self.nodes[new]["skin"] = skins.index(skin) if skin in skins else self.document.add("skins", skin)
         return placed
 
-    def add_frames(self, source: Source, animation: Animation, *, own_branch: bool) -> None:
+    def add_frames(self, source: MergeSource, animation: MergedAnimation, *, own_branch: bool) -> None:
         """Copy a frames file's meshes to new nodes that only `animation` shows.
 
         With `own_branch` their ancestors below the root are copied too, so that the file's own tracks place them.
         """
-        wanted: set[int] = set()
-        for node in source.mesh_nodes:
-            wanted.add(node)
-            while (parent := source.parents[node]) >= 0 and source.parents[parent] >= 0 and parent not in wanted:
-                is_piece = source.names[node] not in self.model.numbers
-                if not (own_branch or is_piece):
-                    break
-                wanted.add(node := parent)
         placed: dict[int, int] = {}
-        for node in (node for node in parents_first(source.parents) if node in wanted):
+        for node in self._frame_nodes(source, own_branch=own_branch):
             parent = source.parents[node]
-            home = placed.get(parent, self.model.numbers.get(source.names[parent], -1) if parent >= 0 else -1)
+            in_model = self.model.numbers.get(source.names[parent], -1) if parent >= 0 else -1
+            home = placed.get(parent, in_model)
             new = placed[node] = self.add_node(f"{source.names[node]}_{animation.name}", home, source.nodes[node])
             self._copy_mesh(source, node, new)
             if parent not in placed:
@@ -115,11 +123,15 @@ class MergedScene:
                 animation.tracks["nodes", placed[source.numbers[track.target]], track.path] = track
 
     def hide(self, nodes: Iterable[int], clips: Iterable[str]) -> None:
+        """Note that these nodes do not show in these clips, for `apply_switches`."""
         if names := frozenset(clips):
             self._hidden.setdefault(names, []).extend(nodes)
 
-    def apply_switches(self, animations: list[Animation]) -> None:
-        """Call once, when all tracks are bound. Every animation sets every switch, so none leaks into the next."""
+    def apply_switches(self, animations: list[MergedAnimation]) -> None:
+        """Add the tracks that show and hide nodes. Call it once, when all other tracks are bound.
+
+        Every animation sets every switch, so none leaks into the next.
+        """
         self.has_switches = bool(self._only_in or self._hidden)
         gone = held("scale", (0, 0, 0))
         for node, shown_in in self._only_in.items():
@@ -128,13 +140,15 @@ class MergedScene:
                     animation.tracks["nodes", node, "scale"] = gone
         for clips, nodes in self._hidden.items():
             skinned = [node for node in nodes if "skin" in self.nodes[node]]
-            for switch in [node for node in nodes if node not in skinned] + self._twin_joints(skinned, animations):
+            unskinned = [node for node in nodes if node not in skinned]
+            for switch in unskinned + self._twin_joints(skinned, animations):
                 shown = held("scale", self.rest_value(("nodes", switch, "scale"), 3))
                 for animation in animations:
                     key = ("nodes", switch, "scale")
                     animation.tracks[key] = gone if animation.name in clips else animation.tracks.get(key, shown)
 
     def rest_value(self, target: Target, width: int) -> Floats:
+        """Return the (width,) value that a target has while no track moves it."""
         kind, number, path = target
         if kind == "materials":
             value: Any = self.document.json["materials"][number]
@@ -148,21 +162,37 @@ class MergedScene:
         return np.asarray(getattr(rest_pose([node]), path)[0])
 
     def make_animatable(self, number: int) -> None:
-        """glTF lets no track move a node that has a matrix."""
+        """Split any matrix of a node into its parts, since glTF lets no track move a node that has a matrix."""
         node = self.nodes[number]
         if "matrix" in node:
             pose = rest_pose([node])
             del node["matrix"]
             node.update({path: getattr(pose, path)[0].tolist() for path in TRANSFORM_PATHS})
 
-    def _copy_mesh(self, source: Source, old: int, new: int) -> None:
+    def _frame_nodes(self, source: MergeSource, *, own_branch: bool) -> list[int]:
+        """Return the nodes that `add_frames` copies, parents first. One that the model lacks brings its parent."""
+        wanted: set[int] = set()
+        for node in source.mesh_nodes:
+            wanted.add(node)
+            while (parent := source.parents[node]) >= 0 and source.parents[parent] >= 0 and parent not in wanted:
+                is_piece = source.names[node] not in self.model.numbers
+                if not (own_branch or is_piece):
+                    break
+                wanted.add(parent)
+                node = parent
+        return [node for node in parents_first(source.parents) if node in wanted]
+
+    def _copy_mesh(self, source: MergeSource, old: int, new: int) -> None:
         if (mesh := source.mesh_at(old)) is not None:
             copy = self.document.copy_mesh(source.file, mesh, lambda number: self.material_of(source, number))
             self.nodes[new]["mesh"] = copy
 
-    def _twin_joints(self, mesh_nodes: list[int], animations: list[Animation]) -> list[int]:
-        """A node's scale does nothing to a skinned mesh. So bind these to a copy of their joints, with the same tracks,
-        which can shrink to a point while the real joints go on carrying slots. Returns the top of that copy."""
+    def _twin_joints(self, mesh_nodes: list[int], animations: list[MergedAnimation]) -> list[int]:
+        """Bind skinned meshes to a copy of their joints, with the same tracks, and return the top nodes of that copy.
+
+        A node's scale does nothing to a skinned mesh. The copy can shrink to a point while the real joints go on
+        carrying slots.
+        """
         skins = {natural(self.nodes[node]["skin"]): -1 for node in mesh_nodes}
         wanted: set[int] = set()
         for joint in (natural(joint) for skin in skins for joint in self.document.json["skins"][skin]["joints"]):
@@ -172,7 +202,8 @@ class MergedScene:
         twins: dict[int, int] = {}
         switches = []
         for node in (node for node in parents_first(self.model.parents) if node in wanted):
-            name, parent = f"{self.model.names[node]}_skin", self._parents[node]
+            name = f"{self.model.names[node]}_skin"
+            parent = self._parents[node]
             if parent < 0:
                 twins[node] = self.add_node(name, node)
                 switches.append(twins[node])

@@ -1,4 +1,4 @@
-"""One input of a merge: its document, and what it holds by name."""
+"""Opens one input of a merge."""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -10,8 +10,11 @@ from ..gltf.nodes import node_names, node_parents
 from ..gltf.read import decode_model, unreadable_extension
 
 
-class Source:
+class MergeSource:
+    """A source holds an input's document, and what is in it by name. Node numbers are the file's own."""
+
     def __init__(self, path: Path, locate: Callable[[str], Path] | None = None) -> None:
+        """Read and check the file, or raise KitbakeError. `locate` is as for `GltfFile`."""
         self.path = path
         self.file = GltfFile(path, locate)
         with blamed_on(path):
@@ -28,11 +31,14 @@ class Source:
 
     @cached_property
     def joints(self) -> list[str]:
+        """Return the names of all skins' joints, each once."""
         numbers = (joint for skin in self.model.skins for joint in skin.joints.tolist())
         return [self.model.skeleton.names[number] for number in dict.fromkeys(numbers)]
 
-    def shares_tree(self, other: "Source") -> bool:
+    def shares_tree(self, other: "MergeSource") -> bool:
+        """Tell whether Kitbake exported both files with the same node tree."""
         return bool(self.model.extras.get("tree")) and self.model.extras["tree"] == other.model.extras.get("tree")
 
     def mesh_at(self, node: int) -> int | None:
+        """Return the number of a node's mesh, or None if it has none."""
         return natural(self.nodes[node]["mesh"]) if "mesh" in self.nodes[node] else None

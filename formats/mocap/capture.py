@@ -1,4 +1,4 @@
-"""Captured motion: a rigid transform for each segment on each frame, and its form as a clip file."""
+"""Holds captured motion, a rigid transform for each segment on each frame, and turns it into a clip file and back."""
 
 import math
 from collections.abc import Callable, Iterator, Sequence
@@ -28,7 +28,7 @@ _SAMPLES_AT_ONCE = 50_000
 
 @dataclass(frozen=True)
 class Capture:
-    """What HTR says and glTF has no place for. A converted file keeps it in `asset.extras.kitbake.htr`."""
+    """This holds what HTR says and glTF has no place for. A converted file keeps it in `asset.extras.kitbake.htr`."""
 
     fps: float
     first_frame: int
@@ -38,6 +38,8 @@ class Capture:
 
 @dataclass(frozen=True, eq=False)
 class CapturedMotion:
+    """A captured motion poses a skeleton on every frame, relative to the parents, in metres with Y up."""
+
     name: str
     skeleton: Skeleton
     poses: Pose  # (frames, segments). The scale is 1.
@@ -45,26 +47,30 @@ class CapturedMotion:
 
     @property
     def frame_count(self) -> int:
+        """Return how many frames have a pose."""
         return len(self.poses.translation)
 
     @property
     def times(self) -> Floats:
+        """Return each frame's time in seconds from the first, in single precision as glTF stores it."""
         return (np.arange(self.frame_count) / self.capture.fps).astype(np.float32)
 
     def bone_axes(self) -> Floats:
-        """(segments, 4, 4): turns each segment's axes so that Y runs along its bone, as Blender needs."""
+        """Return (segments, 4, 4) that turn each segment's axes so that Y runs along its bone, as Blender needs."""
         direction = np.where(np.array(self.capture.lengths) < 0, -1.0, 1.0)
+        # For each length axis: the axis to turn about, and by how many quarter turns.
         axis, quarters = {"X": (2, -direction), "Y": (0, 1 - direction), "Z": (0, direction)}[self.capture.length_axis]
         turns = quaternion.from_axis_angle(np.eye(3)[axis], quarters * math.pi / 2)
         return rigid(np.zeros((len(direction), 3)), turns).matrices()
 
 
 def rigid(translation: Floats, rotation: Floats) -> Pose:
+    """Return a pose whose scale is 1. That scale is read-only, and takes no memory."""
     return Pose(translation, rotation, np.broadcast_to(1.0, translation.shape))
 
 
 def _unscaled(matrices: Floats) -> Pose:
-    """Places and rotations alone. A mirror is always taken out of X, so that frames agree on it."""
+    """Return the places and rotations alone. A mirror is always taken out of X, so that frames agree on it."""
     proper = matrices.copy()
     proper[..., :3, 0] *= np.where(determinant(matrices) < 0, -1.0, 1.0)[..., None]
     pose = Pose.from_matrices(proper)
@@ -72,25 +78,33 @@ def _unscaled(matrices: Floats) -> Pose:
 
 
 def in_blocks(poses_of: Callable[[slice], Pose], frames: int, nodes: int) -> Pose:
-    """A few frames at a time, since the matrices on the way take many times the memory of the result."""
+    """Return the poses of all frames, asking `poses_of` for a slice of them at a time.
+
+    The matrices on the way take many times the memory of the result.
+    """
     step = max(1, _SAMPLES_AT_ONCE // nodes)
     blocks = [poses_of(slice(first, first + step)) for first in range(0, frames, step)]
     return Pose(*(np.concatenate([getattr(block, path) for block in blocks]) for path in TRANSFORM_PATHS))
 
 
 def _tracks(names: Sequence[str], times: Floats, poses: Pose) -> Iterator[Track]:
-    """All keys, but that a track which never changes has one. The first track always spans the times."""
+    """Yield translation and rotation tracks with a key on every frame, or one key where nothing changes.
+
+    The first track always spans the times.
+    """
     parts = (poses.translation, quaternion.continuous(poses.rotation))
     for number, name in enumerate(names):
         for path, part in zip(TRANSFORM_PATHS, parts, strict=False):
-            values = part[:, number].astype(np.float32) + 0
-            count = None if (number, path) == (0, "translation") or (values != values[0]).any() else 1
+            values = part[:, number].astype(np.float32) + 0  # No minus zero.
+            is_first = number == 0 and path == "translation"
+            count = len(times) if is_first or (values != values[0]).any() else 1
             yield Track(name, path, times[:count], values[:count])
 
 
 def clip_file_of(motion: CapturedMotion) -> Model:
-    """The segments as the joints of a skin, under one root."""
-    segments, origin = motion.skeleton, Pose.identity(1)
+    """Return a model with the motion as its clip, and the segments as the joints of a skin, under one root."""
+    segments = motion.skeleton
+    origin = Pose.identity(1)
     rest = Pose(*(np.concatenate([getattr(origin, path), getattr(segments.rest, path)]) for path in TRANSFORM_PATHS))
     names = (UniqueNames(segments.names, first_number=1).claim("htr_root"), *segments.names)
     skeleton = Skeleton(names, np.concatenate([[-1], segments.parents + 1]), rest)
@@ -101,7 +115,7 @@ def clip_file_of(motion: CapturedMotion) -> Model:
 
 
 def capture_of(model: Model) -> Capture | None:
-    """Of a file that was converted from HTR, and still fits what it says of that."""
+    """Return what a file that was converted from HTR says of that, or None if it says nothing that still fits it."""
     try:
         capture = from_json(Capture, model.extras.get("htr"))
     except ValueError:
@@ -111,8 +125,12 @@ def capture_of(model: Model) -> Capture | None:
 
 
 def motion_of(model: Model, clip: Clip, fps: float) -> CapturedMotion:
-    """Sample a clip. Each joint keeps its place in model space, whatever moves or scales it."""
-    tree, nodes = model.skeleton, segment_nodes(model, clip)
+    """Sample a clip, or raise KitbakeError if that gives too many samples.
+
+    Each joint keeps its place in model space, whatever moves or scales it.
+    """
+    tree = model.skeleton
+    nodes = segment_nodes(model, clip)
     steps = max(clip.duration, 0) * fps
     frames = 1 + math.ceil(steps - 1e-3 - steps * 2e-7)  # Key times have single precision.
     if len(nodes) > MAX_SEGMENTS or frames * len(nodes) > MAX_SAMPLES:
@@ -124,17 +142,19 @@ def motion_of(model: Model, clip: Clip, fps: float) -> CapturedMotion:
     numbers = {node: number for number, node in enumerate(nodes)}
     parents = np.array([numbers.get(parent, -1) for parent in tree.parents[nodes].tolist()])
 
-    def local(pose: Pose) -> Pose:
+    def segment_poses(pose: Pose) -> Pose:
         placed = _unscaled(tree.model_matrices(pose)[:, nodes])
-        below, back = parents >= 0, quaternion.conjugate(placed.rotation[:, parents[parents >= 0]])
+        # Scale is taken out in model space. Only then is each segment made relative to its parent.
+        below = parents >= 0
+        back = quaternion.conjugate(placed.rotation[:, parents[below]])
         offsets = placed.translation[:, below] - placed.translation[:, parents[below]]
         placed.translation[:, below] = quaternion.rotate(back, offsets)
         placed.rotation[:, below] = quaternion.multiply(back, placed.rotation[:, below])
         return placed
 
-    skeleton = Skeleton(tuple(tree.names[node] for node in nodes), parents, local(tree.rest[None])[0])
+    skeleton = Skeleton(tuple(tree.names[node] for node in nodes), parents, segment_poses(tree.rest[None])[0])
     times = (np.arange(frames) / fps).astype(np.float32).astype(float)
-    poses = in_blocks(lambda part: local(clip.poses(tree, times[part])), frames, len(tree.names))
+    poses = in_blocks(lambda part: segment_poses(clip.poses(tree, times[part])), frames, len(tree.names))
     known = capture_of(model)
     if known is None or len(known.lengths) != len(nodes):
         return CapturedMotion(clip.name, skeleton, poses, Capture(fps, 1, "Y", _lengths(skeleton)))
@@ -142,7 +162,7 @@ def motion_of(model: Model, clip: Clip, fps: float) -> CapturedMotion:
 
 
 def segment_nodes(model: Model, clip: Clip) -> list[int]:
-    """The joints, or with no skin the nodes that move, and what lies between them and their root."""
+    """Return the joints, or with no skin the nodes that move, and what lies between them and their root."""
     tree = model.skeleton
     wanted = {joint for skin in model.skins for joint in skin.joints.tolist()}
     wanted = wanted or {tree.index[track.target] for track in clip.tracks if track.path in TRANSFORM_PATHS}
@@ -153,8 +173,12 @@ def segment_nodes(model: Model, clip: Clip) -> list[int]:
 
 
 def _lengths(skeleton: Skeleton) -> tuple[float, ...]:
-    """glTF has none. A bone reaches as far along Y as its children do, and one with none is as long as its parent."""
-    lengths, parents = np.zeros(len(skeleton.names)), skeleton.parents
+    """Return a length for each bone, since glTF has none.
+
+    A bone reaches as far along Y as its children do, and one with none is as long as its parent.
+    """
+    parents = skeleton.parents
+    lengths = np.zeros(len(skeleton.names))
     np.maximum.at(lengths, parents[parents >= 0], skeleton.rest.translation[parents >= 0, 1])
     for level in skeleton.levels:
         lengths[level] = np.where(lengths[level] > 1e-6, lengths[level], lengths[parents[level]])

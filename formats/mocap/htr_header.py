@@ -1,4 +1,4 @@
-"""The [Header] section of an HTR file."""
+"""Reads the [Header] section of an HTR file."""
 
 import math
 from collections.abc import Mapping
@@ -38,18 +38,21 @@ _SPELLINGS = {
 
 @dataclass(frozen=True)
 class Header:
+    """A header gives a file's counts, frame rate, units and axes. A count that it does not state is None."""
+
     segments: int | None
     frames: int | None
     fps: float
     order: str  # "ZYX" is Rz Ry Rx.
     metres: float  # In a unit of the file, with its ScaleFactor.
-    radians: float
+    radians: float  # In the file's unit of angle.
     up: str
     length_axis: str
     lines: Mapping[str, int]  # By keyword.
 
 
 def read_header(section: Section, problems: list[Problem]) -> Header:
+    """Read the header, or raise KitbakeError. Warnings of unknown keywords go to `problems`."""
     fields = _Fields(section, problems)
     kind = fields.words.get("FileType", "htr").lower()
     version = fields.number("FileVersion", 0, 1000) if "FileVersion" in fields.words else 1
@@ -60,24 +63,27 @@ def read_header(section: Section, problems: list[Problem]) -> Header:
     axes = {axis: axis for axis in AXES}
     scale = fields.number("ScaleFactor", 1e-9, 1e9) if "ScaleFactor" in fields.words else 1
     return Header(
-        fields.count("NumSegments", MAX_SEGMENTS),
-        fields.count("NumFrames", MAX_SAMPLES),
-        fields.number("DataFrameRate", MIN_FPS, MAX_FPS),
-        fields.choice("EulerRotationOrder", {order: order for order in map("".join, permutations(AXES))}),
-        fields.choice("CalibrationUnits", _METRES) * scale,
-        fields.choice("RotationUnits", _RADIANS),
-        fields.choice("GlobalAxisofGravity", axes, "Y"),
-        fields.choice("BoneLengthAxis", axes, "Y"),
-        fields.lines,
+        segments=fields.count("NumSegments", MAX_SEGMENTS),
+        frames=fields.count("NumFrames", MAX_SAMPLES),
+        fps=fields.number("DataFrameRate", MIN_FPS, MAX_FPS),
+        order=fields.choice("EulerRotationOrder", {order: order for order in map("".join, permutations(AXES))}),
+        metres=fields.choice("CalibrationUnits", _METRES) * scale,
+        radians=fields.choice("RotationUnits", _RADIANS),
+        up=fields.choice("GlobalAxisofGravity", axes, "Y"),
+        length_axis=fields.choice("BoneLengthAxis", axes, "Y"),
+        lines=fields.lines,
     )
 
 
 def htr2_error(section: Section, line: int) -> KitbakeError:
+    """Return the error to raise where a line shows that the file is HTR2."""
     cause = "This is HTR2, which stores its motion frame by frame and is not supported."
     return KitbakeError("htr2", f"{section.path}:{line}", cause, "Save the capture as HTR, version 1.")
 
 
 class _Fields:
+    """This holds the header's value and line for each keyword, and checks a value when it is asked for."""
+
     def __init__(self, section: Section, problems: list[Problem]) -> None:
         self.section = section
         self.words: dict[str, str] = {}
@@ -87,7 +93,8 @@ class _Fields:
             if count == _MAX_ROWS:
                 raise section.past_limit(line, f"The header has more than {_MAX_ROWS} rows.")
             first, *others = text.split()
-            key, word = known.get(first.lower()), " ".join(others).strip("\"'")
+            key = known.get(first.lower())
+            word = " ".join(others).strip("\"'")
             if key is None:
                 cause = f"The keyword '{first[:40]}' is unknown, and is ignored."
                 problems.append(Problem("htr-keyword", f"{section.path}:{line}", cause, "Check its spelling."))
@@ -102,6 +109,7 @@ class _Fields:
         return self.words[key]
 
     def choice(self, key: str, choices: Mapping[str, Value], default: str | None = None) -> Value:
+        """Return the choice that a keyword's value names, in any usual spelling. With no `default` it must be there."""
         word = self.words.get(key, default) if default else self.word(key)
         for name, value in choices.items():
             if name.lower() == _SPELLINGS.get(word.lower(), word.lower()):

@@ -1,4 +1,4 @@
-"""A Motion Analysis HTR file as a `Motion`. See docs/htr.md."""
+"""Reads a Motion Analysis HTR file as a `CapturedMotion`. See docs/htr.md."""
 
 import math
 from collections.abc import Iterable, Iterator, Sequence
@@ -29,11 +29,12 @@ _WHOLE = "Check that the file is whole."
 
 
 def is_htr(path: Path) -> bool:
+    """Tell whether the suffix is .htr or .htr2, in any case."""
     return path.suffix.lower() in (".htr", ".htr2")
 
 
 def read_htr(path: Path) -> tuple[CapturedMotion, list[Problem]]:
-    """The motion and any warnings. Raises KitbakeError, with a line."""
+    """Return the motion, in metres with Y up, and any warnings. A fault raises KitbakeError, with its line."""
     problems: list[Problem] = []
     sections = read_sections(path)
     first = next(sections, None)
@@ -49,8 +50,9 @@ def read_htr(path: Path) -> tuple[CapturedMotion, list[Problem]]:
     frames = _frames(tracks, header, problems)
     problems += _fill_gaps(tracks, frames)
     poses = _poses(segments, frames, header)
+    # A base pose of zeros has no shape, so the first frame stands in for it.
     rest = _poses(segments, np.zeros_like(frames[:1]), header) if segments.base[:, :6].any() else poses
-    problems += _scaled(tracks, frames)
+    problems += _scale_warnings(tracks, frames)
     lengths = tuple((segments.base[:, 6] * header.metres).tolist())
     capture = Capture(header.fps, int(frames[0, 0, 0]), header.length_axis, lengths)
     skeleton = Skeleton(segments.names, segments.parents, rest[0].copy())
@@ -58,6 +60,7 @@ def read_htr(path: Path) -> tuple[CapturedMotion, list[Problem]]:
 
 
 def _take(sections: list[Section], title: str, last: Section) -> Section:
+    """Remove the first section with this title from the list, and return it."""
     for number, section in enumerate(sections):
         if keyword(section.title) == keyword(title):
             return sections.pop(number)
@@ -65,7 +68,7 @@ def _take(sections: list[Section], title: str, last: Section) -> Section:
 
 
 class _Segments:
-    """Their names, parents and base pose, with parents first."""
+    """This holds the segments' names, parents and rows of [BasePosition], with parents first."""
 
     def __init__(self, base: Section, hierarchy: Section, header: Header) -> None:
         # A name may hold spaces. Only here is it plain where it ends.
@@ -87,7 +90,8 @@ class _Segments:
             raise base.fault(header.lines.get("NumSegments", hierarchy.line), cause, "Make the two agree.")
         _check_depths(hierarchy, links)
         listed = {name: number for number, name in enumerate(links)}
-        order, names = parents_first([listed.get(parent, -1) for parent, _ in links.values()]), list(links)
+        order = parents_first([listed.get(parent, -1) for parent, _ in links.values()])
+        names = list(links)
         self.names = tuple(names[number] for number in order)
         numbers = {name: number for number, name in enumerate(self.names)}
         self.parents = np.array([numbers.get(links[name][0], -1) for name in self.names])
@@ -102,12 +106,13 @@ class _Segments:
         return section.fault(line, f"[{_BASE}] has no segment '{name[:80]}'.", remedy)
 
     def _links(self, section: Section) -> dict[str, tuple[str, int]]:
-        """Each segment's parent, which is empty for a root, and its line."""
+        """Return each segment's parent, which is empty for a root, and its line."""
         links: dict[str, tuple[str, int]] = {}
         for line, text in _limited(section):
             words = text.split()
             if len(words) < 2:
                 raise section.fault(line, "The row lacks a parent.", "Name one, or GLOBAL for a root.")
+            # Both names may hold spaces, so try each cut between words. Where several fit, a tab decides.
             cuts = range(1, min(len(words), 16))
             pairs = [(self._find(" ".join(words[:cut])), " ".join(words[cut:])) for cut in cuts]
             named = [(name, parent) for name, parent in pairs if name]
@@ -124,7 +129,7 @@ class _Segments:
         return links
 
     def sections(self, sections: Iterable[Section], last: Section) -> list[Section]:
-        """The frames of each segment."""
+        """Return the section that holds each segment's frames, in the order of `names`."""
         found: dict[str, Section] = {}
         for section in sections:
             name = self._find(section.title)
@@ -141,6 +146,7 @@ class _Segments:
 
 
 def _limited(section: Section) -> Iterator[tuple[int, str]]:
+    """Yield the rows of a section that has one for each segment, and refuse too many."""
     for count, row in enumerate(section.rows()):
         if count == MAX_SEGMENTS:
             raise section.past_limit(row[0], f"There are more than {MAX_SEGMENTS:,} segments.")
@@ -161,7 +167,7 @@ def _check_depths(section: Section, links: dict[str, tuple[str, int]]) -> None:
 
 
 def _frames(sections: Sequence[Section], header: Header, problems: list[Problem]) -> Floats:
-    """(frames, segments, 8), as in the file."""
+    """Return (frames, segments, 8) with the file's columns and units: Frame Tx Ty Tz Rx Ry Rz Scale."""
     tables: list[Floats] = []
     for section in sections:
         table = section.table("Frame Tx Ty Tz Rx Ry Rz Scale")
@@ -172,7 +178,8 @@ def _frames(sections: Sequence[Section], header: Header, problems: list[Problem]
             cause = f"'{section.title[:80]}' has {len(table)} frames where {wanted} belong."
             raise section.fault(section.last_line, cause, "Check NumFrames, and that the file is whole.")
         numbers = round((tables[0] if tables else table)[0, 0]) + np.arange(wanted)
-        for row in np.flatnonzero(table[:, 0] != numbers)[:1].tolist():
+        if misnumbered := np.flatnonzero(table[:, 0] != numbers).tolist():
+            row = misnumbered[0]
             cause = f"Frame {table[row, 0]:g} stands where frame {numbers[row]} belongs."
             raise section.fault(_line_of(section, row), cause, "Number every segment's frames alike, with no gaps.")
         tables.append(table)
@@ -188,7 +195,10 @@ def _line_of(section: Section, row: int) -> int:
 
 
 def _fill_gaps(sections: Sequence[Section], frames: Floats) -> list[Problem]:
-    """A segment holds its last known frame, or at the start its first; with none, its base position."""
+    """Fill in place the frames that are marked as having no data, and return a warning if there are any.
+
+    A segment holds its last known frame, or at the start its first; with none, its base position.
+    """
     lost = (frames[..., 1:7] == _NO_DATA).any(axis=-1)
     segments = np.flatnonzero(lost.any(axis=0)).tolist()
     for segment in segments:
@@ -205,17 +215,19 @@ def _fill_gaps(sections: Sequence[Section], frames: Floats) -> list[Problem]:
 
 
 def _poses(segments: _Segments, frames: Floats, header: Header) -> Pose:
+    """Return (frames, segments) transforms relative to the parents, in metres with Y up."""
     translation = (segments.base[:, :3] + frames[..., 1:4]) * header.metres
     rotation = quaternion.multiply(_rotation(segments.base[:, 3:6], header), _rotation(frames[..., 4:7], header))
     axis, angle = _UPRIGHT[header.up]
-    upright, roots = quaternion.from_axis_angle(np.array(axis), angle), segments.parents < 0
+    upright = quaternion.from_axis_angle(np.array(axis), angle)
+    roots = segments.parents < 0
     translation[:, roots] = quaternion.rotate(upright, translation[:, roots])
     rotation[:, roots] = quaternion.multiply(upright, rotation[:, roots])
     return rigid(translation, rotation)
 
 
 def _rotation(angles: Floats, header: Header) -> Floats:
-    """The columns are always X, Y, Z. The order says how their rotations multiply."""
+    """Return quaternions for angles whose columns are always X, Y, Z. The header says how their rotations multiply."""
     result = quaternion.IDENTITY
     for axis in map(AXES.index, header.order):
         turn = quaternion.from_axis_angle(np.eye(3)[axis], angles[..., axis] * header.radians)
@@ -223,10 +235,11 @@ def _rotation(angles: Floats, header: Header) -> Floats:
     return result
 
 
-def _scaled(sections: Sequence[Section], frames: Floats) -> Iterator[Problem]:
+def _scale_warnings(sections: Sequence[Section], frames: Floats) -> Iterator[Problem]:
     off = np.abs(frames[..., 7] - 1) > _SCALE_NOISE
     if segments := np.flatnonzero(off.any(axis=0)).tolist():
-        section, row = sections[segments[0]], int(off[:, segments[0]].argmax())
+        section = sections[segments[0]]
+        row = int(off[:, segments[0]].argmax())
         names = some([sections[segment].title for segment in segments])
         cause = f"The bone scale of {names} is not 1 (here {frames[row, segments[0], 7]:g}), and is ignored."
         remedy = "Joints move by their translations alone; solve the capture with fixed bone lengths."

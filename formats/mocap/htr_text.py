@@ -1,4 +1,4 @@
-"""An HTR file as sections of text with line numbers, whatever program or editor saved it."""
+"""Reads an HTR file as sections of text with line numbers, whatever program or editor saved it."""
 
 import codecs
 import io
@@ -25,6 +25,8 @@ _NUMBER = re.compile(r"[-+]?(\d+\.?\d{0,99}|\.\d{1,99})([eE][-+]?\d+)?", re.ASCI
 
 @dataclass(frozen=True)
 class Section:
+    """A section holds the text from one title in brackets to the next."""
+
     path: Path
     title: str
     line: int  # The title's.
@@ -32,11 +34,13 @@ class Section:
 
     @property
     def last_line(self) -> int:
+        """Return the number of the last line that holds something, which may be the title's."""
         return self.line + self.text.rstrip().count("\n")
 
     def rows(self) -> Iterator[tuple[int, str]]:
-        """Each line that holds something, with its number."""
-        line, counted = self.line, 0
+        """Yield the number and the text of each line that holds something."""
+        line = self.line
+        counted = 0  # The offset up to which line ends have been counted.
         for found in _FILLED_LINE.finditer(self.text):
             line += self.text.count("\n", counted, found.start())
             counted = found.start()
@@ -45,7 +49,7 @@ class Section:
             yield line, found[0].rstrip()
 
     def table(self, columns: str) -> Floats:
-        """All rows, each with a number for each word of `columns`."""
+        """Return all rows as an array, with a column for each word of `columns`. A faulty row raises KitbakeError."""
         width = len(columns.split())
         if self.text.strip():
             try:
@@ -59,12 +63,14 @@ class Section:
         return np.fromiter(rows, dtype=np.dtype((float, width)))
 
     def numbers(self, line: int, words: Sequence[str], columns: str) -> list[float]:
+        """Return a row's words as numbers, or raise KitbakeError unless there is one for each word of `columns`."""
         if len(words) != len(columns.split()):
             cause = f"The row has {len(words)} values where {len(columns.split())} belong: {columns}."
             raise self.fault(line, cause, "Separate them by tabs or spaces, and check that the file is whole.")
         return [self.number(line, word) for word in words]
 
     def number(self, line: int, word: str) -> float:
+        """Return a word as a number, or raise KitbakeError if it is no plain decimal or is too large."""
         if len(word) > 200 or not _NUMBER.fullmatch(word):
             remedy = "Write decimals with a point, and no commas." if "," in word else "Correct the value."
             raise self.fault(line, f"'{word[:40]}' is no number.", remedy)
@@ -73,26 +79,32 @@ class Section:
         return float(word)
 
     def fault(self, line: int, cause: str, remedy: str) -> KitbakeError:
+        """Return the error to raise for a mistake on a line of the file."""
         return KitbakeError("bad-htr", f"{self.path}:{line}", cause, remedy)
 
     def past_limit(self, line: int, cause: str) -> KitbakeError:
+        """Return the error to raise where a line takes the file past one of the reader's limits."""
         return KitbakeError("htr-limit", f"{self.path}:{line}", cause, "Split the capture into smaller files.")
 
 
 def keyword(text: str) -> str:
+    """Return a title as it is compared: without case or spaces."""
     return "".join(text.split()).casefold()
 
 
 def read_sections(path: Path) -> Iterator[Section]:
-    """Up to the end marker, if there is one. Whatever comes before the first title is ignored."""
+    """Yield the sections up to the end marker, if there is one. Whatever comes before the first title is ignored."""
     text = _read(path).replace("\r\r\n", "\n").replace("\r\n", "\n").replace("\r", "\n")
-    text = re.sub("#[^\n]*", "", "\n" + text.lstrip("\ufeff").rstrip("\0\x1a").replace("\xa0", " ") + "\n")
-    title, line, count = _TITLE.search(text), 0, 0
-    counted = 0
+    text = text.lstrip("\ufeff").rstrip("\0\x1a").replace("\xa0", " ")
+    text = re.sub("#[^\n]*", "", f"\n{text}\n")  # `_TITLE` needs a line end on either side.
+    title = _TITLE.search(text)
+    line = count = 0
+    counted = 0  # The offset up to which line ends have been counted.
     while title and keyword(title[1][:MAX_LINE]) != "endoffile":
         following = _TITLE.search(text, title.end())
         line += text.count("\n", counted, title.end())
-        counted, count = title.end(), count + 1
+        counted = title.end()
+        count += 1
         name = " ".join(title[1][:MAX_LINE].split())
         section = Section(path, name, line, text[counted : following.start() if following else None])
         if count > 2 * MAX_SEGMENTS:

@@ -1,4 +1,4 @@
-"""A `Motion` as the text of an HTR file."""
+"""Writes a `CapturedMotion` as the text of an HTR file."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -15,20 +15,25 @@ _VALUES = "\t%.6f" * 7 + "\n"
 
 
 def _plain(name: str) -> str:
-    """Readers split rows at spaces, end them at #, and take brackets for a section's title."""
+    """Return a name that HTR can hold.
+
+    Readers split rows at spaces, end them at #, and take brackets for a section's title.
+    """
     plain = "".join(c if c.isprintable() else "_" for c in re.sub(r"[\s#\[\]]", "_", name[:1000]))
     return f"{plain}_" if plain.casefold() in _RESERVED else plain
 
 
 def segment_names(names: Sequence[str]) -> list[str]:
-    """Names that HTR can hold stay as they are."""
+    """Return the names as they are written. Those that HTR can hold stay as they are, and the others stay unique."""
     unique = UniqueNames([name for name in names if _plain(name) == name], first_number=1)
     return [name if _plain(name) == name else unique.claim(_plain(name)) for name in names]
 
 
 def encode_htr(motion: CapturedMotion) -> Iterator[bytes]:
-    """In millimetres and degrees, order ZYX, Y up."""
-    skeleton, rest, capture = motion.skeleton, motion.skeleton.rest, motion.capture
+    """Yield the file in pieces of UTF-8: in millimetres and degrees, order ZYX, Y up."""
+    skeleton = motion.skeleton
+    rest = skeleton.rest
+    capture = motion.capture
     names = segment_names(skeleton.names)
     header = {
         "FileType": "htr",
@@ -49,16 +54,16 @@ def encode_htr(motion: CapturedMotion) -> Iterator[bytes]:
     lines += [f"{name}\t{names[up] if up >= 0 else 'GLOBAL'}" for name, up in zip(names, skeleton.parents, strict=True)]
     lines += ["[BasePosition]", "# Segment\tTx\tTy\tTz\tRx\tRy\tRz\tBoneLength", ""]
     base = _rounded(rest.translation * 1000, _degrees(rest.rotation), np.array(capture.lengths) * 1000)
-    yield (
-        "\n".join(lines) + "".join(name + _VALUES % tuple(row) for name, row in zip(names, base, strict=True))
-    ).encode()
+    base_rows = "".join(name + _VALUES % tuple(row) for name, row in zip(names, base, strict=True))
+    yield ("\n".join(lines) + base_rows).encode()
     numbers = capture.first_frame + np.arange(motion.frame_count)
     for segment, name in enumerate(names):
         moves = (motion.poses.translation[:, segment] - rest.translation[segment]) * 1000
         turns = quaternion.multiply(quaternion.conjugate(rest.rotation[segment]), motion.poses.rotation[:, segment])
         rows = _rounded(numbers, moves, _without_flips(_degrees(turns)), np.ones(len(numbers)))
         yield f"[{name}]\n# Frame\tTx\tTy\tTz\tRx\tRy\tRz\tScale\n".encode()
-        yield (f"%d{_VALUES}" * len(rows) % tuple(rows.ravel().tolist())).encode()
+        template = f"%d{_VALUES}" * len(rows)  # Formatting all rows at once is faster.
+        yield (template % tuple(rows.ravel().tolist())).encode()
     yield b"[EndOfFile]\n"
 
 
@@ -67,7 +72,7 @@ def _rounded(*columns: Floats) -> Floats:
 
 
 def _degrees(rotations: Floats) -> Floats:
-    """The X, Y and Z of Rz Ry Rx. X takes up what Z leaves, so they stay exact where Y is a right angle."""
+    """Return the X, Y and Z of Rz Ry Rx. X takes up what Z leaves, so they stay exact where Y is a right angle."""
     m = quaternion.to_matrix(rotations)
     level = np.hypot(m[:, 0, 0], m[:, 1, 0])
     z = np.where(level > 1e-9, np.arctan2(m[:, 1, 0], m[:, 0, 0]), 0)
@@ -77,11 +82,15 @@ def _degrees(rotations: Floats) -> Floats:
 
 
 def _without_flips(degrees: Floats) -> Floats:
-    """Each rotation has two sets of angles. Programs that interpolate angles need the one nearer the frame before."""
+    """Return the same (frames, 3) rotations with angles that change as little as they can between frames.
+
+    Each rotation has two sets of angles. Programs that interpolate angles need the one nearer the frame before.
+    """
     other = degrees * (1, -1, 1) + 180
 
     def step(following: Floats) -> Floats:
         return np.abs((following[1:] - degrees[:-1] + 180) % 360 - 180).sum(axis=1)
 
+    # A change of sets holds for all later frames, so an odd number of changes so far means the other set.
     flipped = np.cumsum([False, *(step(other) < step(degrees))]) % 2 == 1
     return np.unwrap(np.where(flipped[:, None], other, degrees), period=360, axis=0)

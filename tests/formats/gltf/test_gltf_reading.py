@@ -8,7 +8,7 @@ import pytest
 
 from kitbake.core.deform import posed_positions
 from kitbake.core.problem import KitbakeError
-from kitbake.formats.gltf import container as gltf_file
+from kitbake.formats.gltf import container
 from kitbake.formats.gltf.read import read_model
 from support.gltf_files import Sketch, edit, glb, parts_of, rich_model, write_model
 from support.three import play_file, validate
@@ -243,7 +243,7 @@ def test_a_small_file_cannot_ask_for_much_memory(tmp_path):
 def test_limits_of_the_document(tmp_path, monkeypatch):
     (tmp_path / "a.gltf").write_text("[" * 10**6)
     assert "nested too deeply" in refusal(tmp_path / "a.gltf").cause
-    monkeypatch.setattr(gltf_file, "MAX_JSON_VALUES", 1000)
+    monkeypatch.setattr(container, "MAX_JSON_VALUES", 1000)
     (tmp_path / "a.glb").write_bytes(glb({"asset": {"version": "2.0"}, "nodes": [{}] * 1000}))
     assert "more than 1,000 values" in refusal(tmp_path / "a.glb").cause
 

@@ -9,7 +9,7 @@ from kitbake.core.model import Mesh, Model, Primitive
 from kitbake.core.pose import Pose
 from kitbake.core.problem import KitbakeError
 from kitbake.core.skeleton import Skeleton
-from kitbake.formats.gltf import write as gltf_write
+from kitbake.formats.gltf import write
 from kitbake.formats.gltf.read import read_model
 from support.gltf_files import document_of, rich_model, write_model
 from support.three import play_file, validator_messages
@@ -96,6 +96,6 @@ def test_a_texture_beside_the_file(tmp_path):
 
 
 def test_more_than_a_file_can_hold(monkeypatch):
-    monkeypatch.setattr(gltf_write, "MAX_GLB_BYTES", 1000)
+    monkeypatch.setattr(write, "MAX_GLB_BYTES", 1000)
     with pytest.raises(KitbakeError, match="holds 4 GB"):
-        gltf_write.encode_glb(rich_model())
+        write.encode_glb(rich_model())

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from kitbake.core.problem import KitbakeError
-from kitbake.formats.mocap import htr_text as text_module
 from kitbake.formats.mocap.htr_read import read_htr
 from support.htr_files import LEG, STILL, htr_text, placed, segments_in
 
@@ -199,7 +198,7 @@ def test_limits(read, monkeypatch):
         read(chain(257, lambda n: f"b{n - 1}"))
     with pytest.raises(KitbakeError, match="more than 4,096 segments"):
         read(chain(4097, lambda _: "b0"))
-    monkeypatch.setattr(text_module, "MAX_BYTES", len(CLEAN) - 1)
+    monkeypatch.setattr("kitbake.formats.mocap.htr_text.MAX_BYTES", len(CLEAN) - 1)
     with pytest.raises(KitbakeError, match="larger than"):
         read(CLEAN)
 
