@@ -3,7 +3,6 @@
 import codecs
 import contextlib
 import os
-import secrets
 import stat
 from collections.abc import Iterable, Mapping
 from pathlib import Path
@@ -72,7 +71,7 @@ def write_files(contents: Mapping[Path, Iterable[bytes | memoryview]], inputs: I
     try:
         for path, chunks in contents.items():
             path.parent.mkdir(parents=True, exist_ok=True)
-            drafts[path] = Path(os.path.realpath(path)).with_name(f".kitbake-{secrets.token_hex(6)}")
+            drafts[path] = Path(os.path.realpath(path)).with_name(f".kitbake-{os.urandom(6).hex()}")
             with drafts[path].open("xb") as stream:
                 stream.writelines(chunks)
         for path, draft in drafts.items():

@@ -142,7 +142,7 @@ def is_index(path: Path) -> bool:
 
 
 def indexes_in(folder: Path) -> list[Path]:
-    """Return all in a folder that is named as an index, in order of name, or raise OSError.
+    """Return a folder's entries that are named as an index, sorted, or raise OSError.
 
     The `._` files that macOS leaves beside others are left out.
     """

@@ -183,9 +183,8 @@ class _GraphReader:
         for element in holder.all(*CONTENT_TAGS):
             if element.tag == "splitBody":
                 halves = {half.tag: self._content(half, partial=True) for half in element.children}
-                contents.append(
-                    Split(self._name(element, "rootBone", "bone"), halves.get("lower"), halves.get("upper"))
-                )
+                root_bone = self._name(element, "rootBone", "bone")
+                contents.append(Split(root_bone, halves.get("lower"), halves.get("upper")))
             elif element.tag != "keepPreviousState":
                 nodes: dict[str, Node] = {}
                 contents.append(Tree(nodes, self._add_node(element, "0", nodes, "masked" if partial else "")))
@@ -235,9 +234,8 @@ class _GraphReader:
         sync = _flag(element, "sync", True)
         xs = [point[0] for point in points]
         if element.tag == "blend1D":
-            return Blend1D(
-                self._parameter_name(element, "parameter", xs), {name: p[0] for p, name in points.items()}, sync
-            )
+            parameter = self._parameter_name(element, "parameter", xs)
+            return Blend1D(parameter, {name: p[0] for p, name in points.items()}, sync)
         x = self._parameter_name(element, "parameterX", xs)
         y = self._parameter_name(element, "parameterY", [point[1] for point in points])
         return Blend2D(x, y, {name: (p[0], p[1]) for p, name in points.items()}, sync)
@@ -248,9 +246,8 @@ class _GraphReader:
         if "weight" in element.attributes and "parameter" in element.attributes:
             cause = "It has no effect beside 'parameter'."
             self._findings.warning(element.line, Problem("graph-attribute", "weight", cause, "Remove one."))
-        weight = self._parameter_name(element, "parameter", [0.0, 1.0]) or _number(
-            element, "weight", 0.5 if lerp else 1.0
-        )
+        parameter = self._parameter_name(element, "parameter", [0.0, 1.0])
+        weight = parameter or _number(element, "weight", 0.5 if lerp else 1.0)
         sync = _flag(element, "sync", lerp)
         if element.tag == "additive":
             return Additive(first, second, weight, self._name(element, "reference", "clip") or None, sync)
@@ -293,9 +290,8 @@ class _GraphReader:
         if set(element.attribute_lines) <= {"parameter"}:
             remedy = f"Add one of: {', '.join(COMPARISONS)}."
             self._findings.error(element.line, Problem("graph-attribute", "<condition>", "It tests nothing.", remedy))
-        parameter = self._parameter_name(
-            element, "parameter", [_slider_value(name, value) for name, value in values.items()]
-        )
+        to_reach = [_slider_value(name, value) for name, value in values.items()]
+        parameter = self._parameter_name(element, "parameter", to_reach)
         return [Condition(parameter, name, value) for name, value in values.items()]
 
     def _referenced(self, element: Element, path: tuple[str, ...]) -> list[Transition]:
