@@ -1,1 +1,1 @@
-"""From a scene to files: plan, bake, reduce, write, check."""
+"""Turns a scene into an actor's files. `export_actor.py` shows the steps in order."""

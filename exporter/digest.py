@@ -4,4 +4,5 @@ import hashlib
 
 
 def digest_of(*values: object) -> str:
+    """Return a hash of the values' text, which has to be the same in every process."""
     return hashlib.sha256(ascii(values).encode()).hexdigest()[:24]

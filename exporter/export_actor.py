@@ -1,180 +1,81 @@
-"""One asset's export from its own file: what to bake, what to leave alone, and the index that ties it together."""
+"""The steps of one asset's export, in order."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from ..formats.index import SUFFIX, Index
-from ..scene.animation.keyed_channels import KeyedChannels
-from ..scene.animation.linked_data import is_linked
-from ..scene.assets import Asset
 from ..scene.blender.dependencies import Dependencies
-from ..scene.diagnostics import rig_warnings as health
-from ..scene.staging.stage import staged
 from .bake.model_builder import ModelBuilder
-from .cache.build_record import BuildRecord, RecordedClip
-from .cache.input_hashes import hash_inputs
-from .cache.plan_hashes import actor_notes, plan_digest
-from .cache.previous_export import Exported, PreviousExport
-from .cache.source_file import SourceFile
-from .export_clip import Baker
-from .multi_file import kept_clips as foreign
-from .multi_file.match_rig import ExistingActor
+from .cache.build_record import RecordedClip
+from .cache.plan_hashes import plan_digest, record_plan
+from .export_clip import ClipExporter
+from .mesh.skin_weights import bind_skins
 from .output.file_names import FileNames
-from .output.index_builder import draft_index, stage_models, with_clips_of
-from .plan.plan import CachedTraits, Plan, make_plan
-from .plan.sampled_asset import SampledAsset
+from .output.index_builder import draft_index
+from .output.write_files import write_models, write_targets
+from .plan.plan import make_plan
+from .policy.export_policy import Draft, ExportedActor, ExportPolicy
 from .report import Meter
-from .settings import Settings
+from .sample_asset import sample_asset
 
 
-class ActorExport:
-    """With `settings.add` it takes over an actor that another file has begun, and that file's clips stay."""
+def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter) -> ExportedActor:
+    """Export the policy's asset into its folder, which changes as a whole or not at all.
 
-    def __init__(
-        self,
-        asset: Asset,
-        clips: Sequence[str],
-        settings: Settings,
-        previous: PreviousExport,
-        source: SourceFile,
-        meter: Meter,
-    ) -> None:
-        self._asset, self._settings, self._previous = asset, settings, previous
-        self._source, self._meter = source, meter
-        self._keyed = KeyedChannels(asset)
-        self._inputs = hash_inputs(asset, self._keyed, settings)
-        self._problems = health.key_problems(asset, self._keyed)
-        self._foreign = [clip for clip in previous.index.clips if self._is_foreign(clip, clips)]
-        self._problems += foreign.clashes(previous, asset, [clip for clip in clips if clip in self._foreign])
-        self._clips = [clip for clip in clips if clip not in self._foreign]  # Those that this export answers for.
-        left_alone = [clip for clip in previous.index.clips if settings.only and clip not in self._clips]
-        self._kept = sorted({*self._foreign, *left_alone})
-        self._renew([clip for clip in self._kept if not previous.is_whole(clip)])
-        lost = [clip for clip in self._kept if not previous.is_present(clip)]
-        self._problems += foreign.losses(previous, [clip for clip in lost if clip in self._foreign])
-        self._kept = [clip for clip in self._kept if clip not in lost]
+    The policy says which clips are baked, and how they go together with what the folder holds.
+    """
+    settings, previous, folder = policy.settings, policy.previous, policy.previous.folder
 
-    def run(self, dependencies: Dependencies) -> Exported:
-        index, notes, baked = self._previous.index, self._previous.notes, list[str]()
-        if not self._is_up_to_date():
-            with staged(self._asset, self._keyed, dependencies, self._settings.pre_roll) as stage:
-                footage = SampledAsset(stage, self._settings.tolerance, self._meter.say)
-                index, notes, baked = self._write(footage, *self._prepare(footage))
-        others = [clip for clip in self._kept if clip in self._foreign]
-        problems = (*self._problems, *notes.problems, *foreign.faults(self._previous.folder, index, notes, others))
-        return Exported(index, notes, tuple(self._clips), tuple(baked), problems)
+    # Compare: hashes of the inputs tell whether there is anything to do.
+    if policy.is_up_to_date():
+        return policy.result(previous.index, previous.record, baked=())
 
-    def _is_foreign(self, clip: str, wanted: Sequence[str]) -> bool:
-        previous = self._previous
-        # An actor whose .blend has moved or is gone passes to this one, with the clips that came from there.
-        is_inherited = previous.source_of(clip) == previous.index.source and not self._settings.add
-        return not (is_inherited or previous.is_from_here(clip) or (clip in wanted and previous.gives_way(clip)))
+    # Sample: read the asset at rest, and play the takes that have changed.
+    with sample_asset(policy.asset, policy.keyed, dependencies, settings, meter.say) as (asset, reader):
+        asset = policy.align(asset)
+        for clip in policy.clips:
+            if not policy.is_unchanged(clip):
+                reader.motion(clip)
+            meter.advance()
 
-    def _renew(self, kept: Sequence[str]) -> bool:
-        """Bake these too, as far as this file has them. Says whether it has any."""
-        own = {clip for clip in kept if clip in self._inputs.clips and clip not in self._foreign}
-        self._clips = [take.name for take in self._asset.takes if take.name in {*self._clips, *own}]
-        self._kept = [clip for clip in self._kept if clip not in own]
-        return bool(own)
+        # Plan, fit the skins and build the model. That is done again if it turns out to need more clips baked.
+        while True:
+            plan = make_plan(asset, reader, settings, policy.clips, policy.cached_traits())
+            plan = policy.accept(plan, reader)
+            builder = ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings)
+            record = record_plan(builder, previous.source)
+            if not policy.take_on_stale_clips(record):
+                break
 
-    def _is_unchanged(self, clip: str) -> bool:
-        may_skip = self._previous.is_unedited and not self._settings.force
-        return may_skip and self._previous.notes.of(clip).inputs == self._inputs.clips[clip] != ""
-
-    def _is_up_to_date(self) -> bool:
-        previous, index = self._previous, self._previous.index
-        return (
-            previous.is_unedited
-            and not self._settings.force
-            and previous.notes.inputs == self._inputs.model != ""
-            and previous.folder.previous_name == FileNames().claim(self._asset.name, SUFFIX)
-            and index.source == self._source.text
-            and set(index.clips) == {*self._clips, *self._kept}
-            and all(map(self._is_unchanged, self._clips))
-            and all(previous.notes.of(clip).plan == plan_digest(previous.notes) for clip in self._clips)
-            and previous.is_intact(index.files())
-        )
-
-    def _prepare(self, footage: SampledAsset) -> tuple[ModelBuilder, BuildRecord]:
-        for clip in self._clips:
-            if not self._is_unchanged(clip):
-                footage.motion(clip)
-            self._meter.advance()
-        models, notes = self._plan(footage)
-        fits = notes.fit == self._previous.notes.fit
-        if self._renew([c for c in self._kept if not fits or foreign.shows_old_mesh(self._previous, c, notes)]):
-            models, notes = self._plan(footage)
-        if self._settings.add:
-            host = ExistingActor(self._previous)
-            host.require_whole(self._kept)
-            host.refuse_other_rig(models.plan)
-        return models, notes
-
-    def _plan(self, footage: SampledAsset) -> tuple[ModelBuilder, BuildRecord]:
-        notes, modes = self._previous.notes, tuple(self._previous.index.clips[clip].mode for clip in self._kept)
-        known = {clip: notes.facts_of(clip) for clip in self._clips if self._is_unchanged(clip)}
-        inherited = frozenset[str]().union(*map(notes.facts_of, self._kept))
-        plan = make_plan(
-            footage, self._settings, self._clips, CachedTraits(known, inherited, modes, notes.links_digest)
-        )
-        models = ModelBuilder(plan, footage.still, self._settings, "frames" in (*plan.clip_modes.values(), *modes))
-        return models, actor_notes(footage, models, self._source)
-
-    def _write(
-        self, footage: SampledAsset, models: ModelBuilder, notes: BuildRecord
-    ) -> tuple[Index, BuildRecord, list[str]]:
-        plan, previous, folder = models.plan, self._previous, self._previous.folder
-        names = FileNames([*folder.foreign_names(), *(f for c in self._kept for f in previous.index.files_of(c))])
-        index_name = names.claim(self._asset.name, SUFFIX)
-        index = draft_index(self._asset, plan, self._source.text, names)
-        baker = Baker(footage, models, index, folder)
-        baked = [clip for clip in self._clips if not self._is_reusable(clip, plan, index, notes)]
+        # Name the files, and stage the model and the items.
+        names = FileNames([*folder.foreign_names(), *policy.reserved_names()])
+        index = draft_index(plan, previous.source.text, names)
+        exporter = ClipExporter(builder, reader, index, folder)
+        baked = tuple(clip for clip in policy.clips if not policy.is_reusable(clip, plan, index, record))
         for clip in baked:
-            baker.refuse_too_large(clip)
-        textures = stage_models(folder, models, index, names, is_actor=bool(self._clips or self._kept))
-        kept, noted = foreign.carried_over(previous, self._kept, models, index, notes)
-        entries = {}
-        for clip in self._clips:
-            self._meter.say(clip)
-            entry, own = baker.bake(clip) if clip in baked else (previous.index.clips[clip], previous.notes.of(clip))
+            exporter.refuse_too_large(clip)
+        textures = write_models(folder, builder, index, names, is_actor=bool(policy.clips or policy.kept))
+
+        # Bake, reduce and check each clip.
+        entries, records = {}, {}
+        for clip in policy.clips:
+            meter.say(clip)
+            if clip in baked:
+                entry, clip_record = exporter.export(clip, meter.say)
+            else:
+                entry, clip_record = previous.index.clips[clip], previous.record.of(clip)
             entries[clip] = replace(entry, source=index.source)
-            linked = is_linked(footage.takes[clip]) or None
-            own = replace(own, inputs=self._inputs.clips[clip], plan=plan_digest(notes), linked=linked, outdated=None)
-            noted[clip] = RecordedClip(own, frozenset(plan.facts.of[clip]))
-            self._meter.advance()
-        index = with_clips_of(replace(index, clips=entries, textures=textures), kept, self._kept)
-        if self._settings.merged:
-            index = replace(index, merged=names.claim(f"{index.name}.merged", ".glb"))
-        whole = self._with_kept_items(index)
-        # With an item left over, or a name that depends on the folder, the next export may come out otherwise.
-        is_final = whole == index and not names.has_numbered
-        drivers = health.driver_problems(self._asset, footage.cast.stage.needed)
-        problems = (*plan.survey.problems, *plan.problems, *drivers)
-        notes = replace(notes.with_clips(noted), inputs=self._inputs.model if is_final else "", problems=problems)
-        return *previous.commit(index_name, whole, notes), baked
+            clip_record = replace(
+                clip_record,
+                inputs=policy.hashes.clips[clip],
+                plan=plan_digest(record),
+                linked=asset.takes[clip].is_linked or None,
+                outdated=None,
+            )
+            records[clip] = RecordedClip(clip_record, plan.traits.by_clip[clip])
+            meter.advance()
+        index = replace(index, clips=entries, textures=textures)
+        draft = Draft(builder, names, index, record, records, tuple(reader.driver_problems()))
 
-    def _is_reusable(self, clip: str, plan: Plan, index: Index, notes: BuildRecord) -> bool:
-        previous = self._previous
-        return (
-            self._is_unchanged(clip)
-            and previous.notes.of(clip).plan == plan_digest(notes)
-            and previous.notes.facts_of(clip) == plan.facts.of[clip]
-            and previous.is_whole(clip)
-            and previous.index.clips[clip].mode == index.clips[clip].mode
-            and previous.index.files_of(clip) == index.files_of(clip)
-        )
-
-    def _with_kept_items(self, index: Index) -> Index:
-        """With --only, an item that is gone from the .blend stays for as long as it can be worn."""
-        previous = self._previous.index
-        if not self._settings.only or previous.tree != index.tree:
-            return index
-        items = dict(index.items)
-        for name, item in previous.items.items():
-            is_gone = name not in items and item.file not in index.files()
-            if is_gone and item.kind == "rigid" and self._previous.is_intact([item.file, *(previous.textures or ())]):
-                items[name] = item
-        if items == index.items:
-            return index
-        textures = tuple(dict.fromkeys((*(index.textures or ()), *(previous.textures or ()))))
-        return replace(index, items=dict(sorted(items.items())), textures=textures or None)
+    # Write: join the clips that stay, derive further files, and put all in place with the index last.
+    index_name, index, record = policy.combine(draft)
+    write_targets(folder, index)
+    return policy.result(*previous.commit(index_name, index, record), baked=baked)

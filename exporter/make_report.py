@@ -1,6 +1,6 @@
-"""What to tell people about an asset."""
+"""Turns a plan or an index into what people are told about an asset."""
 
-from collections.abc import Container, Iterable, Mapping
+from collections.abc import Container, Iterable, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
@@ -10,45 +10,50 @@ from ..formats.index import ClipMode, Index
 from ..scene.assets import Asset, Binding, Take
 from ..scene.blender.dependencies import animation_of
 from ..scene.blender.text import name_of
-from .cache.build_record import BuildRecord, ClipBuildRecord
+from .cache.build_record import BuildRecord
 from .plan.plan import Plan
 from .report import AssetReport, ClipReport, ItemReport, MeshError, in_mm
 
 
-def planned(asset: Asset, plan: Plan) -> AssetReport:
+def planned_report(asset: Asset, plan: Plan) -> AssetReport:
+    """Report what an export would write."""
     rules = {item.name: item.rule for item in asset.items}
+    takes = (take for take in asset.takes if take.name in plan.clip_modes)
     return AssetReport(
         asset.name,
         plan.mode,
         plan.why,
         asset.rule,
-        meshes=_meshes(asset),
-        clips=tuple(_clip(take, plan.clip_modes[take.name]) for take in asset.takes if take.name in plan.clip_modes),
-        items=tuple(ItemReport(i.name, i.kind, i.why, rules[i.name], i.slot) for i in plan.items.values()),
-        slots=tuple(link.label.partition(":")[2] for link in plan.tree.links if link.kind == "slot"),
+        meshes=tuple(map(name_of, asset.meshes)),
+        clips=tuple(_clip(take, plan.clip_modes[take.name]) for take in takes),
+        items=tuple(ItemReport(name, item.kind, item.why, rules[name], item.slot) for name, item in plan.items.items()),
+        slots=tuple(plan.tree.slots()),
         tolerance_mm=in_mm(plan.tolerance),
     )
 
 
-def written(
-    asset: Asset, folder: Path, index: Index, notes: BuildRecord, clips: Container[str], baked: Container[str]
+def written_report(
+    asset: Asset, folder: Path, index: Index, record: BuildRecord, clips: Container[str], *, baked: Container[str]
 ) -> AssetReport:
+    """Report what the folder holds, with these of its clips."""
     sizes = {name: _size(folder / name) for name in index.files()}
     reports = []
     for take in (take for take in asset.takes if take.name in clips and take.name in index.clips):
-        entry, misses = index.clips[take.name], notes.clips.get(take.name, ClipBuildRecord()).misses
-        report = replace(_clip(take, entry.mode), frames=entry.frames, baked=take.name in baked)
-        reports.append(measured(replace(report, bytes=sum(map(sizes.__getitem__, index.files_of(take.name)))), misses))
+        entry = index.clips[take.name]
+        size = sum(sizes[name] for name in index.files_of(take.name))
+        report = replace(_clip(take, entry.mode), frames=entry.frames, bytes=size, baked=take.name in baked)
+        reports.append(with_error(report, record.of(take.name).misses))
     rules = {item.name: item.rule for item in asset.items}
+    items = index.items.items()
     return AssetReport(
         asset.name,
         index.mode,
         index.why or "",
         asset.rule,
-        meshes=_meshes(asset),
+        meshes=tuple(map(name_of, asset.meshes)),
         clips=tuple(reports),
         items=tuple(
-            ItemReport(name, i.kind, i.why or "", rules.get(name, ""), i.slot) for name, i in index.items.items()
+            ItemReport(name, item.kind, item.why or "", rules.get(name, ""), item.slot) for name, item in items
         ),
         slots=tuple(index.slots),
         tolerance_mm=index.tolerance_mm,
@@ -57,27 +62,28 @@ def written(
     )
 
 
-def measured(report: ClipReport, misses: Iterable[MeshError]) -> ClipReport:
-    worst = next(iter(misses), None)
-    if worst is None:
+def with_error(report: ClipReport, errors: Sequence[MeshError]) -> ClipReport:
+    """Return the report with the first of the errors, which is the worst, or as not measured if there is none."""
+    if not errors:
         return replace(report, error_mm=None)
-    return replace(report, error_mm=worst.mm, worst_mesh=worst.mesh, worst_frame=worst.frame)
+    return replace(report, error_mm=errors[0].mm, worst_mesh=errors[0].mesh, worst_frame=errors[0].frame)
 
 
-def miss_problems(asset: str, misses: Mapping[str, Iterable[MeshError]]) -> list[Problem]:
-    """One warning for each cause, which names every mesh and clip."""
+def tolerance_problems(asset: str, errors: Mapping[str, Iterable[MeshError]]) -> list[Problem]:
+    """Return one warning for each cause among the clips' errors, which names every mesh and clip that has it."""
     groups: dict[tuple[str, str], list[tuple[MeshError, str]]] = {}
-    for clip, found in misses.items():
-        for miss in (miss for miss in found if miss.cause):
-            groups.setdefault((miss.cause, miss.remedy), []).append((miss, clip))
+    for clip, of_clip in errors.items():
+        for error in (error for error in of_clip if error.cause):
+            groups.setdefault((error.cause, error.remedy), []).append((error, clip))
     problems = []
-    for (cause, remedy), found_in in groups.items():
-        found_in.sort(key=lambda pair: -pair[0].mm)
-        worst, clip = found_in[0]
+    for (cause, remedy), found in groups.items():
+        found.sort(key=lambda pair: -pair[0].mm)
+        worst, clip = found[0]
         text = f"'{worst.mesh}' is {_mm(worst.mm)} from Blender on frame {worst.frame:g}, because of {cause}."
-        if meshes := _others((f"'{miss.mesh}'", miss.mm) for miss, _ in found_in):
-            text += f" So {'are' if len({miss.mesh for miss, _ in found_in}) > 2 else 'is'} {meshes}."
-        if clips := _others((name, miss.mm) for miss, name in found_in):
+        if meshes := _others((f"'{error.mesh}'", error.mm) for error, _ in found):
+            verb = "are" if len({error.mesh for error, _ in found}) > 2 else "is"
+            text += f" So {verb} {meshes}."
+        if clips := _others((name, error.mm) for error, name in found):
             text += f" Also in {clips}."
         subject = f"{asset}.{clip}"
         problems.append(Problem("past-tolerance", subject, text, remedy, object=worst.mesh, frame=worst.frame))
@@ -85,7 +91,7 @@ def miss_problems(asset: str, misses: Mapping[str, Iterable[MeshError]]) -> list
 
 
 def _others(ranked: Iterable[tuple[str, float]]) -> str:
-    """All names but the first, each with its first distance. Neighbours that read alike share it."""
+    """List all names but the first, each with its first distance. Neighbours that read alike share it."""
     largest: dict[str, str] = {}
     for name, distance in ranked:
         largest.setdefault(name, _mm(distance))
@@ -102,15 +108,10 @@ def _clip(take: Take, mode: ClipMode) -> ClipReport:
 
 
 def _binding(binding: Binding) -> str:
-    animation = animation_of(binding.datablock)
-    played = [f"NLA track {name_of(animation.nla_tracks[number])}" for number in binding.nla_tracks if animation]
-    return (
-        f"{name_of(binding.datablock)}: {', '.join([name_of(binding.action), *played] if binding.action else played)}"
-    )
-
-
-def _meshes(asset: Asset) -> tuple[str, ...]:
-    return tuple(map(name_of, asset.meshes))
+    played = [name_of(binding.action)] if binding.action else []
+    if animation := animation_of(binding.datablock):
+        played += (f"NLA track {name_of(animation.nla_tracks[number])}" for number in binding.nla_tracks)
+    return f"{name_of(binding.datablock)}: {', '.join(played)}"
 
 
 def _size(path: Path) -> int:

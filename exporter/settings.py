@@ -8,13 +8,18 @@ from ..core.problem import KitbakeError
 
 
 def _option(default: Any, label: str, description: str, **more: Any) -> Any:
-    """`more` may hold `choices` (value to description), `minimum`, `maximum`, `metavar`, and `per_run`
-    for options that say what to do this once, not what the files hold."""
+    """Return a field with what the panel and the command need to offer it.
+
+    `more` may hold `choices` (value to description), `minimum`, `maximum`, `metavar`, and `per_run` for options that
+    say what to do this once, not what the files hold.
+    """
     return field(default=default, metadata={"label": label, "description": description, **more})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
+    """Settings are the options of one export. A value that is not allowed raises KitbakeError."""
+
     mode: Literal["auto", "bones", "frames"] = _option(
         "auto",
         "Mode",

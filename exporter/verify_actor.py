@@ -1,9 +1,8 @@
-"""An exported actor against Blender, on every frame."""
+"""Compares an exported actor with Blender, on every frame."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
-from pathlib import Path
 
 import numpy as np
 
@@ -13,133 +12,150 @@ from ..core.problem import KitbakeError, Problem, some
 from ..formats.gltf.read import read_model
 from ..formats.index import Index
 from ..scene.animation.keyed_channels import KeyedChannels
-from ..scene.assets import Asset, Take
+from ..scene.assets import Asset
 from ..scene.blender.dependencies import Dependencies
 from ..scene.samples import RestMesh
-from ..scene.staging.stage import staged
 from .bake.model_builder import ModelBuilder
 from .bake.pose_take import pose_take
 from .cache.build_record import ClipBuildRecord, record_of
 from .cache.input_hashes import hash_inputs
-from .check.measure_error import Check, mesh_gap
+from .cache.source_file import SourceFile
+from .check.diagnose import Diagnosis
+from .check.measure_error import ClipCheck, mesh_distance
 from .check.reference_player import ReferencePlayer
-from .make_report import measured, miss_problems, written
-from .multi_file.match_rig import align
+from .make_report import tolerance_problems, with_error, written_report
+from .mesh.skin_weights import bind_skins
+from .multi_file.match_rig import addable_part, aligned, has_added
 from .output.actor_folder import file_digest
-from .plan.plan import CachedTraits, make_plan
-from .plan.sampled_asset import SampledAsset
+from .plan.motion_traits import CachedTraits
+from .plan.plan import Plan, make_plan
+from .plan.sampled_asset import SampledAsset, TakeReader
 from .report import AssetReport, MeshError, Meter, in_mm
+from .sample_asset import sample_asset
+from .settings import Settings
 
-_ALTERED = "a change to the files or to the .blend since the export"
 _AGAIN = "Export it again."
+_ALTERED = Diagnosis("a change to the files or to the .blend since the export", _AGAIN)
 
 
-def verify_asset(
-    asset: Asset,
-    clips: Sequence[str],
-    folder: Path,
-    index: Index,
-    dependencies: Dependencies,
-    meter: Meter,
-    *,
-    is_guest: bool = False,
+def verify_actor(
+    asset: Asset, clips: Sequence[str], index: Index, source: SourceFile, dependencies: Dependencies, meter: Meter
 ) -> tuple[AssetReport, list[Problem]]:
-    notes, keyed = record_of(index), KeyedChannels(asset)
-    settings = replace(notes.stored_settings(), tolerance=notes.settings.get("tolerance", index.tolerance_mm))
-    problems = list(_lacking(asset, clips, index))
+    """Measure the asset's clips in the folder that `source` is seen from. All that is found is an error."""
+    folder, record = source.folder, record_of(index)
+    is_added = bool(record.links) and has_added(index, source)
+    if is_added:
+        asset = addable_part(asset, index, record, source)
+        clips = [take.name for take in asset.takes if take.enabled and take.name in clips]
+    problems = list(_not_exported(asset, clips, index))
     clips = [clip for clip in clips if clip in index.clips]
-    inputs = hash_inputs(asset, keyed, settings)
+    settings = replace(record.stored_settings(), tolerance=record.settings.get("tolerance", index.tolerance_mm))
+    keyed = KeyedChannels(asset)
+    hashes = hash_inputs(asset, keyed, settings)
+
     read = lru_cache(maxsize=2 * len(index.items) + 2)(lambda name: read_model(folder / name))
-    models_files = (index.model, *(item.file for item in index.items.values()))
-    for name in models_files:
-        read(name)
-    altered = {name for name in index.files() if file_digest(folder / name) != notes.files.get(name, "")}
-    misses: dict[str, list[MeshError]] = {}
-    with staged(asset, keyed, dependencies, settings.pre_roll) as stage:
-        footage = SampledAsset(stage, settings.tolerance, meter.say)
-        if is_guest:
-            align(footage, index, notes)
-        # The export's own findings give the same nodes and the same order of vertices.
-        known = {clip: notes.facts_of(clip) for clip in clips if clip in notes.clips}
-        modes = tuple(entry.mode for entry in index.clips.values())
-        plan = make_plan(
-            footage, settings, clips, CachedTraits(known, frozenset(notes.facts), modes, notes.links_digest)
+    model_files = (index.model, *(item.file for item in index.items.values()))
+    for name in model_files:
+        read(name)  # One that cannot be read fails the asset, and not each clip.
+    altered = {name for name in index.files() if file_digest(folder / name) != record.files.get(name, "")}
+
+    errors: dict[str, list[MeshError]] = {}
+    with sample_asset(asset, keyed, dependencies, settings, meter.say) as (sampled, reader):
+        plan = _plan_as_exported(
+            aligned(sampled, index, record) if is_added else sampled, reader, settings, clips, index
         )
-        models = ModelBuilder(plan, footage.still, settings, "frames" in modes)
+        builder = ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings)
         for clip in clips:
-            told = notes.clips.get(clip, ClipBuildRecord())
-            is_as_exported = told.inputs == inputs.clips[clip] != ""
-            is_as_exported &= altered.isdisjoint((*models_files, *index.files_of(clip)))
+            is_as_exported = record.of(clip).inputs == hashes.clips[clip] != ""
+            is_as_exported &= altered.isdisjoint((*model_files, *index.files_of(clip)))
+            problems += _wrong_length(plan, clip, index)
             try:
-                problems += _wrong_length(asset.name, footage.takes[clip], index, plan.survey.fps)
-                found = _misses(footage, models, clip, index, read)
-                misses[clip] = [_explained(miss, told, is_as_exported, index.tolerance_mm) for miss in found]
+                found = _measure(builder, reader, clip, index, read)
+                errors[clip] = [_explained(e, record.of(clip), is_as_exported, index.tolerance_mm) for e in found]
             except KitbakeError as error:
                 problems.append(error.problem)
-            footage.release(clip)
+            reader.release(clip)
             meter.advance()
-    if not is_guest and not any(miss.cause == _ALTERED for found in misses.values() for miss in found):
-        problems += _at_rest(asset.name, models, index, read)
-    report = written(asset, folder, index, notes, clips, ())
-    report = replace(report, clips=tuple(measured(clip, misses.get(clip.name, ())) for clip in report.clips))
-    return report, [replace(p, severity="error") for p in (*problems, *miss_problems(asset.name, misses))]
+    if not is_added and not any((e.cause, e.remedy) == _ALTERED for found in errors.values() for e in found):
+        problems += _off_at_rest(builder, index, read)
+
+    report = written_report(asset, folder, index, record, clips, baked=())
+    report = replace(report, clips=tuple(with_error(clip, errors.get(clip.name, ())) for clip in report.clips))
+    problems += tolerance_problems(asset.name, errors)
+    return report, [replace(problem, severity="error") for problem in problems]
 
 
-def _lacking(asset: Asset, clips: Sequence[str], index: Index) -> Iterator[Problem]:
+def _plan_as_exported(
+    asset: SampledAsset, reader: TakeReader, settings: Settings, clips: Sequence[str], index: Index
+) -> Plan:
+    """Plan with the export's own findings, which gives the same nodes and the same order of vertices."""
+    record = record_of(index)
+    by_clip = {clip: record.traits_of(clip) for clip in clips if clip in record.clips}
+    modes = tuple(entry.mode for entry in index.clips.values())
+    plan = make_plan(asset, reader, settings, clips, CachedTraits(by_clip, record.traits(), modes, record.links_digest))
+    return replace(plan, has_frames_clip="frames" in modes)
+
+
+def _not_exported(asset: Asset, clips: Sequence[str], index: Index) -> Iterator[Problem]:
     items = [item.name for item in asset.items]
     for kind, wanted, present in (("clips", clips, index.clips), ("items", items, index.items)):
         if names := [name for name in wanted if name not in present]:
             yield Problem("not-exported", asset.name, f"The folder lacks the {kind} {some(names)}.", _AGAIN)
 
 
-def _wrong_length(asset: str, take: Take, index: Index, fps: float) -> Iterator[Problem]:
-    """Comparing frames would not show that a clip runs on past Blender's last."""
-    written_for, lasts = index.clips[take.name].duration, (take.end - take.start) / fps
-    if abs(written_for - lasts) > 0.01 / fps:
-        cause = f"It lasts {lasts:.4g} s in Blender and {written_for:.4g} s in the folder."
-        yield Problem("not-exported", f"{asset}.{take.name}", cause, _AGAIN)
+def _wrong_length(plan: Plan, clip: str, index: Index) -> Iterator[Problem]:
+    """Compare the durations, since comparing frames would not show that a clip runs on past Blender's last."""
+    take, fps = plan.asset.takes[clip], plan.rest.fps
+    in_blender, in_folder = (take.end - take.start) / fps, index.clips[clip].duration
+    if abs(in_folder - in_blender) > 0.01 / fps:
+        cause = f"It lasts {in_blender:.4g} s in Blender and {in_folder:.4g} s in the folder."
+        yield Problem("not-exported", f"{plan.asset.name}.{clip}", cause, _AGAIN)
 
 
-def _misses(
-    footage: SampledAsset, models: ModelBuilder, clip: str, index: Index, read: Callable[[str], Model]
+def _measure(
+    builder: ModelBuilder, reader: TakeReader, clip: str, index: Index, read: Callable[[str], Model]
 ) -> list[MeshError]:
-    plan, entry = models.plan, index.clips[clip]
-    take = replace(footage.takes[clip], root_motion=entry.root_motion is not None)
-    settings = replace(models.settings, in_place=entry.root_motion is not None and entry.root_motion.in_place)
-    posed = pose_take(plan, take, footage.motion(clip), settings)
-    check = Check(footage, models, footage.takes[clip], posed, ReferencePlayer(index, read, clip, posed.seconds))
-    check.joints(with_meshes=False)
-    parts = [plan.survey.meshes[name] for name in plan.parts_in(clip) if _is_exported(plan.survey.meshes[name], index)]
-    check.every_frame([part.name for part in parts], settings.blend_seam if entry.loop else 0)
-    in_frames = {name for name, item in index.items.items() if clip in (item.clips or ())}
-    return check.misses([p.name for p in parts if (p.item in in_frames if p.item else entry.mode == "frames")])
+    entry, travel = index.clips[clip], index.clips[clip].root_motion
+    posed = pose_take(
+        builder.plan, reader.motion(clip), root_motion=bool(travel), in_place=bool(travel and travel.in_place)
+    )
+    check = ClipCheck(builder, reader, clip, posed, ReferencePlayer(index, read, clip, posed.seconds))
+    check.joints(with_mesh_nodes=False)
+    meshes = [mesh for mesh in builder.plan.meshes_in(clip) if _is_exported(mesh, index)]
+    check.every_frame(meshes, builder.settings.blend_seam if entry.loop else 0)
+    framed: set[str | None] = {name for name, item in index.items.items() if clip in (item.clips or ())}
+    if entry.mode == "frames":
+        framed.add(None)
+    return check.errors({mesh.name for mesh in meshes if mesh.item in framed})
 
 
-def _at_rest(asset: str, models: ModelBuilder, index: Index, read: Callable[[str], Model]) -> Iterator[Problem]:
-    """A static asset has no clip that would show its model, and mesh frames play without it."""
-    plan, played, distances = models.plan, ReferencePlayer(index, read, None, np.zeros(1)), {}
-    for part in (part for part in plan.survey.meshes.values() if _is_exported(part, index)):
-        positions = sum((key.value * key.positions for key in part.shape_keys), part.geometry.positions)
-        matrix = plan.movers.place @ plan.survey.objects[part.name].matrix
-        expected = transformed(matrix, positions[models.layouts[part.name].vertices])
-        distances[part.name] = mesh_gap(played.vertices(part.item, models.nodes[part.name], 0), expected, True)
-    for name, distance in distances.items():
+def _off_at_rest(builder: ModelBuilder, index: Index, read: Callable[[str], Model]) -> Iterator[Problem]:
+    """Compare the model itself. A static asset has no clip that would show it, and mesh frames play without it."""
+    plan = builder.plan
+    player = ReferencePlayer(index, read, None, np.zeros(1))
+    for name, mesh in plan.rest.meshes.items():
+        if not _is_exported(mesh, index):
+            continue
+        positions = sum((key.value * key.positions for key in mesh.shape_keys), mesh.geometry.positions)
+        to_model = plan.sources.to_model @ plan.rest.objects[name].matrix
+        expected = transformed(to_model, positions[builder.layouts[name].vertices])
+        distance = mesh_distance(player.vertices(mesh.item, builder.node_names[name], 0), expected, in_order=True)
         if not distance <= plan.tolerance:
             cause = f"At rest '{name}' is {in_mm(distance):g} mm from Blender."
-            yield Problem("past-tolerance", asset, cause, _AGAIN, object=name)
+            yield Problem("past-tolerance", plan.asset.name, cause, _AGAIN, object=name)
 
 
-def _is_exported(part: RestMesh, index: Index) -> bool:
-    return part.item is None or part.item in index.items
+def _is_exported(mesh: RestMesh, index: Index) -> bool:
+    return mesh.item is None or mesh.item in index.items
 
 
-def _explained(miss: MeshError, told: ClipBuildRecord, is_as_exported: bool, tolerance_mm: float) -> MeshError:
-    """Once something has changed, only a miss like one that the export found keeps its cause."""
-    if miss.mm <= tolerance_mm:
-        return replace(miss, cause="", remedy="")
-    if is_as_exported and miss.cause:
-        return miss
-    for earlier in told.misses:
-        if earlier.mesh == miss.mesh and earlier.cause and miss.mm < 3 * earlier.mm:
-            return replace(miss, cause=earlier.cause, remedy=earlier.remedy)
-    return replace(miss, cause=_ALTERED, remedy=_AGAIN)
+def _explained(error: MeshError, recorded: ClipBuildRecord, is_as_exported: bool, tolerance_mm: float) -> MeshError:
+    """Return the error with its true cause. Once something has changed, only one like the export's keeps its own."""
+    if error.mm <= tolerance_mm:
+        return replace(error, cause="", remedy="")
+    if is_as_exported and error.cause:
+        return error
+    for earlier in recorded.misses:
+        if earlier.mesh == error.mesh and earlier.cause and error.mm < 3 * earlier.mm:
+            return replace(error, cause=earlier.cause, remedy=earlier.remedy)
+    return replace(error, cause=_ALTERED.cause, remedy=_ALTERED.remedy)

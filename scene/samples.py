@@ -7,11 +7,13 @@ and in world space unless a field says otherwise.
 from dataclasses import dataclass, field
 from enum import Enum
 from functools import cached_property
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from ..core.arrays import Bools, Floats, Ints
 from ..core.model import Texture
 from ..core.problem import Problem
+
+Mode = Literal["auto", "bones", "frames"]  # How motion is to be stored, as an artist chooses it.
 
 
 class ObjectOrBone(NamedTuple):
@@ -174,6 +176,14 @@ class RestState:
     def main_object(self) -> str:
         """Return the name of the first armature, or of the top object where there is none."""
         return next(iter(self.rigs), self.top)
+
+    def parent_of(self, child: ObjectOrBone) -> ObjectOrBone | None:
+        """Return what an object follows, or a bone's parent. A root bone's parent is its armature."""
+        if not child.bone:
+            return self.objects[child.object].follows
+        rig = self.rigs.get(child.object)
+        parent = rig.parents[rig.index[child.bone]] if rig and child.bone in rig.index else -1
+        return ObjectOrBone(child.object, rig.bones[parent] if rig and parent >= 0 else "")
 
     def meshes_of(self, item: str | None) -> list[RestMesh]:
         """Return the meshes of an item, or with None those of the model itself."""

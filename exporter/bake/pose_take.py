@@ -1,24 +1,25 @@
-"""A take on the node tree."""
+"""Puts a take on the node tree."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from ...core.affine import inverse, lengths, max_distance
-from ...core.arrays import Floats
+from ...core.affine import inverse, lengths
+from ...core.arrays import Bools, Floats
 from ...core.pose import Pose
 from ...formats.index import RootMotion
-from ...scene.assets import Take
 from ...scene.samples import ObjectOrBone, TakeSamples
 from ..plan.plan import Plan
-from ..settings import Settings
+from ..traits import Trait, TraitKind
 from .root_motion import ground_path
 
 
 @dataclass(frozen=True, eq=False)
 class PosedTake:
+    """A posed take has every glTF node's transform on each sample, before any key is dropped."""
+
     motion: TakeSamples
-    seconds: Floats  # Of each sample.
+    seconds: Floats  # Of each sample, from 0.
     pose: Pose
     matrices: Floats  # (samples, nodes, 4, 4): where the nodes should be, in model space
     to_model: Floats  # (samples, 4, 4): from Blender's world
@@ -26,7 +27,10 @@ class PosedTake:
 
     @property
     def key_times(self) -> Floats:
-        """In single precision. When a player asks for a frame, a jump up to it is over and a later one not begun."""
+        """Return the samples' times in single precision.
+
+        They are rounded so that when a player asks for a frame, a jump up to it is over and a later one not begun.
+        """
         times = self.seconds.astype(np.float32)
         early = np.where(times > self.seconds - 1e-9, np.nextafter(times, np.float32(-1)), times)
         late = np.where(times < self.seconds + 1e-9, np.nextafter(times, np.float32(np.inf)), times)
@@ -37,87 +41,84 @@ class PosedTake:
         return times
 
 
-def pose_take(plan: Plan, take: Take, motion: TakeSamples, settings: Settings) -> PosedTake:
-    wanted = (settings.root_motion or settings.in_place) if take.root_motion is None else take.root_motion
-    return _posed(plan, motion, wanted, settings.in_place)
+def pose_take(plan: Plan, motion: TakeSamples, *, root_motion: bool = False, in_place: bool = False) -> PosedTake:
+    """Pose the tree as the samples say.
 
-
-def _posed(plan: Plan, motion: TakeSamples, with_root_motion: bool, in_place: bool) -> PosedTake:
-    movers, tree = plan.movers, plan.tree
-    seconds = (motion.frames - motion.frames[0]) / plan.survey.fps
-    worlds, root_motion = movers.worlds(motion), None
-    to_model = np.broadcast_to(movers.place, (len(seconds), 4, 4))
-    if with_root_motion:
-        duration = float(seconds[-1])
-        path, root_motion, keeping_up = ground_path(tree.links, plan.loads, worlds, duration, plan.tolerance, in_place)
-        skinning = {label for labels in movers.skinning.values() for label in labels.values()}
-        for link, change in keeping_up.items():
-            # A root bone left behind would leave the travel in the hips' own track.
-            label = tree.links[link].label
-            if tree.links[link].kind != "mesh" and label not in skinning and f"scaled:{label}" not in plan.facts:
-                worlds[:, link] = change @ worlds[:, link]
-        worlds[:, [link for link, mover in enumerate(movers.all) if mover.carrier is None]] = path[:, None]
+    With `root_motion` the root takes over the travel on the ground, and with `in_place` as well that is taken out.
+    """
+    seconds = (motion.frames - motion.frames[0]) / plan.rest.fps
+    worlds = plan.sources.worlds(plan.rest, motion)
+    to_model = np.broadcast_to(plan.sources.to_model, (len(seconds), 4, 4))
+    travel = None
+    if root_motion:
+        path = ground_path(plan, worlds)
+        _move_root(plan, worlds, path.matrices, path.catch_up)
+        travel = path.summary(float(seconds[-1]), in_place=in_place)
         if in_place:
-            worlds, to_model = inverse(path)[:, None] @ worlds, inverse(path) @ to_model
-    posed = PosedTake(motion, seconds, *tree.poses(worlds), to_model, root_motion)
+            worlds = inverse(path.matrices)[:, None] @ worlds
+            to_model = inverse(path.matrices) @ to_model
+    posed = PosedTake(motion, seconds, *plan.tree.poses(worlds), to_model, travel)
     _hide(plan, posed)
     return posed
 
 
+def _move_root(plan: Plan, worlds: Floats, path: Floats, catch_up: dict[int, Floats]) -> None:
+    """Put the root on the path, with the nodes that stay with it and those above the hips that move no vertex."""
+    skinning = {key for keys in plan.sources.skinning.values() for key in keys.values()}
+    for number, change in catch_up.items():
+        # A root bone left behind would leave the travel in the hips' own track.
+        key = plan.tree.logical[number].key
+        if key.kind != "mesh" and key not in skinning and Trait(TraitKind.SCALED, str(key)) not in plan.traits.all:
+            worlds[:, number] = change @ worlds[:, number]
+    with_root = [number for number, source in enumerate(plan.sources.all) if source.transform is None]
+    worlds[:, with_root] = path[:, None]
+
+
 def _hide(plan: Plan, posed: PosedTake) -> None:
-    """Joints shrink into one point, or the faces between them would stay."""
+    """Scale the nodes of hidden meshes to 0. Joints shrink into one point, or the faces between them would stay."""
     tree, motion = plan.tree, posed.motion
-    for link, mover in enumerate(plan.movers.all):
-        if not mover.hides_with or motion.visible[mover.hides_with].all():
+    for number, source in enumerate(plan.sources.all):
+        if not source.hides_with or motion.visible[source.hides_with].all():
             continue
-        hidden, outer, inner = ~motion.visible[mover.hides_with], tree.outer[link], tree.inner[link]
+        hidden = ~motion.visible[source.hides_with]
+        outer, inner = tree.outer[number], tree.inner[number]
         posed.pose.scale[hidden, inner] = 0
         posed.matrices[hidden, inner, :3, :3] = 0
-        if mover.link.kind == "own":
-            point = (posed.to_model @ motion.objects[mover.hides_with])[hidden, :, 3:]
-            above = inverse(posed.matrices[hidden, tree.skeleton.parents[outer]])
-            posed.pose.translation[hidden, outer] = (above @ point)[:, :3, 0]
+        if source.node.kind == "own":
+            point = (posed.to_model @ motion.objects[source.hides_with])[hidden, :, 3:]
+            into_parent = inverse(posed.matrices[hidden, tree.skeleton.parents[outer]])
+            posed.pose.translation[hidden, outer] = (into_parent @ point)[:, :3, 0]
             posed.matrices[hidden, outer : inner + 1, :3, 3] = point[:, None, :3, 0]
 
 
-def still_pose(plan: Plan, still: TakeSamples) -> PosedTake:
-    return _posed(plan, still, False, False)
-
-
-def mask_of(plan: Plan, posed: PosedTake, unposed: PosedTake) -> tuple[str, ...]:
-    """The nodes that the take keys, or changes from how they are with no take."""
-    tree, pose, still, keyed = plan.tree, posed.pose, unposed.pose, set(posed.motion.keyed)
-    for name, weights in posed.motion.shape_keys.items():
-        if np.abs(weights - unposed.motion.shape_keys[name]).max(initial=0) > 1e-3:
-            keyed.add(ObjectOrBone(name))
-    named = []
-    for mover in plan.movers.all:
-        anchor = mover.carrier.anchor if mover.carrier else ObjectOrBone(mover.link.name)
-        named.append(mover.link.kind in ("bone", "object", "mesh") and anchor in keyed)
-    chosen = np.array(named)[tree.link_of]
-    rest = np.flatnonzero(~chosen)
-    sizes = lengths(tree.rest_matrices[:, :3, 0])
-    spans = (plan.loads.spans[tree.link_of] * sizes)[rest]
-    cosines = np.abs(np.einsum("fnc,nc->fn", pose.rotation[:, rest], still.rotation[0, rest]))
+def clip_mask(plan: Plan, posed: PosedTake, still: PosedTake) -> tuple[str, ...]:
+    """Return the names of the nodes that the take keys, or changes from how they are with no take."""
+    tree = plan.tree
+    chosen = _keyed_nodes(plan, posed.motion, still.motion)[tree.logical_of]
+    unkeyed = np.flatnonzero(~chosen)
+    pose, still_pose = posed.pose[:, unkeyed], still.pose[0, unkeyed]
+    scales = lengths(tree.rest_matrices[:, :3, 0])
+    spans = (plan.reach.spans[tree.logical_of] * scales)[unkeyed]
+    # Each change becomes the distance by which it moves the farthest point that hangs on the node.
+    cosines = np.abs(np.einsum("fnc,nc->fn", pose.rotation, still_pose.rotation))
     turned = 2 * np.sqrt(np.maximum(1 - cosines**2, 0))
-    grown = np.abs((pose.scale[:, rest] - still.scale[0, rest]) / tree.skeleton.rest.scale[rest]).max(axis=-1)
-    moved = (
-        lengths(pose.translation[:, rest] - still.translation[0, rest])
-        * sizes[np.maximum(tree.skeleton.parents, 0)][rest]
-    )
-    chosen[rest] = (moved + (turned + grown) * spans).max(axis=0) > plan.tolerance
-    # The nodes of one link only make sense together.
-    chosen = np.bincount(tree.link_of, chosen)[tree.link_of] > 0
+    grown = np.abs((pose.scale - still_pose.scale) / tree.skeleton.rest.scale[unkeyed]).max(axis=-1)
+    parent_scales = scales[np.maximum(tree.skeleton.parents, 0)][unkeyed]
+    moved = lengths(pose.translation - still_pose.translation) * parent_scales
+    chosen[unkeyed] = (moved + (turned + grown) * spans).max(axis=0) > plan.tolerance
+    # The glTF nodes of one logical node only make sense together.
+    chosen = np.bincount(tree.logical_of, chosen)[tree.logical_of] > 0
     return tuple(name for name, is_in in zip(tree.skeleton.names, chosen.tolist(), strict=True) if is_in)
 
 
-def has_equal_ends(plan: Plan, posed: PosedTake) -> bool:
-    if len(posed.seconds) < 2:
-        return False
-    ends = posed.matrices[[0, -1]]
-    first, last = (inverse(ends[:, :1]) @ ends)[:, plan.tree.inner]
-    points = np.concatenate([plan.loads.points, plan.loads.reach[:, None, None] * np.eye(3)], axis=1)
-    values = (*posed.motion.shape_keys.values(), *posed.motion.materials.values())
-    return max_distance(first, last, points).max() <= plan.tolerance and all(
-        np.allclose(v[0], v[-1], atol=2e-3) for v in values
-    )
+def _keyed_nodes(plan: Plan, motion: TakeSamples, still: TakeSamples) -> Bools:
+    """Mark the logical nodes that the take's curves name, or whose shape keys it changes."""
+    keyed = set(motion.keyed)
+    for name, weights in motion.shape_keys.items():
+        if np.abs(weights - still.shape_keys[name]).max(initial=0) > 1e-3:
+            keyed.add(ObjectOrBone(name))
+    marks = []
+    for source in plan.sources.all:
+        target = source.transform.target if source.transform else ObjectOrBone(source.node.name)
+        marks.append(source.node.kind in ("bone", "object", "mesh") and target in keyed)
+    return np.array(marks)

@@ -1,7 +1,10 @@
-"""The index's `build`: what the next export needs in order to leave files alone, and to take in other files' clips."""
+"""The index's `build`: what the next export needs in order to leave files alone, and to take in other files' clips.
+
+The records' field names are the keys in the index, so they are a stored format.
+"""
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -11,13 +14,16 @@ from ...formats.records import from_json
 from ..report import MeshError
 from ..settings import Settings
 from ..skeleton.node_tree import StoredNode
+from ..traits import Trait
 
 
 @dataclass(frozen=True)
 class ClipBuildRecord:
+    """A clip's build record says what the clip was baked from, and what the check found."""
+
     inputs: str = ""  # A hash of what it was baked from. Empty where baking again might give other bytes.
     plan: str = ""  # A hash of what it took from the actor as a whole.
-    facts: str = "0"  # Which of the actor's facts it showed, as bits in hexadecimal.
+    facts: str = "0"  # Which of the actor's traits it showed, as bits in hexadecimal.
     misses: tuple[MeshError, ...] = ()  # The worst mesh, and all that are past the tolerance.
     problems: tuple[Problem, ...] = ()
     linked: bool | None = None  # Its action is a library's.
@@ -25,17 +31,21 @@ class ClipBuildRecord:
 
 
 class RecordedClip(NamedTuple):
-    notes: ClipBuildRecord
-    facts: frozenset[str]
+    """A recorded clip has its traits beside its record, whose bits mean nothing outside one `BuildRecord`."""
+
+    record: ClipBuildRecord
+    traits: frozenset[Trait]
 
 
 @dataclass(frozen=True)
 class BuildRecord:
+    """A build record says how an actor's files were made."""
+
     settings: dict[str, Any] = field(default_factory=dict)
     inputs: str = ""  # As a clip's, for the model and the items.
     fit: str = ""  # A hash of what all files have to agree on to play together.
-    links_digest: str = ""
-    links: tuple[StoredNode, ...] = ()
+    links_digest: str = ""  # The plan's `nodes_digest`.
+    links: tuple[StoredNode, ...] = ()  # The logical nodes.
     bones: tuple[str, ...] = ()  # Those that deform.
     placement: tuple[float, ...] = ()  # The armature's matrix in Blender's world, by rows.
     rig_source: str = ""  # The .blend that the armature is linked from.
@@ -43,43 +53,61 @@ class BuildRecord:
     driven: tuple[str, ...] = ()  # Meshes whose shape keys have drivers.
     geometry: dict[str, str] = field(default_factory=dict)  # A hash for each item, and under "" for the model.
     vertices: int = 0  # Mesh frames in one clip can split vertices in all files.
-    facts: tuple[str, ...] = ()
+    facts: tuple[str, ...] = ()  # The actor's traits as text, sorted.
     clips: dict[str, ClipBuildRecord] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # Hashes of their contents.
     problems: tuple[Problem, ...] = ()
     seal: str = ""  # A hash of the index itself.
 
     def of(self, clip: str) -> ClipBuildRecord:
+        """Return a clip's record, or an empty one."""
         return self.clips.get(clip) or ClipBuildRecord()
 
-    def facts_of(self, clip: str) -> frozenset[str]:
-        bits = int(self.of(clip).facts, 16)
-        return frozenset(fact for number, fact in enumerate(self.facts) if bits >> number & 1)
+    def traits(self) -> frozenset[Trait]:
+        """Return the traits of the whole actor."""
+        return _parsed(self.facts)
+
+    def traits_of(self, *clips: str) -> frozenset[Trait]:
+        """Return the traits that any of these clips showed."""
+        bits = 0
+        for clip in clips:
+            bits |= int(self.of(clip).facts, 16)
+        return _parsed(text for number, text in enumerate(self.facts) if bits >> number & 1)
 
     def with_clips(self, clips: Mapping[str, RecordedClip]) -> "BuildRecord":
-        """These clips and no others. Their facts join the actor's."""
-        table = tuple(sorted(set(self.facts).union(*(clip.facts for clip in clips.values()))))
-        bit = {fact: 1 << number for number, fact in enumerate(table)}
-        noted = {name: replace(c.notes, facts=f"{sum(bit[f] for f in c.facts):x}") for name, c in sorted(clips.items())}
-        return replace(self, facts=table, clips=noted)
+        """Return the record with these clips and no others. Their traits join the actor's."""
+        table = sorted({*self.facts, *(str(trait) for clip in clips.values() for trait in clip.traits)})
+        bit = {text: 1 << number for number, text in enumerate(table)}
+        records = {
+            name: replace(clip.record, facts=f"{sum(bit[str(trait)] for trait in clip.traits):x}")
+            for name, clip in sorted(clips.items())
+        }
+        return replace(self, facts=tuple(table), clips=records)
 
     def stored_settings(self) -> Settings:
+        """Return the settings that the actor was exported with."""
         return from_json(Settings, self.settings)
 
 
 def lasting(settings: Settings) -> dict[str, Any]:
-    """The settings that say what files hold."""
+    """Return the settings that say what files hold, as opposed to what to do this once."""
     return {f.name: getattr(settings, f.name) for f in dataclasses.fields(settings) if not f.metadata.get("per_run")}
 
 
-def record_of(index: Index | None) -> BuildRecord:
-    """Empty ones where they make no sense."""
+def record_of(index: Index) -> BuildRecord:
+    """Return the index's build record, or an empty one where it has none that makes sense."""
     try:
-        notes = from_json(BuildRecord, index.build if index and index.build else {})
-        notes.stored_settings()
-        for clip in notes.clips.values():
-            int(clip.facts, 16)
+        record = from_json(BuildRecord, index.build or {})
+        record.stored_settings()
+        record.traits_of(*record.clips)
     except (ValueError, KitbakeError):
         return BuildRecord()
-    is_tree = all(min(n - 1, 0) <= link[2] < n and 1 <= link[3] <= 3 for n, link in enumerate(notes.links))
-    return notes if is_tree and len(notes.placement) == 16 else BuildRecord()
+    is_tree = all(
+        min(number - 1, 0) <= parent < number and 1 <= count <= 3
+        for number, (_, _, parent, count, _) in enumerate(record.links)
+    )
+    return record if is_tree and len(record.placement) == 16 else BuildRecord()
+
+
+def _parsed(texts: Iterable[str]) -> frozenset[Trait]:
+    return frozenset(filter(None, map(Trait.parse, texts)))

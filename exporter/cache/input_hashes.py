@@ -1,4 +1,4 @@
-"""Hashes of all that an asset's files are made from."""
+"""Hashes all that an asset's files are made from."""
 
 import hashlib
 from dataclasses import dataclass
@@ -20,14 +20,14 @@ _NOT_FOR_CLIPS = ("merged", "shared_textures")
 
 @dataclass(frozen=True)
 class InputHashes:
-    """Empty where something cannot be read, which counts as changed."""
+    """Input hashes change whenever the files could. They are empty where something cannot be read."""
 
     model: str
     clips: dict[str, str]
 
 
 def hash_inputs(asset: Asset, keyed: KeyedChannels, settings: Settings) -> InputHashes:
-    """Call it before the asset is staged."""
+    """Hash the inputs of the model and of each enabled take. Call it before the asset is staged."""
     fingerprint = asset_fingerprint(asset, keyed.sent_to_rest())
     takes = [take for take in asset.takes if take.enabled]
     if fingerprint is None:
@@ -44,9 +44,10 @@ def hash_inputs(asset: Asset, keyed: KeyedChannels, settings: Settings) -> Input
 
 @cache
 def _our_code() -> str:
-    """Unlike the version number, this also changes between releases."""
-    digest, package = hashlib.sha256(), Path(__file__).parents[2]
+    """Hash the code that makes the files. Unlike the version number, this also changes between releases."""
+    digest = hashlib.sha256()
+    package = Path(__file__).parents[2]
     for layer in ("core", "exporter", "formats", "scene"):
-        for path in sorted((package / layer).rglob("*.py")):
+        for path in sorted((package / layer).rglob("*.py"), key=Path.as_posix):
             digest.update(path.read_bytes().replace(b"\r\n", b"\n"))
     return digest.hexdigest()

@@ -1,76 +1,66 @@
-"""What a clip's files take from the planned actor as a whole, as hashes, and the notes that keep it."""
+"""Hashes what a clip's files take from the planned actor as a whole, and makes the record that keeps it."""
 
 import hashlib
 
 import numpy as np
 
-from ...scene.animation.keyed_channels import driven_paths
-from ...scene.animation.linked_data import rig_library, shape_keys_of
 from ...scene.samples import ObjectOrBone, RestState
 from ..bake.model_builder import ModelBuilder
 from ..digest import digest_of
-from ..plan.node_sources import bone_label
-from ..plan.sampled_asset import SampledAsset
-from ..skeleton.node_tree import stored_nodes
+from ..skeleton.logical_nodes import bone_key
 from .build_record import BuildRecord, lasting
 from .source_file import SourceFile
 
 
-def actor_notes(footage: SampledAsset, models: ModelBuilder, source: SourceFile) -> BuildRecord:
-    """Without the clips, the files and the inputs."""
-    plan, survey = models.plan, models.plan.survey
-    keys = {name: shape_keys_of(footage.cast.objects[name]) for name in survey.meshes}
+def record_plan(builder: ModelBuilder, source: SourceFile) -> BuildRecord:
+    """Return the planned actor's build record, as yet without clips, files and inputs."""
+    plan, rest = builder.plan, builder.plan.rest
     return BuildRecord(
-        settings=lasting(models.settings),
-        fit=_fit(models),
-        links_digest=plan.links,
-        links=stored_nodes(plan.tree, plan.loads.reach),
-        bones=tuple(sorted(bone for bone, deforms in bones_of(survey).items() if deforms)),
-        placement=tuple(survey.objects[survey.main_object].matrix.ravel().tolist()),
-        rig_source=source.text_for(rig_library(footage.asset)),
-        meshes=tuple(survey.meshes),
-        driven=tuple(name for name, found in keys.items() if found and driven_paths(found)),
-        geometry={item or "": _geometry(models, item) for item in (None, *plan.items)},
-        vertices=sum(len(layout.vertices) for layout in models.layouts.values()),
-        facts=tuple(sorted(plan.facts)),
+        settings=lasting(builder.settings),
+        fit=_fit(builder),
+        links_digest=plan.nodes_digest,
+        links=plan.tree.stored(plan.reach.radii),
+        bones=tuple(sorted(bone for bone, deforms in bones_of(rest).items() if deforms)),
+        placement=tuple(rest.objects[rest.main_object].matrix.ravel().tolist()),
+        rig_source=source.text_for(plan.asset.rig_library),
+        meshes=tuple(rest.meshes),
+        driven=tuple(name for name, mesh in rest.meshes.items() if mesh.has_driven_shape_keys),
+        geometry={item or "": _geometry(rest, item) for item in (None, *plan.items)},
+        vertices=sum(len(layout.vertices) for layout in builder.layouts.values()),
+        facts=tuple(sorted(map(str, plan.traits.all))),
     )
 
 
-def plan_digest(notes: BuildRecord) -> str:
-    """While this and a clip's own inputs and facts stay, so do its bytes."""
-    return digest_of(notes.fit, notes.links_digest, notes.links, notes.geometry, notes.vertices)
+def plan_digest(record: BuildRecord) -> str:
+    """Return a hash of the plan. While it and a clip's own inputs and traits stay, so do the clip's bytes."""
+    return digest_of(record.fit, record.links_digest, record.links, record.geometry, record.vertices)
 
 
-def bones_of(survey: RestState) -> dict[str, bool]:
-    """Whether each deforms. Past the first armature's, their names begin with their armature's."""
+def bones_of(rest: RestState) -> dict[str, bool]:
+    """Return whether each bone deforms, by the subject of its node's key."""
     return {
-        bone_label(survey, ObjectOrBone(name, bone)).removeprefix("bone:"): deforms
-        for name, rig in survey.rigs.items()
+        bone_key(rest, ObjectOrBone(name, bone)).subject: deforms
+        for name, rig in rest.rigs.items()
         for bone, deforms in zip(rig.bones, rig.deforms, strict=True)
     }
 
 
-def _fit(models: ModelBuilder) -> str:
-    plan = models.plan
-    meshes = [(m.name, m.target_names, len(m.primitives)) for m in models.meshes.values()]
-    items = [(item.name, item.kind, item.slot) for item in plan.items.values()]
-    materials = [(material["name"], material.get("alphaMode")) for material in models.materials]
+def _fit(builder: ModelBuilder) -> str:
+    plan = builder.plan
+    meshes = [(mesh.name, mesh.target_names, len(mesh.primitives)) for mesh in builder.meshes.values()]
+    items = [(name, item.kind, item.slot) for name, item in plan.items.items()]
+    materials = [(material["name"], material.get("alphaMode")) for material in builder.materials]
     return digest_of(plan.tree.digest, plan.tolerance, plan.origin.tolist(), meshes, items, materials)
 
 
-def _geometry(models: ModelBuilder, item: str | None) -> str:
-    """Of what mesh frames repeat, however the vertices are laid out."""
-    survey = models.plan.survey
+def _geometry(rest: RestState, item: str | None) -> str:
+    """Hash what mesh frames repeat of the model or an item, however its vertices are laid out."""
     digest = hashlib.sha256()
-    for part in survey.meshes_of(item):
-        surface = part.geometry
-        used = np.flatnonzero(np.bincount(surface.triangle_materials + 1)[1:])
-        digest.update(ascii((part.name, [survey.materials[number]["name"] for number in used])).encode())
-        for array in (
-            surface.positions,
-            surface.corner_vertices,
-            *surface.uvs,
-            *(k.positions for k in part.shape_keys),
-        ):
+    for mesh in rest.meshes_of(item):
+        geometry = mesh.geometry
+        used = np.flatnonzero(np.bincount(geometry.triangle_materials + 1)[1:])  # Without -1, which is no material.
+        digest.update(ascii((mesh.name, [rest.materials[number]["name"] for number in used])).encode())
+        offsets = (key.positions for key in mesh.shape_keys)
+        for array in (geometry.positions, geometry.corner_vertices, *geometry.uvs, *offsets):
             digest.update(np.ascontiguousarray(array).ravel().data)
     return digest.hexdigest()[:16]

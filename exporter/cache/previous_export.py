@@ -2,72 +2,69 @@
 
 import hashlib
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
-from ...core.problem import Problem
 from ...formats.index import Index, encode_index
-from ...formats.merging.merge import merged_actor
 from ...formats.records import to_json
 from ..output.actor_folder import ActorFolder
 from .build_record import BuildRecord, RecordedClip, record_of
 from .source_file import SourceFile
 
 
-@dataclass(frozen=True)
-class Exported:
-    index: Index
-    notes: BuildRecord
-    clips: tuple[str, ...]  # Those that this export answers for.
-    baked: tuple[str, ...] = ()
-    problems: tuple[Problem, ...] = ()  # Apart from those in the clips' notes.
-
-
 class PreviousExport:
-    """With `ignore`, or in a new folder, it is an actor with nothing in it."""
+    """A previous export is what an actor's folder holds. With `ignore`, or in a new folder, that is nothing."""
 
     def __init__(self, folder: ActorFolder, source: SourceFile, *, ignore: bool = False) -> None:
-        self.folder, self._source = folder, source
+        self.folder = folder
+        self.source = source  # The open file.
         self.index = (None if ignore else folder.previous) or Index(name="", model="")
-        self.notes = record_of(self.index)
-        unsealed = folder.previous_bytes.replace(f'"seal": "{self.notes.seal}"'.encode(), b'"seal": ""')
-        self.is_unedited = self.notes.seal == _seal(unsealed)
+        self.record = record_of(self.index)
+        unsealed = folder.previous_bytes.replace(f'"seal": "{self.record.seal}"'.encode(), b'"seal": ""')
+        self.is_unedited = self.record.seal == _seal(unsealed)
 
     def source_of(self, clip: str) -> str:
+        """Return the .blend that a clip came from, as the index names it."""
         source = self.index.clips[clip].source
         return self.index.source if source is None else source
 
     def is_from_here(self, clip: str) -> bool:
-        return self._source.is_this(self.source_of(clip))
+        """Tell whether a clip came from the open file."""
+        return self.source.is_this(self.source_of(clip))
 
     def gives_way(self, clip: str) -> bool:
-        """To a clip of its name from another file: its own file has moved or is gone, or only linked the action."""
-        return bool(self.notes.of(clip).linked) or not self._source.exists(self.source_of(clip))
+        """Tell whether another file's clip of this name may replace it: its file is gone, or only linked the action."""
+        return bool(self.record.of(clip).linked) or not self.source.exists(self.source_of(clip))
 
     def is_intact(self, files: Iterable[str]) -> bool:
-        return all(self.notes.files.get(name, "") == self.folder.digest(name) for name in files)
+        """Tell whether the files are as they were written."""
+        return all(self.record.files.get(name, "") == self.folder.digest(name) for name in files)
 
     def is_whole(self, clip: str) -> bool:
+        """Tell whether the index has the clip, and all its files are as they were written."""
         return clip in self.index.clips and self.is_intact(self.index.files_of(clip))
 
     def is_present(self, clip: str) -> bool:
+        """Tell whether all of a clip's files exist, altered or not."""
         return all(self.folder.path_of(name).is_file() for name in self.index.files_of(clip))
 
-    def noted(self, clip: str) -> RecordedClip:
-        """For a clip that stays. Its entry may be what was edited, and must not pass for baked under a new seal."""
-        notes = self.notes.of(clip)
-        return RecordedClip(notes if self.is_unedited else replace(notes, inputs=""), self.notes.facts_of(clip))
+    def recorded(self, clip: str) -> RecordedClip:
+        """Return what to record of a clip that stays.
 
-    def commit(self, index_name: str, index: Index, notes: BuildRecord) -> tuple[Index, BuildRecord]:
+        Its entry may be what was edited, and must not pass for baked under a new seal.
+        """
+        record = self.record.of(clip)
+        return RecordedClip(record if self.is_unedited else replace(record, inputs=""), self.record.traits_of(clip))
+
+    def commit(self, index_name: str, index: Index, record: BuildRecord) -> tuple[Index, BuildRecord]:
+        """Put the staged files and the index in place, and return the index and its record as they were written."""
         folder = self.folder
-        if index.merged:
-            folder.stage(index.merged, merged_actor(index, folder.path_of))
         # A file that stays keeps the hash that it was written with, so that damage to it is still seen.
-        files = {name: folder.staged_digest(name) or self.notes.files.get(name, "") for name in sorted(index.files())}
-        notes = replace(notes, files=files, seal="")
-        notes = replace(notes, seal=_seal(encode_index(replace(index, build=to_json(notes)))))
-        index = replace(index, build=to_json(notes))
+        files = {name: folder.staged_digest(name) or self.record.files.get(name, "") for name in sorted(index.files())}
+        record = replace(record, files=files, seal="")
+        record = replace(record, seal=_seal(encode_index(replace(index, build=to_json(record)))))
+        index = replace(index, build=to_json(record))
         folder.commit(index_name, index)
-        return index, notes
+        return index, record
 
 
 def _seal(index: bytes) -> str:

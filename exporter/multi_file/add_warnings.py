@@ -1,74 +1,77 @@
-"""What an added clip cannot bring into the actor's folder, as warnings."""
+"""Warns of what an added clip cannot bring into the actor's folder."""
 
 from collections.abc import Iterator
 
 import numpy as np
 
 from ...core.problem import Problem, some
-from ...formats.index import Index
+from ...formats.index import Index, needs_mesh_frames
 from ...scene.assets import Asset
 from ...scene.blender.text import name_of
+from ...scene.samples import TakeSamples
 from ..cache.previous_export import PreviousExport
-from ..cache.source_file import named
+from ..cache.source_file import short_name
 from ..plan.plan import Plan
-from ..plan.sampled_asset import SampledAsset
 from ..skeleton.node_tree import StoredTree
+from ..traits import Trait, TraitKind
 
 
-def left_out(asset: Asset, guest: Asset, index: Index) -> Iterator[Problem]:
-    names = [name_of(ob) for ob in asset.meshes if ob not in guest.meshes]
-    names += [item.name for item in asset.items if item not in guest.items]
+def left_out(asset: Asset, addable: Asset, index: Index) -> Iterator[Problem]:
+    """Warn of the asset's meshes and items that are not in its `addable` part."""
+    names = [name_of(ob) for ob in asset.meshes if ob not in addable.meshes]
+    names += [item.name for item in asset.items if item not in addable.items]
     if names:
         cause = f"Only clips are added, so what the actor does not have is left out: {some(names)}."
-        yield Problem("not-added", asset.name, cause, f"If you want it, put it in {named(index.source)}.")
+        yield Problem("not-added", asset.name, cause, f"If you want it, put it in {short_name(index.source)}.")
 
 
 def of_clip(
-    footage: SampledAsset, plan: Plan, clip: str, previous: PreviousExport, tree: StoredTree
+    plan: Plan, clip: str, motion: TakeSamples, previous: PreviousExport, tree: StoredTree
 ) -> Iterator[Problem]:
+    """Warn of what this file lacks for a clip, and of what the clip does that the actor's files cannot show."""
     index = previous.index
-    reasons = dict(_needed(footage, plan, clip, previous, tree))
-    for reason in dict.fromkeys(reasons.values()):
-        names = some([f"'{name}'" for name in reasons if reasons[name] == reason])
-        remedy = f"Link the whole actor from {named(index.source)}."
-        yield Problem("part-not-linked", index.name, f"This file lacks {names}, so {reason}.", remedy)
-    if changes := list(_misfits(plan, clip, previous, tree)):
+    source = short_name(index.source)
+    effects = dict(_lacking(plan, clip, motion, previous, tree))
+    for effect in dict.fromkeys(effects.values()):
+        names = some([f"'{name}'" for name in effects if effects[name] == effect])
+        cause = f"This file lacks {names}, so {effect}."
+        yield Problem("part-not-linked", index.name, cause, f"Link the whole actor from {source}.")
+    if changes := list(_unshown(plan, clip, index, tree)):
         cause = f"The actor's files cannot show that {some(changes, 3)}."
-        remedy = f"Export {named(index.source)} again, then this file. If this stays, link the action into that file."
+        remedy = f"Export {source} again, then this file. If this stays, link the action into that file."
         yield Problem("clip-does-not-fit", f"{index.name}.{clip}", cause, remedy)
 
 
-def _needed(
-    footage: SampledAsset, plan: Plan, clip: str, previous: PreviousExport, tree: StoredTree
+def _lacking(
+    plan: Plan, clip: str, motion: TakeSamples, previous: PreviousExport, tree: StoredTree
 ) -> Iterator[tuple[str, str]]:
-    """What the actor has and this file lacks, where the joints' motion does not tell how it moves."""
-    index, notes = previous.index, previous.notes
-    absent = set(notes.meshes) - set(plan.survey.meshes)
-    for miss in (miss for other in notes.clips.values() for miss in other.misses):
-        if miss.cause and miss.mesh in absent:
-            yield miss.mesh, f"the error from {miss.cause} is not measured"
-    yield from ((name, "driven shape keys stay still") for name in notes.driven if name in absent)
-    rig = footage.motion(clip).objects[plan.survey.main_object]
-    for link, reach in zip(tree.links, tree.reach, strict=True):
-        is_left_behind = link.parent == 0 and reach > 0 and link.label not in plan.tree.number
-        if is_left_behind and np.ptp(rig, axis=0).max() > plan.tolerance:
-            yield link.name, "that part does not follow the armature's object"
+    """Yield what the actor has and this file lacks, with the effect, where the joints do not tell how it moves."""
+    index, record = previous.index, previous.record
+    absent = set(record.meshes) - set(plan.rest.meshes)
+    for error in (error for other in record.clips.values() for error in other.misses):
+        if error.cause and error.mesh in absent:
+            yield error.mesh, f"the error from {error.cause} is not measured"
+    yield from ((name, "driven shape keys stay still") for name in record.driven if name in absent)
+    if np.ptp(motion.objects[plan.rest.main_object], axis=0).max() > plan.tolerance:
+        for node, radius in zip(tree.logical, tree.reach, strict=True):
+            if node.parent == 0 and radius > 0 and node.key not in plan.tree.number:
+                yield node.name, "that part does not follow the armature's object"
     if index.mode == "frames":
-        deformed = (name for name in sorted(absent) if f"deforms:{name}" in notes.facts)
+        traits = record.traits()
+        deformed = (name for name in sorted(absent) if Trait(TraitKind.DEFORMS, name) in traits)
         yield from ((name, "its clips have no mesh frames") for name in deformed)
-    kinds = ("baked", "skinned") if plan.clip_modes[clip] == "frames" else ("baked",)
     for name, item in index.items.items():
-        if item.kind in kinds and item.bound is None and name not in plan.items:
+        if needs_mesh_frames(item.kind, plan.clip_modes[clip]) and item.bound is None and name not in plan.items:
             yield name, "its clips have no mesh frames for that item"
 
 
-def _misfits(plan: Plan, clip: str, previous: PreviousExport, tree: StoredTree) -> Iterator[str]:
-    index = previous.index
+def _unshown(plan: Plan, clip: str, index: Index, tree: StoredTree) -> Iterator[str]:
     for name, item in plan.items.items():
-        worn = index.items[name]
-        if worn.kind == "rigid" and item.is_in(clip) and (item.kind, item.slot) != (worn.kind, worn.slot):
+        exported = index.items[name]
+        is_same = (item.kind, item.slot) == (exported.kind, exported.slot)
+        if exported.kind == "rigid" and item.info.is_in(clip) and not is_same:
             yield f"'{name}' leaves its slot" if item.kind == "rigid" else f"'{name}' changes its shape"
-    for name, labels in plan.movers.skinning.items():
-        is_new = any(label.startswith("own:") and label not in tree.number for label in labels.values())
-        if is_new and plan.clip_modes[clip] == "bones":
+    for name, keys in plan.sources.skinning.items():
+        needs_new_joints = any(key.kind == "own" and key not in tree.number for key in keys.values())
+        if needs_new_joints and plan.clip_modes[clip] == "bones":
             yield f"'{name}' is hidden, or moves apart from its armature"

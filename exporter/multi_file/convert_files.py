@@ -1,4 +1,4 @@
-"""Files that were written on one node tree, put on another. Their .blend is not needed."""
+"""Puts files that were written on one node tree on another. Their .blend is not needed."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -12,29 +12,28 @@ from ...core.clip import Clip, Track
 from ...core.model import Mesh, Model, Primitive
 from ...core.skeleton import Skeleton
 from ...formats.gltf.read import read_model
-from ...formats.gltf.write import encode_glb
-from ...formats.index import ClipEntry, Index
-from ..bake.frame_clip import with_pieces
-from ..bake.model_builder import rest_tracks, skins_of
+from ...formats.index import REST_CLIP, ClipEntry, Index
+from ..bake.frame_clip import Piece, with_pieces
+from ..bake.model_builder import rest_tracks
 from ..mesh.primitives import stand_in
 from ..output.actor_folder import ActorFolder
+from ..output.write_files import write_glb
 from ..report import in_mm
 from ..skeleton.node_names import NodeNames
 from ..skeleton.node_tree import NodeTree, StoredTree
-from .convert_tracks import rekeyed
+from .convert_tracks import TargetActor, convert_tracks
 
 
-class Target(NamedTuple):
-    """The actor as it is to be."""
+class _Contents(NamedTuple):
+    """This is what a clip file holds beside the transforms of the shared tree and the materials' values."""
 
-    tree: NodeTree
-    reach: Floats  # By link.
-    tolerance: float  # Metres.
-    meshes: Sequence[Mesh]  # Of the model and of the items that share its tree.
+    skeleton: Skeleton
+    meshes: list[Mesh]
+    tracks: list[Track]
 
 
-def conform_clip(
-    folder: ActorFolder, index: Index, clip: str, old: StoredTree, target: Target, *, follow_rest: bool
+def convert_clip(
+    folder: ActorFolder, index: Index, clip: str, old: StoredTree, target: TargetActor, *, follow_rest: bool
 ) -> ClipEntry:
     """Stage the clip's files anew, and return its entry. What they lack stays at rest on its parent.
 
@@ -44,63 +43,88 @@ def conform_clip(
     for name in index.files_of(clip):
         file = read_model(folder.path_of(name))
         old.require(file, name, with_clip=True)
-        has_frames = file.extras.get("mode") == "frames"
-        reach = _reach_with_frames(file, old, target) if has_frames else target.reach
-        moves, gap = rekeyed(file, old, target.tree, reach, target.tolerance, entry.fps, follow_rest and not has_frames)
-        skeleton, meshes, tracks = (_mesh_frames if has_frames else _stand_ins)(file, old, target)
+        if file.extras.get("mode") == "frames":
+            with_frames = target._replace(radii=_radii_with_frames(file, old, target))
+            moves, distance = convert_tracks(file, old, with_frames, entry.fps, follow_rest=False)
+            contents = _mesh_frames(file, old, target.tree)
+        else:
+            moves, distance = convert_tracks(file, old, target, entry.fps, follow_rest=follow_rest)
+            contents = _stand_ins(file, old, target)
         values = (track for track in file.clips[0].tracks if track.is_material)
-        clips = (Clip(file.clips[0].name, (*moves, *tracks, *values)),)
-        folder.stage(name, encode_glb(_on_tree(file, target.tree, skeleton, meshes, clips)))
-        cost = max(cost, gap)
+        clips = (Clip(file.clips[0].name, (*moves, *contents.tracks, *values)),)
+        converted = replace(file, skeleton=contents.skeleton, meshes=tuple(contents.meshes), clips=clips)
+        write_glb(folder, name, _on_tree(converted, target.tree))
+        cost = max(cost, distance)
     mask = None if entry.mask is None else _mask(entry.mask, file.skeleton, old, target.tree)
     return replace(entry, mask=mask, error_mm=in_mm(entry.error_mm / 1000 + round(cost, 7)))
 
 
-def conformed_model(model: Model, old: StoredTree, tree: NodeTree) -> Model:
-    """A model or an item, on a tree with the same links."""
-    nodes, meshes = old.nodes_in(tree), []
+def convert_models(folder: ActorFolder, index: Index, model: Model, old: StoredTree, tree: NodeTree) -> list[Mesh]:
+    """Stage the `model` and the items that share its tree on one with the same logical nodes, and return their meshes.
+
+    On the same tree, only a model that lacks its clip of the rest pose is written again.
+    """
+    meshes: list[Mesh] = []
+    for name in (index.model, *(item.file for item in index.items.values() if item.kind != "rigid")):
+        is_model = name == index.model
+        file = model if is_model else read_model(folder.path_of(name))
+        if tree.digest != index.tree or (is_model and not file.clips):
+            file = _converted_model(file, old, tree)
+            write_glb(folder, name, file)
+        meshes += file.meshes
+    return meshes
+
+
+def _converted_model(model: Model, old: StoredTree, tree: NodeTree) -> Model:
+    nodes = old.nodes_in(tree)
+    meshes = []
     for mesh in model.meshes:
         primitives = tuple(map(_renormalized, mesh.primitives))
         if mesh.skin is not None:
             wanted = [nodes.get(node, 0) for node in model.skins[0].joints.tolist()]
-            joints = np.searchsorted(skins_of(tree)[0].joints, wanted)
+            joints = np.searchsorted(tree.skins()[0].joints, wanted)
             primitives = tuple(replace(primitive, joints=joints[primitive.joints]) for primitive in primitives)
         meshes.append(replace(mesh, node=nodes[mesh.node], primitives=primitives))
     values = [track for clip in model.clips for track in clip.tracks if track.is_material]
-    reset = Clip("RESET", (*rest_tracks(tree.skeleton, meshes), *values))
-    return _on_tree(model, tree, tree.skeleton, meshes, (reset,) if model.extras.get("role") == "model" else ())
+    at_rest = Clip(REST_CLIP, (*rest_tracks(tree.skeleton, meshes), *values))
+    clips = (at_rest,) if model.extras.get("role") == "model" else ()
+    return _on_tree(replace(model, skeleton=tree.skeleton, meshes=tuple(meshes), clips=clips), tree)
 
 
-def _on_tree(file: Model, tree: NodeTree, skeleton: Skeleton, meshes: Sequence[Mesh], clips: tuple[Clip, ...]) -> Model:
-    extras = file.extras | {"tree": tree.digest}
-    return replace(file, skeleton=skeleton, meshes=tuple(meshes), skins=skins_of(tree), clips=clips, extras=extras)
+def _on_tree(file: Model, tree: NodeTree) -> Model:
+    return replace(file, skins=tree.skins(), extras=file.extras | {"tree": tree.digest})
 
 
 def _mask(mask: Sequence[str], skeleton: Skeleton, old: StoredTree, tree: NodeTree) -> tuple[str, ...]:
-    labels = {old.links[link].label for link, name in zip(old.link_of, skeleton.names, strict=False) if name in mask}
-    nodes = zip(tree.link_of, tree.skeleton.names, strict=True)
-    return tuple(name for link, name in nodes if tree.links[link].label in labels)
+    before = zip(old.logical_of, skeleton.names, strict=False)
+    keys = {old.logical[number].key for number, name in before if name in mask}
+    after = zip(tree.logical_of, tree.skeleton.names, strict=True)
+    return tuple(name for number, name in after if tree.logical[number].key in keys)
 
 
-def _reach_with_frames(file: Model, old: StoredTree, target: Target) -> Floats:
-    reach, nodes = target.reach.copy(), old.nodes_in(target.tree)
+def _radii_with_frames(file: Model, old: StoredTree, target: TargetActor) -> Floats:
+    radii = target.radii.copy()
+    nodes = old.nodes_in(target.tree)
     for mesh in file.meshes:
-        node = nodes.get(mesh.node, nodes.get(int(file.skeleton.parents[mesh.node]), 0))
-        link = target.tree.link_of[node]
+        of_parent = nodes.get(int(file.skeleton.parents[mesh.node]), 0)  # For a piece.
+        number = target.tree.logical_of[nodes.get(mesh.node, of_parent)]
         # Twice as far, for its targets.
-        reach[link] = max(reach[link], *(2 * lengths(primitive.positions).max() for primitive in mesh.primitives))
-    return reach
+        radii[number] = max(radii[number], *(2 * lengths(primitive.positions).max() for primitive in mesh.primitives))
+    return radii
 
 
-def _mesh_frames(file: Model, old: StoredTree, target: Target) -> tuple[Skeleton, list[Mesh], list[Track]]:
-    """The meshes that the actor still has, with their pieces and the tracks that step through them."""
-    shared, nodes, first_piece = target.tree.skeleton, old.nodes_in(target.tree), len(old.link_of)
-    names, pieces = NodeNames(shared.names), list[tuple[str, int, float]]()
+def _mesh_frames(file: Model, old: StoredTree, tree: NodeTree) -> _Contents:
+    """Return the meshes that the actor still has, with their pieces and the tracks that step through them."""
+    shared = tree.skeleton
+    nodes = old.nodes_in(tree)
+    first_piece = len(old.logical_of)
+    names = NodeNames(shared.names)
+    pieces: list[Piece] = []
     for node in range(first_piece, len(file.skeleton.names)):
         if (parent := int(file.skeleton.parents[node])) in nodes:
             nodes[node] = len(shared.names) + len(pieces)
             scale = float(file.skeleton.rest.scale[node, 0])
-            pieces.append((names.claim(file.skeleton.names[node]), nodes[parent], scale))
+            pieces.append(Piece(names.claim(file.skeleton.names[node]), nodes[parent], scale))
     skeleton = with_pieces(shared, pieces)
     meshes = [
         replace(mesh, node=nodes[mesh.node], primitives=tuple(map(_renormalized, mesh.primitives)))
@@ -112,25 +136,26 @@ def _mesh_frames(file: Model, old: StoredTree, target: Target) -> tuple[Skeleton
         for node, track in _node_tracks(file)
         if node in nodes and (node >= first_piece or track.path == "weights")
     ]
-    return skeleton, meshes, tracks
+    return _Contents(skeleton, meshes, tracks)
 
 
-def _stand_ins(file: Model, old: StoredTree, target: Target) -> tuple[Skeleton, list[Mesh], list[Track]]:
-    """One for each mesh that has shape keys now. Keys go by name, and those that the file lacks hold their value."""
-    skeleton, nodes = target.tree.skeleton, old.nodes_in(target.tree)
-    keyed = {nodes.get(node): track for node, track in _node_tracks(file) if track.path == "weights"}
-    columns = {nodes.get(mesh.node): mesh.target_names for mesh in file.meshes}
-    meshes, tracks = [], []
-    for mesh in (mesh for mesh in target.meshes if mesh.weights and mesh.primitives):
-        held = Track("", "weights", np.zeros(1, np.float32), np.zeros((1, 0)))
-        track, names = (keyed[mesh.node], columns[mesh.node]) if mesh.node in keyed else (held, ())
+def _stand_ins(file: Model, old: StoredTree, target: TargetActor) -> _Contents:
+    """Return a stand-in for each mesh that has shape keys now. Keys go by name, and new ones hold their value."""
+    skeleton = target.tree.skeleton
+    nodes = old.nodes_in(target.tree)
+    old_tracks = {nodes.get(node): track for node, track in _node_tracks(file) if track.path == "weights"}
+    old_names = {nodes.get(mesh.node): mesh.target_names for mesh in file.meshes}
+    morphing = [mesh for mesh in target.meshes if mesh.weights and mesh.primitives]
+    tracks = []
+    for mesh in morphing:
+        track = old_tracks.get(mesh.node) or Track("", "weights", np.zeros(1, np.float32), np.zeros((1, 0)))
+        names = old_names[mesh.node] if mesh.node in old_tracks else ()
         values = np.tile(mesh.weights, (len(track.times), 1))
         for column, name in enumerate(mesh.target_names):
             if name in names:
                 values[:, column] = track.values[:, names.index(name)]
         tracks.append(replace(track, target=skeleton.names[mesh.node], values=values))
-        meshes.append(replace(mesh, primitives=tuple(map(stand_in, mesh.primitives)), quantized=False))
-    return skeleton, meshes, tracks
+    return _Contents(skeleton, [*map(stand_in, morphing)], tracks)
 
 
 def _node_tracks(file: Model) -> Iterator[tuple[int, Track]]:
@@ -138,7 +163,7 @@ def _node_tracks(file: Model) -> Iterator[tuple[int, Track]]:
 
 
 def _renormalized(primitive: Primitive) -> Primitive:
-    """Normals that were bytes are too coarse to pass as floats."""
+    """Give normals unit length again. Those that were bytes are too coarse to pass as floats."""
     if primitive.normals is None or np.abs(lengths(primitive.normals) - 1).max() < 1e-5:
         return primitive
     return replace(primitive, normals=primitive.normals / lengths(primitive.normals)[:, None])

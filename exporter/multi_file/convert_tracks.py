@@ -1,6 +1,8 @@
-"""A clip file's transform tracks, for another node tree. Those that still say the right thing are kept as they are."""
+"""Makes a clip file's transform tracks for another node tree. Those that still say the right thing stay as they are."""
 
+from collections.abc import Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -8,8 +10,9 @@ from ...core import quaternion
 from ...core.affine import inverse, max_distance
 from ...core.arrays import Bools, Floats
 from ...core.clip import TRANSFORM_PATHS, Clip, Track
-from ...core.model import Model
+from ...core.model import Mesh, Model
 from ..optimize.keyframe_reduction import reduce_poses
+from ..skeleton.logical_nodes import NodeKey
 from ..skeleton.node_tree import NodeTree, StoredTree
 
 _BUDGET = 0.05  # The share of the tolerance that keying a track anew may cost.
@@ -17,35 +20,50 @@ _JUMP = 1e-4  # Seconds before a step.
 _EQUAL = 2e-6
 
 
-def rekeyed(
-    file: Model, old: StoredTree, tree: NodeTree, reach: Floats, tolerance: float, fps: float, follow_rest: bool
+class TargetActor(NamedTuple):
+    """A target actor is the one that files are converted for."""
+
+    tree: NodeTree
+    radii: Floats  # How far each logical node's vertices lie.
+    tolerance: float  # Metres.
+    meshes: Sequence[Mesh]  # Of the model and of the items that share its tree.
+
+
+def convert_tracks(
+    file: Model, old: StoredTree, target: TargetActor, fps: float, *, follow_rest: bool
 ) -> tuple[tuple[Track, ...], float]:
-    """The tracks, and the distance that the change has cost. `reach` is by link of `tree`."""
-    clip, own = file.clips[0], dict[tuple[str, str], list[Track]]()
+    """Return tracks for every node of the target's tree, and the distance in metres that the change has cost."""
+    clip, tree = file.clips[0], target.tree
+    earlier: dict[tuple[NodeKey, str], list[Track]] = {}
     for track in (track for track in clip.tracks if track.path in TRANSFORM_PATHS):
-        if (node := file.skeleton.index[track.target]) < len(old.link_of):
-            own.setdefault((old.links[old.link_of[node]].label, track.path), []).append(track)
-    times, before_jump = _samples([track for tracks in own.values() for track in tracks], clip.duration, fps)
+        if (node := file.skeleton.index[track.target]) < len(old.logical_of):
+            earlier.setdefault((old.logical[old.logical_of[node]].key, track.path), []).append(track)
+    times, before_jump = _sample_times([track for own in earlier.values() for track in own], clip.duration, fps)
     seconds = times.astype(float)
     played = file.skeleton.model_matrices(clip.poses(file.skeleton, seconds))[:, old.inner]
-    worlds = _worlds(played, old.rest_worlds(file.skeleton), old, tree, follow_rest)
+    worlds = _worlds(played, old.rest_worlds(file.skeleton), old, tree, follow_rest=follow_rest)
+
     pose, matrices = tree.poses(worlds)
-    by_node = tree.by_node(reach)
+    radii = tree.by_node(target.radii)
     tracks = []
-    for fresh in reduce_poses(tree.skeleton, times, pose, matrices, by_node, _BUDGET * tolerance, before_jump):
+    for fresh in reduce_poses(tree.skeleton, times, pose, matrices, radii, _BUDGET * target.tolerance, before_jump):
         node = tree.skeleton.index[fresh.target]
-        earlier = own.get((tree.links[tree.link_of[node]].label, fresh.path), ())
         wanted = getattr(pose, fresh.path)[:, node]
-        tracks.append(replace(next((t for t in earlier if _gives(t, seconds, wanted)), fresh), target=fresh.target))
+        candidates = earlier.get((tree.logical[tree.logical_of[node]].key, fresh.path), ())
+        still_right = next((track for track in candidates if _gives(track, seconds, wanted)), None)
+        tracks.append(replace(still_right, target=fresh.target) if still_right else fresh)
+
     result = tree.skeleton.model_matrices(Clip("", tuple(tracks)).poses(tree.skeleton, seconds))[:, tree.inner]
-    return tuple(tracks), float(max_distance(result, worlds, reach[:, None, None] * np.eye(4, 3)).max())
+    points = target.radii[:, None, None] * np.eye(4, 3)  # One on each axis, and the origin.
+    return tuple(tracks), float(max_distance(result, worlds, points).max())
 
 
-def _samples(tracks: list[Track], duration: float, fps: float) -> tuple[Floats, Bools]:
-    """Every key, every frame and the moment before every step; and which of them lie just before a jump."""
+def _sample_times(tracks: list[Track], duration: float, fps: float) -> tuple[Floats, Bools]:
+    """Return every key, every frame and the moment before every step, and which of them lie just before a jump."""
     steps = [track.times[1:] - np.float32(_JUMP) for track in tracks if track.interpolation == "STEP"]
     keys = np.unique(np.concatenate([[0, duration], *(track.times for track in tracks), *steps]).astype(np.float32))
     frames = np.arange(duration * fps) / fps
+    # A frame that has a key close by would be taken for one side of a jump.
     is_apart = np.searchsorted(keys, frames - 5 * _JUMP) == np.searchsorted(keys, frames + 5 * _JUMP)
     times = np.union1d(keys, frames[is_apart].astype(np.float32))
     before_jump = np.diff(times, append=np.inf) < 4 * _JUMP
@@ -53,31 +71,42 @@ def _samples(tracks: list[Track], duration: float, fps: float) -> tuple[Floats, 
     return times, before_jump
 
 
-def _worlds(played: Floats, rests: Floats, old: StoredTree, tree: NodeTree, follow_rest: bool) -> Floats:
-    """From the old links' matrices in model space to the new ones'."""
-    shape = (len(played), len(tree.links), 4, 4)
-    before, after, rests_before = np.empty(shape), np.empty(shape), np.empty(shape[1:])
-    before[:, 0], after[:, 0], rests_before[0] = played[:, 0], played[:, 0], rests[0]
-    is_moved = [False] * len(tree.links)
-    for number, link in list(enumerate(tree.links))[1:]:
-        parent, was = link.parent, old.number.get(link.label)
+def _worlds(played: Floats, rests: Floats, old: StoredTree, tree: NodeTree, *, follow_rest: bool) -> Floats:
+    """Return the new logical nodes' matrices in model space, given the old ones' as `played` and at rest.
+
+    Unlike retargeting, this is for one rig whose rest was edited: it keeps each joint's own motion and any shear.
+    """
+    shape = (len(played), len(tree.logical), 4, 4)
+    # Where each new node was, or would have been, under the old rest pose; and where it is to be.
+    before, rests_before, after = np.empty(shape), np.empty(shape[1:]), np.empty(shape)
+    before[:, 0] = after[:, 0] = played[:, 0]
+    rests_before[0] = rests[0]
+    is_moved = [False] * len(tree.logical)
+    for number, node in list(enumerate(tree.logical))[1:]:
+        parent, was = node.parent, old.number.get(node.key)
         local = inverse(tree.rest_worlds[parent]) @ tree.rest_worlds[number]
         if was is None or (follow_rest and _hangs_elsewhere(old, tree, was, number)):
-            before[:, number], rests_before[number] = before[:, parent] @ local, rests_before[parent] @ local
+            before[:, number] = before[:, parent] @ local
+            rests_before[number] = rests_before[parent] @ local
         else:
-            before[:, number], rests_before[number] = played[:, was], rests[was]
-        change = local @ inverse(rests_before[number]) @ rests_before[parent]
-        is_moved[number] = follow_rest and (is_moved[parent] or not np.allclose(change, np.eye(4), atol=1e-5))
-        after[:, number] = before[:, number]
+            before[:, number] = played[:, was]
+            rests_before[number] = rests[was]
+        rest_change = local @ inverse(rests_before[number]) @ rests_before[parent]
+        is_moved[number] = follow_rest and (is_moved[parent] or not np.allclose(rest_change, np.eye(4), atol=1e-5))
         if is_moved[number]:
-            after[:, number] = after[:, parent] @ change @ inverse(before[:, parent]) @ before[:, number]
+            after[:, number] = after[:, parent] @ rest_change @ inverse(before[:, parent]) @ before[:, number]
+        else:
+            after[:, number] = before[:, number]
     return after
 
 
 def _hangs_elsewhere(old: StoredTree, tree: NodeTree, was: int, number: int) -> bool:
-    """Such as a slot that was moved to the other hand. A bone may get a new parent only as joints come and go."""
-    link = tree.links[number]
-    return link.kind != "bone" and old.links[old.links[was].parent].label != tree.links[link.parent].label
+    """Tell whether a node has another parent, as a slot that was moved to the other hand.
+
+    A bone does not count, since it gets a new parent only as joints come and go.
+    """
+    node = tree.logical[number]
+    return node.kind != "bone" and old.logical[old.logical[was].parent].key != tree.logical[node.parent].key
 
 
 def _gives(track: Track, seconds: Floats, wanted: Floats) -> bool:

@@ -1,4 +1,4 @@
-"""Clips in the folder that this export cannot bake, mostly those of other files: keeping them, and their faults."""
+"""Keeps the clips in a folder that this export cannot bake, mostly other files', and warns of their faults."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -8,72 +8,80 @@ import numpy as np
 from ...core.affine import inverse, max_distance
 from ...core.problem import KitbakeError, Problem, some
 from ...formats.gltf.read import read_model
-from ...formats.index import ClipEntry, Index
+from ...formats.index import ClipEntry, Index, needs_mesh_frames
 from ...scene.animation.linked_data import is_linked
 from ...scene.assets import Asset
 from ..bake.model_builder import ModelBuilder
 from ..cache.build_record import BuildRecord, RecordedClip
 from ..cache.previous_export import PreviousExport
-from ..cache.source_file import named
+from ..cache.source_file import short_name
 from ..output.actor_folder import ActorFolder
+from ..plan.joint_reach import radii_on
 from ..plan.plan import Plan
-from ..skeleton.node_tree import ROOT, StoredTree, reach_on
-from .convert_files import Target, conform_clip
+from ..skeleton.logical_nodes import ROOT
+from ..skeleton.node_tree import StoredTree
+from .convert_files import convert_clip
+from .convert_tracks import TargetActor
 
 _MUCH_FARTHER = 1.5
 _LEAST_REACH = 50  # Tolerances.
 
 
-def carried_over(
-    previous: PreviousExport, clips: Sequence[str], models: ModelBuilder, index: Index, notes: BuildRecord
+def carry_over(
+    previous: PreviousExport, clips: Sequence[str], builder: ModelBuilder, planned: BuildRecord
 ) -> tuple[Index, dict[str, RecordedClip]]:
-    """Make the clips fit the planned actor. Returns the previous index with their new entries, and their notes."""
-    plan, old = models.plan, StoredTree(previous.notes.links, previous.index.tree)
-    shared = [mesh for name, mesh in models.meshes.items() if f"mesh:{name}" in plan.tree.number]
-    target = Target(plan.tree, plan.loads.reach, plan.tolerance, shared)
-    # Without its notes a clip cannot be converted, but on the same tree it still plays.
-    fits = notes.fit == previous.notes.fit or (not old.links and index.tree == old.digest)
-    entries, noted = dict(previous.index.clips), {clip: previous.noted(clip) for clip in clips}
+    """Make the clips fit the planned actor. Returns the previous index with their new entries, and their records."""
+    plan = builder.plan
+    old = StoredTree(previous.record.links, previous.index.tree)
+    target = TargetActor(plan.tree, plan.reach.radii, plan.tolerance, list(builder.meshes_on_tree().values()))
+    # Without its record a clip cannot be converted, but on the same tree it still plays.
+    fits = planned.fit == previous.record.fit or (not old.logical and plan.tree.digest == old.digest)
+    entries, records = dict(previous.index.clips), {}
     for clip in clips:
-        own = noted[clip].notes
-        change = _too_coarse(previous, clip, plan, old) if old.links else None
-        if old.links and shows_old_mesh(previous, clip, notes):
-            change = "its mesh frames show a mesh that has changed since"
+        record, traits = previous.recorded(clip)
+        outdated = None
+        if old.logical and shows_old_mesh(previous, clip, planned):
+            outdated = "its mesh frames show a mesh that has changed since"
+        elif old.logical:
+            outdated = _too_coarse(previous, clip, plan, old)
         if not fits:
-            change = _other_joints(previous, clip, plan, old) or change
+            outdated = _other_joints(previous, clip, plan, old) or outdated
             entries[clip] = convert(previous, clip, old, target)
-            own = replace(own, inputs="")
-        noted[clip] = RecordedClip(replace(own, outdated=own.outdated or change), noted[clip].facts)
-    return replace(previous.index, clips=entries), noted
+            record = replace(record, inputs="")
+        records[clip] = RecordedClip(replace(record, outdated=record.outdated or outdated), traits)
+    return replace(previous.index, clips=entries), records
 
 
-def convert(previous: PreviousExport, clip: str, old: StoredTree, target: Target) -> ClipEntry:
+def convert(previous: PreviousExport, clip: str, old: StoredTree, target: TargetActor) -> ClipEntry:
+    """Stage a kept clip's files on the target's tree, and return its entry. Raises KitbakeError with a way out."""
     try:
-        return conform_clip(previous.folder, previous.index, clip, old, target, follow_rest=True)
+        return convert_clip(previous.folder, previous.index, clip, old, target, follow_rest=True)
     except KitbakeError as error:
         if error.problem.code == "cannot-write":
             raise
-        files = some(previous.index.files_of(clip))
-        cause = f"The actor has changed, and this clip of {named(previous.source_of(clip))} cannot be made to fit."
-        remedy = f"Delete {files}, export again, then export the clip from its file."
+        cause = f"The actor has changed, and this clip of {short_name(previous.source_of(clip))} cannot be made to fit."
+        remedy = f"Delete {some(previous.index.files_of(clip))}, export again, then export the clip from its file."
         subject = f"{previous.index.name}.{clip}"
         raise KitbakeError("cannot-convert", subject, f"{cause} {error.problem.cause}", remedy) from None
 
 
-def shows_old_mesh(previous: PreviousExport, clip: str, notes: BuildRecord) -> bool:
-    index, before = previous.index, previous.notes.geometry
+def shows_old_mesh(previous: PreviousExport, clip: str, planned: BuildRecord) -> bool:
+    """Tell whether the clip has mesh frames of the model or an item whose geometry has changed since."""
+    index, before = previous.index, previous.record.geometry
     framed = [name for name, item in index.items.items() if clip in (item.clips or {})]
-    framed += [""] if index.clips[clip].mode == "frames" else []
-    return any(name in notes.geometry and before.get(name) != notes.geometry[name] for name in framed)
+    if index.clips[clip].mode == "frames":
+        framed.append("")
+    return any(name in planned.geometry and before.get(name) != planned.geometry[name] for name in framed)
 
 
 def _too_coarse(previous: PreviousExport, clip: str, plan: Plan, old: StoredTree) -> str | None:
-    """Keys were dropped with a view to the tolerance, and to how far the meshes lie from their joints."""
-    error_mm, tolerance_mm = previous.index.clips[clip].error_mm, 1000 * plan.tolerance
-    reach = reach_on(old.number, plan.tree.links, plan.tree.rest_worlds, plan.loads.reach)
+    """Say why the clip has too few keys, which were dropped with a view to the tolerance and the joints' reach."""
+    error_mm = previous.index.clips[clip].error_mm
+    tolerance_mm = 1000 * plan.tolerance
+    radii = radii_on(old.number, plan.tree.logical, plan.tree.rest_worlds, plan.reach.radii)
+    radii[ROOT] = 0
     least = _LEAST_REACH * plan.tolerance
-    reach[ROOT] = 0
-    growth = max(far / max(old.reach[old.number.get(label, 0)], least) for label, far in reach.items())
+    growth = max(radius / max(old.reach[old.number.get(key, 0)], least) for key, radius in radii.items())
     if growth > _MUCH_FARTHER and error_mm * growth > tolerance_mm:
         return "it was baked for a smaller mesh, or before an item was added"
     if 1.001 * tolerance_mm < error_mm <= previous.index.tolerance_mm:
@@ -82,66 +90,64 @@ def _too_coarse(previous: PreviousExport, clip: str, plan: Plan, old: StoredTree
 
 
 def _other_joints(previous: PreviousExport, clip: str, plan: Plan, old: StoredTree) -> str | None:
-    tree = plan.tree
+    """Say which joints are new since the clip was baked, or else which rest elsewhere on their parent."""
     try:
         file = read_model(previous.folder.path_of(previous.index.clips[clip].file))
         old.require(file, clip)
     except KitbakeError:
         return None  # Converting it will say so.
-    rests, new, moved = old.rest_worlds(file.skeleton), [], []
-    for number, link in enumerate(tree.links):
-        was, above = old.number.get(link.label), old.number.get(tree.links[link.parent].label)
-        if link.kind == "bone" and was is None:
-            new.append(link.name)
-        elif link.kind == "bone" and above is not None:
-            local = inverse(tree.rest_worlds[link.parent]) @ tree.rest_worlds[number]
-            points = plan.loads.reach[number] * np.eye(4, 3)
-            if max_distance(inverse(rests[above]) @ rests[was], local, points) > plan.tolerance / 10:
-                moved.append(link.name)
+    tree, old_rests = plan.tree, old.rest_worlds(file.skeleton)
+    new, moved = [], []
+    for number, node in enumerate(tree.logical):
+        was, was_above = old.number.get(node.key), old.number.get(tree.logical[node.parent].key)
+        if node.kind == "bone" and was is None:
+            new.append(node.name)
+        elif node.kind == "bone" and was_above is not None:
+            old_local = inverse(old_rests[was_above]) @ old_rests[was]
+            local = inverse(tree.rest_worlds[node.parent]) @ tree.rest_worlds[number]
+            if max_distance(old_local, local, plan.reach.radii[number] * np.eye(4, 3)) > plan.tolerance / 10:
+                moved.append(node.name)
     if new:
         return f"it leaves the new joints at rest: {some(new, 3)}"
     return f"the rest pose has changed since, in {some(moved, 3)}" if moved else None
 
 
-def faults(folder: ActorFolder, index: Index, notes: BuildRecord, clips: Sequence[str]) -> list[Problem]:
-    """What is wrong with other files' clips, until they are added again. One warning for each cause."""
+def outdated_clips(folder: ActorFolder, index: Index, record: BuildRecord, clips: Sequence[str]) -> Iterator[Problem]:
+    """Warn of what is wrong with other files' clips until they are added again, once for each cause."""
     by_cause: dict[str, list[str]] = {}
     for clip in clips:
-        is_whole = all(notes.files.get(name) in ("", folder.digest(name)) for name in index.files_of(clip))
-        lacking = lacking_frames(index, clip)
-        causes = (
-            None if is_whole else "its file was altered",
-            notes.of(clip).outdated,
-            f"it has no mesh frames for {some(lacking)}" if lacking else None,
-        )
-        if cause := next(filter(None, causes), None):
+        if cause := _fault(folder, index, record, clip):
             by_cause.setdefault(cause, []).append(clip)
-    problems = []
     for cause, found in by_cause.items():
-        files = some(list(dict.fromkeys(named(index.clips[clip].source or "") for clip in found)))
-        subject, remedy = some([f"{index.name}.{clip}" for clip in found]), f"Export {files} again with --add."
-        problems.append(Problem("outdated-clip", subject, f"It comes from another file, and {cause}.", remedy))
-    return problems
+        files = some(list(dict.fromkeys(short_name(index.clips[clip].source or "") for clip in found)))
+        subject = some([f"{index.name}.{clip}" for clip in found])
+        remedy = f"Export {files} again with --add."
+        yield Problem("outdated-clip", subject, f"It comes from another file, and {cause}.", remedy)
 
 
-def lacking_frames(index: Index, clip: str) -> list[str]:
-    """The items that need a file for the clip, and have none."""
-    kinds = ("baked", "skinned") if index.clips[clip].mode == "frames" else ("baked",)
+def _fault(folder: ActorFolder, index: Index, record: BuildRecord, clip: str) -> str | None:
+    if not all(record.files.get(name) in ("", folder.digest(name)) for name in index.files_of(clip)):
+        return "its file was altered"
+    mode = index.clips[clip].mode
     shown = {name: item for name, item in index.items.items() if item.bound is None or clip in item.bound}
-    return [name for name, item in shown.items() if item.kind in kinds and clip not in (item.clips or {})]
+    lacking = [
+        name for name, item in shown.items() if needs_mesh_frames(item.kind, mode) and clip not in (item.clips or {})
+    ]
+    return record.of(clip).outdated or (f"it has no mesh frames for {some(lacking)}" if lacking else None)
 
 
-def clashes(previous: PreviousExport, asset: Asset, clips: Sequence[str]) -> Iterator[Problem]:
-    """For clips whose name another file has taken. A linked action is most likely that very clip."""
+def name_clashes(previous: PreviousExport, asset: Asset, clips: Sequence[str]) -> Iterator[Problem]:
+    """Warn of clips whose name another file has taken. A linked action is most likely that very clip, and gets none."""
     for take in (take for take in asset.takes if take.name in clips and not is_linked(take)):
-        owner = named(previous.source_of(take.name))
+        owner = short_name(previous.source_of(take.name))
         cause = f"The folder has a clip of this name from {owner}, so this one is left out."
         remedy = "Rename one of the two, or switch this one off."
         yield Problem("clip-from-other-file", f"{asset.name}.{take.name}", cause, remedy)
 
 
-def losses(previous: PreviousExport, clips: Sequence[str]) -> Iterator[Problem]:
+def lost_clips(previous: PreviousExport, clips: Sequence[str]) -> Iterator[Problem]:
+    """Warn of other files' clips that drop out of the index because their files are gone."""
     for clip in clips:
         cause = "Its file is gone, so the index no longer lists it."
-        remedy = f"If you want it, export {named(previous.source_of(clip))} again with --add."
+        remedy = f"If you want it, export {short_name(previous.source_of(clip))} again with --add."
         yield Problem("clip-file-gone", f"{previous.index.name}.{clip}", cause, remedy)

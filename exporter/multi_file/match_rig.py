@@ -1,6 +1,6 @@
-"""An asset as the guest of an actor that another file has exported: planned so that its clips suit that actor."""
+"""Matches the open file's asset with an actor that another file has exported, so that its clips suit that actor."""
 
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from dataclasses import replace
 from functools import cached_property
 
@@ -18,51 +18,54 @@ from ...scene.blender.text import name_of
 from ..cache.build_record import BuildRecord
 from ..cache.plan_hashes import bones_of
 from ..cache.previous_export import PreviousExport
-from ..cache.source_file import SourceFile, named
-from ..output.index_builder import without_clips
+from ..cache.source_file import SourceFile, short_name
+from ..output.index_builder import with_only_clips
+from ..plan.joint_reach import radii_on
 from ..plan.plan import Plan
 from ..plan.sampled_asset import SampledAsset
-from ..skeleton.node_tree import StoredTree, reach_on
+from ..skeleton.logical_nodes import NodeKey
+from ..skeleton.node_tree import NodeTree, StoredTree
+from ..traits import Trait
 
 
-def takes_over(asset: Asset, previous: PreviousExport, source: SourceFile) -> bool:
-    """A file that only linked the rig, or had no meshes, gives the actor up to the one that is its home."""
-    notes, library = previous.notes, rig_library(asset)
-    if notes.rig_source and source.is_this(notes.rig_source):
+def takes_over(asset: Asset, previous: PreviousExport) -> bool:
+    """Tell whether the open file is the actor's home, and the file that exported it only linked it or had no meshes."""
+    record, source = previous.record, previous.source
+    if record.rig_source and source.is_this(record.rig_source):
         return True
+    library = rig_library(asset)
     is_linked_from_there = library is not None and source.are_one(source.text_for(library), previous.index.source)
-    return bool(notes.links and asset.meshes and not notes.meshes and not is_linked_from_there)
+    return bool(record.links and asset.meshes and not record.meshes and not is_linked_from_there)
 
 
 def has_added(index: Index, source: SourceFile) -> bool:
-    """Whether the open file has clips in an actor that is not its own."""
+    """Tell whether the open file has clips in an actor that is not its own."""
     sources = {entry.source for entry in index.clips.values()}
     return not source.is_this(index.source) and any(text is not None and source.is_this(text) for text in sources)
 
 
-def as_guest(asset: Asset, index: Index, notes: BuildRecord, source: SourceFile) -> Asset:
-    """With the actor's joints, and without the meshes, items and actions that are not this file's to add."""
+def addable_part(asset: Asset, index: Index, record: BuildRecord, source: SourceFile) -> Asset:
+    """Return the asset with the actor's joints, and without the meshes, items and actions that it may not add."""
     rigs = [ob for ob in asset.objects if ob.type == "ARMATURE"]
-    labels = {link[0]: link[1] for link in notes.links}
     joints = [
-        (rig, name)
+        (rig, node.name)
         for rig in rigs
-        for label, name in labels.items()
-        if label == (f"bone:{name}" if rig is rigs[0] else f"bone:{name_of(rig)}:{name}")
+        for node in StoredTree(record.links, index.tree).logical
+        if node.key == NodeKey("bone", node.name if rig is rigs[0] else f"{name_of(rig)}:{node.name}")
     ]
-    strangers = [item for item in asset.items if item.name not in index.items]
+    unknown = [item for item in asset.items if item.name not in index.items]
     return replace(
         asset,
-        meshes=tuple(ob for ob in asset.meshes if name_of(ob) in notes.meshes),
-        items=tuple(item for item in asset.items if item not in strangers),
-        helpers=(*asset.helpers, *(ob for item in strangers for ob in item.objects)),
+        meshes=tuple(ob for ob in asset.meshes if name_of(ob) in record.meshes),
+        items=tuple(item for item in asset.items if item not in unknown),
+        helpers=(*asset.helpers, *(ob for item in unknown for ob in item.objects)),
         kept_bones=(*asset.kept_bones, *joints),
-        takes=tuple(replace(t, enabled=False) if _came_along(t, index, source) else t for t in asset.takes),
+        takes=tuple(replace(t, enabled=False) if _came_with_the_rig(t, index, source) else t for t in asset.takes),
     )
 
 
-def _came_along(take: Take, index: Index, source: SourceFile) -> bool:
-    """Linking a rig brings its actions. They are for the actor's own file to export."""
+def _came_with_the_rig(take: Take, index: Index, source: SourceFile) -> bool:
+    """Tell whether linking the rig brought this action, which is then for the actor's own file to export."""
     if not is_linked(take):
         return False
     if take.name in index.clips and not source.is_this(index.clips[take.name].source or index.source):
@@ -71,86 +74,102 @@ def _came_along(take: Take, index: Index, source: SourceFile) -> bool:
     return is_uncut and source.are_one(source.text_for(library_of(take.source)), index.source)
 
 
-def align(footage: SampledAsset, index: Index, notes: BuildRecord) -> None:
-    """Give the footage the actor's tolerance and origin. Where its location is not keyed, a rig may stand anywhere."""
-    survey, name = footage.survey, footage.survey.main_object
-    keyed = footage.cast.stage.keyed.by_datablock
-    channels = {channel for ob in (footage.asset.top, footage.cast.objects[name]) for channel in keyed.get(ob, ())}
-    is_keyed = [("location", axis) in channels or ("delta_location", axis) in channels for axis in range(3)]
-    shift = np.where(is_keyed, 0, survey.objects[name].matrix[:3, 3] - _placement(notes)[:3, 3])
-    footage.survey = replace(survey, standing=_standing(index) + shift)
-    footage.tolerance = index.tolerance_mm / 1000
+def aligned(asset: SampledAsset, index: Index, record: BuildRecord) -> SampledAsset:
+    """Give the asset the actor's tolerance and origin. Where its location is not keyed, a rig may stand anywhere."""
+    rest = asset.rest
+    top, main = rest.objects[rest.top], rest.objects[rest.main_object]
+    is_keyed = np.logical_or(top.keyed_location, main.keyed_location)
+    shift = np.where(is_keyed, 0, main.matrix[:3, 3] - _placement(record)[:3, 3])
+    return replace(asset, rest=replace(rest, standing=_standing(index) + shift), tolerance=index.tolerance_mm / 1000)
 
 
 class ExistingActor:
-    """The actor in the folder."""
+    """An existing actor is the one in the folder, which the open file's clips have to suit."""
 
     def __init__(self, previous: PreviousExport) -> None:
-        self._previous, self._index, self._notes = previous, previous.index, previous.notes
-        self.tree = StoredTree(previous.notes.links, previous.index.tree)
-
-    def require_whole(self, clips: Iterable[str]) -> None:
-        previous = self._previous
-        models = without_clips(replace(self._index, merged=None)).files()
-        if not (self.tree.links and previous.is_intact(models) and all(map(previous.is_present, clips))):
-            cause = "Some of its files are gone or have been altered, so no clip can be added."
-            raise KitbakeError("altered-actor", self._index.name, cause, f"Export {named(self._index.source)} again.")
+        self._previous = previous
+        self._index = previous.index
+        self._record = previous.record
+        self.tree = StoredTree(previous.record.links, previous.index.tree)
 
     @cached_property
     def model(self) -> Model:
+        """Return the model file. Raises KitbakeError if it does not have the tree that the index tells of."""
         model = read_model(self._previous.folder.path_of(self._index.model))
         self.tree.require(model, self._index.model)
         return model
 
     @cached_property
-    def rests(self) -> Floats:
+    def _rest_worlds(self) -> Floats:
         return self.tree.rest_worlds(self.model.skeleton)
 
-    def with_its_loads(self, plan: Plan) -> Plan:
-        """A guest may lack the meshes, but its keys have to be good enough for them."""
-        carried = reach_on(plan.tree.number, self.tree.links, self.rests, self.tree.reach)
-        reach, loads = np.array([carried.get(link.label, 0) for link in plan.tree.links]), plan.loads
-        reach[reach < 1.01 * loads.reach] = 0
-        if not reach.any():
+    def require_whole(self, clips: Iterable[str]) -> None:
+        """Raise KitbakeError unless the model and the items are as they were written, and these clips' files exist."""
+        previous = self._previous
+        models = with_only_clips(replace(self._index, merged=None), ()).files()
+        if not (self.tree.logical and previous.is_intact(models) and all(map(previous.is_present, clips))):
+            cause = "Some of its files are gone or have been altered, so no clip can be added."
+            remedy = f"Export {short_name(self._index.source)} again."
+            raise KitbakeError("altered-actor", self._index.name, cause, remedy)
+
+    def with_its_reach(self, plan: Plan) -> Plan:
+        """Return the plan with the actor's reach. This file may lack the meshes, but its keys have to suit them."""
+        theirs = radii_on(plan.tree.number, self.tree.logical, self._rest_worlds, self.tree.reach)
+        radii = np.array([theirs.get(node.key, 0) for node in plan.tree.logical])
+        radii[radii < 1.01 * plan.reach.radii] = 0
+        if not radii.any():
             return plan
-        points = np.concatenate([loads.points, reach[:, None, None] * np.eye(3)], axis=1)
-        return replace(plan, loads=replace(loads, points=points, reach=np.maximum(reach, loads.reach)))
+        points = np.concatenate([plan.reach.points, radii[:, None, None] * np.eye(3)], axis=1)
+        return replace(plan, reach=replace(plan.reach, points=points, radii=np.maximum(radii, plan.reach.radii)))
+
+    def tree_for(self, traits: Container[Trait]) -> NodeTree:
+        """Return the actor's tree with the leaves that these traits need."""
+        skeleton = self.model.skeleton
+        tree = NodeTree(self.tree.logical, self._rest_worlds, traits)
+        if np.array_equal(tree.inner, self.tree.inner) and np.array_equal(tree.skeleton.parents, skeleton.parents):
+            tree.adopt(skeleton, self.tree.digest)
+        return tree
 
     def refuse_other_rig(self, plan: Plan) -> None:
-        ours = TO_GLTF @ translation(-_standing(self._index)) @ _placement(self._notes)
-        theirs = plan.movers.place @ plan.survey.objects[plan.survey.main_object].matrix
-        bones = bones_of(plan.survey)
-        joints = {link.label.removeprefix("bone:") for link in self.tree.links if link.kind == "bone"}
+        """Raise KitbakeError if the planned rig has other bones, another scale or another rest pose."""
+        bones = bones_of(plan.rest)
+        joints = {node.key.subject for node in self.tree.logical if node.kind == "bone"}
         deforming = {bone for bone, deforms in bones.items() if deforms}
         differences = {
-            "This file lacks the bones": sorted({*self._notes.bones, *joints} - bones.keys()),
-            "Only this file has the deforming bones": sorted(deforming - set(self._notes.bones)),
+            "This file lacks the bones": sorted({*self._record.bones, *joints} - bones.keys()),
+            "Only this file has the deforming bones": sorted(deforming - set(self._record.bones)),
         }
         causes = [f"{text} {some(names)}." for text, names in differences.items() if names]
-        is_mirrored = np.linalg.det(ours) * np.linalg.det(theirs) < 0
-        if is_mirrored or np.abs(gram(ours) - gram(theirs)).max() > 1e-4 * gram(ours).max():
+
+        # Each armature's matrix in its own model's space.
+        actors = TO_GLTF @ translation(-_standing(self._index)) @ _placement(self._record)
+        planned = plan.sources.to_model @ plan.rest.objects[plan.rest.main_object].matrix
+        is_mirrored = np.linalg.det(actors) * np.linalg.det(planned) < 0
+        if is_mirrored or np.abs(gram(actors) - gram(planned)).max() > 1e-4 * gram(actors).max():
             causes.append("Its object has another scale.")
-        elif moved := self._moved_bones(plan, ours @ inverse(theirs)):
+        elif moved := self._moved_bones(plan, actors @ inverse(planned)):
             causes.append(f"The rest pose differs in {some(moved)}.")
         if causes:
-            source = named(self._index.source)
+            source = short_name(self._index.source)
             remedy = f"Link the rig of {source} into this file. If it has changed there, export that file first."
             cause = " ".join([f"Its rig is not that of {source}.", *causes])
             raise KitbakeError("other-rig", self._index.name, cause, remedy)
 
-    def _moved_bones(self, plan: Plan, into_ours: Floats) -> list[str]:
+    def _moved_bones(self, plan: Plan, into_actor: Floats) -> list[str]:
+        """Return the bones whose rest differs by a tenth of the tolerance, as far out as their vertices lie."""
         moved = []
-        for link, rest, reach in zip(self.tree.links, self.rests, self.tree.reach, strict=True):
-            if link.kind == "bone" and link.label in plan.tree.number:
-                theirs = into_ours @ plan.tree.rest_worlds[plan.tree.number[link.label]]
-                if max_distance(rest, theirs, reach * np.eye(4, 3)) > self._index.tolerance_mm / 10_000:
-                    moved.append(link.name)
+        for node, rest, radius in zip(self.tree.logical, self._rest_worlds, self.tree.reach, strict=True):
+            if node.kind == "bone" and node.key in plan.tree.number:
+                planned = into_actor @ plan.tree.rest_worlds[plan.tree.number[node.key]]
+                if max_distance(rest, planned, radius * np.eye(4, 3)) > self._index.tolerance_mm / 10_000:
+                    moved.append(node.name)
         return moved
 
 
-def _placement(notes: BuildRecord) -> Floats:
-    return np.reshape(notes.placement, (4, 4))
+def _placement(record: BuildRecord) -> Floats:
+    return np.reshape(record.placement, (4, 4))
 
 
 def _standing(index: Index) -> Floats:
+    """Return the actor's origin in Blender's axes."""
     return TO_GLTF[:3, :3].T @ index.origin

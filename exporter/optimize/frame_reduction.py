@@ -7,7 +7,7 @@ import numpy as np
 from ...core.affine import nearest_rotation
 from ...core.arrays import Floats
 
-Frames = Callable[[int], Floats]  # A frame's positions and normals: (2, vertices, 3).
+ReadFrame = Callable[[int], Floats]  # A frame's positions and normals: (2, vertices, 3).
 
 _NORMAL_TOLERANCE = 0.035  # Two degrees.
 
@@ -18,7 +18,7 @@ def is_close(a: Floats, b: Floats, tolerance: float) -> bool:
     return bool(positions <= tolerance**2 and normals <= _NORMAL_TOLERANCE**2)
 
 
-def kept_frames(read: Frames, times: Floats, first: int, last: int, tolerance: float) -> list[int]:
+def kept_frames(read: ReadFrame, times: Floats, first: int, last: int, tolerance: float) -> list[int]:
     """Those between which the others can be interpolated; only the first, if the mesh stands still."""
     if all(is_close(read(first), read(number), tolerance) for number in range(last, first, -1)):
         return [first]
@@ -40,7 +40,7 @@ def kept_frames(read: Frames, times: Floats, first: int, last: int, tolerance: f
     return kept
 
 
-def rigid_motion(read: Frames, count: int, tolerance: float) -> Floats | None:
+def rigid_motion(read: ReadFrame, count: int, tolerance: float) -> Floats | None:
     """(count, 4, 4) that take the first frame to each, if the mesh moves as one piece."""
     first = read(0).astype(float)
     centre = first[0].mean(axis=0)

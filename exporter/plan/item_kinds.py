@@ -1,4 +1,4 @@
-"""Each item's kind and slot, from how it moves."""
+"""Decides each item's kind and slot from how it moves."""
 
 from dataclasses import dataclass
 
@@ -7,97 +7,91 @@ import numpy as np
 from ...core.names import unique_name
 from ...core.problem import Problem
 from ...formats.index import ItemKind
-from ...scene.assets import Item
-from ...scene.samples import ObjectOrBone, RestState
 from ..skeleton.world_transforms import TransformSource, sources_of
-from .motion_traits import MotionTraits
-from .sampled_asset import SampledAsset
+from ..traits import Trait, TraitKind, off_slot
+from .motion_traits import TraitFinder
+from .sampled_asset import ItemInfo, SampledAsset
 
 _ON_THE_SPOT = 10  # Tolerances between an item's origin and a slot that it was snapped to.
 
 
 @dataclass(frozen=True)
 class ItemPlan:
-    name: str
+    """An item plan says how an item is written."""
+
+    info: ItemInfo
     kind: ItemKind
     why: str
-    parts: tuple[str, ...]
-    bound: tuple[str, ...] | None
-    slot: str | None = None
-    owns_slot: bool = False
-
-    def is_in(self, clip: str) -> bool:
-        return self.bound is None or clip in self.bound
+    meshes: tuple[str, ...]
+    slot: str | None = None  # Only a rigid item has one.
+    owns_slot: bool = False  # The slot is made for it.
 
 
-def likely_slots(footage: SampledAsset) -> dict[str, list[str]]:
-    """For each item that may be rigid, the slots that it may sit on, the likeliest first."""
-    survey, found = footage.survey, {}
-    for item in footage.asset.items:
-        parts = survey.meshes_of(item.name)
-        if parts and all(len(sources_of(survey, part)) == 1 for part in parts):
-            top = survey.objects[survey.item_tops[item.name]]
-            followed = [name for name, anchor in survey.slots.items() if anchor == top.follows]
-            near = [
-                name
-                for name, anchor in survey.slots.items()
-                if np.linalg.norm(TransformSource(anchor).at_rest(survey)[:3, 3] - top.matrix[:3, 3])
-                < _ON_THE_SPOT * footage.tolerance
-            ]
-            found[item.name] = list(dict.fromkeys([item.slot] if item.slot else [*followed, *near]))
+def likely_slots(asset: SampledAsset) -> dict[str, list[str]]:
+    """Return the items that may be rigid, each with the slots that it may sit on, the likeliest first."""
+    rest = asset.rest
+    places = {name: TransformSource(target).at_rest(rest)[:3, 3] for name, target in rest.slots.items()}
+    found = {}
+    for item in asset.items:
+        meshes = rest.meshes_of(item.name)
+        if meshes and all(len(sources_of(rest, mesh)) == 1 for mesh in meshes):
+            top = rest.objects[rest.item_tops[item.name]]
+            followed = [name for name, target in rest.slots.items() if target == top.follows]
+            distances = {name: np.linalg.norm(place - top.matrix[:3, 3]) for name, place in places.items()}
+            near = [name for name, distance in distances.items() if distance < _ON_THE_SPOT * asset.tolerance]
+            found[item.name] = [item.slot] if item.slot else list(dict.fromkeys([*followed, *near]))
     return found
 
 
 def plan_items(
-    footage: SampledAsset,
-    facts: MotionTraits,
-    slots_for: dict[str, list[str]],
-    all_frames: bool,
-    problems: list[Problem],
-) -> dict[str, ItemPlan]:
+    asset: SampledAsset, traits: TraitFinder, slots_for: dict[str, list[str]], *, all_frames: bool
+) -> tuple[dict[str, ItemPlan], list[Problem]]:
+    """Return the plan of each item that has a mesh, and warnings of those that leave their chosen slot.
+
+    `slots_for` is what `likely_slots` gave, and `all_frames` whether the actor has no clip but mesh frames.
+    """
     plans: dict[str, ItemPlan] = {}
-    slots = set(footage.survey.slots)
-    for item in footage.asset.items:
-        parts = footage.survey.meshes_of(item.name)
-        if not parts:
+    problems = []
+    slots = set(asset.rest.slots)
+    for item in asset.items:
+        meshes = asset.rest.meshes_of(item.name)
+        if not meshes:
             continue
-        kind, why = _kind(footage, facts, item, item.name in slots_for, all_frames)
-        slot, owns_slot = None, False
-        if kind == "rigid":
-            fitting = [name for name in slots_for[item.name] if f"off:{item.name}:{name}" not in facts]
-            owns_slot = not fitting or any(part.visibility for part in parts)
-            slot = unique_name(item.name, slots) if owns_slot else fitting[0]
-            slots.add(slot)
-            if item.slot and not fitting:
-                cause = f"It does not move with its slot '{item.slot}', so it has a slot of its own, '{slot}'."
-                remedy = "Snap it to the slot in the Equipment panel, or clear its slot."
-                top = footage.survey.item_tops[item.name]
-                problems.append(
-                    Problem("item-off-slot", f"{item.name}@{footage.asset.name}", cause, remedy, object=top)
-                )
-        plans[item.name] = ItemPlan(item.name, kind, why, tuple(p.name for p in parts), item.bound, slot, owns_slot)
-    return plans
+        names = tuple(mesh.name for mesh in meshes)
+        kind, why = _kind(asset, traits, item, may_be_rigid=item.name in slots_for, all_frames=all_frames)
+        if kind != "rigid":
+            plans[item.name] = ItemPlan(item, kind, why, names)
+            continue
+        fitting = [slot for slot in slots_for[item.name] if off_slot(item.name, slot) not in traits.found]
+        # Hiding an item shrinks its slot, which must not hide what else sits there.
+        owns_slot = not fitting or any(mesh.visibility for mesh in meshes)
+        slot = unique_name(item.name, slots) if owns_slot else fitting[0]
+        slots.add(slot)
+        plans[item.name] = ItemPlan(item, kind, why, names, slot, owns_slot)
+        if item.slot and not fitting:
+            cause = f"It does not move with its slot '{item.slot}', so it has a slot of its own, '{slot}'."
+            remedy = "Snap it to the slot in the Equipment panel, or clear its slot."
+            top = asset.rest.item_tops[item.name]
+            problems.append(Problem("item-off-slot", f"{item.name}@{asset.name}", cause, remedy, object=top))
+    return plans, problems
 
 
 def _kind(
-    footage: SampledAsset, facts: MotionTraits, item: Item, may_be_rigid: bool, all_frames: bool
+    asset: SampledAsset, traits: TraitFinder, item: ItemInfo, *, may_be_rigid: bool, all_frames: bool
 ) -> tuple[ItemKind, str]:
-    parts = footage.survey.meshes_of(item.name)
-    clips = [clip for clip in facts.of if item.bound is None or clip in item.bound]
+    """Return the item's kind, and the reason for people to read."""
+    meshes = asset.rest.meshes_of(item.name)
+    clips = [clip for clip in traits.clips if item.is_in(clip)]
     if item.mode == "frames" and clips:
         return "baked", "its mode is set to frames"
-    for part in parts if item.mode != "bones" else ():
-        if facts.deforms(footage, part, clips):
-            return "baked", f"'{part.name}' is deformed by {part.extra_deformer}"
-    if may_be_rigid and f"bends:{item.name}" not in facts:
+    if item.mode != "bones":
+        for mesh in meshes:
+            if traits.deforms(mesh, clips):
+                return "baked", f"'{mesh.name}' is deformed by {mesh.extra_deformer}"
+    if may_be_rigid and Trait(TraitKind.BENDS, item.name) not in traits.found:
         return "rigid", "it moves as one piece"
-    if not any(part.armature for part in parts) and item.mode != "bones":
+    if not any(mesh.armature for mesh in meshes) and item.mode != "bones":
         return "baked", "it has motion of its own"
     if all_frames:
         return "baked", "all of the actor's clips are mesh frames"
     return "skinned", "the actor's armature deforms it"
-
-
-def followed_by(survey: RestState, item: ItemPlan, carrier: TransformSource) -> ObjectOrBone:
-    """What a slot of the item's own hangs under."""
-    return carrier.anchor if carrier.anchor.bone else ObjectOrBone(survey.item_tops[item.name])

@@ -1,77 +1,104 @@
-"""The points that each link carries. They turn an error in a transform into a distance."""
+"""How far from each logical node its vertices lie. That turns an error in a transform into a distance."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from ...core.affine import inverse, lengths, max_stretch, transformed
 from ...core.arrays import Floats
-from ...scene.samples import RestMesh, RestState
+from ...scene.samples import RestMesh
+from ..skeleton.logical_nodes import LogicalNode, NodeKey
 from .item_kinds import ItemPlan
 from .node_sources import NodeSources
+from .sampled_asset import SampledAsset
+
+_LEAST_SPAN = 20  # Tolerances.
 
 
 @dataclass(frozen=True, eq=False)
 class JointReach:
-    """By link, in its own space."""
+    """Joint reach has a row for each logical node, in the node's own space."""
 
-    points: Floats  # (links, 7, 3): the outermost vertices
-    reach: Floats  # How far its own vertices lie, shape keys included.
+    points: Floats  # (nodes, count, 3): its outermost vertices
+    radii: Floats  # How far its own vertices lie, shape keys included.
     spans: Floats  # The same with everything that hangs on it.
-    owners: tuple[str, ...]  # The mesh that reaches farthest, or the link's name.
+    farthest_meshes: tuple[str, ...]  # The mesh that reaches farthest, or else the node's name.
 
 
-def measure_reach(
-    survey: RestState, movers: NodeSources, items: Mapping[str, ItemPlan], tolerance: float
-) -> JointReach:
-    count, into = len(movers.all), inverse(movers.rest)
-    clouds: list[list[Floats]] = [[] for _ in range(count)]
-    reach, owners = np.zeros(count), [mover.link.name for mover in movers.all]
-    for part in survey.meshes.values():
-        morphing = max((float(lengths(key.positions).max(initial=0)) for key in part.shape_keys), default=0.0)
-        for label, positions in _carried(part, movers, items.get(part.item or "")):
-            link = movers.number[label]
-            matrix = into[link] @ movers.place @ survey.objects[part.name].matrix
-            clouds[link].append(_outermost(transformed(matrix, positions)))
-            farthest = lengths(clouds[link][-1]).max() + (morphing and morphing * max_stretch(matrix))
-            if farthest > reach[link]:
-                reach[link], owners[link] = farthest, part.name
-    for link, mover in enumerate(movers.all):
-        if mover.link.kind == "bone" and mover.carrier and not clouds[link]:
-            rig = survey.rigs[mover.carrier.anchor.object]
-            reach[link] = rig.lengths[rig.index[mover.carrier.anchor.bone]] / mover.inner[1, 1]
-            clouds[link].append(np.array([[0, reach[link], 0]]))
+def measure_reach(asset: SampledAsset, sources: NodeSources, items: Mapping[str, ItemPlan]) -> JointReach:
+    """Measure what each node moves at rest. A joint without vertices counts as long as its bone."""
+    rest = asset.rest
+    numbers = {node.key: number for number, node in enumerate(sources.nodes)}
+    into_nodes = inverse(sources.rest_worlds)
+    points: list[list[Floats]] = [[] for _ in numbers]
+    radii = np.zeros(len(numbers))
+    farthest_meshes = [node.name for node in sources.nodes]
+    for mesh in rest.meshes.values():
+        morphing = max((float(lengths(key.positions).max(initial=0)) for key in mesh.shape_keys), default=0.0)
+        for key, positions in _vertices_by_node(mesh, sources, items.get(mesh.item or "")):
+            node = numbers[key]
+            matrix = into_nodes[node] @ sources.to_model @ rest.objects[mesh.name].matrix
+            outermost = _outermost(transformed(matrix, positions))
+            points[node].append(outermost)
+            radius = lengths(outermost).max() + (morphing * max_stretch(matrix) if morphing else 0.0)
+            if radius > radii[node]:
+                radii[node] = radius
+                farthest_meshes[node] = mesh.name
+
+    for node, source in enumerate(sources.all):
+        if source.node.kind == "bone" and source.transform and not points[node]:
+            armature, bone = source.transform.target
+            rig = rest.rigs[armature]
+            radii[node] = rig.lengths[rig.index[bone]] / source.offset[1, 1]
+            points[node].append(np.array([[0, radii[node], 0]]))
     # A game may put any item on any slot.
-    slots = [link for link, mover in enumerate(movers.all) if mover.link.kind == "slot"]
-    reach[slots] = reach[slots].max(initial=0)
-    points = np.array([_outermost(np.concatenate(cloud or [np.zeros((1, 3))])) for cloud in clouds])
-    return JointReach(points, reach, _spans(movers, reach, tolerance), tuple(owners))
+    slots = [number for key, number in numbers.items() if key.kind == "slot"]
+    radii[slots] = radii[slots].max(initial=0)
+    joined = np.array([_outermost(np.concatenate(own or [np.zeros((1, 3))])) for own in points])
+    return JointReach(joined, radii, _spans(sources, radii, asset.tolerance), tuple(farthest_meshes))
 
 
-def _carried(part: RestMesh, movers: NodeSources, item: ItemPlan | None) -> Iterator[tuple[str, Floats]]:
-    positions = part.geometry.positions
+def radii_on(
+    keys: Container[NodeKey], nodes: Sequence[LogicalNode], rest_worlds: Floats, radii: Floats
+) -> dict[NodeKey, float]:
+    """Return the radii of the nodes among `keys`, once each of the others has passed its own on to its parent."""
+    radii = radii.copy()
+    for number, node in reversed(list(enumerate(nodes))):
+        if node.key not in keys and node.parent >= 0 and radii[number]:
+            local = inverse(rest_worlds[node.parent]) @ rest_worlds[number]
+            radii[node.parent] = max(radii[node.parent], lengths(local[:3, 3]) + max_stretch(local) * radii[number])
+    return {node.key: radius for node, radius in zip(nodes, radii.tolist(), strict=True) if node.key in keys}
+
+
+def _vertices_by_node(mesh: RestMesh, sources: NodeSources, item: ItemPlan | None) -> Iterator[tuple[NodeKey, Floats]]:
+    """Yield each node that moves the mesh, with the positions that it moves, in the object's space."""
+    positions = mesh.geometry.positions
     if not len(positions) or (item and item.kind == "baked"):
         return
-    if item and item.kind == "rigid":
-        yield f"slot:{item.slot}", positions
-    elif part.influences is None:
-        yield f"mesh:{part.name}", positions
+    if item and item.slot:
+        yield NodeKey("slot", item.slot), positions
+    elif mesh.influences is None:
+        yield NodeKey("mesh", mesh.name), positions
     else:
-        order = np.argsort(part.influences.bones.astype(np.int16), kind="stable")
-        bones, starts = np.unique(part.influences.bones[order], return_index=True)
-        for bone, vertices in zip(bones.tolist(), np.split(part.influences.vertices[order], starts[1:]), strict=True):
-            yield movers.skinning[part.name][bone], positions[vertices]
+        # One sort groups the weights by bone. On 16 bits numpy uses a radix sort.
+        order = np.argsort(mesh.influences.bones.astype(np.int16), kind="stable")
+        bones, starts = np.unique(mesh.influences.bones[order], return_index=True)
+        for bone, vertices in zip(bones.tolist(), np.split(mesh.influences.vertices[order], starts[1:]), strict=True):
+            yield sources.skinning[mesh.name][bone], positions[vertices]
 
 
 def _outermost(points: Floats) -> Floats:
+    """Return seven of the points: the least and the most on each axis, and the farthest from the origin."""
     return points[[*points.argmin(axis=0), *points.argmax(axis=0), lengths(points).argmax()]]
 
 
-def _spans(movers: NodeSources, reach: Floats, tolerance: float) -> Floats:
-    sizes = lengths(movers.rest[:, :3, :3].swapaxes(1, 2)).max(axis=1)
-    places, spans = movers.rest[:, :3, 3], np.maximum(reach * sizes, 20 * tolerance)
-    for link, mover in reversed(list(enumerate(movers.all))[1:]):
-        parent = mover.link.parent
-        spans[parent] = max(spans[parent], spans[link] + np.linalg.norm(places[link] - places[parent]))
-    return spans / sizes
+def _spans(sources: NodeSources, radii: Floats, tolerance: float) -> Floats:
+    # They are summed in model space, from the leaves up, and then scaled back into each node's own.
+    scales = lengths(sources.rest_worlds[:, :3, :3].swapaxes(1, 2)).max(axis=1)
+    places = sources.rest_worlds[:, :3, 3]
+    spans = np.maximum(radii * scales, _LEAST_SPAN * tolerance)
+    for number, node in reversed(list(enumerate(sources.nodes))[1:]):
+        through_child = spans[number] + np.linalg.norm(places[number] - places[node.parent])
+        spans[node.parent] = max(spans[node.parent], through_child)
+    return spans / scales

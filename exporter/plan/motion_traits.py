@@ -1,150 +1,172 @@
-"""What takes were measured to do. The index keeps these facts, so that an unchanged take is not played again."""
+"""Measures the traits of takes, and takes those of unchanged ones from the last export."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from contextlib import closing
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from ...core.affine import box_of, inverse, lengths, max_distance, transformed
 from ...core.arrays import Floats
 from ...formats.gltf.materials import BASE_COLOR
-from ...scene.samples import ObjectOrBone, RestMesh, RestState, TakeSamples
-from ..skeleton.world_transforms import TransformSource, sources_of
-from .sampled_asset import SampledAsset
+from ...formats.index import ClipMode
+from ...scene.samples import Influences, ObjectOrBone, RestMesh, RestState, TakeSamples
+from ..skeleton.world_transforms import TransformSource, sole_source, sources_of
+from ..traits import Trait, TraitKind, off_slot
+from .sampled_asset import SampledAsset, TakeReader
 
 # Shares of the tolerance.
 _SLACK = 0.05
 _DEFORMED = 0.2
 
 
+@dataclass(frozen=True)
+class CachedTraits:
+    """Cached traits are what the last export measured, as far as it still holds."""
+
+    by_clip: Mapping[str, frozenset[Trait]] = field(default_factory=dict)  # Of each take that has not changed.
+    kept: frozenset[Trait] = frozenset()  # Of the clips that stay as they are, and cannot be played.
+    kept_modes: tuple[ClipMode, ...] = ()
+    nodes_digest: str = ""  # Of the logical nodes that the traits speak of.
+
+
+@dataclass(frozen=True)
 class MotionTraits:
-    """A fact is `kind:subject`. `known` has those of unchanged takes, `inherited` those of unplayed clips."""
+    """Motion traits are those of the whole actor, and of each clip that is planned."""
 
-    def __init__(self, clips: Iterable[str], known: Mapping[str, frozenset[str]], inherited: Iterable[str]) -> None:
-        self.of: dict[str, set[str]] = {clip: set() for clip in clips}
-        self._known = known
-        self._all = set(inherited)
+    all: frozenset[Trait]  # With those of the rest pose, and of the clips that stay.
+    by_clip: dict[str, frozenset[Trait]]
 
-    def __contains__(self, fact: object) -> bool:
-        return fact in self._all
+    def may_deform(self, mesh: RestMesh, clip: str) -> bool:
+        """Tell whether something beyond bones and shape keys may deform the mesh, which was not ruled out."""
+        return bool(mesh.extra_deformer) and Trait(TraitKind.STEADY, mesh.name) not in self.by_clip[clip]
 
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._all)
 
-    def assume(self, facts: Iterable[str]) -> None:
-        self._all.update(facts)
+class TraitFinder:
+    """A trait finder collects traits as planning comes to need them, and plays only takes that have none cached."""
 
-    def gather(self, kinds: tuple[str, ...], measure: Callable[[str], Iterable[str]], *, afresh: bool = False) -> None:
-        for clip in self.of:
-            known = None if afresh else self._known.get(clip)
-            self._add(clip, measure(clip) if known is None else (f for f in known if f.partition(":")[0] in kinds))
+    def __init__(self, asset: SampledAsset, reader: TakeReader, clips: Iterable[str], cached: CachedTraits) -> None:
+        self.clips = list(clips)
+        self.found = set(cached.kept)
+        self._asset = asset
+        self._reader = reader
+        self._cached = cached.by_clip
+        self._by_clip: dict[str, set[Trait]] = {clip: set() for clip in self.clips}
 
-    def deforms(self, footage: SampledAsset, part: RestMesh, clips: Iterable[str]) -> bool:
-        """Whether more than bones and shape keys deforms the mesh. Stops at the first take that shows it."""
-        if not part.extra_deformer:
+    def result(self) -> MotionTraits:
+        """Return all that has been found."""
+        return MotionTraits(frozenset(self.found), {clip: frozenset(own) for clip, own in self._by_clip.items()})
+
+    def gather(
+        self, kinds: tuple[TraitKind, ...], measure: Callable[[str], Iterable[Trait]], *, afresh: bool = False
+    ) -> None:
+        """Find each clip's traits of these kinds with `measure`, or unless `afresh` in the cache."""
+        for clip in self.clips:
+            if afresh or clip not in self._cached:
+                self._add(clip, measure(clip))
+            else:
+                self._add(clip, (trait for trait in self._cached[clip] if trait.kind in kinds))
+
+    def deforms(self, mesh: RestMesh, clips: Iterable[str]) -> bool:
+        """Tell whether more than bones and shape keys deforms the mesh. It stops at the first take that shows it."""
+        if not mesh.extra_deformer:
             return False
-        yes, no = f"deforms:{part.name}", f"steady:{part.name}"
+        deforms, steady = Trait(TraitKind.DEFORMS, mesh.name), Trait(TraitKind.STEADY, mesh.name)
         for clip in clips:
-            known = self._known.get(clip, frozenset())
-            found = yes in known or (no not in known and (part.surely_deforms or _deforms(footage, part, clip)))
-            self._add(clip, [yes if found else no])
-            if found:
+            cached = self._cached.get(clip, frozenset())
+            if deforms in cached or steady in cached:
+                is_deformed = deforms in cached
+            else:
+                is_deformed = mesh.surely_deforms or _is_deformed(self._asset, self._reader, mesh, clip)
+            self._add(clip, [deforms if is_deformed else steady])
+            if is_deformed:
                 break
-        return yes in self
+        return deforms in self.found
 
-    def _add(self, clip: str, facts: Iterable[str]) -> None:
-        self.of[clip].update(facts)
-        self._all |= self.of[clip]
-
-
-MOTION_KINDS = ("slides", "bends", "off", "fades")
+    def _add(self, clip: str, traits: Iterable[Trait]) -> None:
+        self._by_clip[clip].update(traits)
+        self.found |= self._by_clip[clip]
 
 
-def motion_facts(footage: SampledAsset, clip: str, slots_for: Mapping[str, list[str]]) -> Iterable[str]:
-    """`slots_for` has the items that may be rigid, and the slots that each may sit on."""
-    survey, motion, slack = footage.survey, footage.motion(clip), _SLACK * footage.tolerance
-    for part in survey.meshes.values():
-        if (
-            part.armature
-            and _parting(
-                survey,
-                motion,
-                part,
-                TransformSource(ObjectOrBone(part.name)),
-                TransformSource(ObjectOrBone(part.armature)),
-            )
-            > slack
-        ):
-            yield f"slides:{part.name}"
-    for item in footage.asset.items:
-        if item.name in slots_for and (item.bound is None or clip in item.bound):
-            parts = [part for part in survey.meshes.values() if part.item == item.name]
-            riding = {part.name: sole_carrier(survey, part) for part in parts}
-            lead = parts[0]
-            for slot in slots_for[item.name]:
-                if any(
-                    _parting(survey, motion, p, riding[p.name], TransformSource(survey.slots[slot])) > slack
-                    for p in parts
-                ):
-                    yield f"off:{item.name}:{slot}"
-            apart = any(_parting(survey, motion, p, riding[p.name], riding[lead.name]) > slack for p in parts[1:])
-            shown = [motion.visible.get(part.name, True) for part in parts]
-            if apart or any(np.any(s != shown[0]) for s in shown) or any(_morphs(motion, p) for p in parts):
-                yield f"bends:{item.name}"
+def motion_traits(
+    asset: SampledAsset, clip: str, motion: TakeSamples, slots_for: Mapping[str, list[str]]
+) -> Iterator[Trait]:
+    """Yield a take's traits of the `MOTION_KINDS`.
+
+    `slots_for` has the items that may be rigid, and the slots that each may sit on.
+    """
+    rest = asset.rest
+
+    def parts_from(mesh: RestMesh, actual: TransformSource, other: TransformSource) -> bool:
+        return _drift(rest, motion, mesh, actual, other) > _SLACK * asset.tolerance
+
+    for mesh in rest.meshes.values():
+        itself = TransformSource(ObjectOrBone(mesh.name))
+        if mesh.armature and parts_from(mesh, itself, TransformSource(ObjectOrBone(mesh.armature))):
+            yield Trait(TraitKind.SLIDES, mesh.name)
+
+    for item in (item for item in asset.items if item.name in slots_for and item.is_in(clip)):
+        sources = {mesh: sole_source(rest, mesh) for mesh in rest.meshes_of(item.name)}
+        for slot in slots_for[item.name]:
+            if any(parts_from(mesh, source, TransformSource(rest.slots[slot])) for mesh, source in sources.items()):
+                yield off_slot(item.name, slot)
+        first, *others = sources
+        comes_apart = any(parts_from(mesh, sources[mesh], sources[first]) for mesh in others)
+        shown = motion.visible.get(first.name, True)
+        shows_in_part = any(np.any(motion.visible.get(mesh.name, True) != shown) for mesh in others)
+        if comes_apart or shows_in_part or any(_morphs(motion, mesh) for mesh in sources):
+            yield Trait(TraitKind.BENDS, item.name)
+
     for (number, pointer), values in motion.materials.items():
         if pointer == BASE_COLOR and values[:, 3].min() < 1 - 1e-4:
-            yield f"fades:{survey.materials[number]['name']}"
+            yield Trait(TraitKind.FADES, rest.materials[number]["name"])
 
 
-def sole_carrier(survey: RestState, part: RestMesh) -> TransformSource:
-    (carrier,) = sources_of(survey, part).values()
-    return carrier
-
-
-def _parting(
-    survey: RestState, motion: TakeSamples, part: RestMesh, actual: TransformSource, other: TransformSource
+def _drift(
+    rest: RestState, motion: TakeSamples, mesh: RestMesh, actual: TransformSource, other: TransformSource
 ) -> float:
-    """How far the mesh gets from where it would be if it rode on `other`."""
-    riding = other.matrices(survey, motion) @ (inverse(other.at_rest(survey)) @ actual.at_rest(survey))
-    return float(max_distance(actual.matrices(survey, motion), riding, box_of(part.geometry.positions)).max())
+    """Return how far the mesh gets from where it would be if `other` moved it in place of `actual`."""
+    offset = inverse(other.at_rest(rest)) @ actual.at_rest(rest)
+    with_other = other.matrices(rest, motion) @ offset
+    return float(max_distance(actual.matrices(rest, motion), with_other, box_of(mesh.geometry.positions)).max())
 
 
-def _morphs(motion: TakeSamples, part: RestMesh) -> bool:
-    saved = [key.value for key in part.shape_keys]
-    return bool(saved) and not np.allclose(motion.shape_keys[part.name], saved, atol=1e-5)
+def _morphs(motion: TakeSamples, mesh: RestMesh) -> bool:
+    saved = [key.value for key in mesh.shape_keys]
+    return bool(saved) and not np.allclose(motion.shape_keys[mesh.name], saved, atol=1e-5)
 
 
-def _deforms(footage: SampledAsset, part: RestMesh, clip: str) -> bool:
-    motion, limit = footage.motion(clip), _DEFORMED * footage.tolerance
-    samples = np.flatnonzero(motion.frames % 1 == 0 if part.is_simulated else ~motion.before_jump)
-    carriers = {bone: c.matrices(footage.survey, motion) for bone, c in sources_of(footage.survey, part).items()}
+def _is_deformed(asset: SampledAsset, reader: TakeReader, mesh: RestMesh, clip: str) -> bool:
+    """Compare Blender's mesh with what bones and shape keys alone make of it, frame by frame until they differ."""
+    motion = reader.motion(clip)
+    samples = np.flatnonzero(motion.frames % 1 == 0 if mesh.is_simulated else ~motion.before_jump)
+    bones = {bone: source.matrices(asset.rest, motion) for bone, source in sources_of(asset.rest, mesh).items()}
     with (
-        footage.cast.unskinned(part.name) as without_bones,
-        closing(footage.cast.shapes(footage.takes[clip], [part], motion.frames[samples].tolist())) as shapes,
+        reader.unskinned(mesh.name) as without_bones,
+        reader.mesh_frames(clip, [mesh], motion.frames[samples].tolist()) as frames,
     ):
-        for sample, found in zip(samples, shapes, strict=True):
-            shape, expected = found[part.name], part.geometry.positions
-            if shape.new_geometry is not None:
+        for sample, found in zip(samples, frames, strict=True):
+            frame = found[mesh.name]
+            if frame.new_geometry is not None:
                 return True
-            for key, weight in zip(
-                part.shape_keys, motion.shape_keys[part.name][sample] if part.shape_keys else (), strict=True
-            ):
-                expected = expected + weight * key.positions
-            if without_bones or part.influences is None:
-                offsets = (shape.positions - expected) @ shape.matrix[:3, :3].T
+            expected = mesh.geometry.positions
+            for number, key in enumerate(mesh.shape_keys):
+                expected = expected + motion.shape_keys[mesh.name][sample, number] * key.positions
+            if without_bones or mesh.influences is None:
+                offsets = (frame.positions - expected) @ frame.matrix[:3, :3].T
             else:
-                skinned = _skinned(part, expected, {bone: m[sample] for bone, m in carriers.items()})
-                offsets = transformed(shape.matrix, shape.positions) - skinned
-            if lengths(offsets).max(initial=0) > limit:
+                skinned = _skinned(mesh.influences, expected, {bone: own[sample] for bone, own in bones.items()})
+                offsets = transformed(frame.matrix, frame.positions) - skinned
+            if lengths(offsets).max(initial=0) > _DEFORMED * asset.tolerance:
                 return True
     return False
 
 
-def _skinned(part: RestMesh, positions: Floats, carriers: dict[int, Floats]) -> Floats:
-    """With every weight, in Blender's world."""
-    assert part.influences is not None
-    table = np.zeros((max(carriers) + 2, 4, 4))
-    table[list(carriers)] = list(carriers.values())
-    vertices, matrices = part.influences.vertices, table[part.influences.bones, :3]
-    moved = np.einsum("nij,nj->in", matrices[..., :3], positions[vertices]) + matrices[..., 3].T
-    return np.stack([np.bincount(vertices, axis * part.influences.weights, len(positions)) for axis in moved], axis=1)
+def _skinned(influences: Influences, positions: Floats, bones: dict[int, Floats]) -> Floats:
+    """Skin the positions into Blender's world. Unlike glTF's skinning, this takes any number of weights a vertex."""
+    table = np.zeros((max(bones) + 2, 4, 4))  # The last row is bone -1's.
+    table[list(bones)] = list(bones.values())
+    matrices = table[influences.bones, :3]
+    # One moved point for each weight, which bincount then sums for each vertex.
+    moved = np.einsum("nij,nj->in", matrices[..., :3], positions[influences.vertices]) + matrices[..., 3].T
+    sums = [np.bincount(influences.vertices, axis * influences.weights, len(positions)) for axis in moved]
+    return np.stack(sums, axis=1)

@@ -1,17 +1,18 @@
-"""Everything that gets a node: where it hangs, and where Blender has it."""
+"""Lists everything that gets a node: where it hangs, and where Blender has it."""
 
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Container, Mapping
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from ...core.affine import TO_GLTF, blank, compose, inverse, is_similarity, select, unscaling
 from ...core.arrays import Floats
 from ...scene.samples import ObjectOrBone, RestMesh, RestState, TakeSamples
-from ..skeleton.node_tree import ROOT, LogicalNode
-from ..skeleton.world_transforms import TransformSource, sources_of
-from .item_kinds import ItemPlan, followed_by
-from .motion_traits import MotionTraits, sole_carrier
+from ..skeleton.logical_nodes import ROOT, LogicalNode, NodeKey, bone_key
+from ..skeleton.world_transforms import TransformSource, sole_source, sources_of
+from ..traits import Trait, TraitKind
+from .item_kinds import ItemPlan
 from .sampled_asset import SampledAsset
 
 _FROM_GLTF = TO_GLTF.T
@@ -19,177 +20,194 @@ _FROM_GLTF = TO_GLTF.T
 
 @dataclass(frozen=True, eq=False)
 class NodeSource:
-    """Its matrix in model space is `place @ carrier @ inner`. With no carrier it stays with the root."""
+    """A node source says where a logical node is: in model space it has the matrix `to_model @ transform @ offset`."""
 
-    link: LogicalNode
-    carrier: TransformSource | None
-    inner: Floats
+    node: LogicalNode
+    transform: TransformSource | None  # With None, the node stays with the root.
+    offset: Floats
     hides_with: str = ""  # The mesh whose visibility keys shrink it.
 
 
+@dataclass(frozen=True, eq=False)
 class NodeSources:
-    def __init__(
-        self, footage: SampledAsset, facts: MotionTraits, items: Mapping[str, ItemPlan], place: Floats
-    ) -> None:
-        self._survey = survey = footage.survey
-        self.place = place
-        self._found: dict[str, tuple[str, ObjectOrBone | None, TransformSource | None, Floats, str]] = {}
-        self._holders: dict[ObjectOrBone, str] = {}
-        self._joints = footage.joints
-        self.skinning: dict[str, dict[int, str]] = {}  # For each skinned mesh, the mover of each of its bones.
-        self._add_objects()
-        for part in survey.meshes.values():
-            kind = items[part.item].kind if part.item else "skinned"
-            if kind != "rigid":
-                self._add_part(part, kind == "baked", f"slides:{part.name}" in facts)
-        self._add_slots(items)
-        top = survey.top
-        is_top_a_node = ObjectOrBone(top) in self._holders or f"mesh:{top}" in self._found
-        root = NodeSource(
-            LogicalNode(ROOT, f"{footage.asset.name}_root" if is_top_a_node else footage.asset.name, -1),
-            None,
-            np.eye(4),
-        )
-        self.all = self._in_order(root)
-        self.number = {mover.link.label: number for number, mover in enumerate(self.all)}
-        self._inner = np.array([mover.inner for mover in self.all])
-        rests = [place @ m.carrier.at_rest(survey) @ m.inner if m.carrier else np.eye(4) for m in self.all]
-        self.rest = np.array(rests)
+    """Node sources are those of all logical nodes, in the tree's order."""
 
-    def worlds(self, motion: TakeSamples) -> Floats:
-        """(frames, movers, 4, 4), in model space."""
+    all: tuple[NodeSource, ...]
+    to_model: Floats  # From Blender's world.
+    rest_worlds: Floats  # (nodes, 4, 4), in model space
+    skinning: dict[str, dict[int, NodeKey]]  # For each skinned mesh, the node of each of its bones.
+
+    @cached_property
+    def nodes(self) -> tuple[LogicalNode, ...]:
+        """Return the logical nodes alone."""
+        return tuple(source.node for source in self.all)
+
+    @cached_property
+    def _offsets(self) -> Floats:
+        return np.array([source.offset for source in self.all])
+
+    def worlds(self, rest: RestState, motion: TakeSamples) -> Floats:
+        """Return the nodes' matrices in a take, as (samples, nodes, 4, 4) in model space."""
         worlds = blank((len(motion.frames), len(self.all)))
-        bones: dict[str, list[int]] = {}
-        for number, mover in enumerate(self.all):
-            carrier = mover.carrier
-            if carrier is None:
+        joints: dict[str, list[int]] = {}  # By armature, so that one product places all of its joints.
+        for number, source in enumerate(self.all):
+            transform = source.transform
+            if transform is None:
                 worlds[:, number] = np.eye(4)
-            elif carrier.anchor.bone and not carrier.mesh:
-                worlds[:, number] = motion.bones[carrier.anchor]
-                bones.setdefault(carrier.anchor.object, []).append(number)
+            elif transform.target.bone and not transform.mesh:
+                worlds[:, number] = motion.bones[transform.target]
+                joints.setdefault(transform.target.object, []).append(number)
             else:
-                worlds[:, number] = self.place @ carrier.matrices(self._survey, motion)
-        for armature, numbers in bones.items():
-            placed = np.asfortranarray(self.place @ motion.objects[armature])
+                worlds[:, number] = self.to_model @ transform.matrices(rest, motion)
+        for armature, numbers in joints.items():
+            placed = np.asfortranarray(self.to_model @ motion.objects[armature])
             worlds[:, numbers] = compose(placed[:, None], select(worlds, np.array(numbers)))
-        adjusted = np.flatnonzero(np.abs(self._inner - np.eye(4)).max(axis=(1, 2)) > 0)
-        worlds[:, adjusted] = compose(select(worlds, adjusted), self._inner[adjusted])
+        with_offset = np.flatnonzero(np.abs(self._offsets - np.eye(4)).max(axis=(1, 2)) > 0)
+        worlds[:, with_offset] = compose(select(worlds, with_offset), self._offsets[with_offset])
         return worlds
 
-    def _add(
-        self,
-        label: str,
-        name: str,
-        under: ObjectOrBone | None,
-        carrier: TransformSource | None,
-        inner: Floats,
-        hides: str = "",
-    ) -> None:
-        self._found[label] = (name, under, carrier, inner, hides)
 
-    def _add_objects(self) -> None:
-        survey = self._survey
-        followed = {
-            body.follows.object for body in survey.objects.values() if body.follows and _is_placed(survey, body.follows)
-        }
-        for name, body in survey.objects.items():
-            if not body.is_exported or body.item:
+def find_node_sources(
+    asset: SampledAsset, traits: Container[Trait], items: Mapping[str, ItemPlan], to_model: Floats
+) -> NodeSources:
+    """Give a node to the root, to objects that need one, and to every joint, mesh and slot.
+
+    Rigid items get none, since they hang on slots. `to_model` leads from Blender's world to model space.
+    """
+    rest = asset.rest
+    collector = _Collector(rest)
+    collector.add_objects(asset.joints)
+    collector.add_joints(asset.joints)
+    for mesh in rest.meshes.values():
+        kind = items[mesh.item].kind if mesh.item else "skinned"
+        if kind != "rigid":
+            collector.add_mesh(mesh, is_baked=kind == "baked", slides=Trait(TraitKind.SLIDES, mesh.name) in traits)
+    collector.add_slots(items)
+    sources = collector.in_order(asset.name)
+    rest_worlds = [
+        to_model @ source.transform.at_rest(rest) @ source.offset if source.transform else np.eye(4)
+        for source in sources
+    ]
+    return NodeSources(sources, to_model, np.array(rest_worlds), collector.skinning)
+
+
+def object_space(matrix: Floats) -> Floats:
+    """Return the offset of a node that follows an object with this rest matrix.
+
+    An even scale goes into the vertices. An uneven one stays on the node, where turning it shears nothing.
+    """
+    return unscaling(matrix) @ _FROM_GLTF if is_similarity(matrix) else _FROM_GLTF
+
+
+class _Collector:
+    """This gathers sources in any order, each with the object or bone that it is to hang under."""
+
+    def __init__(self, rest: RestState) -> None:
+        self.skinning: dict[str, dict[int, NodeKey]] = {}
+        self._rest = rest
+        self._sources: dict[NodeKey, NodeSource] = {}
+        self._under: dict[NodeKey, ObjectOrBone | None] = {}
+        self._keys: dict[ObjectOrBone, NodeKey] = {}  # The objects and bones that others can hang under.
+
+    def add_objects(self, joints: Mapping[ObjectOrBone, ObjectOrBone]) -> None:
+        rest = self._rest
+        targets = (ob.follows for ob in rest.objects.values() if ob.follows)
+        followed = {target.object for target in targets if not target.bone or target.object not in rest.rigs}
+        for name, ob in rest.objects.items():
+            if not ob.is_exported or ob.item:
                 continue
-            if name in survey.rigs:
-                has_node = not is_similarity(body.matrix) or not any(joint.object == name for joint in self._joints)
+            if name in rest.rigs:
+                # Joints can take up their armature's transform, unless that would shear them.
+                has_node = not is_similarity(ob.matrix) or not any(joint.object == name for joint in joints)
             else:
-                has_node = name not in survey.meshes or name in followed
+                has_node = name not in rest.meshes or name in followed  # A mesh's own node has no children.
             if has_node:
-                self._holders[ObjectOrBone(name)] = f"object:{name}"
-                node = f"{name}_pivot" if name in survey.meshes else name
-                self._add(
-                    f"object:{name}", node, body.follows, TransformSource(ObjectOrBone(name)), object_space(body.matrix)
-                )
-        for joint, parent in self._joints.items():
-            armature = survey.objects[joint.object].matrix
-            inner = np.eye(4)
-            if is_similarity(armature):
+                key = self._keys[ObjectOrBone(name)] = NodeKey("object", name)
+                node = _unplaced(key, f"{name}_pivot" if name in rest.meshes else name)
+                self._add(NodeSource(node, TransformSource(ObjectOrBone(name)), object_space(ob.matrix)), ob.follows)
+
+    def add_joints(self, joints: Mapping[ObjectOrBone, ObjectOrBone]) -> None:
+        for joint, parent in joints.items():
+            armature = self._rest.objects[joint.object].matrix
+            offset = np.eye(4)
+            if is_similarity(armature):  # Its scale and mirror are taken out again, so that joints rest at scale 1.
                 volume = np.linalg.det(armature)
-                inner[:3, :3] = np.diag([np.sign(volume), 1, 1]) / round(abs(volume) ** (1 / 3), 12)
-            self._holders[joint] = bone_label(survey, joint)
-            self._add(self._holders[joint], joint.bone, parent, TransformSource(joint), inner)
+                offset[:3, :3] = np.diag([np.sign(volume), 1, 1]) / round(abs(volume) ** (1 / 3), 12)
+            key = self._keys[joint] = bone_key(self._rest, joint)
+            self._add(NodeSource(_unplaced(key, joint.bone), TransformSource(joint), offset), parent)
 
-    def _add_part(self, part: RestMesh, is_baked: bool, slides: bool) -> None:
-        survey, name = self._survey, part.name
-        rest, itself = survey.objects[name].matrix, ObjectOrBone(name)
-        hides = name if part.visibility else ""
-        if not is_baked and part.armature is None:
-            self._add(f"mesh:{name}", name, itself, TransformSource(itself), object_space(rest), hides)
+    def add_mesh(self, mesh: RestMesh, *, is_baked: bool, slides: bool) -> None:
+        name, itself = mesh.name, ObjectOrBone(mesh.name)
+        matrix = self._rest.objects[name].matrix
+        hides_with = name if mesh.visibility else ""
+        node = _unplaced(NodeKey("mesh", name), name)
+        if not is_baked and mesh.armature is None:
+            self._add(NodeSource(node, TransformSource(itself), object_space(matrix), hides_with), itself)
             return
-        self._add(f"mesh:{name}", name, None, None, np.eye(4))
-        for bone, carrier in sources_of(survey, part).items() if not is_baked else ():
-            label = f"own:{name}:{carrier.anchor.bone}"
+        self._add(NodeSource(node, None, np.eye(4)), None)
+        if is_baked:
+            return
+        for bone, transform in sources_of(self._rest, mesh).items():
+            target = transform.target
+            key = NodeKey("own", f"{name}:{target.bone}")
             if bone < 0:
-                self._add(label, f"{name}_anchor", itself, carrier, object_space(rest), hides)
-            elif slides or hides:
-                inner = (
-                    inverse(rest)
-                    @ TransformSource(carrier.anchor).at_rest(survey)
-                    @ self._found[self._holders[carrier.anchor]][3]
+                self._add(
+                    NodeSource(_unplaced(key, f"{name}_anchor"), transform, object_space(matrix), hides_with), itself
                 )
-                self._add(label, f"{carrier.anchor.bone}_{name}", carrier.anchor, carrier, inner, hides)
+            elif slides or hides_with:
+                # At rest the mesh's own joint lies on the shared one.
+                shared = self._sources[self._keys[target]]
+                offset = inverse(matrix) @ TransformSource(target).at_rest(self._rest) @ shared.offset
+                self._add(NodeSource(_unplaced(key, f"{target.bone}_{name}"), transform, offset, hides_with), target)
             else:
-                label = self._holders[carrier.anchor]
-            self.skinning.setdefault(name, {})[bone] = label
+                key = self._keys[target]
+            self.skinning.setdefault(name, {})[bone] = key
 
-    def _add_slots(self, items: Mapping[str, ItemPlan]) -> None:
-        survey = self._survey
-        slots = {name: (anchor, TransformSource(anchor), "") for name, anchor in survey.slots.items()}
-        for item in items.values():
+    def add_slots(self, items: Mapping[str, ItemPlan]) -> None:
+        rest = self._rest
+        for name, target in rest.slots.items():
+            self._add_slot(name, TransformSource(target), target)
+        for name, item in items.items():
             if item.slot and item.owns_slot:
-                lead = survey.meshes[item.parts[0]]
-                carrier = sole_carrier(survey, lead)
-                slots[item.slot] = (followed_by(survey, item, carrier), carrier, lead.name if lead.visibility else "")
-        for name, (under, carrier, hides) in slots.items():
-            self._add(
-                f"slot:{name}", f"slot_{name}", under, carrier, unscaling(carrier.at_rest(survey)) @ _FROM_GLTF, hides
-            )
+                first = rest.meshes[item.meshes[0]]
+                transform = sole_source(rest, first)
+                under = transform.target if transform.target.bone else ObjectOrBone(rest.item_tops[name])
+                self._add_slot(item.slot, transform, under, first.name if first.visibility else "")
 
-    def _holder(self, anchor: ObjectOrBone | None) -> str:
-        """The nearest mover at or above an object or a bone."""
-        seen = set()
-        while anchor is not None and anchor not in self._holders and anchor not in seen:
-            seen.add(anchor)
-            rig = self._survey.rigs.get(anchor.object)
-            if not anchor.bone:
-                anchor = self._survey.objects[anchor.object].follows
-            else:
-                parent = rig.parents[rig.index[anchor.bone]] if rig and anchor.bone in rig.index else -1
-                anchor = ObjectOrBone(anchor.object, rig.bones[parent] if rig and parent >= 0 else "")
-        return self._holders.get(anchor, ROOT) if anchor else ROOT
-
-    def _in_order(self, root: NodeSource) -> tuple[NodeSource, ...]:
-        """Depth first. Constraints can tie objects in a ring, which is cut open."""
-        children: dict[str, list[str]] = {}
-        for label, (_, under, *_) in self._found.items():
-            children.setdefault(self._holder(under), []).append(label)
-        movers, placed = [root], set()
-        for start in (*children.get(ROOT, ()), *self._found):
+    def in_order(self, asset: str) -> tuple[NodeSource, ...]:
+        """Return the root and then the sources, depth first. Constraints can tie objects in a ring, which is cut."""
+        top = self._rest.top
+        is_top_a_node = ObjectOrBone(top) in self._keys or NodeKey("mesh", top) in self._sources
+        ordered = [NodeSource(_unplaced(ROOT, f"{asset}_root" if is_top_a_node else asset), None, np.eye(4))]
+        children: dict[NodeKey, list[NodeKey]] = {}
+        for key, under in self._under.items():
+            children.setdefault(self._nearest_key(under), []).append(key)
+        unplaced = dict(self._sources)
+        for start in (*children.get(ROOT, ()), *self._sources):
             waiting = [(start, 0)]
             while waiting:
-                label, parent = waiting.pop()
-                if label not in placed:
-                    placed.add(label)
-                    name, _, carrier, inner, hides = self._found[label]
-                    waiting += [(child, len(movers)) for child in reversed(children.get(label, ()))]
-                    movers.append(NodeSource(LogicalNode(label, name, parent), carrier, inner, hides))
-        return tuple(movers)
+                key, parent = waiting.pop()
+                if source := unplaced.pop(key, None):
+                    waiting += [(child, len(ordered)) for child in reversed(children.get(key, ()))]
+                    ordered.append(replace(source, node=replace(source.node, parent=parent)))
+        return tuple(ordered)
+
+    def _add(self, source: NodeSource, under: ObjectOrBone | None) -> None:
+        self._sources[source.node.key] = source
+        self._under[source.node.key] = under
+
+    def _add_slot(self, name: str, transform: TransformSource, under: ObjectOrBone, hides_with: str = "") -> None:
+        offset = unscaling(transform.at_rest(self._rest)) @ _FROM_GLTF
+        self._add(NodeSource(_unplaced(NodeKey("slot", name), f"slot_{name}"), transform, offset, hides_with), under)
+
+    def _nearest_key(self, target: ObjectOrBone | None) -> NodeKey:
+        """Return the nearest node at or above an object or a bone."""
+        seen = set()
+        while target is not None and target not in self._keys and target not in seen:
+            seen.add(target)
+            target = self._rest.parent_of(target)
+        return self._keys.get(target, ROOT) if target else ROOT
 
 
-def bone_label(survey: RestState, joint: ObjectOrBone) -> str:
-    """The first armature's name is left out, so that the label holds in other files that have the rig."""
-    return f"bone:{joint.bone}" if joint.object == next(iter(survey.rigs)) else f"bone:{joint.object}:{joint.bone}"
-
-
-def object_space(rest: Floats) -> Floats:
-    """An even scale goes into the vertices. An uneven one stays on the node, where turning it shears nothing."""
-    return unscaling(rest) @ _FROM_GLTF if is_similarity(rest) else _FROM_GLTF
-
-
-def _is_placed(survey: RestState, followed: ObjectOrBone) -> bool:
-    return not followed.bone or followed.object not in survey.rigs
+def _unplaced(key: NodeKey, name: str) -> LogicalNode:
+    return LogicalNode(key, name, parent=-1)

@@ -1,6 +1,6 @@
-"""How an asset is to be written: modes, item kinds and the node tree."""
+"""The step that plans: what the takes do decides the modes, the items' kinds and the node tree."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,104 +8,127 @@ import numpy as np
 from ...core.affine import TO_GLTF, translation
 from ...core.arrays import Floats
 from ...core.problem import Problem
-from ...formats.index import ClipMode
-from ...scene.samples import RestState
+from ...formats.index import ClipMode, needs_mesh_frames
+from ...scene.samples import RestMesh, RestState
 from ..digest import digest_of
 from ..settings import Settings
-from ..skeleton.node_tree import SHAPE_KINDS, NodeTree, shape_facts
+from ..skeleton.node_tree import NodeTree
+from ..skeleton.shear import node_traits
+from ..traits import MOTION_KINDS, NODE_KINDS, Trait
 from .item_kinds import ItemPlan, likely_slots, plan_items
 from .joint_reach import JointReach, measure_reach
-from .motion_traits import MOTION_KINDS, MotionTraits, motion_facts
-from .node_sources import NodeSources
-from .sampled_asset import SampledAsset, fall_problems
-
-
-@dataclass(frozen=True)
-class CachedTraits:
-    """What the last export measured."""
-
-    known: Mapping[str, frozenset[str]]  # The facts of each take that has not changed.
-    inherited: frozenset[str] = frozenset()  # Those of the clips that stay as they are.
-    inherited_modes: tuple[ClipMode, ...] = ()
-    links: str = ""  # The digest of the links that the facts speak of.
+from .motion_traits import CachedTraits, MotionTraits, TraitFinder, motion_traits
+from .node_sources import NodeSources, find_node_sources
+from .sampled_asset import SampledAsset, TakeReader
 
 
 @dataclass(frozen=True, eq=False)
 class Plan:
-    survey: RestState
-    tolerance: float  # Metres.
-    origin: Floats
-    mode: ClipMode
+    """A plan says how an asset is to be written. All of the actor's files follow one plan."""
+
+    asset: SampledAsset
+    origin: Floats  # Where the model's origin lies in the scene, in glTF's axes.
+    mode: ClipMode  # The model's, which a clip may depart from.
     why: str
     clip_modes: dict[str, ClipMode]
+    has_frames_clip: bool  # The clips that stay count too.
     items: dict[str, ItemPlan]
-    movers: NodeSources
-    loads: JointReach
+    sources: NodeSources
+    reach: JointReach
     tree: NodeTree
-    facts: MotionTraits
-    links: str
+    traits: MotionTraits
+    nodes_digest: str  # Cached traits of nodes hold for as long as this does.
     problems: tuple[Problem, ...]
 
-    def framed_items(self, clip: str) -> list[ItemPlan]:
-        """The items that have mesh frames in a clip."""
-        kinds = ("baked", "skinned") if self.clip_modes[clip] == "frames" else ("baked",)
-        return [item for item in self.items.values() if item.kind in kinds and item.is_in(clip)]
+    @property
+    def rest(self) -> RestState:
+        """Return the asset at rest."""
+        return self.asset.rest
 
-    def parts_in(self, clip: str) -> list[str]:
-        return [name for name, p in self.survey.meshes.items() if not p.item or self.items[p.item].is_in(clip)]
+    @property
+    def tolerance(self) -> float:
+        """Return how far a vertex may be from Blender's, in metres."""
+        return self.asset.tolerance
+
+    def skinned_meshes(self) -> list[RestMesh]:
+        """Return the meshes that are written with a skin."""
+        return [self.rest.meshes[name] for name in self.sources.skinning]
+
+    def framed_items(self, clip: str) -> dict[str, ItemPlan]:
+        """Return the items that have mesh frames in a clip."""
+        shown = ((name, item) for name, item in self.items.items() if item.info.is_in(clip))
+        return {name: item for name, item in shown if needs_mesh_frames(item.kind, self.clip_modes[clip])}
+
+    def meshes_in(self, clip: str) -> list[RestMesh]:
+        """Return the meshes of the model, and of the items that a clip shows."""
+        return [mesh for mesh in self.rest.meshes.values() if not mesh.item or self.items[mesh.item].info.is_in(clip)]
 
 
-def make_plan(footage: SampledAsset, settings: Settings, clips: Iterable[str], earlier: CachedTraits) -> Plan:
-    survey, facts = footage.survey, MotionTraits(clips, earlier.known, earlier.inherited)
-    slots_for = likely_slots(footage)
-    facts.gather(MOTION_KINDS, lambda clip: motion_facts(footage, clip, slots_for))
-    mode, why = _model_mode(footage, facts, settings)
+def make_plan(
+    asset: SampledAsset, reader: TakeReader, settings: Settings, clips: Iterable[str], cached: CachedTraits
+) -> Plan:
+    """Plan the asset for these clips, and for those that stay in its folder as `cached` tells of them."""
+    traits = TraitFinder(asset, reader, clips, cached)
+    slots_for = likely_slots(asset)
+    traits.gather(MOTION_KINDS, lambda clip: motion_traits(asset, clip, reader.motion(clip), slots_for))
+
+    mode, why = _model_mode(asset, traits, settings)
     clip_modes: dict[str, ClipMode] = {}
-    for clip in facts.of:
-        chosen = footage.takes[clip].mode
-        clip_modes[clip] = _measured_mode(footage, facts)[0] if chosen == "auto" else chosen or mode
-    problems = [p for clip in facts.of for p in fall_problems(footage, clip, settings.pre_roll)]
-    all_frames = {*clip_modes.values(), *earlier.inherited_modes} == {"frames"}
-    items = plan_items(footage, facts, slots_for, all_frames, problems)
-    standing = survey.standing if settings.origin == "asset" else np.zeros(3)
-    movers = NodeSources(footage, facts, items, TO_GLTF @ translation(-standing))
-    loads = measure_reach(survey, movers, items, footage.tolerance)
-    links = [mover.link for mover in movers.all]
-    digest = digest_of(links, np.round(loads.spans, 6).tolist())
+    for clip in traits.clips:
+        chosen = asset.takes[clip].mode
+        clip_modes[clip] = _measured_mode(asset, traits)[0] if chosen == "auto" else chosen or mode
+    modes = {*clip_modes.values(), *cached.kept_modes}
+    items, item_problems = plan_items(asset, traits, slots_for, all_frames=modes == {"frames"})
 
-    def measure(worlds: Floats) -> Iterable[str]:
-        return shape_facts(links, worlds, loads.spans, footage.tolerance)
+    standing = asset.rest.standing if settings.origin == "asset" else np.zeros(3)
+    sources = find_node_sources(asset, traits.found, items, TO_GLTF @ translation(-standing))
+    reach = measure_reach(asset, sources, items)
+    rows = [(str(node.key), node.name, node.parent) for node in sources.nodes]
+    nodes_digest = digest_of(rows, np.round(reach.spans, 6).tolist())
 
-    facts.gather(SHAPE_KINDS, lambda clip: measure(movers.worlds(footage.motion(clip))), afresh=digest != earlier.links)
-    facts.assume(measure(movers.rest[None]))
-    tree = NodeTree(links, movers.rest, facts)
-    origin = TO_GLTF[:3, :3] @ standing + 0.0
+    def traits_of(worlds: Floats) -> Iterable[Trait]:
+        return node_traits(sources.nodes, worlds, reach.spans, asset.tolerance)
+
+    are_new_nodes = nodes_digest != cached.nodes_digest
+    traits.gather(
+        NODE_KINDS, lambda clip: traits_of(sources.worlds(asset.rest, reader.motion(clip))), afresh=are_new_nodes
+    )
+    traits.found.update(traits_of(sources.rest_worlds[None]))
     return Plan(
-        survey,
-        footage.tolerance,
-        origin,
-        mode,
-        why,
-        clip_modes,
-        items,
-        movers,
-        loads,
-        tree,
-        facts,
-        digest,
-        tuple(problems),
+        asset=asset,
+        origin=TO_GLTF[:3, :3] @ standing + 0.0,
+        mode=mode,
+        why=why,
+        clip_modes=clip_modes,
+        has_frames_clip="frames" in modes,
+        items=items,
+        sources=sources,
+        reach=reach,
+        tree=NodeTree(sources.nodes, sources.rest_worlds, traits.found),
+        traits=traits.result(),
+        nodes_digest=nodes_digest,
+        problems=(*_rigid_body_problems(asset, traits.clips, settings.pre_roll), *item_problems),
     )
 
 
-def _model_mode(footage: SampledAsset, facts: MotionTraits, settings: Settings) -> tuple[ClipMode, str]:
-    chosen = footage.asset.mode or settings.mode
+def _model_mode(asset: SampledAsset, traits: TraitFinder, settings: Settings) -> tuple[ClipMode, str]:
+    chosen = asset.mode or settings.mode
     if chosen == "auto":
-        return _measured_mode(footage, facts)
-    return chosen, "chosen in the panel" if footage.asset.mode else "chosen for this export"
+        return _measured_mode(asset, traits)
+    return chosen, "chosen in the panel" if asset.mode else "chosen for this export"
 
 
-def _measured_mode(footage: SampledAsset, facts: MotionTraits) -> tuple[ClipMode, str]:
-    for part in sorted(footage.survey.meshes_of(None), key=lambda part: not part.surely_deforms):
-        if facts.deforms(footage, part, facts.of):
-            return "frames", f"'{part.name}' is deformed by {part.extra_deformer}"
+def _measured_mode(asset: SampledAsset, traits: TraitFinder) -> tuple[ClipMode, str]:
+    # A mesh that surely deforms settles it without a take being played.
+    for mesh in sorted(asset.rest.meshes_of(None), key=lambda mesh: not mesh.surely_deforms):
+        if traits.deforms(mesh, traits.clips):
+            return "frames", f"'{mesh.name}' is deformed by {mesh.extra_deformer}"
     return "bones", "only bones, shape keys and object transforms move it"
+
+
+def _rigid_body_problems(asset: SampledAsset, clips: Iterable[str], pre_roll: int) -> Iterator[Problem]:
+    cause = "Blender keeps no frame 0 of rigid bodies that start before it, so they are out of place on that frame."
+    for clip in clips:
+        take = asset.takes[clip]
+        if asset.rest.has_rigid_bodies and take.start - pre_roll < 0 and take.start <= 0 <= take.end:
+            yield Problem("fall-through-zero", f"{asset.name}.{clip}", cause, "Move the clip to later frames.", frame=0)

@@ -1,80 +1,85 @@
-"""A staged asset and its takes, each sampled when first needed."""
+"""What the steps after sampling know of an asset: plain data, and one interface to ask Blender for more."""
 
-import math
-from collections.abc import Callable
-from dataclasses import replace
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Protocol
 
-import numpy as np
-
-from ...core.affine import box_of, transformed
-from ...core.problem import KitbakeError, Problem
-from ...scene.assets import Take
-from ...scene.blender.text import name_of
-from ...scene.read.evaluator import Evaluator
-from ...scene.read.rest_state import read_rest_state
-from ...scene.read.sample_take import TakeSampler
-from ...scene.samples import ObjectOrBone, RestState, TakeSamples
-from ...scene.staging.simulation_caches import fixed_bakes, is_falling
-from ...scene.staging.stage import Stage
-from ..skeleton.select_joints import choose_joints
-
-_LEAST_SIZE = 0.001  # Metres. Single precision cannot keep a thousandth of less.
+from ...core.problem import Problem
+from ...scene.samples import MeshFrame, Mode, ObjectOrBone, RestMesh, RestState, TakeSamples
 
 
+@dataclass(frozen=True, eq=False)
+class TakeInfo:
+    """Take info is all of a take but its bindings. None leaves a choice to the asset or the export's settings."""
+
+    name: str
+    start: float  # Blender's frames, as is `end`.
+    end: float
+    action: str = ""
+    loop: bool | None = None
+    mode: Mode | None = None
+    root_motion: bool | None = None
+    events: tuple[tuple[str, float], ...] = ()  # Name and frame.
+    extras: dict[str, Any] = field(default_factory=dict)
+    is_linked: bool = False  # Its actions are a library's.
+
+
+@dataclass(frozen=True, eq=False)
+class ItemInfo:
+    """Item info is what the artist chose for an item. None leaves a choice to how the item moves."""
+
+    name: str
+    slot: str | None = None
+    bound: tuple[str, ...] | None = None  # The clips that show it; None is all.
+    mode: Mode | None = None
+    extras: dict[str, Any] = field(default_factory=dict)
+
+    def is_in(self, clip: str) -> bool:
+        """Tell whether the clip shows the item."""
+        return self.bound is None or clip in self.bound
+
+
+@dataclass(frozen=True, eq=False)
 class SampledAsset:
-    def __init__(self, stage: Stage, tolerance_mm: float, tell: Callable[[str], None]) -> None:
-        _refuse_replays(stage)
-        self.asset, self.cast, self.tell = stage.asset, Evaluator(stage), tell
-        self.survey = survey = read_rest_state(self.cast)
-        self.joints = choose_joints(survey)
-        self.tolerance = tolerance_mm / 1000 * min(1.0, _size(survey))
-        slots = survey.slots.values()
-        objects = [ObjectOrBone(name) for name, body in survey.objects.items() if body.is_exported]
-        self._sampler = TakeSampler(self.cast, survey, [*objects, *self.joints, *slots])
-        self.still = self._sampler.still()
-        self._motions: dict[str, TakeSamples] = {}
-        self.takes = {take.name: _on_whole_frames(take) if stage.simulated else take for take in stage.asset.takes}
+    """A sampled asset is an asset as it was read at rest, with nothing of Blender's in it."""
+
+    name: str
+    rest: RestState
+    joints: dict[ObjectOrBone, ObjectOrBone]  # Each joint, with its parent.
+    still: TakeSamples  # One sample with no take playing.
+    tolerance: float  # Metres.
+    takes: dict[str, TakeInfo]
+    items: tuple[ItemInfo, ...] = ()
+    mode: Mode | None = None  # As chosen in the panel.
+    extras: dict[str, Any] = field(default_factory=dict)
+    rig_library: Path | None = None  # The .blend that its armature is linked from.
+
+
+class TakeReader(Protocol):
+    """A take reader plays an asset's takes on request.
+
+    An unchanged take is never played, and the meshes of all frames would not fit in memory, so the steps ask for what
+    they need.
+    """
 
     def motion(self, clip: str) -> TakeSamples:
-        if clip not in self._motions:
-            self.tell(clip)
-            self._motions[clip] = self._sampler.sample(self.takes[clip])
-        return self._motions[clip]
+        """Return the samples of a take, which are kept until `release`."""
 
     def release(self, clip: str) -> None:
-        self._motions.pop(clip, None)
+        """Let go of a take's samples."""
 
+    def mesh_frames(
+        self, clip: str, meshes: Sequence[RestMesh], frames: Sequence[float], *, normals: bool = False
+    ) -> AbstractContextManager[Iterator[dict[str, MeshFrame]]]:
+        """Give Blender's own meshes by name on each of `frames`, which are in rising order."""
 
-def fall_problems(footage: SampledAsset, clip: str, pre_roll: int) -> list[Problem]:
-    take = footage.takes[clip]
-    if take.start - pre_roll < 0 and take.start <= 0 <= take.end and any(map(is_falling, footage.cast.stage.simulated)):
-        cause = "Blender keeps no frame 0 of rigid bodies that start before it, so they are out of place on that frame."
-        subject = f"{footage.asset.name}.{clip}"
-        return [Problem("fall-through-zero", subject, cause, "Move the clip to later frames.", frame=0)]
-    return []
+    def unskinned(self, mesh: str) -> AbstractContextManager[bool]:
+        """Leave a mesh's armature out of `mesh_frames` if that is possible, and give whether bones are out of it."""
 
+    def has_dependency_cycle(self) -> bool:
+        """Tell whether the asset's parents, constraints and drivers depend on each other in a ring."""
 
-def _refuse_replays(stage: Stage) -> None:
-    """Cuts of one timeline may share a bake. Different actions may not."""
-    asset = stage.asset
-    if len({take.bindings for take in asset.takes if take.enabled}) > 1:
-        for ob in fixed_bakes(asset.scene, stage.simulated):
-            cause = f"The simulation of '{name_of(ob)}' is baked, and would replay one clip in all the others."
-            where = "the scene's Rigid Body World" if ob.rigid_body else "the file that it is linked from"
-            raise KitbakeError("baked-simulation", asset.name, cause, f"Delete the bake in {where}.")
-
-
-def _on_whole_frames(take: Take) -> Take:
-    return replace(take, start=math.floor(take.start), end=math.ceil(take.end))
-
-
-def _size(survey: RestState) -> float:
-    """The longest side of the box around the model, or around its bones if it has no mesh."""
-    parts = [part for part in survey.meshes.values() if not part.item and len(part.geometry.positions)]
-    clouds = [transformed(survey.objects[part.name].matrix, box_of(part.geometry.positions)) for part in parts]
-    for name, rig in survey.rigs.items() if not parts else ():
-        heads = rig.rest[:, :3, 3]
-        ends = np.concatenate([heads, heads + rig.rest[:, :3, 1] * rig.lengths[:, None]])
-        clouds.append(transformed(survey.objects[name].matrix, box_of(ends)))
-    size = float(np.ptp(np.concatenate(clouds), axis=0).max()) if clouds else 0.0
-    return max(size, _LEAST_SIZE) if size else 1.0
+    def driver_problems(self) -> list[Problem]:
+        """Return warnings of the drivers that have done nothing in the takes played so far."""

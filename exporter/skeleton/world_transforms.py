@@ -1,4 +1,4 @@
-"""Where Blender has an object, a bone, or a mesh as one bone carries it."""
+"""Where Blender has an object, a bone, or a mesh as one bone moves it."""
 
 from typing import NamedTuple
 
@@ -10,41 +10,53 @@ from ...scene.samples import ObjectOrBone, RestMesh, RestState, TakeSamples
 
 
 class TransformSource(NamedTuple):
-    anchor: ObjectOrBone
-    mesh: str = ""  # If set, that object's space as the bone deforms it.
+    """A transform source is an object or a bone, or with `mesh` that object's space as the bone deforms it."""
 
-    def matrices(self, survey: RestState, motion: TakeSamples) -> Floats:
-        """(frames, 4, 4), in Blender's world."""
-        owner = motion.objects[self.anchor.object].astype(float)
-        if not self.anchor.bone:
+    target: ObjectOrBone
+    mesh: str = ""
+
+    def matrices(self, rest: RestState, motion: TakeSamples) -> Floats:
+        """Return its matrix on each sample of a take, as (samples, 4, 4) in Blender's world."""
+        owner = motion.objects[self.target.object].astype(float)
+        if not self.target.bone:
             return owner
-        posed = owner @ motion.bones[self.anchor]
+        posed = owner @ motion.bones[self.target]
         if not self.mesh:
             return posed
-        rig = survey.rigs[self.anchor.object]
         own = motion.objects[self.mesh]
-        carried = posed @ inverse(owner @ rig.rest[rig.index[self.anchor.bone]]) @ own
+        deformed = posed @ inverse(owner @ self._bone_at_rest(rest)) @ own
         # Bones cannot move an object that has scale 0: all of it stays at its origin.
         gone = is_singular(own)
-        carried[gone] = own[gone] * [0, 0, 0, 1]
-        return carried
+        deformed[gone] = own[gone] * [0, 0, 0, 1]
+        return deformed
 
-    def at_rest(self, survey: RestState) -> Floats:
-        owner = survey.objects[self.mesh or self.anchor.object].matrix
-        if self.mesh or not self.anchor.bone:
+    def at_rest(self, rest: RestState) -> Floats:
+        """Return its matrix at rest, in Blender's world."""
+        owner = rest.objects[self.mesh or self.target.object].matrix
+        if self.mesh or not self.target.bone:
             return owner
-        rig = survey.rigs[self.anchor.object]
-        return owner @ rig.rest[rig.index[self.anchor.bone]]
+        return owner @ self._bone_at_rest(rest)
+
+    def _bone_at_rest(self, rest: RestState) -> Floats:
+        rig = rest.rigs[self.target.object]
+        return rig.rest[rig.index[self.target.bone]]
 
 
-def sources_of(survey: RestState, part: RestMesh) -> dict[int, TransformSource]:
-    """By the bone's number in its rig; -1 is the object itself."""
-    itself = TransformSource(ObjectOrBone(part.name))
-    if part.armature is None or part.influences is None:
+def sources_of(rest: RestState, mesh: RestMesh) -> dict[int, TransformSource]:
+    """Return all that moves the mesh's vertices, by the bone's number in its rig. The object itself has -1."""
+    itself = TransformSource(ObjectOrBone(mesh.name))
+    if mesh.armature is None or mesh.influences is None:
         return {-1: itself}
-    names = survey.rigs[part.armature].bones
-    bones = (np.flatnonzero(np.bincount(part.influences.bones + 1)) - 1).tolist()
+    names = rest.rigs[mesh.armature].bones
+    # Counting is many times quicker than np.unique, which sorts.
+    bones = (np.flatnonzero(np.bincount(mesh.influences.bones + 1)) - 1).tolist()
     return {
-        bone: TransformSource(ObjectOrBone(part.armature, names[bone]), part.name) if bone >= 0 else itself
+        bone: TransformSource(ObjectOrBone(mesh.armature, names[bone]), mesh.name) if bone >= 0 else itself
         for bone in bones
     }
+
+
+def sole_source(rest: RestState, mesh: RestMesh) -> TransformSource:
+    """Return the one thing that moves a mesh which is known to move as a whole."""
+    (source,) = sources_of(rest, mesh).values()
+    return source

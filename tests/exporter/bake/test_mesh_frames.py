@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 
-from kitbake.exporter import export_clip as bake
+from kitbake.exporter import export_clip
 from kitbake.exporter.pipeline import export, verify
 from kitbake.exporter.settings import Settings
 from support.deforming import Nodes, add_grid, add_material, add_modifier, add_shape_key, assert_plays, exported
@@ -233,7 +233,7 @@ def test_the_same_scene_gives_the_same_bytes(tmp_path):
 
 
 def test_a_large_clip_is_reported_with_a_remedy(tmp_path, monkeypatch):
-    monkeypatch.setattr(bake, "_LARGE_BYTES", 1000)
+    monkeypatch.setattr(export_clip, "_LARGE_BYTES", 1000)
     add_sea(8)
     report = export_scene(tmp_path)
     assert [(problem.code, problem.subject) for problem in report.problems] == [("large-clip", "sea.Scene")]

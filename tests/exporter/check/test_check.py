@@ -11,9 +11,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kitbake.exporter import export_clip as bake
+from kitbake.exporter import export_clip
 from kitbake.exporter.check.hausdorff import hausdorff_distance
-from kitbake.exporter.check.measure_error import mesh_gap
+from kitbake.exporter.check.measure_error import mesh_distance
 from kitbake.exporter.pipeline import verify
 from support.exports import contents, export_scene
 from support.rigs import channel, constrain, exported, message
@@ -88,8 +88,8 @@ def test_the_check_reads_what_was_written(rig, tmp_path, monkeypatch):
         ]
         return replace(model, clips=(replace(clip, tracks=tuple(tracks)),))
 
-    real = bake.bone_clip
-    monkeypatch.setattr(bake, "bone_clip", damaged)
+    real = export_clip.bone_clip
+    monkeypatch.setattr(export_clip, "bone_clip", damaged)
     report = exported(tmp_path, warnings=["past-tolerance"])
     assert report.assets[0].clips[0].error_mm == pytest.approx(20 * 3**0.5, abs=1)
 
@@ -209,7 +209,7 @@ def test_an_asset_that_was_only_moved_in_its_library_still_verifies(rig, tmp_pat
 
 def test_a_vertex_that_is_split_on_one_side_only_is_still_measured_against_its_own_counterpart():
     row, slid = (np.array(xs)[:, None] * [1.0, 0, 0] for xs in ([0, 1, 1, 2], [0, 1.75, 1.25]))
-    assert mesh_gap(row, slid, in_order=True) == pytest.approx(0.75)  # The nearest vertex is only 0.25 away.
+    assert mesh_distance(row, slid, in_order=True) == pytest.approx(0.75)  # The nearest vertex is only 0.25 away.
 
 
 def test_an_error_from_single_precision_is_called_that(rig, tmp_path):

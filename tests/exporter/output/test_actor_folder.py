@@ -136,7 +136,7 @@ def test_a_second_export_waits_and_then_sees_the_first(tmp_path):
 
 DYING_EXPORT = """
 import os, pathlib, sys
-from kitbake.exporter.folder import ActorFolder
+from kitbake.exporter.output.actor_folder import ActorFolder
 from kitbake.formats.index import ClipEntry, Index
 
 def die_at_step(event, _):

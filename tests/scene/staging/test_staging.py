@@ -5,7 +5,7 @@ import ctypes
 import bpy
 import pytest
 
-from kitbake.exporter.export_clip import Baker
+from kitbake.exporter.export_clip import ClipExporter
 from kitbake.exporter.pipeline import export
 from kitbake.exporter.settings import Settings
 from kitbake.scene.read.sample_take import TakeSampler
@@ -198,7 +198,7 @@ def test_a_hand_pose_a_subframe_and_a_selection_stay(rig, tmp_path):
     assert worst_mm(tmp_path / "rig", "bend", ["body"], actions={rig: "bend"}) <= 1
 
 
-@pytest.mark.parametrize(("owner", "step"), [(TakeSampler, "sample"), (Baker, "_size_problems")])
+@pytest.mark.parametrize(("owner", "step"), [(TakeSampler, "sample"), (ClipExporter, "_size_problems")])
 @pytest.mark.parametrize("failure", [MemoryError, KeyboardInterrupt])
 def test_the_scene_is_the_same_after_a_failed_export(plain, tmp_path, monkeypatch, owner, step, failure):
     disturb(plain)

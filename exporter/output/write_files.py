@@ -1,0 +1,60 @@
+"""Encodes core data and stages it. The .glb files are the master, and every other target is derived from them."""
+
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import replace
+
+from ...core.model import Model, Texture
+from ...formats.gltf.write import encode_glb
+from ...formats.index import Index
+from ...formats.merging.merge import merged_actor
+from ..bake.model_builder import ModelBuilder
+from .actor_folder import ActorFolder
+from .file_names import FileNames
+
+_IMAGE_SUFFIXES = {"image/png": ".png", "image/jpeg": ".jpg", "image/webp": ".webp"}
+
+
+def write_glb(folder: ActorFolder, name: str, model: Model) -> None:
+    """Stage one .glb file. Every model, item and clip of an export is encoded here."""
+    folder.stage(name, encode_glb(model))
+
+
+def write_models(
+    folder: ActorFolder, builder: ModelBuilder, index: Index, names: FileNames, *, is_actor: bool
+) -> tuple[str, ...] | None:
+    """Stage the model and the items, and return the file names of the textures that they share, if any."""
+    files = {index.model: builder.model(is_actor=is_actor)}
+    files |= {item.file: builder.item(name) for name, item in index.items.items()}
+    images: dict[str, bytes] = {}
+    if builder.settings.shared_textures:
+        files, images = _share_textures(files, index.name, names)
+    for name, data in images.items():
+        folder.stage(name, [data])
+    for name, model in files.items():
+        write_glb(folder, name, model)
+    return tuple(images) or None
+
+
+def write_targets(folder: ActorFolder, index: Index) -> None:
+    """Stage the further files that a finished index names. Each target is one function of it and its .glb files."""
+    if index.merged:
+        folder.stage(index.merged, merged_actor(index, folder.path_of))
+
+
+def _share_textures(
+    files: Mapping[str, Model], actor: str, names: FileNames
+) -> tuple[dict[str, Model], dict[str, bytes]]:
+    """Return the files without the images that several of them hold, and those images by file name."""
+    uses = Counter(data for model in files.values() for data in {texture.data for texture in model.textures})
+    shared: dict[bytes, str] = {}
+
+    def placed(texture: Texture) -> Texture:
+        if uses[texture.data] < 2:
+            return texture
+        if texture.data not in shared:
+            shared[texture.data] = names.claim(f"{actor}.{texture.name}", _IMAGE_SUFFIXES[texture.mime_type])
+        return replace(texture, data=b"", uri=shared[texture.data])
+
+    bare = {name: replace(model, textures=tuple(map(placed, model.textures))) for name, model in files.items()}
+    return bare, {name: data for data, name in shared.items()}

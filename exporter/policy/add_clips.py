@@ -1,0 +1,146 @@
+"""`--add`: the actor came from another .blend, and the open file's clips are made to fit it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...core.problem import Problem
+from ...formats.index import Index
+from ...scene.assets import Asset
+from ..cache.build_record import BuildRecord, RecordedClip
+from ..cache.previous_export import PreviousExport
+from ..digest import digest_of
+from ..multi_file import add_warnings, kept_clips, match_rig
+from ..multi_file.convert_files import convert_clip, convert_models
+from ..multi_file.convert_tracks import TargetActor
+from ..output.index_builder import with_clips_of, with_only_clips
+from ..plan.motion_traits import CachedTraits
+from ..plan.plan import Plan
+from ..plan.sampled_asset import SampledAsset, TakeReader
+from ..settings import Settings
+from ..skeleton.logical_nodes import NodeKey
+from ..skeleton.node_tree import StoredTree
+from ..traits import DEFORM_KINDS, NODE_KINDS, Trait
+from .export_policy import Draft, ExportPolicy
+
+
+class AddClips(ExportPolicy):
+    """This policy keeps the model, the items and other files' clips.
+
+    The clips are baked on this file's own tree, and then converted. Its model is staged for the check alone, under a
+    name that no index will list.
+    """
+
+    def __init__(self, asset: Asset, wanted: Sequence[str], settings: Settings, previous: PreviousExport) -> None:
+        addable = match_rig.addable_part(asset, previous.index, previous.record, previous.source)
+        super().__init__(addable, _like_the_actors(settings, previous.record.stored_settings()), previous)
+        wanted = [take.name for take in addable.takes if take.enabled and take.name in wanted]
+        self.kept = [clip for clip in previous.index.clips if self._stays(clip, wanted)]
+        self.clips = [clip for clip in wanted if clip not in self.kept]
+        self.problems += kept_clips.name_clashes(previous, addable, [clip for clip in wanted if clip in self.kept])
+        self.problems += add_warnings.left_out(asset, addable, previous.index)
+        self._existing = match_rig.ExistingActor(previous)
+        self._clip_warnings: dict[str, list[Problem]] = {}
+
+    def is_up_to_date(self) -> bool:
+        """Tell whether all the clips were added from the same inputs, to the actor as it is."""
+        previous, index, record = self.previous, self.previous.index, self.previous.record
+        digest = self._actor_digest(index, record)
+        return set(index.clips) == {*self.clips, *self.kept} and all(
+            self._has_same_inputs(clip)
+            and record.of(clip).plan == digest
+            and record.of(clip).outdated is None
+            and previous.source_of(clip) == previous.source.text
+            and previous.is_whole(clip)
+            and previous.is_intact([index.merged] if index.merged else [])
+            for clip in self.clips
+        )
+
+    def align(self, asset: SampledAsset) -> SampledAsset:
+        """Give the asset the origin and tolerance of the actor, which has to be whole."""
+        self._existing.require_whole(self.kept)
+        return match_rig.aligned(asset, self.previous.index, self.previous.record)
+
+    def cached_traits(self) -> CachedTraits:
+        """Return the traits of the whole actor."""
+        return CachedTraits(kept=self.previous.record.traits(), kept_modes=self._kept_modes())
+
+    def accept(self, plan: Plan, reader: TakeReader) -> Plan:
+        """Refuse another rig, note what the clips cannot bring along, and make the keys suit the actor's meshes."""
+        self._existing.refuse_other_rig(plan)
+        for clip in self.clips:
+            warnings = add_warnings.of_clip(plan, clip, reader.motion(clip), self.previous, self._existing.tree)
+            self._clip_warnings[clip] = list(warnings)
+        return self._existing.with_its_reach(plan)
+
+    def reserved_names(self) -> list[str]:
+        """Return the files of the model, the items and the clips that stay."""
+        return with_only_clips(self.previous.index, self.kept).files()
+
+    def combine(self, draft: Draft) -> tuple[str, Index, BuildRecord]:
+        """Give the actor's tree the leaves that all clips need, and convert every file that is not on that tree."""
+        previous, old = self.previous, self._existing.tree
+        records = {clip: self._added(clip, draft) for clip in self.clips}
+        records |= {clip: previous.recorded(clip) for clip in self.kept}
+        tree = self._existing.tree_for(previous.record.with_clips(records).traits())
+        meshes = convert_models(previous.folder, previous.index, self._existing.model, old, tree)
+        target = TargetActor(tree, old.reach, draft.builder.plan.tolerance, meshes)
+
+        entries = {clip: previous.index.clips[clip] for clip in self.kept}
+        if tree.digest != old.digest:
+            for clip in self.kept:
+                entries[clip] = kept_clips.convert(previous, clip, old, target)
+                records[clip] = RecordedClip(replace(records[clip].record, inputs=""), records[clip].traits)
+        own_tree = StoredTree(draft.record.links, draft.index.tree)
+        for clip in self.clips:
+            entries[clip] = convert_clip(previous.folder, draft.index, clip, own_tree, target, follow_rest=False)
+        index = with_clips_of(with_only_clips(previous.index, self.kept), draft.index, self.clips)
+        index = replace(index, clips=dict(sorted(entries.items())), tree=tree.digest)
+
+        record = replace(previous.record.with_clips(records), links=tree.stored(old.reach))
+        if not previous.is_unedited or _demands(index, record) != _demands(previous.index, previous.record):
+            record = replace(record, inputs="")  # The actor's own file would now plan it otherwise.
+        added = {clip: replace(record.of(clip), plan=self._actor_digest(index, record)) for clip in self.clips}
+        return previous.folder.previous_name or "", index, replace(record, clips=record.clips | added)
+
+    def _stays(self, clip: str, wanted: Sequence[str]) -> bool:
+        previous = self.previous
+        if previous.is_from_here(clip):
+            return bool(self.settings.only) and clip not in wanted
+        is_the_actors = previous.source_of(clip) == previous.index.source
+        return is_the_actors or not (clip in wanted and previous.gives_way(clip))
+
+    def _added(self, clip: str, draft: Draft) -> RecordedClip:
+        """Return what to record of an added clip. Its warnings go with it, since the actor's are its own file's."""
+        record, traits = draft.clips[clip]
+        problems = (*record.problems, *self._clip_warnings[clip], *draft.driver_problems)
+        return RecordedClip(replace(record, problems=problems), frozenset(filter(self._concerns_the_actor, traits)))
+
+    def _concerns_the_actor(self, trait: Trait) -> bool:
+        """Leave out mesh frames, which are the clip's own affair, and joints that only this file has."""
+        if trait.kind in NODE_KINDS:
+            return NodeKey.parse(trait.subject) in self._existing.tree.number
+        return trait.kind not in DEFORM_KINDS
+
+    def _actor_digest(self, index: Index, record: BuildRecord) -> str:
+        """Hash all that the added clips take from the actor and from each other."""
+        modes = sorted({entry.mode for entry in index.clips.values()})
+        of_record = (record.fit, record.links, record.placement, record.driven, record.facts)
+        return digest_of(index.tree, index.origin, modes, of_record, sorted(self.hashes.clips.items()))
+
+
+def _like_the_actors(settings: Settings, actors: Settings) -> Settings:
+    """Keep this export's options about motion, and take the actor's about the model."""
+    return replace(
+        settings,
+        mode=actors.mode if settings.mode == "auto" else settings.mode,
+        tolerance=actors.tolerance,
+        origin=actors.origin,
+        weights=actors.weights,
+        shared_textures=False,
+        merged=False,
+    )
+
+
+def _demands(index: Index, record: BuildRecord) -> tuple[object, ...]:
+    """Return what the clips ask of the actor's plan."""
+    return index.tree, {entry.mode for entry in index.clips.values()}, record.traits_of(*index.clips)

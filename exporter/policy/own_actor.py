@@ -1,0 +1,146 @@
+"""A plain export: the open file makes the actor, and clips that stay are made to fit it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from ...formats.index import SUFFIX, Index
+from ...scene.assets import Asset
+from ..cache.build_record import BuildRecord
+from ..cache.plan_hashes import plan_digest
+from ..cache.previous_export import PreviousExport
+from ..multi_file import kept_clips
+from ..multi_file.match_rig import ExistingActor
+from ..output.file_names import FileNames
+from ..output.index_builder import with_clips_of
+from ..plan.motion_traits import CachedTraits
+from ..plan.plan import Plan
+from ..plan.sampled_asset import TakeReader
+from ..settings import Settings
+from .export_policy import Draft, ExportedActor, ExportPolicy
+
+
+class OwnActor(ExportPolicy):
+    """This policy keeps other files' clips, and with `--only` those that were not asked for.
+
+    With `settings.add` it takes over an actor that another file has begun, and that file's clips stay too.
+    """
+
+    def __init__(self, asset: Asset, wanted: Sequence[str], settings: Settings, previous: PreviousExport) -> None:
+        super().__init__(asset, settings, previous)
+        self._foreign = [clip for clip in previous.index.clips if self._is_foreign(clip, wanted)]
+        self.clips = [clip for clip in wanted if clip not in self._foreign]
+        left_alone = [clip for clip in previous.index.clips if settings.only and clip not in self.clips]
+        self.kept = sorted({*self._foreign, *left_alone})
+        self._take_on([clip for clip in self.kept if not previous.is_whole(clip)])
+        lost = [clip for clip in self.kept if not previous.is_present(clip)]
+        self.kept = [clip for clip in self.kept if clip not in lost]
+        self.problems += kept_clips.name_clashes(previous, asset, [clip for clip in wanted if clip in self._foreign])
+        self.problems += kept_clips.lost_clips(previous, [clip for clip in lost if clip in self._foreign])
+
+    def is_up_to_date(self) -> bool:
+        """Tell whether the model's inputs, the clips and their files are all as the last export left them."""
+        previous, index, record = self.previous, self.previous.index, self.previous.record
+        return (
+            previous.is_unedited
+            and not self.settings.force
+            and record.inputs == self.hashes.model != ""
+            and previous.folder.previous_name == FileNames().claim(self.asset.name, SUFFIX)
+            and index.source == previous.source.text
+            and set(index.clips) == {*self.clips, *self.kept}
+            and all(map(self.is_unchanged, self.clips))
+            and all(record.of(clip).plan == plan_digest(record) for clip in self.clips)
+            and previous.is_intact(index.files())
+        )
+
+    def is_unchanged(self, clip: str) -> bool:
+        """Tell whether the clip was baked from the inputs that it has now."""
+        return self._has_same_inputs(clip)
+
+    def cached_traits(self) -> CachedTraits:
+        """Return the traits of the unchanged clips, and of those that stay."""
+        record = self.previous.record
+        by_clip = {clip: record.traits_of(clip) for clip in self.clips if self.is_unchanged(clip)}
+        return CachedTraits(by_clip, record.traits_of(*self.kept), self._kept_modes(), record.links_digest)
+
+    def accept(self, plan: Plan, reader: TakeReader) -> Plan:
+        """Return the plan as it is. An actor that is taken over has to be whole, and to have the same rig."""
+        if self.settings.add:
+            existing = ExistingActor(self.previous)
+            existing.require_whole(self.kept)
+            existing.refuse_other_rig(plan)
+        return plan
+
+    def take_on_stale_clips(self, planned: BuildRecord) -> bool:
+        """Bake the clips that `--only` left out if they no longer fit the actor, or show an old mesh."""
+        fits = planned.fit == self.previous.record.fit
+        stale = [clip for clip in self.kept if not fits or kept_clips.shows_old_mesh(self.previous, clip, planned)]
+        return self._take_on(stale)
+
+    def reserved_names(self) -> list[str]:
+        """Return the files of the clips that stay."""
+        return [name for clip in self.kept for name in self.previous.index.files_of(clip)]
+
+    def is_reusable(self, clip: str, plan: Plan, index: Index, planned: BuildRecord) -> bool:
+        """Tell whether the clip's inputs, traits, mode and files, and the plan, are all as they were."""
+        previous = self.previous
+        return (
+            self.is_unchanged(clip)
+            and previous.record.of(clip).plan == plan_digest(planned)
+            and previous.record.traits_of(clip) == plan.traits.by_clip[clip]
+            and previous.is_whole(clip)
+            and previous.index.clips[clip].mode == index.clips[clip].mode
+            and previous.index.files_of(clip) == index.files_of(clip)
+        )
+
+    def combine(self, draft: Draft) -> tuple[str, Index, BuildRecord]:
+        """Make the draft the actor, and carry the clips that stay over to it."""
+        carried, records = kept_clips.carry_over(self.previous, self.kept, draft.builder, draft.record)
+        index = with_clips_of(draft.index, carried, self.kept)
+        index_name = draft.names.claim(index.name, SUFFIX)
+        if self.settings.merged:
+            index = replace(index, merged=draft.names.claim(f"{index.name}.merged", ".glb"))
+        whole = self._with_kept_items(index)
+        # With an item left over, or a name that depends on the folder, the next export may come out otherwise.
+        is_final = whole == index and not draft.names.has_numbered
+        plan = draft.builder.plan
+        record = replace(
+            draft.record.with_clips(records | draft.clips),
+            inputs=self.hashes.model if is_final else "",
+            problems=(*plan.rest.problems, *plan.problems, *draft.driver_problems),
+        )
+        return index_name, whole, record
+
+    def result(self, index: Index, record: BuildRecord, *, baked: tuple[str, ...]) -> ExportedActor:
+        """Add the warnings of the actor as a whole, and those of other files' clips."""
+        result = super().result(index, record, baked=baked)
+        foreign = [clip for clip in self.kept if clip in self._foreign]
+        outdated = kept_clips.outdated_clips(self.previous.folder, index, record, foreign)
+        return replace(result, problems=(*result.problems, *record.problems, *outdated))
+
+    def _is_foreign(self, clip: str, wanted: Sequence[str]) -> bool:
+        previous = self.previous
+        # An actor whose .blend has moved or is gone passes to this one, with the clips that came from there.
+        is_inherited = previous.source_of(clip) == previous.index.source and not self.settings.add
+        return not (is_inherited or previous.is_from_here(clip) or (clip in wanted and previous.gives_way(clip)))
+
+    def _take_on(self, kept: Sequence[str]) -> bool:
+        """Answer for these clips too, as far as this file has them, and tell whether it has any."""
+        own = {clip for clip in kept if clip in self.hashes.clips and clip not in self._foreign}
+        self.clips = [take.name for take in self.asset.takes if take.name in own or take.name in self.clips]
+        self.kept = [clip for clip in self.kept if clip not in own]
+        return bool(own)
+
+    def _with_kept_items(self, index: Index) -> Index:
+        """With `--only`, keep an item that is gone from the .blend for as long as it can be worn."""
+        before = self.previous.index
+        if not self.settings.only or before.tree != index.tree:
+            return index
+        items = dict(index.items)
+        for name, item in before.items.items():
+            is_gone = name not in items and item.file not in index.files()
+            if is_gone and item.kind == "rigid" and self.previous.is_intact([item.file, *(before.textures or ())]):
+                items[name] = item
+        if items == index.items:
+            return index
+        textures = tuple(dict.fromkeys((*(index.textures or ()), *(before.textures or ()))))
+        return replace(index, items=dict(sorted(items.items())), textures=textures or None)

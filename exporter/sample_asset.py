@@ -1,0 +1,128 @@
+"""The step that samples: it stages an asset, reads it at rest, and plays its takes for the steps that follow."""
+
+import math
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager, closing, contextmanager
+from dataclasses import fields, replace
+from typing import Any
+
+import numpy as np
+
+from ..core.affine import box_of, transformed
+from ..core.problem import KitbakeError, Problem
+from ..scene.animation.keyed_channels import KeyedChannels
+from ..scene.animation.linked_data import is_linked, rig_library
+from ..scene.assets import Asset, Take
+from ..scene.blender.dependencies import Dependencies
+from ..scene.blender.text import name_of
+from ..scene.diagnostics.dependency_cycles import find_cycle
+from ..scene.diagnostics.rig_warnings import driver_problems
+from ..scene.read.evaluator import Evaluator
+from ..scene.read.rest_state import read_rest_state
+from ..scene.read.sample_take import TakeSampler
+from ..scene.samples import MeshFrame, ObjectOrBone, RestMesh, RestState, TakeSamples
+from ..scene.staging.simulation_caches import fixed_bakes
+from ..scene.staging.stage import Stage, staged
+from .plan.sampled_asset import ItemInfo, SampledAsset, TakeInfo, TakeReader
+from .settings import Settings
+from .skeleton.select_joints import select_joints
+
+_LEAST_SIZE = 0.001  # Metres. Single precision cannot keep a thousandth of less.
+
+
+@contextmanager
+def sample_asset(
+    asset: Asset, keyed: KeyedChannels, dependencies: Dependencies, settings: Settings, say: Callable[[str], None]
+) -> Iterator[tuple[SampledAsset, TakeReader]]:
+    """Give the asset as plain data, and a reader that works until the scene is put back at the end of the block.
+
+    `say` hears the name of each take as it is sampled.
+    """
+    with staged(asset, keyed, dependencies, settings.pre_roll) as stage:
+        _refuse_replays(stage)
+        evaluator = Evaluator(stage)
+        rest = read_rest_state(evaluator)
+        joints = select_joints(rest)
+        exported = [ObjectOrBone(name) for name, ob in rest.objects.items() if ob.is_exported]
+        sampler = TakeSampler(evaluator, rest, [*exported, *joints, *rest.slots.values()])
+        takes = {take.name: _on_whole_frames(take) if stage.simulated else take for take in asset.takes}
+        sampled = SampledAsset(
+            name=asset.name,
+            rest=rest,
+            joints=joints,
+            still=sampler.still(),
+            tolerance=settings.tolerance / 1000 * min(1.0, _size(rest)),
+            takes={name: _plain(TakeInfo, take, is_linked=is_linked(take)) for name, take in takes.items()},
+            items=tuple(_plain(ItemInfo, item) for item in asset.items),
+            mode=asset.mode,
+            extras=asset.extras,
+            rig_library=rig_library(asset),
+        )
+        yield sampled, _BlenderReader(evaluator, sampler, takes, say)
+
+
+class _BlenderReader:
+    """This is the `TakeReader` of the open file."""
+
+    def __init__(
+        self, evaluator: Evaluator, sampler: TakeSampler, takes: dict[str, Take], say: Callable[[str], None]
+    ) -> None:
+        self._evaluator = evaluator
+        self._sampler = sampler
+        self._takes = takes
+        self._say = say
+        self._motions: dict[str, TakeSamples] = {}
+
+    def motion(self, clip: str) -> TakeSamples:
+        if clip not in self._motions:
+            self._say(clip)
+            self._motions[clip] = self._sampler.sample(self._takes[clip])
+        return self._motions[clip]
+
+    def release(self, clip: str) -> None:
+        self._motions.pop(clip, None)
+
+    def mesh_frames(
+        self, clip: str, meshes: Sequence[RestMesh], frames: Sequence[float], *, normals: bool = False
+    ) -> AbstractContextManager[Iterator[dict[str, MeshFrame]]]:
+        return closing(self._evaluator.shapes(self._takes[clip], meshes, frames, normals=normals))
+
+    def unskinned(self, mesh: str) -> AbstractContextManager[bool]:
+        return self._evaluator.unskinned(mesh)
+
+    def has_dependency_cycle(self) -> bool:
+        return bool(find_cycle(self._evaluator.stage.asset.all_objects))
+
+    def driver_problems(self) -> list[Problem]:
+        return driver_problems(self._evaluator.stage.asset, self._evaluator.stage.needed)
+
+
+def _plain(kind: Any, found: object, **more: object) -> Any:
+    """Make a `kind` of the fields that `found` has under the same names, and of `more`."""
+    return kind(**{field.name: getattr(found, field.name) for field in fields(kind) if field.name not in more}, **more)
+
+
+def _refuse_replays(stage: Stage) -> None:
+    """Raise KitbakeError where different actions would share one baked simulation. Cuts of one timeline may."""
+    asset = stage.asset
+    if len({take.bindings for take in asset.takes if take.enabled}) > 1:
+        for ob in fixed_bakes(asset.scene, stage.simulated):
+            cause = f"The simulation of '{name_of(ob)}' is baked, and would replay one clip in all the others."
+            where = "the scene's Rigid Body World" if ob.rigid_body else "the file that it is linked from"
+            raise KitbakeError("baked-simulation", asset.name, cause, f"Delete the bake in {where}.")
+
+
+def _on_whole_frames(take: Take) -> Take:
+    return replace(take, start=math.floor(take.start), end=math.ceil(take.end))
+
+
+def _size(rest: RestState) -> float:
+    """Return the longest side of the box around the model, or around its bones if it has no mesh."""
+    points = {mesh.name: mesh.geometry.positions for mesh in rest.meshes_of(None) if len(mesh.geometry.positions)}
+    if not points:
+        for name, rig in rest.rigs.items():
+            heads = rig.rest[:, :3, 3]
+            points[name] = np.concatenate([heads, heads + rig.rest[:, :3, 1] * rig.lengths[:, None]])
+    corners = [transformed(rest.objects[name].matrix, box_of(own)) for name, own in points.items()]
+    size = float(np.ptp(np.concatenate(corners), axis=0).max()) if corners else 0.0
+    return max(size, _LEAST_SIZE) if size else 1.0
