@@ -30,10 +30,12 @@ Summary = Callable[[Sequence[Report], float], Iterable[str]]
 
 
 class Batch:
-    """A context manager: the Blenders that it starts end with it."""
+    """A batch runs one command on files. The Blenders that it starts end with it, as a context manager."""
 
     def __init__(self, command: Command, arguments: argparse.Namespace, summary: Summary) -> None:
-        self._command, self._arguments, self._summary = command, arguments, summary
+        self._command = command
+        self._arguments = arguments
+        self._summary = summary
         self._settings = read_settings(arguments)
         self._directory: Path = getattr(arguments, "directory", Path())
         self._cleanup = contextlib.ExitStack()
@@ -51,7 +53,8 @@ class Batch:
 
     def run(self, inputs: Sequence[BlendFile]) -> int:
         """Do the files, show what came of them, and return the exit status."""
-        started, bar = time.monotonic(), ProgressBar()
+        started = time.monotonic()
+        bar = ProgressBar()
         jobs = {self._job(entry): entry for entry in inputs}
         self.outcomes = {}
         try:
@@ -67,7 +70,8 @@ class Batch:
         finally:
             bar.clear()
         self._latest |= {path: outcome.report for path, outcome in self.outcomes.items()}
-        verdict, named = Verdict(self._latest.values()), set(map(Path, self._arguments.files))
+        verdict = Verdict(self._latest.values())
+        named = set(map(Path, self._arguments.files))
         reports = [verdict.on(self._latest[entry.path], was_named=entry.path in named) for entry in inputs]
         return self._show(reports, time.monotonic() - started)
 
@@ -95,7 +99,7 @@ class Batch:
             yield from self._started_runner().run(sound, bar)
 
     def _can_run_here(self) -> bool:
-        """Blender has started already, just for this command."""
+        """Tell whether Blender has started already, just for this command."""
         given = self._arguments
         elsewhere = given.blender or given.scheduler or given.timeout or given.watch
         return bool(running_blender() and sys.modules["bpy"].app.background and not elsewhere)
@@ -133,15 +137,15 @@ class Batch:
 def _run_here(job: Job, bar: ProgressBar, verbose: bool) -> Outcome:
     from ..exporter.jobs.worker_main import run_job
 
-    chatter = BlenderLog(echo=verbose)
-    with capture_output(chatter) as terminal:
+    log = BlenderLog(echo=verbose)
+    with capture_output(log) as terminal:
         bar.stream = terminal
         try:
             outcome = run_job(job, bar, reuse_open_file=not job.run_scripts)
         finally:
             bar.clear()
             bar.stream = sys.stderr
-    return Outcome(chatter.added_to(outcome.report))
+    return Outcome(log.with_cycle_warning(outcome.report))
 
 
 def _cores() -> int:

@@ -13,6 +13,7 @@ if TYPE_CHECKING:
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
+    """Add the command's files and options to its parser."""
     parser.usage = "%(prog)s FILE... -o DIR [options]"
     options.add_files(parser)
     parser.add_argument(
@@ -25,6 +26,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(arguments: argparse.Namespace) -> int:
+    """Export the files, with `--watch` again after each save, and return the exit status."""
     from ..exporter.jobs.find_blends import BlendFinder
     from .batches import Batch
     from .show import export_summary
@@ -40,7 +42,8 @@ def run(arguments: argparse.Namespace) -> int:
 def _watch(batch: "Batch", inputs: "BlendFinder") -> int:
     from ..exporter.jobs.watch import Watcher
 
-    watcher, due = Watcher(inputs.find), inputs.find()
+    watcher = Watcher(inputs.find)
+    due = inputs.find()
     while True:
         for entry in due:
             watcher.note_start(entry.path)

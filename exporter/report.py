@@ -1,4 +1,4 @@
-"""What an export, a listing or a verification found. Plain records that travel as JSON."""
+"""What an export, a listing or a verification found. The records' fields are the keys of the `--json` report."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,11 +12,13 @@ Progress = Callable[[float, str], None]
 
 @dataclass(frozen=True)
 class ClipReport:
+    """A clip report tells of one clip. Its `frames` and `worst_frame` are Blender's frame numbers."""
+
     name: str
     mode: ClipMode
     frames: tuple[float, float]
     rule: str = ""
-    bindings: tuple[str, ...] = ()  # "datablock: action", for people.
+    bindings: tuple[str, ...] = ()  # Each as "datablock: action".
     bytes: int = 0  # With the files of its baked items.
     error_mm: float | None = None
     worst_mesh: str = ""
@@ -26,6 +28,8 @@ class ClipReport:
 
 @dataclass(frozen=True)
 class ItemReport:
+    """An item report tells of one item: `why` it has its kind, and by which `rule` it is an item."""
+
     name: str
     kind: ItemKind
     why: str = ""
@@ -35,6 +39,8 @@ class ItemReport:
 
 @dataclass(frozen=True)
 class AssetReport:
+    """An asset report tells of one asset, with its clips and items."""
+
     name: str
     mode: ClipMode
     why: str = ""  # Why this mode.
@@ -50,6 +56,8 @@ class AssetReport:
 
 @dataclass(frozen=True)
 class Report:
+    """A report tells of one .blend file."""
+
     file: str
     assets: tuple[AssetReport, ...] = ()
     skipped: tuple[tuple[str, str], ...] = ()  # Objects that are no asset, and why.
@@ -57,11 +65,17 @@ class Report:
 
     @property
     def failed(self) -> bool:
+        """Tell whether any problem is an error."""
         return any(problem.severity == "error" for problem in self.problems)
 
 
 @dataclass(frozen=True)
 class MeshError:
+    """A mesh error is a mesh's largest distance from Blender in a clip. Past the tolerance it has a cause.
+
+    The fields are stored in the index.
+    """
+
     mesh: str
     mm: float
     frame: float
@@ -70,22 +84,32 @@ class MeshError:
 
 
 def in_mm(metres: float) -> float:
+    """Return a distance in millimetres, to four digits."""
     return float(f"{metres * 1000:.4g}")
 
 
 class Meter:
+    """A meter turns the steps that an export has done into calls of `progress`."""
+
     def __init__(self, progress: Progress | None, steps: int) -> None:
-        self._progress, self._steps = progress, max(steps, 1)
-        self._done = self._end = 0
+        self._progress = progress
+        self._steps = max(steps, 1)
+        self._done = 0
+        self._end = 0  # Where the asset's steps end.
         self._asset = ""
 
     def begin(self, asset: str, steps: int) -> None:
-        self._done, self._end, self._asset = self._end, self._end + steps, asset
+        """Start on an asset that takes this many steps, counting all of the one before as done."""
+        self._done = self._end
+        self._end += steps
+        self._asset = asset
         self.say("")
 
-    def advance(self, steps: int = 1) -> None:
-        self._done = min(self._done + steps, self._end)
+    def advance(self) -> None:
+        """Count one step of the asset as done."""
+        self._done = min(self._done + 1, self._end)
 
     def say(self, doing: str) -> None:
+        """Report the progress, and what comes next for the asset."""
         if self._progress:
             self._progress(self._done / self._steps, f"{self._asset}.{doing}" if doing else self._asset)

@@ -1,4 +1,4 @@
-"""One export that runs while the caller goes on."""
+"""Runs one export while the caller goes on."""
 
 from pathlib import Path
 
@@ -10,7 +10,10 @@ from .job import Job, Outcome, failure
 
 
 class BackgroundExport:
-    """With no `directory` it only measures, as `kitbake list` does. `blender=None` is the Blender of this process."""
+    """A background export starts at once, in a Blender of its own: `blender`, or with None that of this process.
+
+    With no `directory` it only measures, as `kitbake list` does. `source` is the real file, where `blend` is a copy.
+    """
 
     def __init__(
         self,
@@ -22,9 +25,15 @@ class BackgroundExport:
         blender: Path | None = None,
         run_scripts: bool = False,
     ) -> None:
-        real = str(source.absolute()) if source else None
-        paths = str(blend.absolute()), str(directory.absolute()) if directory else ""
-        self._job = Job("export" if directory else "list", str(source or blend), *paths, settings, real, run_scripts)
+        self._job = Job(
+            command="export" if directory else "list",
+            name=str(source or blend),
+            blend=str(blend.absolute()),
+            directory=str(directory.absolute()) if directory else "",
+            settings=settings,
+            source=str(source.absolute()) if source else None,
+            run_scripts=run_scripts,
+        )
         self._worker = Worker(blender)
         self._outcome: Outcome | None = None
         try:
@@ -34,11 +43,11 @@ class BackgroundExport:
 
     @property
     def progress(self) -> tuple[float, str]:
-        """The share that is done, and what comes next."""
+        """Return the share that is done, and what comes next."""
         return (1.0, "") if self._outcome else self._worker.progress
 
     def poll(self) -> Report | None:
-        """The report, once the export has ended. Every failure is a problem in it."""
+        """Return the report once the export has ended, and until then None. Every failure is a problem in it."""
         try:
             self._outcome = self._outcome or self._worker.poll()
         except KitbakeError as error:
@@ -49,7 +58,7 @@ class BackgroundExport:
         return self._outcome.report
 
     def cancel(self) -> None:
-        """Each actor's folder is left as it was, or wholly exported."""
+        """Stop the export. Each actor's folder is left as it was, or wholly exported."""
         self._worker.stop()
         problem = Problem("cancelled", self._job.name, "The export was cancelled.", "Export again.", "error")
         self._outcome = self._outcome or failure(self._job, problem)

@@ -1,4 +1,4 @@
-"""What Blender prints by itself: kept from the user, and read for what it says nowhere else."""
+"""Keeps what Blender prints from the user, and reads it for what Blender says nowhere else."""
 
 import contextlib
 import ctypes
@@ -18,13 +18,16 @@ _LINK = re.compile(r"OB(.+?)/(?:(.+)/)?[A-Z_]+\(.*\) (?:depends on|via )")
 
 
 class BlenderLog:
+    """A Blender log keeps the last lines of one job and notes dependency cycles. With `echo` it shows each line."""
+
     def __init__(self, *, echo: bool = False) -> None:
         self.last_lines: deque[str] = deque(maxlen=20)
         self._echo = echo
         self._cycles = 0
         self._members: dict[tuple[str, str], None] = {}  # Object and bone, of the first cycle.
 
-    def hear(self, raw: bytes) -> None:
+    def add_line(self, raw: bytes) -> None:
+        """Take one line that Blender has printed."""
         line = raw.decode(errors="replace").rstrip()
         if not line:
             return
@@ -36,8 +39,8 @@ class BlenderLog:
         elif self._cycles == 1 and (link := _LINK.search(line)):
             self._members[link[1], link[2] or ""] = None
 
-    def added_to(self, report: Report) -> Report:
-        """With a warning of the dependency cycle that Blender met, unless there is one."""
+    def with_cycle_warning(self, report: Report) -> Report:
+        """Return the report with a warning of the dependency cycle that Blender met, unless it has one."""
         if not self._cycles or any(problem.code == "dependency-cycle" for problem in report.problems):
             return report
         bones = [f"{owner}: {bone}" for owner, bone in self._members if bone]
@@ -54,7 +57,7 @@ class BlenderLog:
 
 
 def flush_output() -> None:
-    """Python's buffers and those of Blender's C code."""
+    """Flush Python's buffers, and those of Blender's C code."""
     for stream in (sys.stdout, sys.stderr):
         with contextlib.suppress(OSError, ValueError):
             stream.flush()
@@ -63,23 +66,23 @@ def flush_output() -> None:
 
 
 @contextlib.contextmanager
-def capture_output(chatter: BlenderLog) -> Iterator[TextIO]:
-    """Hand all that this process prints to `chatter`. Yields a stream that still reaches the real stderr."""
+def capture_output(log: BlenderLog) -> Iterator[TextIO]:
+    """Hand all that this process prints to `log`, and give a stream that still reaches the real stderr."""
     sys.stdout.flush()
     saved = {number: os.dup(number) for number in (1, 2)}
     with (
-        tempfile.TemporaryFile() as log,
+        tempfile.TemporaryFile() as captured,
         os.fdopen(os.dup(2), "w", encoding=sys.stderr.encoding, errors="backslashreplace") as terminal,
     ):
         try:
             for number in saved:
-                os.dup2(log.fileno(), number)
+                os.dup2(captured.fileno(), number)
             yield terminal
         finally:
             flush_output()
             for number, original in saved.items():
                 os.dup2(original, number)
                 os.close(original)
-            log.seek(0)
-            for line in log:
-                chatter.hear(line)
+            captured.seek(0)
+            for line in captured:
+                log.add_line(line)

@@ -1,4 +1,4 @@
-"""Jobs in a Blender of their own, so that a crash or a hang costs only the file that caused it."""
+"""Runs jobs in a Blender of their own, so that a crash or a hang costs only the file that caused it."""
 
 import contextlib
 import importlib.util
@@ -27,7 +27,7 @@ _WHICH_BLENDER = "Name Blender 4.2 or later with --blender PATH, or install the 
 
 
 def running_blender() -> Path | None:
-    """The executable, where this is Blender itself and not Python with the `bpy` module."""
+    """Return the executable, where this is Blender itself and not Python with the `bpy` module."""
     bpy = sys.modules.get("bpy")
     return Path(bpy.app.binary_path) if bpy and bpy.app.binary_path and not getattr(bpy.app, "module", False) else None
 
@@ -55,7 +55,7 @@ def _environment(scratch: str) -> dict[str, str]:
 
 
 class _Process:
-    """A Blender that serves jobs. `lines` gets what it prints, then None."""
+    """This is a Blender that serves jobs. `lines` gets what it prints, then None."""
 
     def __init__(self, blender: Path | None) -> None:
         command = _command(blender)
@@ -97,7 +97,7 @@ class _Process:
             self._child.stdin.flush()
 
     def ending(self) -> str:
-        """How it ended, once its output has."""
+        """Say how it ended, once its output has."""
         with contextlib.suppress(subprocess.TimeoutExpired):
             self._child.wait(2)
         status = self._child.returncode or 0
@@ -121,35 +121,45 @@ class _Process:
 
 
 class Worker:
-    """Does one job at a time, and keeps its Blender for the next. Raises KitbakeError if Blender does not start."""
+    """A worker does one job at a time, and keeps its Blender for the next.
+
+    `timeout` is the seconds that a job may take. `start` and `poll` raise KitbakeError if Blender does not start.
+    """
 
     def __init__(self, blender: Path | None = None, *, timeout: float | None = None, verbose: bool = False) -> None:
         self.job: Job | None = None
         self.progress = (0.0, "")
-        self._blender, self._timeout, self._verbose = blender, timeout, verbose
+        self._blender = blender
+        self._timeout = timeout
+        self._verbose = verbose
         self._process: _Process | None = None
-        self._chatter = BlenderLog()
-        self._ready = self._reused = False
+        self._log = BlenderLog()
+        self._ready = False  # Blender has started.
+        self._reused = False  # It has done another job before this one.
         self._deadline = 0.0
 
     def start(self, job: Job) -> None:
+        """Begin a job, in the Blender of the last one if that still runs."""
         self._reused = self._process is not None
-        self._chatter = BlenderLog(echo=self._verbose)
+        self._log = BlenderLog(echo=self._verbose)
         if self._process is None:
-            self._process, self._ready = _Process(self._blender), False
-            self.job, self.progress = job, (0.0, "starting Blender")
+            self._process = _Process(self._blender)
+            self._ready = False
+            self.job = job
+            self.progress = (0.0, "starting Blender")
             self._deadline = time.monotonic() + START_SECONDS
         else:
             self.job = job
             self._begin(self._process)
 
     def _begin(self, process: _Process) -> None:
-        self._ready, self.progress = True, (0.0, "opening")
+        self._ready = True
+        self.progress = (0.0, "opening")
         self._deadline = time.monotonic() + (self._timeout or float("inf"))
         process.send(encode(self.job))
 
     def poll(self) -> Outcome | None:
-        """The job's outcome, once. Does not wait."""
+        """Return the job's outcome once, and None before and after that. It does not wait."""
         job, process = self.job, self._process
         if job is None or process is None:
             return None
@@ -158,12 +168,12 @@ class Worker:
             if line is None:
                 return self._died(job, process)
             if not (line.startswith(MARK) and line.endswith(b"\n")):
-                self._chatter.hear(line)
+                self._log.add_line(line)
             elif outcome := self._answered(process, line.removeprefix(MARK)):
                 self.job = None
                 if job.run_scripts:  # What they changed must not reach the next file.
                     self.stop()
-                return Outcome(self._chatter.added_to(outcome.report), outcome.files_used)
+                return Outcome(self._log.with_cycle_warning(outcome.report), outcome.files_used)
         return self._overdue(job, process) if time.monotonic() > self._deadline else None
 
     def _answered(self, process: _Process, line: bytes) -> Outcome | None:
@@ -178,7 +188,7 @@ class Worker:
         ending = process.ending()
         self.stop()
         if not self._ready:
-            lines = [line for line in self._chatter.last_lines if "script failed" not in line]
+            lines = [line for line in self._log.last_lines if "script failed" not in line]
             said = next((line for line in reversed(lines) if "Error" in line or "Kitbake" in line), None)
             cause = f"Blender did not start: {(said or (lines[-1] if lines else ending)).strip().rstrip('.')}."
             raise KitbakeError("no-blender", process.program, cause, _WHICH_BLENDER)
@@ -195,9 +205,8 @@ class Worker:
             cause = f"Blender did not start in {START_SECONDS} s."
             raise KitbakeError("no-blender", process.program, cause, _WHICH_BLENDER)
         cause = f"It was stopped after {self._timeout:g} s; its last step was '{self.progress[1]}'."
-        return failure(
-            job, Problem("timeout", job.name, cause, "Raise --timeout, or export less with --only.", "error")
-        )
+        remedy = "Raise --timeout, or export less with --only."
+        return failure(job, Problem("timeout", job.name, cause, remedy, "error"))
 
     def stop(self) -> None:
         """End Blender now. What an unfinished export had begun is tidied away."""

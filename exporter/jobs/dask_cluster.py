@@ -1,4 +1,4 @@
-"""The same jobs on a Dask cluster, whose machines see the files under the same paths as this one."""
+"""Runs jobs on a Dask cluster, whose machines see the files under the same paths as this one."""
 
 import json
 import logging
@@ -25,6 +25,8 @@ _kept = threading.local()  # Each thread of a Dask worker keeps a Blender betwee
 
 
 class Cluster:
+    """A cluster is the `Runner` for a Dask scheduler. It raises KitbakeError if that cannot be reached."""
+
     def __init__(self, address: str, blender: Path | None, *, timeout: float | None, verbose: bool = False) -> None:
         try:
             import distributed
@@ -44,6 +46,7 @@ class Cluster:
             raise KitbakeError("no-cluster", address, cause, "Use the address that `dask scheduler` printed.") from None
 
     def run(self, jobs: Sequence[Job], progress: Progress) -> Iterator[tuple[Job, Outcome]]:
+        """Yield each job's outcome as it comes. Raises KitbakeError if the scheduler goes away."""
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
         pending = {}
         for job in jobs:
@@ -73,6 +76,7 @@ class Cluster:
         return KitbakeError("no-cluster", self._address, "The scheduler has gone, or was restarted.", remedy)
 
     def close(self) -> None:
+        """Disconnect, which cancels the jobs that have not begun."""
         self._client.close()
         logging.disable(logging.NOTSET)
 
@@ -87,12 +91,16 @@ def _outcome(job: Job, future: Any) -> Outcome:
 
 
 def export_remotely(order: str, blender: str | None, timeout: float | None) -> str:
-    """Runs on a Dask worker. Blender is a child of it, so a file that crashes Blender leaves the worker alive."""
+    """Do an encoded job on a Dask worker, and return its encoded outcome.
+
+    Blender is a child of the worker, so a file that crashes Blender leaves the worker alive.
+    """
     job = from_json(Job, json.loads(order))
     if getattr(_kept, "options", None) != (blender, timeout):
         if hasattr(_kept, "worker"):
             _kept.worker.stop()
-        _kept.worker, _kept.options = Worker(Path(blender) if blender else None, timeout=timeout), (blender, timeout)
+        _kept.worker = Worker(Path(blender) if blender else None, timeout=timeout)
+        _kept.options = (blender, timeout)
     try:
         _kept.worker.start(job)
         while (outcome := _kept.worker.poll()) is None:

@@ -1,4 +1,4 @@
-"""The .blend files that a command names, and the folder that each is exported to."""
+"""Finds the .blend files that a command names, and the folder that each is exported to."""
 
 import glob
 import os
@@ -13,13 +13,15 @@ from ..output.file_names import FileNames
 
 @dataclass(frozen=True)
 class BlendFile:
+    """This is one file to work on, or with a `problem` a place where none was found."""
+
     path: Path
     folder: Path  # Relative to the output folder.
     problem: Problem | None = None  # Why nothing was found here.
 
 
 class BlendFinder:
-    """Can be asked again as files come and go: each keeps the folder that it was given."""
+    """A finder can be asked again as files come and go, and each file keeps the folder that it was given."""
 
     def __init__(self, arguments: Sequence[str]) -> None:
         self._arguments = arguments
@@ -27,6 +29,7 @@ class BlendFinder:
         self._given: dict[tuple[Path, str, str], Path] = {}
 
     def find(self) -> list[BlendFile]:
+        """Return the files that the arguments name now, each once. A file that is named alone gets no folder."""
         found: dict[str, BlendFile] = {}
         for argument in self._arguments:
             for entry in _expand(argument):
@@ -64,7 +67,7 @@ def _expand(argument: str) -> Iterator[BlendFile]:
 
 
 def _walk(top: Path) -> Iterator[BlendFile]:
-    """Backups, hidden files and hidden folders are left out. Linked folders are visited once."""
+    """Yield the files below `top`, without backups, hidden files and hidden folders. Each folder is visited once."""
     errors: list[OSError] = []
     seen = {os.path.realpath(top)}
     for place, folders, files in os.walk(top, onerror=errors.append, followlinks=True):

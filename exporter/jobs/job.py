@@ -19,6 +19,8 @@ Command = Literal["export", "list", "verify"]
 
 @dataclass(frozen=True)
 class Job:
+    """A job is one command for one .blend file. Its paths are absolute."""
+
     command: Command
     name: str  # The file as the user knows it.
     blend: str
@@ -30,12 +32,14 @@ class Job:
 
 @dataclass(frozen=True)
 class Outcome:
+    """An outcome is a job's report, with the libraries, images and caches that its file reads."""
+
     report: Report
     files_used: tuple[str, ...] = ()
 
 
-def signed(job: Job, report: Report) -> Report:
-    """The report and each of its problems name the job's file as the user does."""
+def with_job_name(job: Job, report: Report) -> Report:
+    """Return the report so that it and each of its problems name the job's file as the user does."""
     aliases = {job.blend, job.source, report.file} - {""}
     problems = tuple(
         dataclasses.replace(problem, file=job.name, subject=job.name if problem.subject in aliases else problem.subject)
@@ -45,19 +49,20 @@ def signed(job: Job, report: Report) -> Report:
 
 
 def failure(job: Job, problem: Problem) -> Outcome:
-    return Outcome(signed(job, Report(job.name, problems=(problem,))))
+    """Return the outcome of a job that has failed with this problem."""
+    return Outcome(with_job_name(job, Report(job.name, problems=(problem,))))
 
 
 def encode(value: Any, indent: int | None = None) -> str:
-    """Records as strict JSON in ASCII."""
-    return json.dumps(_plain(to_json(value)), indent=indent)
+    """Return records as strict JSON in ASCII."""
+    return json.dumps(_with_finite_numbers(to_json(value)), indent=indent)
 
 
-def _plain(value: Any) -> Any:
+def _with_finite_numbers(value: Any) -> Any:
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _with_finite_numbers(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [_with_finite_numbers(item) for item in value]
     value = value.item() if hasattr(value, "item") else value  # A numpy scalar.
     # JSON has no infinity, and an error that could not be measured must still compare as large.
     return 1e30 if isinstance(value, float) and not math.isfinite(value) else value

@@ -14,21 +14,25 @@ POLL_SECONDS = 0.01
 
 
 class Runner(Protocol):
+    """A runner gets jobs done, here or elsewhere."""
+
     def run(self, jobs: Sequence[Job], progress: Progress) -> Iterator[tuple[Job, Outcome]]:
-        """Each job's outcome as it comes. `progress` hears of all jobs as one piece of work."""
+        """Yield each job's outcome as it comes. `progress` hears of all jobs as one piece of work."""
 
     def close(self) -> None:
         """Stop whatever still runs."""
 
 
 class Pool:
-    """Up to `size` Blenders, each started when it is first needed and kept until `close`."""
+    """A pool has up to `size` Blenders, each started when it is first needed and kept until `close`."""
 
     def __init__(self, size: int, blender: Path | None, *, timeout: float | None, verbose: bool = False) -> None:
         self._workers = [Worker(blender, timeout=timeout, verbose=verbose) for _ in range(size)]
 
     def run(self, jobs: Sequence[Job], progress: Progress) -> Iterator[tuple[Job, Outcome]]:
-        waiting, done = deque(jobs), 0
+        """Yield each job's outcome as it comes. Jobs start in their order."""
+        waiting = deque(jobs)
+        done = 0
         while done < len(jobs):
             shares = []
             for worker in self._workers:
@@ -44,5 +48,6 @@ class Pool:
                 time.sleep(POLL_SECONDS)
 
     def close(self) -> None:
+        """End all the Blenders."""
         for worker in self._workers:
             worker.stop()

@@ -1,4 +1,4 @@
-"""Which files have been saved since they were last exported."""
+"""Tells which files have been saved since they were last exported."""
 
 import time
 from collections.abc import Callable, Iterable
@@ -20,17 +20,19 @@ class Watcher:
         self._exported: dict[Path, Stamps] = {}
 
     def note_start(self, path: Path) -> None:
-        """Call before the export, so that a save during it is not missed."""
+        """Note the state of a file before its export, so that a save during that is not missed."""
         self._exported[path] = _stamps(self._exported.get(path, [str(path)]))
 
     def note_used(self, path: Path, files: Iterable[str]) -> None:
+        """Watch these `files` as well for the .blend at `path`."""
         self._exported[path] = _stamps(files) | self._exported[path]
 
     def wait(self) -> list[BlendFile]:
+        """Wait until some files are due, and return them."""
         earlier: dict[Path, Stamps] = {}
         while True:
             # Blender moves the old file aside as it saves, so a missing one is no change.
-            present = [entry for entry in self._find() if not entry.problem and file_stamp(str(entry.path))]
+            present = [entry for entry in self._find() if not entry.problem and file_stamp(entry.path)]
             now = {entry.path: _stamps(self._exported.get(entry.path, [str(entry.path)])) for entry in present}
             changed = [entry for entry in present if now[entry.path] != self._exported.get(entry.path)]
             if due := [entry for entry in changed if now[entry.path] == earlier.get(entry.path)]:

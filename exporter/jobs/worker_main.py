@@ -1,4 +1,4 @@
-"""Jobs carried out in this process's Blender, and the worker's end of `blender_process.py`."""
+"""Carries jobs out in this process's Blender. `serve` is the worker's end of `blender_process.py`."""
 
 import dataclasses
 import json
@@ -12,22 +12,23 @@ from typing import Any, NoReturn
 
 from ...core.problem import KitbakeError, Problem
 from ...formats.records import from_json
-from ...scene.blender import blend_file as files
+from ...scene.blender import blend_file
 from .. import pipeline
 from ..report import Progress, Report
 from .blender_log import flush_output
-from .job import MARK, Job, Outcome, encode, failure, signed
+from .job import MARK, Job, Outcome, encode, failure, with_job_name
 
 
 def run_job(job: Job, progress: Progress, *, reuse_open_file: bool = False) -> Outcome:
+    """Open the job's file and do its command. Every failure, a bug too, is a problem in the outcome."""
     try:
-        if not (reuse_open_file and files.is_open(Path(job.blend))):
+        if not (reuse_open_file and blend_file.is_open(Path(job.blend))):
             progress(0.0, "opening")
-            files.open_blend(Path(job.blend), run_scripts=job.run_scripts)
-        with files.window_context():
+            blend_file.open_blend(Path(job.blend), run_scripts=job.run_scripts)
+        with blend_file.window_context():
             report = _report(job, progress)
-        report = dataclasses.replace(report, problems=(*files.version_problems(), *report.problems))
-        return Outcome(signed(job, report), files.files_used())
+        report = dataclasses.replace(report, problems=(*blend_file.version_problems(), *report.problems))
+        return Outcome(with_job_name(job, report), blend_file.files_used())
     except KitbakeError as error:
         return failure(job, error.problem)
     except Exception as error:
@@ -50,7 +51,8 @@ def _report(job: Job, progress: Progress) -> Report:
 
 def serve(scratch: str) -> NoReturn:
     """Take one job a line from stdin and answer on stdout, until stdin closes."""
-    orders, answers = os.fdopen(os.dup(0), "rb"), os.fdopen(os.dup(1), "wb")
+    orders = os.fdopen(os.dup(0), "rb")
+    answers = os.fdopen(os.dup(1), "wb")
     # A file's script must not read our orders, and on Windows a waiting read of stdin blocks the loading of modules.
     os.dup2(os.open(os.devnull, os.O_RDONLY), 0)
     lines: queue.SimpleQueue[bytes] = queue.SimpleQueue()

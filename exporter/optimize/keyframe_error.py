@@ -1,4 +1,4 @@
-"""How far tracks stray from their samples when only some are kept as keys. All errors are distances at the skin."""
+"""Measures how far tracks stray when only some of their samples are keys. All errors are distances at the skin."""
 
 from dataclasses import dataclass, replace
 
@@ -11,8 +11,8 @@ STRIDES = (2, 3, 4, 6, 8, 12, 16, 32)
 
 
 @dataclass(frozen=True, eq=False)
-class Signals:
-    """The samples of several tracks of one kind."""
+class TrackSamples:
+    """Track samples hold several tracks of one path side by side, so that numpy measures them together."""
 
     path: str
     times: Floats  # (samples,)
@@ -20,32 +20,38 @@ class Signals:
     lever: Floats  # (tracks,): how far the skin moves for one unit, or one radian
     scales: Floats | None = None  # (width,), where the columns are separate values and their errors add up
 
-    def only(self, tracks: Ints) -> "Signals":
+    def only(self, tracks: Ints) -> "TrackSamples":
+        """Return the tracks with these numbers."""
         return replace(self, values=self.values.take(tracks, axis=2), lever=self.lever[tracks])
 
     def errors(self, played: Floats) -> Floats:
-        """(samples, tracks). Rotations must have unit length and the samples' sign."""
+        """Return the (samples, tracks) errors of other values. Rotations need unit length and the samples' sign."""
         difference = played - self.values
         if self.scales is not None:
             return np.einsum("fct,c->ft", np.abs(difference), self.scales) * self.lever
+        # A quaternion changes by half the angle that it turns.
         errors = _length(difference) * (self.lever * (2 if self.path == "rotation" else 1))
         if self.path == "scale":
             errors[((self.values == 0) & (played != 0)).any(axis=1)] = np.inf  # What is hidden must not show at all.
         return errors
 
     def held_error(self, held: Floats) -> Floats:
-        """(tracks,), when `held` plays in place of the samples."""
+        """Return each track's largest error when `held` plays in place of the samples."""
         return self.errors(held).max(axis=0)
 
     def rounding_error(self) -> Floats:
-        """(tracks,): what storing rotations as shorts adds. Some players leave them a little off unit length."""
+        """Return what storing each rotation track as shorts adds. Some players leave those a little off unit length."""
         difference = np.rint(self.values * SHORT) / SHORT - self.values
         stretch = np.abs(np.einsum("fct,fct->ft", difference, self.values)).max(axis=0)
         half_sine = np.sqrt(np.maximum(1 - np.abs(self.values[:, 3]).min(axis=0) ** 2, 0))
         return (2 * _length(difference).max(axis=0) + 4 * stretch * half_sine) * self.lever
 
     def linear_errors(self, keep: Bools) -> Floats:
-        """(samples, tracks). `keep` is (samples, tracks), or (samples, 1) for keys that all share."""
+        """Return the (samples, tracks) errors of interpolating between the samples to `keep`.
+
+        `keep` is (samples, tracks), or (samples, 1) for keys that all share.
+        """
+        # Running extremes give each sample the key before it and the key after it.
         index = np.arange(len(keep))[:, None]
         before = np.maximum.accumulate(np.where(keep, index, 0))
         after = np.minimum.accumulate(np.where(keep, index, len(keep) - 1)[::-1])[::-1]
@@ -69,49 +75,53 @@ class Signals:
         return np.take_along_axis(self.values, samples[:, None], axis=0)
 
     def grid_errors(self, grids: Bools, limit: float) -> Floats:
-        """(grids, tracks), for ever sparser shared keys. A track that has passed `limit` is tried no further."""
+        """Return the (grids, tracks) errors of ever sparser shared keys. Past `limit` a track is tried no further."""
         table = np.full((len(grids), len(self.lever)), np.inf)
-        tracks, signals = np.arange(len(self.lever)), self
+        tracks, remaining = np.arange(len(self.lever)), self
         for row, keep in zip(table, grids, strict=True):
-            row[tracks] = signals.linear_errors(keep[:, None]).max(axis=0)
+            row[tracks] = remaining.linear_errors(keep[:, None]).max(axis=0)
             within = np.flatnonzero(row[tracks] <= limit)
             if not len(within):
                 break
-            tracks, signals = tracks[within], signals.only(within)
+            tracks, remaining = tracks[within], remaining.only(within)
         return table
 
     def bend(self) -> Floats:
-        """(samples - 2, tracks): about the error of leaving out each inner sample alone."""
+        """Return about the error of leaving out each inner sample alone, as (samples - 2, tracks)."""
         span = np.maximum(self.times[2:] - self.times[:-2], 1e-30)
         t = ((self.times[1:-1] - self.times[:-2]) / span)[:, None, None].astype(self.values.dtype)
         played = self.values[:-2] + (self.values[2:] - self.values[:-2]) * t
         return replace(self, values=self.values[1:-1]).errors(played)
 
     def own_keys(self, allowed: Floats) -> Bools:
-        """(samples, tracks): keys for each track alone. Every other key is dropped where it can be, over and over."""
+        """Return which samples to keep as (samples, tracks), for each track's `allowed` error.
+
+        Every other key is dropped where it can be, over and over.
+        """
         count = len(self.times)
         keep = np.ones((count, len(self.lever)), dtype=bool)
-        tracks, signals = np.arange(len(self.lever)), self
+        tracks, remaining = np.arange(len(self.lever)), self
         for _ in range(count.bit_length() + 2):
             kept = keep[:, tracks]
             before = kept.sum(axis=0)
             for parity in (0, 1):
                 trial = kept & (np.cumsum(kept, axis=0) % 2 != parity)
                 trial[[0, -1]] = True
+                # Each stretch between trial keys gets a number. One that fails anywhere keeps its old keys.
                 segment = np.cumsum(trial, axis=0) + count * np.arange(len(tracks))
                 failed = np.zeros(count * len(tracks) + 1, dtype=bool)
-                failed[segment[~(signals.linear_errors(trial) <= allowed[tracks]) & ~trial]] = True
+                failed[segment[~(remaining.linear_errors(trial) <= allowed[tracks]) & ~trial]] = True
                 kept = trial | (kept & failed[segment])
             keep[:, tracks] = kept
             shrinking = np.flatnonzero((kept.sum(axis=0) < 0.9 * before) & (kept.sum(axis=0) > 2))
             if not len(shrinking):
                 break
-            tracks, signals = tracks[shrinking], signals.only(shrinking)
+            tracks, remaining = tracks[shrinking], remaining.only(shrinking)
         return keep
 
 
 def shared_grids(before_jump: Bools) -> Bools:
-    """(grids, samples): every second sample, every third and so on, always with the ends and both sides of jumps."""
+    """Return (grids, samples): every second sample, every third and so on, with the ends and both sides of jumps."""
     grids = np.cumsum(~before_jump) - 1
     keep = grids % np.array(STRIDES)[:, None] == 0
     keep |= before_jump | np.roll(before_jump, 1)

@@ -1,10 +1,12 @@
-"""Samples to few keys, bounded by the distance at the skin.
+"""Reduces samples to few keys, bounded by the distance at the skin.
 
 A point's error is at most the sum of the errors of all tracks above it, each times its lever. So the tolerance is
 spent along every chain: first on constant tracks, steps and shorts, which save most, and what is left on dropping keys.
 """
 
+import itertools
 from dataclasses import dataclass, field
+from typing import Literal, NamedTuple
 
 import numpy as np
 
@@ -12,27 +14,38 @@ from ...core.arrays import Bools, Floats, Ints
 from ...core.clip import TRANSFORM_PATHS, Interpolation, Track
 from ...core.pose import Pose
 from ...core.skeleton import Skeleton
-from .keyframe_error import SHORT, Signals, shared_grids
+from .keyframe_error import SHORT, TrackSamples, shared_grids
 
 _MARGIN = 0.98  # For products of two errors, and single precision.
 _FOR_SIMPLER_FORMS = 0.85  # The part of the tolerance that constants, steps and shorts may take.
+_TIME_BYTES = 4
 _ACCESSOR_BYTES = 100  # The JSON that a track's own times need.
 # In tolerances. What carries little or nothing still has to turn: a game may hang something on it.
-_LEAST_REACH, _EMPTY_REACH = 20, 100
+_LEAST_REACH = 20
+_EMPTY_REACH = 100
 
 
 @dataclass(eq=False)
-class _Plan:
-    """What becomes of one track."""
+class _TrackPlan:
+    """A track plan says what becomes of one track."""
 
     node: int
-    kind: int  # Its place among the signals.
+    path_number: int  # Which of the `TrackSamples` it is in.
     constant: Floats | None = None
     stepped: bool = False
     quantized: bool = False
     keep: Bools | None = None
     grid_errors: list[float] = field(default_factory=list)
     roughness: Floats = field(default_factory=lambda: np.empty(0))  # The square root of each inner sample's bend.
+
+
+class _Offer(NamedTuple):
+    """An offer is a simpler form of a track: its error, and the field of the plan to set for it."""
+
+    cost: float
+    plan: _TrackPlan
+    field: Literal["constant", "stepped", "quantized"]
+    value: object = True
 
 
 def reduce_poses(
@@ -44,7 +57,7 @@ def reduce_poses(
     tolerance: float,
     before_jump: Bools,
 ) -> tuple[Track, ...]:
-    """Translation, rotation and scale tracks for every node.
+    """Return translation, rotation and scale tracks for every node, with few keys.
 
     At every sample, all points within `reach[n]` of node n, in its own space, stay within `tolerance` metres of where
     `poses` puts them. `matrices` are the poses in model space. `before_jump` marks samples taken just before the next.
@@ -52,32 +65,35 @@ def reduce_poses(
     values = [_by_track(getattr(poses, path)) for path in TRANSFORM_PATHS]
     levers = _levers(skeleton, values[0], values[2], matrices, reach, tolerance)
     seconds = np.asarray(times, dtype=float)
-    signals = [Signals(path, seconds, *parts) for path, *parts in zip(TRANSFORM_PATHS, values, levers, strict=True)]
+    samples = [
+        TrackSamples(path, seconds, *parts) for path, *parts in zip(TRANSFORM_PATHS, values, levers, strict=True)
+    ]
     rests = [getattr(skeleton.rest, path) for path in TRANSFORM_PATHS]
-    plans = _plan(signals, rests, skeleton.parents, tolerance, before_jump)
-    tracks = [_track(skeleton.names[plan.node], signals[plan.kind], plan, times, before_jump) for plan in plans]
-    tracks[0] = _lasting(tracks[0], times)
+    plans = _plan_tracks(samples, rests, skeleton.parents, tolerance, before_jump)
+    tracks = [_track(skeleton.names[plan.node], samples[plan.path_number], plan, times, before_jump) for plan in plans]
+    tracks[0] = _held_to_the_end(tracks[0], times)
     return tuple(tracks)
 
 
 def reduce_values(
     target: str, path: str, times: Floats, values: Floats, scales: Floats, tolerance: float, before_jump: Bools
 ) -> Track:
-    """One track of `values` (samples, columns), with the sum of each column's error times its scale in tolerance."""
+    """Return one track of the (samples, columns) `values`, whose errors times their `scales` sum to the tolerance."""
     scales = np.where(np.asarray(scales) > 0, scales, _EMPTY_REACH * tolerance)
-    signals = Signals(path, np.asarray(times, dtype=float), _by_track(values[:, None]), np.ones(1), scales)
-    (plan,) = _plan([signals], [values[:1]], np.array([-1]), tolerance, before_jump)
-    return _track(target, signals, plan, times, before_jump)
+    samples = TrackSamples(path, np.asarray(times, dtype=float), _by_track(values[:, None]), np.ones(1), scales)
+    (plan,) = _plan_tracks([samples], [values[:1]], np.array([-1]), tolerance, before_jump)
+    return _track(target, samples, plan, times, before_jump)
 
 
 def _by_track(values: Floats) -> Floats:
+    """Turn (samples, tracks, width) into the order and precision of `TrackSamples`."""
     return np.ascontiguousarray(values.transpose(0, 2, 1), dtype=np.float32)
 
 
 def _levers(
     skeleton: Skeleton, translation: Floats, scale: Floats, matrices: Floats, reach: Floats, tolerance: float
 ) -> tuple[Floats, Floats, Floats]:
-    """For each node, the most that anything below it moves for a unit of its translation, rotation and scale."""
+    """Return for each node the most that anything below it moves for a unit of its translation, rotation and scale."""
     axes = np.ascontiguousarray(matrices[..., :3, :3].transpose(2, 3, 1, 0), dtype=np.float32)
     # No direction is stretched by more than this, even under shear.
     stretch = np.sqrt(np.abs(np.einsum("ijnf,iknf->jknf", axes, axes)).sum(axis=0).max(axis=(0, 2)), dtype=float)
@@ -92,40 +108,40 @@ def _levers(
     return outer, outer * size * radius, outer * radius
 
 
-def _plan(
-    signals: list[Signals], rests: list[Floats], parents: Ints, tolerance: float, before_jump: Bools
-) -> list[_Plan]:
-    """A plan for each track, node by node."""
-    plans = [_Plan(node, kind) for node in range(len(parents)) for kind in range(len(signals))]
+def _plan_tracks(
+    samples: list[TrackSamples], rests: list[Floats], parents: Ints, tolerance: float, before_jump: Bools
+) -> list[_TrackPlan]:
+    """Return a plan for each track, node by node."""
+    plans = [_TrackPlan(node, path_number) for node in range(len(parents)) for path_number in range(len(samples))]
     chains = _chains(parents)
     # Single precision rounds far translations by an amount that matters.
-    rounding = sum(np.abs(s.values).max(axis=(0, 1)) * s.lever * 2.0**-23 for s in signals)
-    spent = rounding @ chains
+    rounding = sum(np.abs(s.values).max(axis=(0, 1)) * s.lever * 2.0**-23 for s in samples)
+    spent = rounding @ chains  # By chain.
     limit = _FOR_SIMPLER_FORMS * tolerance
     offers = [
         offer
-        for kind, (kind_signals, rest) in enumerate(zip(signals, rests, strict=True))
-        for offer in _offers(kind_signals, plans[kind :: len(signals)], rest, tolerance, before_jump)
+        for path_number, (of_path, rest) in enumerate(zip(samples, rests, strict=True))
+        for offer in _offers(of_path, plans[path_number :: len(samples)], rest, tolerance, before_jump)
     ]
     if offers:
-        offers.sort(key=lambda offer: offer[0])
-        costs = np.array([cost for cost, *_ in offers])
-        affected = chains[[plan.node for _, plan, *_ in offers]]
+        # The cheapest first: an offer is taken if, with all cheaper ones, every chain through it stays in the limit.
+        offers.sort(key=lambda offer: offer.cost)
+        costs = np.array([offer.cost for offer in offers])
+        affected = chains[[offer.plan.node for offer in offers]]
         totals = spent + np.cumsum(costs[:, None] * affected, axis=0)
         taken = ((totals * affected).max(axis=1) <= limit) | (costs == 0)
         spent = spent + (costs * taken) @ affected
-        for (_, plan, name, value), take in zip(offers, taken.tolist(), strict=True):
-            if take:
-                setattr(plan, name, value)
+        for offer in itertools.compress(offers, taken.tolist()):
+            setattr(offer.plan, offer.field, offer.value)
     available = _MARGIN * tolerance - (chains * spent).max(axis=1)
     moving = [plan for plan in plans if plan.constant is None and not plan.stepped]
     if moving and len(before_jump) > 2:
-        _drop_keys(moving, signals, parents, available, shared_grids(before_jump))
+        _drop_keys(moving, samples, parents, available, shared_grids(before_jump))
     return plans
 
 
 def _chains(parents: Ints) -> Bools:
-    """(nodes, leaves): whether the node is on the way from the root to the leaf."""
+    """Return whether each node is on the way from the root to each leaf, as (nodes, leaves)."""
     leaves = np.flatnonzero(np.bincount(parents + 1, minlength=len(parents) + 1)[1:] == 0)
     chains = np.zeros((len(parents), len(leaves)), dtype=bool)
     chains[leaves, np.arange(len(leaves))] = True
@@ -136,72 +152,84 @@ def _chains(parents: Ints) -> Bools:
 
 
 def _offers(
-    signals: Signals, plans: list[_Plan], rest: Floats, tolerance: float, before_jump: Bools
-) -> list[tuple[float, _Plan, str, object]]:
-    """Each track's simplest likely form: its error, and the field of the plan to set."""
-    first = signals.values[:1]
+    samples: TrackSamples, plans: list[_TrackPlan], rest: Floats, tolerance: float, before_jump: Bools
+) -> list[_Offer]:
+    """Offer each track's simplest likely form."""
+    first = samples.values[:1]
     resting = rest.T[None].astype(np.float32)
-    if signals.path == "rotation":
+    if samples.path == "rotation":
         resting = resting * np.where((resting * first).sum(axis=1) < 0, -1, 1).astype(np.float32)
-    at_rest, still = signals.held_error(resting).tolist(), signals.held_error(first).tolist()
-    stepped = signals.held_error(signals.values[_step_starts(before_jump)]) if before_jump.any() else None
-    rounded = signals.rounding_error().tolist() if signals.path == "rotation" else None
-    offers: list[tuple[float, _Plan, str, object]] = []
+    at_rest = samples.held_error(resting).tolist()
+    still = samples.held_error(first).tolist()
+    stepped = samples.held_error(samples.values[_step_starts(before_jump)]) if before_jump.any() else None
+    rounded = samples.rounding_error().tolist() if samples.path == "rotation" else None
+    offers: list[_Offer] = []
     for node, plan in enumerate(plans):
         if at_rest[node] <= min(still[node] + tolerance / 200, tolerance / 8):
-            offers.append((at_rest[node], plan, "constant", rest[node]))
+            offers.append(_Offer(at_rest[node], plan, "constant", rest[node]))
         elif still[node] <= tolerance / 8:
-            offers.append((still[node], plan, "constant", first[0, :, node]))
+            offers.append(_Offer(still[node], plan, "constant", first[0, :, node]))
         elif stepped is not None and stepped[node] <= tolerance / 8:
-            offers.append((stepped[node], plan, "stepped", True))
+            offers.append(_Offer(stepped[node], plan, "stepped"))
         elif rounded is not None and rounded[node] <= tolerance:
-            offers.append((rounded[node], plan, "quantized", True))
+            offers.append(_Offer(rounded[node], plan, "quantized"))
     return offers
 
 
 def _step_starts(before_jump: Bools) -> Ints:
-    """For each sample, the first one since the last jump."""
+    """Return for each sample the first one since the last jump."""
     return np.maximum.accumulate(np.where(np.roll(before_jump, 1), np.arange(len(before_jump)), 0))
 
 
-def _drop_keys(plans: list[_Plan], signals: list[Signals], parents: Ints, available: Floats, grids: Bools) -> None:
+def _drop_keys(
+    plans: list[_TrackPlan], samples: list[TrackSamples], parents: Ints, available: Floats, grids: Bools
+) -> None:
     """Give each track, from the root down, its share of what is left; what it does not use goes to those below."""
-    for kind, kind_signals in enumerate(signals):
-        if group := [plan for plan in plans if plan.kind == kind]:
-            chosen = kind_signals.only(np.array([plan.node for plan in group]))
-            table, roughness = chosen.grid_errors(grids, available.max()), np.sqrt(chosen.bend().T)
+    for path_number, of_path in enumerate(samples):
+        if group := [plan for plan in plans if plan.path_number == path_number]:
+            chosen = of_path.only(np.array([plan.node for plan in group]))
+            table = chosen.grid_errors(grids, available.max())
+            roughness = np.sqrt(chosen.bend().T)
             for plan, errors, row in zip(group, table.T.tolist(), roughness, strict=True):
-                plan.grid_errors, plan.roughness = errors, row
+                plan.grid_errors = errors
+                plan.roughness = row
     above = _tracks_above(plans, parents)
     shares = _shares(plans, above, max(available.max(), 0))
     counts = grids.sum(axis=1).tolist()
     spent = [0.0] * (len(plans) + 1)  # The last stands for nothing above.
-    own: dict[int, dict[_Plan, float]] = {}
+    own: dict[int, dict[_TrackPlan, float]] = {}  # By path, the tracks that may be smaller with times of their own.
     for number, plan in enumerate(plans):
         allowed = max(float(available[plan.node]) - spent[above[number]], 0) * shares[number]
         grid = max((n for n, error in enumerate(plan.grid_errors) if error <= allowed), default=None)
         count, error = (grids.shape[1], 0.0) if grid is None else (counts[grid], plan.grid_errors[grid])
         plan.keep = None if grid is None else grids[grid]
-        key_bytes = signals[plan.kind].values.shape[1] * (2 if plan.quantized else 4)
+        key_bytes = _key_bytes(samples, plan)
         if allowed > 0 and _own_bytes(plan.roughness, allowed, key_bytes) < count * key_bytes:
-            own.setdefault(plan.kind, {})[plan] = error = allowed
+            own.setdefault(plan.path_number, {})[plan] = error = allowed
         spent[number] = spent[above[number]] + error
-    for kind, budgets in own.items():
-        keys = signals[kind].only(np.array([plan.node for plan in budgets])).own_keys(np.array([*budgets.values()]))
+    for path_number, budgets in own.items():
+        keys = (
+            samples[path_number].only(np.array([plan.node for plan in budgets])).own_keys(np.array([*budgets.values()]))
+        )
         for plan, keep in zip(budgets, keys.T, strict=True):
-            key_bytes = signals[kind].values.shape[1] * (2 if plan.quantized else 4)
-            if keep.sum() * (key_bytes + 4) < (len(keep) if plan.keep is None else plan.keep.sum()) * key_bytes:
+            key_bytes = _key_bytes(samples, plan)
+            shared_keys = len(keep) if plan.keep is None else plan.keep.sum()
+            if keep.sum() * (key_bytes + _TIME_BYTES) < shared_keys * key_bytes:
                 plan.keep = keep
 
 
+def _key_bytes(samples: list[TrackSamples], plan: _TrackPlan) -> int:
+    return samples[plan.path_number].values.shape[1] * (2 if plan.quantized else 4)
+
+
 def _own_bytes(roughness: Floats, allowed: float, key_bytes: int) -> float:
-    """An estimate for a track with times of its own. The error of a straight piece grows as its length squared."""
+    """Estimate a track with times of its own. The error of a straight piece grows as its length squared."""
     keys = 2 + float(np.minimum(roughness * (0.7 / allowed**0.5), 1).sum())
-    return keys * (key_bytes + 4) + _ACCESSOR_BYTES
+    return keys * (key_bytes + _TIME_BYTES) + _ACCESSOR_BYTES
 
 
-def _tracks_above(plans: list[_Plan], parents: Ints) -> list[int]:
-    """For each track the one before it on its chain, or -1."""
+def _tracks_above(plans: list[_TrackPlan], parents: Ints) -> list[int]:
+    """Return for each track the one before it on its chain, or -1."""
     last = [-1] * (len(parents) + 1)
     above: list[int] = []
     for node, parent in enumerate(parents.tolist()):
@@ -212,8 +240,11 @@ def _tracks_above(plans: list[_Plan], parents: Ints) -> list[int]:
     return above
 
 
-def _shares(plans: list[_Plan], above: list[int], limit: float) -> list[float]:
-    """Keys fall as the square root of the error allowed; shares by the power 2/3 then give the fewest in all."""
+def _shares(plans: list[_TrackPlan], above: list[int], limit: float) -> list[float]:
+    """Return each track's share of what the tracks above it leave.
+
+    Keys fall as the square root of the error allowed, so shares by the power 2/3 give the fewest in all.
+    """
     below = [0.0] * (len(plans) + 1)
     shares = [1.0] * len(plans)
     for number in reversed(range(len(plans))):
@@ -224,10 +255,10 @@ def _shares(plans: list[_Plan], above: list[int], limit: float) -> list[float]:
     return shares
 
 
-def _track(target: str, signals: Signals, plan: _Plan, times: Floats, before_jump: Bools) -> Track:
+def _track(target: str, samples: TrackSamples, plan: _TrackPlan, times: Floats, before_jump: Bools) -> Track:
     if plan.constant is not None:
-        return Track(target, signals.path, times[:1], plan.constant[None].astype(np.float32))
-    values, keep = signals.values[:, :, plan.node], plan.keep
+        return Track(target, samples.path, times[:1], plan.constant[None].astype(np.float32))
+    values, keep = samples.values[:, :, plan.node], plan.keep
     interpolation: Interpolation = "STEP" if plan.stepped else "LINEAR"
     if plan.stepped:
         held = values[_step_starts(before_jump)]
@@ -236,11 +267,11 @@ def _track(target: str, signals: Signals, plan: _Plan, times: Floats, before_jum
         times, values = times[keep], values[keep]
     if plan.quantized:
         values = np.rint(values * SHORT) / SHORT
-    return Track(target, signals.path, times, values, interpolation, plan.quantized)
+    return Track(target, samples.path, times, values, interpolation, plan.quantized)
 
 
-def _lasting(track: Track, times: Floats) -> Track:
-    """A clip is as long as its longest track."""
+def _held_to_the_end(track: Track, times: Floats) -> Track:
+    """Let a track last as long as the samples, since a clip is as long as its longest track."""
     if track.times[-1] == times[-1]:
         return track
     values = np.concatenate([track.values, track.values[-1:]])

@@ -1,4 +1,4 @@
-"""An actor's folder, changed as a whole or not at all.
+"""Changes an actor's folder as a whole or not at all.
 
 New files gather in a hidden folder. Writing a plan there decides the commit: whoever locks the folder after a killed
 export carries out the plan if there is one, and else throws the files away.
@@ -21,7 +21,7 @@ from urllib.parse import unquote
 from ...core.problem import KitbakeError
 from ...formats.index import MAX_BYTES, Index, encode_index, index_paths, read_index
 from ...formats.records import from_json, to_json
-from . import file_lock as lock
+from . import file_lock
 from .file_names import name_key
 
 LOCK = ".kitbake-lock"
@@ -30,21 +30,27 @@ _PLAN = ".plan"
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _CommitPlan:
+    """A commit plan names the files to put in place, to remove and to keep."""
+
     place: tuple[str, ...]  # The index is last.
     remove: tuple[str, ...]
     keep: tuple[str, ...]
 
 
 class ActorFolder:
-    """A context manager. It waits `patience` seconds for another export, and calls `waiting` meanwhile."""
+    """An actor folder is locked while it is open as a context manager, and changes only in `commit`.
+
+    It waits `patience` seconds for another export, and calls `waiting` meanwhile. Whatever fails raises KitbakeError.
+    """
 
     def __init__(self, path: Path, *, patience: float = 600, waiting: Callable[[], None] | None = None) -> None:
         self.path = path
         self.previous: Index | None = None
         self.previous_name: str | None = None  # The file name of that index.
         self.previous_bytes = b""
-        self._patience, self._waiting = patience, waiting
+        self._patience = patience
+        self._waiting = waiting
         self._staging = path / STAGING
         self._staged: dict[str, str] = {}  # Name to digest.
         self._foreign: set[str] = set()
@@ -54,10 +60,10 @@ class ActorFolder:
         with _writing(self.path):
             self._lock = self._acquire()
             try:
-                _settle(self.path)
+                _finish_commit(self.path)
                 # For the sweep after a killed export.
                 os.write(self._lock, bytes([min(self._created, 255)]))
-                self._survey()
+                self._read_contents()
             except BaseException:
                 self.__exit__()
                 raise
@@ -67,7 +73,7 @@ class ActorFolder:
         _leave(self.path, self._lock, self._created)
 
     def foreign_names(self) -> set[str]:
-        """What is in the folder and is not ours to overwrite."""
+        """Return the names in the folder that are not ours to overwrite."""
         return set(self._foreign)
 
     def stage(self, name: str, chunks: Sequence[bytes | memoryview]) -> Path:
@@ -89,13 +95,15 @@ class ActorFolder:
         return self._staging / name
 
     def path_of(self, name: str) -> Path:
+        """Return where a file is now: among the staged ones, or else in the folder."""
         return (self._staging if name in self._staged else self.path) / name
 
     def staged_digest(self, name: str) -> str | None:
+        """Return the hash of a staged file, or None if none has this name."""
         return self._staged.get(name)
 
     def digest(self, name: str) -> str | None:
-        """A hash of the contents of `path_of(name)`, or None if that cannot be read."""
+        """Return a hash of the contents of `path_of(name)`, or None if that cannot be read."""
         return self._staged.get(name) or file_digest(self.path / name)
 
     def commit(self, index_name: str, index: Index) -> None:
@@ -107,12 +115,12 @@ class ActorFolder:
                 raise KitbakeError("cannot-write", str(self.path / name), "It has vanished.", "Export again.")
         changed = [n for n in keep if n in self._staged and self._staged[n] != file_digest(self.path / n)]
         earlier = {*self.previous.files(), self.previous_name or index_name} if self.previous else set()
-        plan = _Plan(tuple(changed), tuple(sorted(earlier - set(keep) - self._foreign)), keep)
+        plan = _CommitPlan(tuple(changed), tuple(sorted(earlier - set(keep) - self._foreign)), keep)
         with _writing(self.path):
             draft = self._staging / f"{_PLAN}-draft"
             draft.write_text(json.dumps(to_json(plan)), encoding="ascii")
             draft.replace(self._staging / _PLAN)
-            _settle(self.path)
+            _finish_commit(self.path)
         self._staged.clear()
 
     def _acquire(self) -> int:
@@ -122,7 +130,7 @@ class ActorFolder:
             self._created = max(self._created, len(missing))
             try:
                 self.path.mkdir(parents=True, exist_ok=True)
-                if (descriptor := lock.acquire(self.path / LOCK)) is not None:
+                if (descriptor := file_lock.acquire(self.path / LOCK)) is not None:
                     return descriptor
             except FileNotFoundError:
                 # An export that gives up removes the empty folders that it made, so try once more.
@@ -134,7 +142,7 @@ class ActorFolder:
                 self._waiting()
             time.sleep(0.05)
 
-    def _survey(self) -> None:
+    def _read_contents(self) -> None:
         ours: set[str] = set()
         for path in index_paths(self.path):
             try:
@@ -161,25 +169,26 @@ def sweep(directory: Path) -> None:
             with contextlib.suppress(OSError):
                 if not ((folder / LOCK).exists() or (folder / STAGING).exists()):
                     continue
-                if (descriptor := lock.acquire(folder / LOCK)) is None:
+                if (descriptor := file_lock.acquire(folder / LOCK)) is None:
                     time.sleep(0.1)  # A killed process takes a moment to let go.
-                    descriptor = lock.acquire(folder / LOCK)
+                    descriptor = file_lock.acquire(folder / LOCK)
                 if descriptor is not None:
                     _leave(folder, descriptor, created=sum(os.read(descriptor, 1)))
 
 
 def _leave(folder: Path, descriptor: int, created: int) -> None:
+    """Unlock the folder, and remove the `created` folders from it upwards if they have stayed empty."""
     try:
         with contextlib.suppress(OSError):  # A plan that cannot be carried out waits for the next export.
-            _settle(folder)
+            _finish_commit(folder)
     finally:
-        lock.release(folder / LOCK, descriptor)
+        file_lock.release(folder / LOCK, descriptor)
     with contextlib.suppress(OSError):
         for empty in (folder, *folder.parents)[:created]:
             empty.rmdir()
 
 
-def _settle(folder: Path) -> None:
+def _finish_commit(folder: Path) -> None:
     """Finish a commit that was decided, and remove the staging folder. Safe to repeat from any point."""
     staging = folder / STAGING
     if not os.path.lexists(staging):
@@ -202,12 +211,12 @@ def _settle(folder: Path) -> None:
     shutil.rmtree(staging)
 
 
-def _read_plan(path: Path) -> _Plan:
+def _read_plan(path: Path) -> _CommitPlan:
     with contextlib.suppress(FileNotFoundError, ValueError):
-        plan = from_json(_Plan, json.loads(path.read_bytes()))
+        plan = from_json(_CommitPlan, json.loads(path.read_bytes()))
         if all(map(_is_plain, (*plan.place, *plan.remove, *plan.keep))):
             return plan
-    return _Plan((), (), ())
+    return _CommitPlan((), (), ())
 
 
 def _replace(source: Path, target: Path) -> None:
@@ -225,6 +234,7 @@ def _is_plain(name: str) -> bool:
 
 
 def file_digest(path: Path) -> str | None:
+    """Return a hash of a file's contents, or None if it cannot be read."""
     try:
         with path.open("rb") as stream:
             return hashlib.file_digest(stream, "sha256").hexdigest()[:32]
@@ -233,7 +243,7 @@ def file_digest(path: Path) -> str | None:
 
 
 def _written_by_us(path: Path) -> list[str]:
-    """A .glb with our mark, and its textures. Without an index that lists them they are overwritten, never removed."""
+    """Return a .glb and its textures if it has our mark. Unless an index lists them they are never removed."""
     try:
         with path.open("rb") as stream:
             (length,) = struct.unpack("<12xI4x", stream.read(20))

@@ -10,7 +10,7 @@ if sys.platform == "win32":
     import msvcrt
 
     def acquire(path: Path) -> int | None:
-        """The descriptor that holds the lock, or None while another has it."""
+        """Take the lock and return the descriptor that holds it, or None while another has it."""
         try:
             descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_TEMPORARY)
         except PermissionError:
@@ -26,13 +26,14 @@ if sys.platform == "win32":
         return descriptor
 
     def release(path: Path, descriptor: int) -> None:
+        """Let go of the lock, and remove its file."""
         os.close(descriptor)
 
 else:
     import fcntl
 
     def acquire(path: Path) -> int | None:
-        """The descriptor that holds the lock, or None while another has it."""
+        """Take the lock and return the descriptor that holds it, or None while another has it."""
         descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o666)
         try:
             fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
@@ -49,6 +50,7 @@ else:
         return None
 
     def release(path: Path, descriptor: int) -> None:
+        """Let go of the lock, and remove its file."""
         with contextlib.suppress(OSError):
             path.unlink()
         os.close(descriptor)

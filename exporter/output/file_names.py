@@ -7,6 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
+from ...core.names import UniqueNames
 from ...core.problem import KitbakeError
 from ...formats.index import index_paths, read_index
 
@@ -20,33 +21,20 @@ _NUMBER_BYTES = 8
 
 
 def name_key(name: str) -> str:
-    """Equal for names that some file system takes for the same file."""
+    """Return a key that is equal for names that some file system takes for the same file."""
     folded = unicodedata.normalize("NFD", unicodedata.normalize("NFD", name).upper().casefold())
     return "".join(c for c in folded if unicodedata.category(c) != "Cf").rstrip(". ")
 
 
-class FileNames:
-    """Hands out the names of one folder. The same claims in the same order give the same names."""
+class FileNames(UniqueNames):
+    """This hands out the names of one folder. The same claims in the same order give the same names."""
 
     def __init__(self, taken: Iterable[str] = ()) -> None:
-        self._taken = {name_key(name) for name in taken}
-        self._numbers: dict[str, int] = {}
+        super().__init__(taken, key=name_key)
 
-    @property
-    def has_numbered(self) -> bool:
-        """Whether some claim found its name taken."""
-        return bool(self._numbers)
-
-    def claim(self, stem: str, suffix: str) -> str:
-        """`stem` is any text; `suffix`, such as ".glb" or "", is used as it is."""
-        stem = _safe_stem(stem, suffix)
-        name = stem + suffix
-        wanted = name_key(name)
-        while name_key(name) in self._taken:
-            self._numbers[wanted] = self._numbers.get(wanted, 1) + 1
-            name = f"{stem}_{self._numbers[wanted]}{suffix}"
-        self._taken.add(name_key(name))
-        return name
+    def claim(self, stem: str, suffix: str = "") -> str:
+        """Take a safe name for `stem`, which is any text. `suffix`, such as ".glb", is used as it is."""
+        return super().claim(_safe_stem(stem, suffix), suffix)
 
 
 def _safe_stem(text: str, suffix: str) -> str:
@@ -66,7 +54,7 @@ def _safe_stem(text: str, suffix: str) -> str:
 
 
 def folder_names(asset_names: Iterable[str], directory: Path) -> dict[str, str]:
-    """The folder in `directory` of each asset. It keeps the one that it has, and takes no other asset's."""
+    """Return each asset's folder in `directory`. It keeps the one that it has, and takes no other asset's."""
     stems = {name: _safe_stem(name, "") for name in asset_names}
     folders: dict[str, str] = {}
     taken = []
@@ -82,7 +70,7 @@ def folder_names(asset_names: Iterable[str], directory: Path) -> dict[str, str]:
 
 
 def _exported(directory: Path, stems: Iterable[str]) -> Iterator[tuple[str, str]]:
-    """Folder and asset name of the earlier exports that these stems could clash with."""
+    """Yield the folder's and the asset's name of each earlier export that these stems could clash with."""
     similar = defaultdict(list)
     try:
         for path in directory.iterdir():
@@ -100,4 +88,5 @@ def _exported(directory: Path, stems: Iterable[str]) -> Iterator[tuple[str, str]
 
 
 def _family(name: str) -> str:
+    """Return a key that a name shares with its numbered forms."""
     return re.sub(r"(_\d+)+$", "", name_key(name))
