@@ -19,6 +19,25 @@ settings.register_profile(
 settings.load_profile("kitbake")
 
 
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    return refuse_skip((yield))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_make_collect_report():
+    return refuse_skip((yield))
+
+
+def refuse_skip(report):
+    """With KITBAKE_NO_SKIPS, a test may skip only for what cannot be installed, which its reason starts with."""
+    if report.skipped and os.environ.get("KITBAKE_NO_SKIPS") and not hasattr(report, "wasxfail"):
+        reason = report.longrepr[2].removeprefix("Skipped: ")
+        if not reason.startswith(("this Blender ", "this system ")):
+            report.outcome, report.longrepr = "failed", f"KITBAKE_NO_SKIPS is set, and it would be skipped: {reason}"
+    return report
+
+
 def pytest_sessionfinish(session):
     # As the interpreter shuts down, bpy 4.2 crashes and 4.5 hangs. Leave just before that, in xdist's workers too.
     def leave():
