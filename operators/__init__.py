@@ -1,1 +1,1 @@
-"""Blender's operators. They read properties, call the layers below, and report."""
+"""These are Blender's operators. They read properties, call the layers below, and report."""

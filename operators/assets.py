@@ -1,13 +1,13 @@
-"""The Assets panel's buttons."""
+"""These operators are the Assets panel's buttons."""
 
 from typing import Any
 
 from bpy.props import BoolProperty
 
-from ..scene.edit import assets as edit_assets
+from ..scene.edit import assets
 from ..scene.edit.session import EditSession
 from . import state
-from .base import Edit, OnAsset, Operator, mode_choice, named, tooltip, why_not_editable
+from .base import EditOperator, OnAsset, Operator, mode_choice, named, tooltip, why_not_editable
 from .picking import bone_in, object_in, why_no_bone
 
 
@@ -21,7 +21,7 @@ class KITBAKE_OT_refresh(Operator):
         state.refresh()
 
 
-class KITBAKE_OT_set_asset(OnAsset, Edit):
+class KITBAKE_OT_set_asset(OnAsset, EditOperator):
     """Choose whether the asset is exported, or how its motion is stored"""
 
     bl_idname = "kitbake.set_asset"
@@ -34,21 +34,21 @@ class KITBAKE_OT_set_asset(OnAsset, Edit):
     def description(cls, context: Any, properties: Any) -> str:
         return tooltip(properties, "enabled", "mode")
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        edit_assets.change(scan, self.find_asset(scan), **self.given("enabled", "mode"))
+    def edit(self, context: Any, session: EditSession) -> None:
+        assets.change(session, self.find_asset(session), **self.given("enabled", "mode"))
 
 
-class KITBAKE_OT_reset_asset(OnAsset, Edit):
+class KITBAKE_OT_reset_asset(OnAsset, EditOperator):
     """Leave the asset's switch and mode to the rules again. Its clips and equipment stay as they are"""
 
     bl_idname = "kitbake.reset_asset"
     bl_label = "Reset Asset"
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        edit_assets.reset(scan, self.find_asset(scan))
+    def edit(self, context: Any, session: EditSession) -> None:
+        assets.reset(session, self.find_asset(session))
 
 
-class KITBAKE_OT_make_asset(Edit):
+class KITBAKE_OT_make_asset(EditOperator):
     """Export this object as an asset, although the rules leave it out"""
 
     bl_idname = "kitbake.make_asset"
@@ -60,13 +60,15 @@ class KITBAKE_OT_make_asset(Edit):
     def why_not(cls, context: Any) -> str:
         return why_not_editable(context)
 
-    def edit(self, context: Any, scan: EditSession) -> None:
+    def edit(self, context: Any, session: EditSession) -> None:
         top = object_in(context, self.object)
-        edit_assets.make(scan, top)
+        assets.make(session, top)
         self.activate(top.name)
 
 
-class KITBAKE_OT_keep_bone(OnAsset, Edit):
+class KITBAKE_OT_keep_bone(OnAsset, EditOperator):
+    """This marks a bone of the asset to be exported as a joint."""
+
     bl_idname = "kitbake.keep_bone"
     bl_label = "Keep Active Bone"
     bl_description = "Export the active bone as a joint although it deforms nothing, so that the game can read it"
@@ -77,12 +79,12 @@ class KITBAKE_OT_keep_bone(OnAsset, Edit):
     def why_not(cls, context: Any) -> str:
         return super().why_not(context) or why_no_bone(context)
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        asset = self.find_asset(scan)
-        edit_assets.keep_bone(scan, asset, *bone_in(context, asset, self.bone))
+    def edit(self, context: Any, session: EditSession) -> None:
+        asset = self.find_asset(session)
+        assets.keep_bone(session, asset, *bone_in(context, asset, self.bone))
 
 
-class KITBAKE_OT_release_bone(OnAsset, Edit):
+class KITBAKE_OT_release_bone(OnAsset, EditOperator):
     """Leave it to the rules whether this bone becomes a joint"""
 
     bl_idname = "kitbake.release_bone"
@@ -90,12 +92,12 @@ class KITBAKE_OT_release_bone(OnAsset, Edit):
 
     bone: named("Bone", "The bone's name; by default the active one")
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        asset = self.find_asset(scan)
-        edit_assets.release_bone(scan, asset, *bone_in(context, asset, self.bone))
+    def edit(self, context: Any, session: EditSession) -> None:
+        asset = self.find_asset(session)
+        assets.release_bone(session, asset, *bone_in(context, asset, self.bone))
 
 
-class KITBAKE_OT_forget_deleted(Edit):
+class KITBAKE_OT_forget_deleted(EditOperator):
     """Drop the choices that point at deleted objects, actions and bones"""
 
     bl_idname = "kitbake.forget_deleted"
@@ -105,8 +107,8 @@ class KITBAKE_OT_forget_deleted(Edit):
     def why_not(cls, context: Any) -> str:
         return why_not_editable(context)
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        scan.forget_deleted()
+    def edit(self, context: Any, session: EditSession) -> None:
+        session.forget_deleted()
 
 
 CLASSES = (

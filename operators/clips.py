@@ -1,4 +1,4 @@
-"""The Clips panel's buttons."""
+"""These operators are the Clips panel's buttons."""
 
 from typing import Any
 
@@ -9,26 +9,23 @@ from ..core.problem import KitbakeError, printable
 from ..scene.assets import Asset, Take
 from ..scene.blender import versions
 from ..scene.blender.text import name_of
-from ..scene.edit import binding_targets as bindable
-from ..scene.edit import clips as edit_clips
-from ..scene.edit import preview
-from ..scene.edit.session import EditSession, datablock_named, pick
-from ..scene.storage.records import full_name
+from ..scene.edit import binding_targets, clips, preview
+from ..scene.edit.session import EditSession, datablock_named, full_name, pick
 from . import state
-from .base import DEFAULT, Edit, OnAsset, OnClip, choice, mode_choice, named, text, tooltip, why_no_clip
+from .base import DEFAULT, EditOperator, OnAsset, OnClip, choice, mode_choice, named, text, tooltip, why_no_clip
 
-LAST_FRAME = 1_048_574  # Blender's own limit, on either side of 0.
+_LAST_FRAME = 1_048_574  # Blender's own limit, on either side of 0.
 _SWITCHES = {"on": True, "off": False, None: None}
 _NAME = "The clip's name in the exported files"
 
 
 def _frame(label: str, description: str) -> Any:
-    limits: dict[str, Any] = {"min": -LAST_FRAME, "max": LAST_FRAME}
+    limits: dict[str, Any] = {"min": -_LAST_FRAME, "max": _LAST_FRAME}
     return FloatProperty(name=label, description=description, step=100, precision=0, options={"SKIP_SAVE"}, **limits)
 
 
 def _actions(_operator: Any, _context: Any, _typed: str) -> list[str]:
-    """Those in no clip come first."""
+    """Return the names of all actions, those in no clip first."""
     unplaced = state.now.overview.unplaced if state.now.overview else ()
     return list(dict.fromkeys((*unplaced, *map(full_name, bpy.data.actions))))
 
@@ -37,29 +34,32 @@ def _action(name: str) -> Any:
     return datablock_named(bpy.data.actions, name, "action")
 
 
-class ClipEdit(OnClip, Edit):
+class ClipEdit(OnClip, EditOperator):
+    """This edits one clip, and keeps a preview of it up to date. Subclasses give `edit_clip`."""
+
     @classmethod
     def why_not(cls, context: Any) -> str:
         return super().why_not(context) or why_no_clip()
 
-    def edit_clip(self, context: Any, scan: EditSession, asset: Asset, take: Take) -> str | None:
-        """Returns the clip's name, if that may have changed."""
+    def edit_clip(self, context: Any, session: EditSession, asset: Asset, take: Take) -> str | None:
+        """Change the clip, and return its name if that may have changed."""
         raise NotImplementedError
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        asset, take = self.find_take(scan)
-        name = self.edit_clip(context, scan, asset, take) or take.name
+    def edit(self, context: Any, session: EditSession) -> None:
+        asset, take = self.find_take(session)
+        name = self.edit_clip(context, session, asset, take) or take.name
         if not self.clip:
             self.activate(asset.name, clip=name)
         if preview.previewed() == (asset.name, take.name):  # The timeline keeps showing what will be exported.
             preview.put_back()
-            scan.find()
-            for now in (each for each in scan.library.assets if each.top == asset.top):
-                for changed in (each for each in now.takes if each.name == name):
-                    preview.show(now, changed, context.scene)
+            now = session.find_again(asset)
+            if now and (changed := next((each for each in now.takes if each.name == name), None)):
+                preview.show(now, changed, context.scene)
 
 
 class KITBAKE_OT_set_clip(ClipEdit):
+    """This sets those of a clip's choices that the caller gives, and leaves the others."""
+
     bl_idname = "kitbake.set_clip"
     bl_label = "Change Clip"
     bl_description = "Change how the clip is exported"
@@ -92,10 +92,10 @@ class KITBAKE_OT_set_clip(ClipEdit):
     def description(cls, context: Any, properties: Any) -> str:
         return tooltip(properties, "enabled", "loop", "mode", "root_motion")
 
-    def edit_clip(self, context: Any, scan: EditSession, asset: Asset, take: Take) -> str:
+    def edit_clip(self, context: Any, session: EditSession, asset: Asset, take: Take) -> str:
         values = self.given("enabled", "name", "start", "end", "mode")
         values |= {name: _SWITCHES[value] for name, value in self.given("loop", "root_motion").items()}
-        return edit_clips.change(scan, asset, take, **values)
+        return clips.change(session, asset, take, **values)
 
 
 class KITBAKE_OT_reset_clip(ClipEdit):
@@ -104,11 +104,11 @@ class KITBAKE_OT_reset_clip(ClipEdit):
     bl_idname = "kitbake.reset_clip"
     bl_label = "Reset Clip"
 
-    def edit_clip(self, context: Any, scan: EditSession, asset: Asset, take: Take) -> None:
-        edit_clips.reset(scan, asset, take)
+    def edit_clip(self, context: Any, session: EditSession, asset: Asset, take: Take) -> None:
+        clips.reset(session, asset, take)
 
 
-class KITBAKE_OT_add_action_clip(OnAsset, Edit):
+class KITBAKE_OT_add_action_clip(OnAsset, EditOperator):
     """Make this action a clip of the active asset"""
 
     bl_idname = "kitbake.add_action_clip"
@@ -124,16 +124,16 @@ class KITBAKE_OT_add_action_clip(OnAsset, Edit):
     def invoke(self, context: Any, event: Any) -> Any:
         return self.execute(context) if self.action else self.ask(context, "Add")
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        asset = self.find_asset(scan)
-        self.activate(asset.name, clip=edit_clips.add_action(scan, asset, _action(self.action), self.name))
+    def edit(self, context: Any, session: EditSession) -> None:
+        asset = self.find_asset(session)
+        self.activate(asset.name, clip=clips.add_action(session, asset, _action(self.action), self.name))
 
 
 def _tracks(_operator: Any = None, _context: Any = None, _typed: str = "") -> tuple[str, ...]:
     return getattr(state.active_asset(), "nla_tracks", ())
 
 
-class KITBAKE_OT_add_track_clip(OnAsset, Edit):
+class KITBAKE_OT_add_track_clip(OnAsset, EditOperator):
     """Make a clip of all the strips on an NLA track, as they play there"""
 
     bl_idname = "kitbake.add_track_clip"
@@ -150,18 +150,18 @@ class KITBAKE_OT_add_track_clip(OnAsset, Edit):
         self.track = self.track or next(iter(_tracks()), "")
         return self.ask(context, "Add")
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        asset = self.find_asset(scan)
+    def edit(self, context: Any, session: EditSession) -> None:
+        asset = self.find_asset(session)
         if not self.track:
             raise KitbakeError("not-found", "track", "None is chosen.", "Choose one from the list.")
-        self.activate(asset.name, clip=edit_clips.add_track(scan, asset, self.track, self.name))
+        self.activate(asset.name, clip=clips.add_track(session, asset, self.track, self.name))
 
 
 def _clips(_operator: Any, _context: Any, _typed: str) -> list[str]:
     return [clip.name for clip in getattr(state.active_asset(), "clips", ())]
 
 
-class KITBAKE_OT_add_range_clip(OnAsset, Edit):
+class KITBAKE_OT_add_range_clip(OnAsset, EditOperator):
     """Cut a clip out of a longer one, or out of the scene's timeline"""
 
     bl_idname = "kitbake.add_range_clip"
@@ -184,15 +184,16 @@ class KITBAKE_OT_add_range_clip(OnAsset, Edit):
         self.layout.label(text="Its ranges are exported in place of the uncut clip.", icon="INFO")
 
     def frames(self, scene: Any) -> tuple[float, float]:
-        """By default, those that the timeline plays."""
+        """Return the first and last frame as given, by default those that the timeline plays."""
         prefix = "frame_preview" if scene.use_preview_range else "frame"
         frames = {end: getattr(scene, f"{prefix}_{end}") for end in ("start", "end")} | self.given("start", "end")
         return float(frames["start"]), float(frames["end"])
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        asset = self.find_asset(scan)
+    def edit(self, context: Any, session: EditSession) -> None:
+        asset = self.find_asset(session)
         whole = pick(asset.takes, self.clip, "clip") if self.clip else None
-        self.activate(asset.name, clip=edit_clips.add_range(scan, asset, whole, self.name, *self.frames(context.scene)))
+        start, end = self.frames(context.scene)
+        self.activate(asset.name, clip=clips.add_range(session, asset, whole, self.name, start, end))
 
 
 def _chosen_action(operator: Any) -> Any:
@@ -200,17 +201,23 @@ def _chosen_action(operator: Any) -> Any:
 
 
 def _playing() -> dict[str, str]:
-    """The active clip's action on each target."""
+    """Return the name of the active clip's action on each target, by the target's label."""
     return {binding.target: binding.action for binding in getattr(state.active_clip(), "bindings", ())}
 
 
 def _targets(operator: Any, context: Any, _typed: str = "") -> list[str]:
-    """The likeliest first: free in this clip, selected, moved by other clips, part of the asset."""
-    action, asset = _chosen_action(operator), state.active_asset()
+    """Return the labels of what the chosen action fits.
+
+    The likeliest come first: free in this clip, selected, moved by other clips, part of the asset.
+    """
+    action = _chosen_action(operator)
+    asset = state.active_asset()
     if not (action and asset):
         return []
-    holders = {bindable.label(target): ob for target, ob in bindable.targets(action, context.scene.objects).items()}
-    taken, selected = _playing(), set(context.view_layer.objects.selected)
+    targets = binding_targets.targets(action, context.scene.objects)
+    holders = {binding_targets.label(target): ob for target, ob in targets.items()}
+    taken = _playing()
+    selected = set(context.view_layer.objects.selected)
     usual = {binding.target for clip in asset.clips for binding in clip.bindings}
 
     def unlikeliness(label: str) -> tuple[bool, ...]:
@@ -236,12 +243,14 @@ class KITBAKE_OT_bind(ClipEdit):
     action_slot: text("Action Slot", "By default, the one that fits", search=_action_slots, search_options=set())
 
     def invoke(self, context: Any, event: Any) -> Any:
+        """Bind at once if the action fits just one target and that is free, and else ask."""
         fitting = _targets(self, context)
         self.target = self.target or next(iter(fitting), "")
         is_clear = len(fitting) == 1 and self.target not in _playing()
         return self.execute(context) if is_clear else self.ask(context, "Bind")
 
     def check(self, context: Any) -> bool:
+        """Keep the dialog's target one that the chosen action fits."""
         fitting = _targets(self, context)
         if self.target not in fitting:
             self.target = next(iter(fitting), "")
@@ -249,18 +258,20 @@ class KITBAKE_OT_bind(ClipEdit):
 
     def draw(self, context: Any) -> None:
         self.layout.use_property_split = True
-        for name in ("action", "target", "action_slot")[: 2 + (len(_action_slots(self)) > 1)]:
-            self.layout.prop(self, name)
+        self.layout.prop(self, "action")
+        self.layout.prop(self, "target")
+        if len(_action_slots(self)) > 1:
+            self.layout.prop(self, "action_slot")
         if earlier := _playing().get(self.target):
             self.layout.label(text=printable(f"In place of '{earlier}'"), icon="INFO", translate=False)
         elif self.action and not self.target:
             self.layout.label(text="Nothing in the scene has what it keys", icon="ERROR")
 
-    def edit_clip(self, context: Any, scan: EditSession, asset: Asset, take: Take) -> None:
+    def edit_clip(self, context: Any, session: EditSession, asset: Asset, take: Take) -> None:
         action = _action(self.action)
-        datablock = bindable.target_named(self.target, action, (*asset.all_objects, *asset.scene.objects))
-        edit_clips.bind(scan, asset, take, datablock, action, self.action_slot)
-        self.report({"INFO"}, f"'{take.name}' plays '{name_of(action)}' on {bindable.label(datablock)}")
+        datablock = binding_targets.target_named(self.target, action, (*asset.all_objects, *asset.scene.objects))
+        clips.bind(session, asset, take, datablock, action, self.action_slot)
+        self.report({"INFO"}, f"'{take.name}' plays '{name_of(action)}' on {binding_targets.label(datablock)}")
 
 
 class KITBAKE_OT_unbind(ClipEdit):
@@ -271,11 +282,11 @@ class KITBAKE_OT_unbind(ClipEdit):
 
     target: named("Target", "What the action plays on, as the panel lists it")
 
-    def edit_clip(self, context: Any, scan: EditSession, asset: Asset, take: Take) -> None:
-        bound = {bindable.label(binding.datablock): binding.datablock for binding in take.bindings}
+    def edit_clip(self, context: Any, session: EditSession, asset: Asset, take: Take) -> None:
+        bound = {binding_targets.label(binding.datablock): binding.datablock for binding in take.bindings}
         if self.target not in bound:
             raise KitbakeError("not-found", self.target, "The clip plays nothing on it.", "Check the name.")
-        edit_clips.unbind(scan, asset, take, bound[self.target])
+        clips.unbind(session, asset, take, bound[self.target])
 
 
 CLASSES = (

@@ -1,4 +1,4 @@
-"""The Equipment panel's buttons."""
+"""These operators are the Equipment panel's buttons."""
 
 from typing import Any
 
@@ -7,41 +7,45 @@ from bpy.props import BoolProperty
 from ..core.problem import KitbakeError
 from ..scene.assets import Asset, Item, Slot
 from ..scene.blender.text import name_of, text_of
-from ..scene.edit import attach
-from ..scene.edit import equipment as edit_equipment
-from ..scene.edit.session import EditSession, pick
-from ..scene.storage.records import full_name
+from ..scene.edit import attach, equipment
+from ..scene.edit.session import EditSession, full_name, pick
 from . import state
-from .base import Edit, OnAsset, OnItem, mode_choice, named, text, why_no_item
+from .base import EditOperator, OnAsset, OnItem, mode_choice, named, text, why_no_item
 from .picking import active_bone, bone_in, object_in, why_no_object
 
 
-class ItemEdit(OnItem, Edit):
+class ItemEdit(OnItem, EditOperator):
+    """This edits one item, and forgets its measured kind if that may change. Subclasses give `edit_item`."""
+
     may_change_kind = True
 
     @classmethod
     def why_not(cls, context: Any) -> str:
         return super().why_not(context) or why_no_item()
 
-    def edit_item(self, context: Any, scan: EditSession, asset: Asset, item: Item) -> None:
+    def edit_item(self, context: Any, session: EditSession, asset: Asset, item: Item) -> None:
+        """Change the item's record or its objects."""
         raise NotImplementedError
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        asset, item = self.find_item(scan)
-        self.edit_item(context, scan, asset, item)
+    def edit(self, context: Any, session: EditSession) -> None:
+        asset, item = self.find_item(session)
+        self.edit_item(context, session, asset, item)
         if self.may_change_kind:
             state.now.results.items.pop((asset.name, item.name), None)
 
 
 class OnSlot(OnAsset):
+    """This mixin gives an operator the slot that it is meant for."""
+
     slot: named("Slot", "The slot's name")
 
-    def find_slot(self, scan: EditSession) -> tuple[Asset, Slot]:
-        asset = self.find_asset(scan)
+    def find_slot(self, session: EditSession) -> tuple[Asset, Slot]:
+        """Return the asset and the named slot, or raise KitbakeError if either is missing."""
+        asset = self.find_asset(session)
         return asset, pick(asset.slots, self.slot, "slot")
 
 
-class KITBAKE_OT_make_item(OnAsset, Edit):
+class KITBAKE_OT_make_item(OnAsset, EditOperator):
     """Make the selected objects equipment of the active asset: each gets a file of its own"""
 
     bl_idname = "kitbake.make_item"
@@ -53,11 +57,11 @@ class KITBAKE_OT_make_item(OnAsset, Edit):
     def why_not(cls, context: Any) -> str:
         return super().why_not(context) or why_no_object(context)
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        asset = self.find_asset(scan)
+    def edit(self, context: Any, session: EditSession) -> None:
+        asset = self.find_asset(session)
         selected = [] if self.object else list(context.view_layer.objects.selected)
         objects = selected or [object_in(context, self.object)]
-        edit_equipment.make_items(scan, asset, objects)
+        equipment.make_items(session, asset, objects)
         self.activate(asset.name, item=name_of(objects[-1]))
 
 
@@ -67,8 +71,8 @@ class KITBAKE_OT_reset_item(ItemEdit):
     bl_idname = "kitbake.reset_item"
     bl_label = "Reset Item"
 
-    def edit_item(self, context: Any, scan: EditSession, asset: Asset, item: Item) -> None:
-        edit_equipment.reset_item(scan, asset, item)
+    def edit_item(self, context: Any, session: EditSession, asset: Asset, item: Item) -> None:
+        equipment.reset_item(session, asset, item)
 
 
 class KITBAKE_OT_set_item(ItemEdit):
@@ -80,8 +84,8 @@ class KITBAKE_OT_set_item(ItemEdit):
     name: text("Name", "The item's name in the exported files; empty for its object's")
     mode: mode_choice("The asset's mode")
 
-    def edit_item(self, context: Any, scan: EditSession, asset: Asset, item: Item) -> None:
-        edit_equipment.change_item(scan, asset, item, **self.given("name", "mode"))
+    def edit_item(self, context: Any, session: EditSession, asset: Asset, item: Item) -> None:
+        equipment.change_item(session, asset, item, **self.given("name", "mode"))
         self.activate(asset.name, item=self.name.strip())
 
 
@@ -95,9 +99,9 @@ class KITBAKE_OT_bind_item(ItemEdit):
     clip: named("Clip", "The clip's name; by default all clips")
     bound: BoolProperty(name="Bound", description="Show the item in the clip", default=True, options={"SKIP_SAVE"})
 
-    def edit_item(self, context: Any, scan: EditSession, asset: Asset, item: Item) -> None:
+    def edit_item(self, context: Any, session: EditSession, asset: Asset, item: Item) -> None:
         take = pick(asset.takes, self.clip, "clip") if self.clip else None
-        edit_equipment.bind_item(scan, asset, item, take, self.bound)
+        equipment.bind_item(session, asset, item, take, self.bound)
 
 
 class KITBAKE_OT_choose_slot(ItemEdit):
@@ -108,8 +112,8 @@ class KITBAKE_OT_choose_slot(ItemEdit):
 
     slot: named("Slot", "The slot's name; by default it is found by how the item moves")
 
-    def edit_item(self, context: Any, scan: EditSession, asset: Asset, item: Item) -> None:
-        edit_equipment.choose_slot(scan, asset, item, pick(asset.slots, self.slot, "slot") if self.slot else None)
+    def edit_item(self, context: Any, session: EditSession, asset: Asset, item: Item) -> None:
+        equipment.choose_slot(session, asset, item, pick(asset.slots, self.slot, "slot") if self.slot else None)
 
 
 class KITBAKE_OT_snap_item(ItemEdit):
@@ -125,21 +129,21 @@ class KITBAKE_OT_snap_item(ItemEdit):
         item = state.active_item() if state.is_shown() else None
         return super().why_not(context) or ("Choose a slot for the item first" if item and not item.slot else "")
 
-    def edit_item(self, context: Any, scan: EditSession, asset: Asset, item: Item) -> None:
+    def edit_item(self, context: Any, session: EditSession, asset: Asset, item: Item) -> None:
         name = self.slot or attach.slot_name(asset, item)
         if not name:
             raise KitbakeError("nothing-active", item.name, "It has no slot.", "Choose one first.")
-        edit_equipment.snap(scan, asset, item, pick(asset.slots, name, "slot"))
+        equipment.snap(session, asset, item, pick(asset.slots, name, "slot"))
 
 
-class KITBAKE_OT_toggle_item(OnItem, Edit):
+class KITBAKE_OT_toggle_item(OnItem, EditOperator):
     """Show or hide the item in the viewport, to try it on. It is exported either way"""
 
     bl_idname = "kitbake.toggle_item"
     bl_label = "Show or Hide Item"
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        _, item = self.find_item(scan)
+    def edit(self, context: Any, session: EditSession) -> None:
+        _, item = self.find_item(session)
         attach.show(item, not attach.is_shown(item.meshes), context.view_layer)
 
 
@@ -149,7 +153,7 @@ def _bones(_operator: Any, context: Any, _typed: str = "") -> list[str]:
     return [name_of(bone) for armature in armatures for bone in armature.data.bones]
 
 
-class KITBAKE_OT_add_slot(OnAsset, Edit):
+class KITBAKE_OT_add_slot(OnAsset, EditOperator):
     """Add an empty that follows a bone, for items to be attached to"""
 
     bl_idname = "kitbake.add_slot"
@@ -169,12 +173,12 @@ class KITBAKE_OT_add_slot(OnAsset, Edit):
         self.bone = self.bone or active_bone(context) or carrying
         return self.ask(context, "Add")
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        asset = self.find_asset(scan)
-        edit_equipment.add_slot(scan, asset, *bone_in(context, asset, self.bone), self.name)
+    def edit(self, context: Any, session: EditSession) -> None:
+        asset = self.find_asset(session)
+        equipment.add_slot(session, asset, *bone_in(context, asset, self.bone), self.name)
 
 
-class KITBAKE_OT_mark_slot(OnAsset, Edit):
+class KITBAKE_OT_mark_slot(OnAsset, EditOperator):
     """Use the active empty as a slot. It is not renamed"""
 
     bl_idname = "kitbake.mark_slot"
@@ -188,11 +192,11 @@ class KITBAKE_OT_mark_slot(OnAsset, Edit):
         is_wrong = state.is_shown() and getattr(context.view_layer.objects.active, "type", "") != "EMPTY"
         return super().why_not(context) or ("Select an empty first" if is_wrong else "")
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        edit_equipment.mark_slot(scan, self.find_asset(scan), object_in(context, self.object), self.name)
+    def edit(self, context: Any, session: EditSession) -> None:
+        equipment.mark_slot(session, self.find_asset(session), object_in(context, self.object), self.name)
 
 
-class KITBAKE_OT_rename_slot(OnSlot, Edit):
+class KITBAKE_OT_rename_slot(OnSlot, EditOperator):
     """Change what the game calls this slot. Nothing in Blender is renamed"""
 
     bl_idname = "kitbake.rename_slot"
@@ -204,18 +208,18 @@ class KITBAKE_OT_rename_slot(OnSlot, Edit):
         self.name = self.slot
         return self.ask(context, "Rename")
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        edit_equipment.rename_slot(scan, *self.find_slot(scan), self.name)
+    def edit(self, context: Any, session: EditSession) -> None:
+        equipment.rename_slot(session, *self.find_slot(session), self.name)
 
 
-class KITBAKE_OT_remove_slot(OnSlot, Edit):
+class KITBAKE_OT_remove_slot(OnSlot, EditOperator):
     """Remove this slot. An empty named slot.NAME is deleted, and what hangs on it stays in place"""
 
     bl_idname = "kitbake.remove_slot"
     bl_label = "Remove Slot"
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        edit_equipment.remove_slot(scan, *self.find_slot(scan))
+    def edit(self, context: Any, session: EditSession) -> None:
+        equipment.remove_slot(session, *self.find_slot(session))
 
 
 CLASSES = (

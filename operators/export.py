@@ -1,4 +1,7 @@
-"""File > Export and the panel's Export buttons. A script waits for its export; the window does not."""
+"""These operators are File > Export and the panel's Export buttons.
+
+A script waits for its export; the window does not.
+"""
 
 import contextlib
 import dataclasses
@@ -14,8 +17,7 @@ from ..core.problem import KitbakeError, printable
 from ..exporter.report import Report
 from ..exporter.settings import Settings
 from ..scene.assets import Asset, Take
-from ..scene.blender import blend_file as files
-from ..scene.blender import versions
+from ..scene.blender import blend_file, versions
 from ..scene.blender.undo_log import put
 from ..scene.edit import preview
 from ..scene.edit.session import EditSession, selected_assets
@@ -29,7 +31,9 @@ from .results import problem_text
 _TICK = 0.1  # Seconds.
 
 
-class Export(Operator):
+class ExportOperator(Operator):
+    """This runs what `request` asks for: in another Blender if it was clicked, and else in this one."""
+
     in_background: BoolProperty(options={"HIDDEN", "SKIP_SAVE"})
 
     @classmethod
@@ -37,7 +41,7 @@ class Export(Operator):
         return "An export is running; Esc cancels it" if state.now.job else ""
 
     def request(self, context: Any) -> tuple[Path | None, Settings]:
-        """With no folder, the file is only measured."""
+        """Return the folder and the settings to export with. With no folder, the file is only measured."""
         raise NotImplementedError
 
     def invoke(self, context: Any, event: Any) -> Any:
@@ -52,7 +56,7 @@ class Export(Operator):
             return {"FINISHED"}
         from ..exporter import pipeline  # Enabling the add-on should not wait for it.
 
-        with files.window_context(), preview.suspended():
+        with blend_file.window_context(), preview.suspended():
             report = pipeline.export(folder, settings) if folder else pipeline.describe(settings)
         state.note_finished(report, folder, settings)
         if folder or report.failed:
@@ -60,7 +64,7 @@ class Export(Operator):
         return {"CANCELLED"} if report.failed else {"FINISHED"}
 
 
-class EXPORT_SCENE_OT_kitbake(Export):
+class EXPORT_SCENE_OT_kitbake(ExportOperator):
     """Export actors: a model, a file for each clip, and equipment"""
 
     bl_idname = "export_scene.kitbake"
@@ -80,6 +84,7 @@ class EXPORT_SCENE_OT_kitbake(Export):
     }
 
     def invoke(self, context: Any, event: Any) -> Any:
+        """Open the file browser with the scene's options, except for those that the caller has set."""
         remembered = context.scene.kitbake
         for option in LASTING:
             if not self.properties.is_property_set(option.name, ghost=False):
@@ -93,12 +98,14 @@ class EXPORT_SCENE_OT_kitbake(Export):
         return {"RUNNING_MODAL"}
 
     def draw(self, context: Any) -> None:
-        self.layout.use_property_split, self.layout.use_property_decorate = True, False
+        self.layout.use_property_split = True
+        self.layout.use_property_decorate = False
         for name in ("use_selection", *(option.name for option in LASTING), "force"):
             self.layout.prop(self, name)
 
     def request(self, context: Any) -> tuple[Path, Settings]:
-        folder, settings = folder_of(self.directory), settings_from(self)
+        folder = folder_of(self.directory)
+        settings = settings_from(self)
         if self.use_selection:
             if settings.only:
                 raise KitbakeError("bad-option", "only", "It contradicts use_selection.", "Use one of the two.")
@@ -109,9 +116,12 @@ class EXPORT_SCENE_OT_kitbake(Export):
         return folder, settings
 
 
-class KITBAKE_OT_export(OnClip, Export):
+class KITBAKE_OT_export(OnClip, ExportOperator):
+    """This exports everything, one asset or one clip, with the scene's options."""
+
     bl_idname = "kitbake.export"
     bl_label = "Export"
+    bl_description = ""  # Each scope has a tooltip of its own.
 
     scope: EnumProperty(
         name="Scope",
@@ -142,15 +152,17 @@ class KITBAKE_OT_export(OnClip, Export):
         return folder_of(options.directory), dataclasses.replace(settings_from(options), only=only)
 
     def subject(self) -> str:
-        scan = EditSession()
-        path: tuple[Asset | Take, ...] = self.find_take(scan) if self.scope == "CLIP" else (self.find_asset(scan),)
+        """Return `asset` or `asset.clip` as the scope asks, or raise KitbakeError if it is switched off."""
+        session = EditSession()
+        path: tuple[Asset | Take, ...]
+        path = self.find_take(session) if self.scope == "CLIP" else (self.find_asset(session),)
         for each in path:
             if not each.enabled:
                 raise KitbakeError("switched-off", each.name, "It is switched off.", "Tick it in the panel's list.")
         return ".".join(each.name for each in path)
 
 
-class KITBAKE_OT_measure(OnAsset, Export):
+class KITBAKE_OT_measure(OnAsset, ExportOperator):
     """Play the clips to find out how each item moves, and so its kind. An export does this too"""
 
     bl_idname = "kitbake.measure"
@@ -165,7 +177,7 @@ class KITBAKE_OT_measure(OnAsset, Export):
         return None, dataclasses.replace(settings_from(context.scene.kitbake), only=only)
 
 
-class KITBAKE_OT_export_again(Export):
+class KITBAKE_OT_export_again(ExportOperator):
     """Ask what to do about an actor that was exported from another file, and repeat the last export"""
 
     bl_idname = "kitbake.export_again"
@@ -199,7 +211,8 @@ class KITBAKE_OT_export_again(Export):
         self.layout.prop(self, "answer", expand=True)
 
     def request(self, context: Any) -> tuple[Path, Settings]:
-        (folder, settings), state.now.refused = state.now.refused, None
+        folder, settings = state.now.refused
+        state.now.refused = None
         return folder, dataclasses.replace(settings, add=self.answer == "add", replace=self.answer == "replace")
 
 
@@ -244,7 +257,7 @@ class KITBAKE_OT_follow_export(Operator):
         return {"FINISHED", "PASS_THROUGH"}
 
     def cancel(self, context: Any) -> None:
-        """Blender is closing the window or opening another file."""
+        """End the export, because Blender is closing the window or opening another file."""
         if self._job is state.now.job:
             state.end_job()
 
@@ -265,6 +278,7 @@ class KITBAKE_OT_cancel_export(Operator):
 
 
 def _announce(operator: Operator, report: Report) -> None:
+    """Report the last export's problems, the worst last, and its summary unless it failed."""
     results = state.now.results
     for problem in reversed(results.problems):
         operator.report({problem.severity.upper()}, printable(problem_text(problem)))  # type: ignore[arg-type]

@@ -1,4 +1,4 @@
-"""What happens when a file is opened or saved, and on undo."""
+"""These handlers run when a file is opened or saved, and on undo."""
 
 from contextlib import ExitStack
 from typing import Any
@@ -6,7 +6,7 @@ from typing import Any
 import bpy
 from bpy.app.handlers import persistent
 
-from ..scene.blender import blend_file as files
+from ..scene.blender import blend_file
 from ..scene.edit import preview
 from . import state
 
@@ -15,6 +15,7 @@ _while_saving = ExitStack()
 
 
 def stop() -> None:
+    """End the running export and the timers, and forget what the panel shows."""
     state.reset()
     if bpy.app.timers.is_registered(_export_when_free):
         bpy.app.timers.unregister(_export_when_free)
@@ -51,6 +52,7 @@ def _exports_on_save(scene: Any) -> bool:
 
 
 def _export_when_free() -> float | None:
+    """Export as a timer, which asks to be called again while another export runs."""
     if state.now.job:
         return _RETRY
     _export("INVOKE_DEFAULT")
@@ -58,10 +60,11 @@ def _export_when_free() -> float | None:
 
 
 def _export(how: str) -> None:
+    """Export the first scene that is set to export on save. `how` is the operator's execution context."""
     scene = next(filter(_exports_on_save, (bpy.context.scene, *bpy.data.scenes)), None)
     if scene is None:
         return
-    with files.window_context(), bpy.context.temp_override(scene=scene):
+    with blend_file.window_context(), bpy.context.temp_override(scene=scene):
         try:
             bpy.ops.kitbake.export(how)
         except RuntimeError as error:  # The save has worked, so it must not look as if it had failed.

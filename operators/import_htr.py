@@ -1,4 +1,4 @@
-"""File > Import > Motion Analysis (.htr)."""
+"""This operator is File > Import > Motion Analysis (.htr)."""
 
 from pathlib import Path
 from typing import Any

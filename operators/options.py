@@ -1,4 +1,4 @@
-"""The export's options as Blender properties, derived from Settings."""
+"""The export's options become Blender properties here, derived from the fields of Settings."""
 
 from dataclasses import Field, fields
 from pathlib import Path
@@ -10,27 +10,33 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, St
 from ..core.problem import KitbakeError
 from ..exporter.settings import Settings
 
+# A file remembers the lasting options. The others hold for one export only.
 LASTING = tuple(option for option in fields(Settings) if not option.metadata.get("per_run"))
 PER_RUN = tuple(option for option in fields(Settings) if option.metadata.get("per_run"))
 
 
 def properties_for(options: tuple[Field[Any], ...]) -> dict[str, Any]:
+    """Return a Blender property for each of these fields of Settings, by its name."""
     return {option.name: _property(option) for option in options}
 
 
 def choice_items(name: str) -> list[tuple[str, str, str]]:
+    """Return the identifier, label and description of each choice of the lasting option with this name."""
     choices = next(option for option in LASTING if option.name == name).metadata["choices"]
     return [(str(value), str(value).title(), description) for value, description in choices.items()]
 
 
 def settings_from(holder: Any) -> Settings:
-    """From anything that has properties made by `properties_for`."""
+    """Return the settings in anything that has properties made by `properties_for`. Missing ones take defaults."""
     options = (option for option in fields(Settings) if hasattr(holder, option.name))
     return Settings(**{option.name: _value(option, getattr(holder, option.name)) for option in options})
 
 
 def folder_of(directory: str) -> Path:
-    """`directory` may start with //, Blender's sign for the folder of the .blend file."""
+    """Return the absolute path of a folder property, or raise KitbakeError if it names none.
+
+    `directory` may start with //, Blender's sign for the folder of the .blend file.
+    """
     if not directory.strip():
         raise KitbakeError("no-folder", "directory", "No folder is chosen.", "Choose a folder to export to.")
     if directory.startswith("//"):
@@ -42,20 +48,22 @@ def folder_of(directory: str) -> Path:
 
 
 def _property(option: Field[Any]) -> Any:
-    rules, default = option.metadata, option.default
-    common = {"name": rules["label"], "description": rules["description"]}
-    common["options"] = {"SKIP_SAVE"} if rules.get("per_run") else set()
-    if "choices" in rules:
+    metadata = option.metadata
+    default = option.default
+    common = {"name": metadata["label"], "description": metadata["description"]}
+    common["options"] = {"SKIP_SAVE"} if metadata.get("per_run") else set()
+    if "choices" in metadata:
         return EnumProperty(items=choice_items(option.name), default=str(default), **common)
     if isinstance(default, bool):
         return BoolProperty(default=default, **common)
     if isinstance(default, tuple):
         return StringProperty(**common)
     kind: Any = IntProperty if isinstance(default, int) else FloatProperty
-    return kind(default=default, min=rules["minimum"], max=rules["maximum"], **common)
+    return kind(default=default, min=metadata["minimum"], max=metadata["maximum"], **common)
 
 
 def _value(option: Field[Any], value: Any) -> Any:
+    """Turn a property's value into that of its field. A tuple is held as lines of text."""
     if isinstance(option.default, tuple):
         return tuple(filter(None, value.splitlines()))
     if isinstance(option.default, float):

@@ -1,18 +1,17 @@
-"""Looking at a take or a problem in the artist's own scene."""
+"""These operators show a take or a problem in the artist's own scene."""
 
 from typing import Any
 
 from bpy.props import IntProperty
 
 from ..core.problem import KitbakeError
-from ..scene.edit import preview
-from ..scene.edit import show_problem as spotlight
+from ..scene.edit import preview, show_problem
 from ..scene.edit.session import EditSession
 from . import state
-from .base import Edit, OnClip, Operator, why_no_clip
+from .base import EditOperator, OnClip, Operator, why_no_clip
 
 
-class KITBAKE_OT_preview(OnClip, Edit):
+class KITBAKE_OT_preview(OnClip, EditOperator):
     """Put the clip's actions and its range on the timeline"""
 
     bl_idname = "kitbake.preview"
@@ -22,8 +21,8 @@ class KITBAKE_OT_preview(OnClip, Edit):
     def why_not(cls, context: Any) -> str:
         return super().why_not(context) or why_no_clip()
 
-    def edit(self, context: Any, scan: EditSession) -> None:
-        asset, take = self.find_take(scan)
+    def edit(self, context: Any, session: EditSession) -> None:
+        asset, take = self.find_take(session)
         preview.show(asset, take, context.scene)
         self.activate(asset.name, clip=take.name)
 
@@ -37,14 +36,14 @@ class KITBAKE_OT_end_preview(Operator):
 
     @classmethod
     def why_not(cls, context: Any) -> str:
-        return Edit.why_not(context) if preview.previewed() else "No clip is being previewed"
+        return EditOperator.why_not(context) if preview.previewed() else "No clip is being previewed"
 
     def run(self, context: Any) -> None:
         preview.put_back()
         state.redraw()
 
 
-class KITBAKE_OT_show_problem(Edit):
+class KITBAKE_OT_show_problem(EditOperator):
     """Select the object, and jump to the frame of the clip where it happens"""
 
     bl_idname = "kitbake.show_problem"
@@ -56,18 +55,19 @@ class KITBAKE_OT_show_problem(Edit):
     def why_not(cls, context: Any) -> str:
         return "" if state.now.results.problems else "The last export had no problems"
 
-    def edit(self, context: Any, scan: EditSession) -> None:
+    def edit(self, context: Any, session: EditSession) -> None:
         problems = state.now.results.problems
         if self.index >= len(problems):
             raise KitbakeError("not-found", f"problem {self.index}", "The list is shorter.", "Click one in the list.")
-        problem, state.lists().problems_index = problems[self.index], self.index
-        if reason := Edit.why_not(context):  # Its text can be read in any mode.
+        problem = problems[self.index]
+        state.lists().problems_index = self.index
+        if reason := EditOperator.why_not(context):  # Its text can be read in any mode.
             self.report({"INFO"}, reason)
             return
-        asset, take = spotlight.subject_of(problem, scan.library)
+        asset, take = show_problem.subject_of(problem, session.library)
         if asset:
             self.activate(asset.name, clip=take.name if take else "")
-        if not spotlight.show(problem, asset, take, context):
+        if not show_problem.show(problem, asset, take, context):
             self.report({"WARNING"}, "Its object is gone, or cannot be selected in this view layer")
 
 

@@ -1,4 +1,4 @@
-"""`Scene.kitbake`: the export options that a file remembers, and the fields that the panel lets you type in."""
+"""`Scene.kitbake` holds the export options that a file remembers, and the fields that the panel lets you type in."""
 
 from pathlib import Path
 from typing import Any
@@ -12,7 +12,7 @@ from .options import LASTING, properties_for
 
 
 def make_relative(options: Any, _context: Any = None) -> None:
-    """So that the folder moves with the project."""
+    """Make an absolute export folder relative to the saved file, so that it moves with the project."""
     if bpy.data.filepath and not options.directory.startswith("//") and Path(options.directory).is_absolute():
         try:
             relative = bpy.path.relpath(options.directory)
@@ -21,8 +21,8 @@ def make_relative(options: Any, _context: Any = None) -> None:
         options.directory = "//" if relative == "//." else relative
 
 
-def _through(operator: str, **values: Any) -> None:
-    """A field has no way to report, so what its operator refuses is shown in the panel."""
+def _call_operator(operator: str, **values: Any) -> None:
+    """Run an operator for a field. A field has no way to report, so what is refused is shown in the panel."""
     try:
         getattr(bpy.ops.kitbake, operator)(**values)
     except RuntimeError as error:
@@ -35,7 +35,7 @@ def _name_field(kind: str, active: Any) -> Any:
         description=f"The {kind}'s name in the exported files. Nothing in Blender is renamed",
         options=set(),
         get=lambda _: active().name if active() else "",
-        set=lambda _, name: _through(f"set_{kind}", name=name),
+        set=lambda _, name: _call_operator(f"set_{kind}", name=name),
     )
 
 
@@ -47,12 +47,12 @@ def _frame_field(which: str, position: int, description: str) -> Any:
         precision=0,
         options=set(),
         get=lambda _: clip.frames[position] if (clip := state.active_clip()) else 0.0,
-        set=lambda _, frame: _through("set_clip", **{which: frame}),
+        set=lambda _, frame: _call_operator("set_clip", **{which: frame}),
     )
 
 
 class KITBAKE_PG_scene(bpy.types.PropertyGroup):
-    """Files store an enum by its position, so new choices go last."""
+    """This is `Scene.kitbake`. Files store an enum by its position, so new choices go last."""
 
     __annotations__ = {
         "directory": StringProperty(

@@ -1,4 +1,4 @@
-"""What exports and measurements have found."""
+"""This keeps what exports and measurements have found, for the panel to show."""
 
 import contextlib
 from dataclasses import dataclass, field
@@ -10,18 +10,18 @@ from ..formats.index import SUFFIX, Index, read_index
 
 
 @dataclass
-class Results:
-    """An export of one clip leaves what is known of the others."""
+class ExportResults:
+    """Results add up from export to export, so that an export of one clip leaves what is known of the others."""
 
     modes: dict[str, tuple[str, str]] = field(default_factory=dict)  # By asset: the mode, and why.
     tolerances: dict[str, float] = field(default_factory=dict)  # By asset, in mm.
     clips: dict[tuple[str, str], ClipReport] = field(default_factory=dict)  # Only those that were exported.
-    items: dict[tuple[str, str], ItemReport] = field(default_factory=dict)
+    items: dict[tuple[str, str], ItemReport] = field(default_factory=dict)  # By asset and name, as `clips` are.
     problems: tuple[Problem, ...] = ()  # Of the last export, errors first.
     summary: str = ""
 
     def recall(self, folder: Path, blend: Path) -> None:
-        """From the actors that earlier exports of `blend` left in the folder."""
+        """Add the results of the actors that earlier exports of `blend` left in the folder, unless newer are known."""
         for path in folder.glob(f"*/*{SUFFIX}"):
             with contextlib.suppress(KitbakeError, OSError, ValueError):
                 index = read_index(path)
@@ -31,12 +31,14 @@ class Results:
                     self.clips.update({(asset.name, clip.name): clip for clip in asset.clips})
 
     def note_measured(self, report: Report) -> None:
+        """Take each asset's mode, tolerance and item kinds from the report."""
         for asset in report.assets:
             self.modes[asset.name] = asset.mode, asset.why
             self.tolerances[asset.name] = asset.tolerance_mm
             self.items.update({(asset.name, item.name): item for item in asset.items})
 
     def note_exported(self, report: Report) -> None:
+        """Take all results from the report. Its problems and summary replace those of the last export."""
         self.note_measured(report)
         self.clips.update({(asset.name, clip.name): clip for asset in report.assets for clip in asset.clips})
         self.problems = tuple(sorted(dict.fromkeys(report.problems), key=lambda problem: problem.severity != "error"))
@@ -44,26 +46,30 @@ class Results:
 
 
 def size_text(size: int) -> str:
+    """Return a number of bytes in MB or kB, and never less than 1 kB."""
     return f"{size / 1e6:.1f} MB" if size >= 999_500 else f"{max(size / 1e3, 1):.0f} kB"
 
 
 def problem_text(problem: Problem) -> str:
+    """Return the problem's subject, cause and remedy as one line."""
     return f"{problem.subject}: {problem.cause} {problem.remedy}"
 
 
 def counted(number: int, noun: str) -> str:
+    """Return the number with its noun, as in `1 clip` and `2 clips`."""
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _as_reported(index: Index, folder: Path) -> AssetReport:
+    """Return what the export that wrote this index reported, as far as the index and its files tell."""
     clips = []
     for name, clip in index.clips.items():
         files = [clip.file, *(item.clips[name] for item in index.items.values() if item.clips and name in item.clips)]
         size = sum((folder / file).stat().st_size for file in files)
         clips.append(ClipReport(name, clip.mode, clip.frames, bytes=size, error_mm=clip.error_mm))
     items = tuple(ItemReport(name, item.kind, item.why or "", slot=item.slot) for name, item in index.items.items())
-    why, tolerance = index.why or "", index.tolerance_mm
-    return AssetReport(index.name, index.mode, why, clips=tuple(clips), items=items, tolerance_mm=tolerance)
+    why = index.why or ""
+    return AssetReport(index.name, index.mode, why, clips=tuple(clips), items=items, tolerance_mm=index.tolerance_mm)
 
 
 def _summary(report: Report) -> str:
@@ -73,5 +79,6 @@ def _summary(report: Report) -> str:
         clips = sum(len(asset.clips) for asset in report.assets)
         size = sum(asset.bytes for asset in report.assets)
         parts = [f"Exported {counted(len(report.assets), 'asset')}", counted(clips, "clip"), size_text(size)]
-    counts = ((errors, "error"), (len(report.problems) - errors, "warning"))
-    return ", ".join([*parts, *(counted(*count) for count in counts if count[0])])
+    warnings = len(report.problems) - errors
+    parts += [counted(number, noun) for number, noun in ((errors, "error"), (warnings, "warning")) if number]
+    return ", ".join(parts)

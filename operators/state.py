@@ -1,4 +1,4 @@
-"""What the panel shows. It is plain data, made outside drawing, so that undo cannot leave it dangling."""
+"""This holds what the panel shows. It is plain data, made outside drawing, so that undo cannot leave it dangling."""
 
 import contextlib
 import time
@@ -13,41 +13,45 @@ from ..core.problem import KitbakeError, Problem
 from ..exporter.report import Report
 from ..exporter.settings import Settings
 from ..scene.edit.overview import AssetView, ClipView, ItemView, Overview, outline, read_overview
-from ..scene.storage.records import full_name
+from ..scene.edit.session import full_name
 from .export_job import ExportJob
 from .options import folder_of
-from .results import Results
+from .results import ExportResults
 
 TAB = "Kitbake"
-_DELAY = 0.2  # Seconds. A burst of changes costs one scan.
+_DELAY = 0.2  # Seconds. A burst of changes costs one look at the file.
 _PATIENCE = 10  # Times what the last look took, so that a large file stays pleasant to work in.
 
 
 @dataclass
-class State:
+class PanelState:
+    """This holds all that the panel knows of the open file and its exports. `now` is the only instance in use."""
+
     overview: Overview | None = None
     outline: object = None  # Of the file, when `overview` was made.
-    is_stale: bool = True
+    is_stale: bool = True  # An undo may have changed what the outline does not show.
     delay: float = 0.0  # Seconds from a redraw to the next look at the file.
     active_object: str = ""  # As last seen.
-    results: Results = field(default_factory=Results)
+    results: ExportResults = field(default_factory=ExportResults)
     job: ExportJob | None = None
     timer: Any = None  # Wakes the operator that follows `job`.
     refusal: tuple[str, str] = ("", "")  # An operator, and why it refused what was typed in a field.
     refused: Any = None  # The folder and settings of an export that met another file's actor.
 
 
-now = State()
+now = PanelState()
 
 
 def reset() -> None:
+    """End the running export, and forget all that is known of the file."""
     end_job()
-    vars(now).update(vars(State()))
+    vars(now).update(vars(PanelState()))
     if bpy.app.timers.is_registered(_check):
         bpy.app.timers.unregister(_check)
 
 
 def end_job() -> None:
+    """Stop the export if it still runs, and take its timer and its status text away."""
     if now.job:
         now.job.cancel()
         if now.timer:
@@ -59,34 +63,40 @@ def end_job() -> None:
 
 
 def lists() -> Any:
+    """Return `WindowManager.kitbake`, which holds the rows of the panel's lists and says which are active."""
     return bpy.context.window_manager.kitbake
 
 
 def active_asset() -> AssetView | None:
+    """Return the asset that is active in the panel, or None."""
     return _at(now.overview.assets, lists().assets_index) if now.overview else None
 
 
 def active_clip() -> ClipView | None:
+    """Return the active asset's active clip, or None."""
     asset = active_asset()
     return _at(asset.clips, lists().clips_index) if asset else None
 
 
 def active_item() -> ItemView | None:
+    """Return the active asset's active item, or None."""
     asset = active_asset()
     return _at(asset.items, lists().equipment_index) if asset else None
 
 
 def active_problem() -> Problem | None:
+    """Return the problem that is active in the panel, or None."""
     return _at(now.results.problems, lists().problems_index)
 
 
 def is_shown() -> bool:
-    """Whether the caller is in a 3D View that shows the panel. For a script, the overview may be out of date."""
+    """Tell whether the caller is in a 3D View that shows the panel. For a script, the overview may be out of date."""
     area = bpy.context.area
     return bool(now.overview and area and _sidebars_of(area))
 
 
 def activate(asset: str, clip: str = "", item: str = "") -> None:
+    """Make the rows with these names the active ones. An empty or unknown name leaves its list as it is."""
     for kind, name in (("assets", asset), ("clips", clip), ("equipment", item)):
         position = getattr(lists(), kind).find(name) if name else -1
         if position not in (-1, getattr(lists(), f"{kind}_index")):
@@ -95,9 +105,12 @@ def activate(asset: str, clip: str = "", item: str = "") -> None:
 
 
 def refresh() -> None:
-    """Scans the file. Never call it while drawing."""
+    """Look at the file again, and fill the lists. Never call this while drawing."""
     overview = read_overview()
-    is_first, now.overview, now.outline, now.is_stale = now.overview is None, overview, outline(), False
+    is_first = now.overview is None
+    now.overview = overview
+    now.outline = outline()
+    now.is_stale = False
     now.refusal = "", ""
     _fill("skipped", [name for name, _ in overview.skipped])
     _fill("assets", [asset.name for asset in overview.assets])
@@ -112,11 +125,15 @@ def refresh() -> None:
 
 
 def is_out_of_date() -> bool:
+    """Tell, without finding the assets, whether the file seems to have changed since the last `refresh`."""
     return now.is_stale or now.outline != outline()
 
 
 def note_finished(report: Report, folder: Path | None, settings: Settings) -> None:
-    """With no folder, the file was only measured."""
+    """Take in the report of an export, or with no folder of a measurement.
+
+    An export that met another file's actor is kept in `now.refused`, so that it can be repeated.
+    """
     if folder is None and not report.failed:
         now.results.note_measured(report)
         redraw()
@@ -127,33 +144,42 @@ def note_finished(report: Report, folder: Path | None, settings: Settings) -> No
 
 
 def note_exported(report: Report) -> None:
+    """Show the report's results, and list its problems."""
     now.results.note_exported(report)
     _fill("problems", [problem.subject for problem in now.results.problems])
     redraw()
 
 
 def check_soon() -> None:
-    """Drawing asks for this, so a file is scanned only while the panel is open."""
+    """Have a timer refresh the panel if the file has changed.
+
+    Drawing asks for this, so a file is looked at only while the panel is open.
+    """
     if not bpy.app.timers.is_registered(_check):
         bpy.app.timers.register(_check, first_interval=now.delay)
 
 
 def sidebars() -> list[Any]:
+    """Return the sidebar regions of all windows that show the Kitbake tab."""
     windows = (window for manager in bpy.data.window_managers for window in manager.windows)
     return [region for window in windows for area in window.screen.areas for region in _sidebars_of(area)]
 
 
 def _sidebars_of(area: Any) -> list[Any]:
-    regions = (region for region in area.regions if region.type == "UI") if area.type == "VIEW_3D" else ()
+    if area.type != "VIEW_3D":
+        return []
+    regions = (region for region in area.regions if region.type == "UI")
     return [region for region in regions if region.width > 1 and region.active_panel_category == TAB]
 
 
 def redraw() -> None:
+    """Have Blender draw the panel again wherever it is shown."""
     for region in sidebars():
         region.tag_redraw()
 
 
 def _check() -> float | None:
+    """Refresh as a timer, which asks to be called again while something is being moved or the animation plays."""
     windows = bpy.context.window_manager.windows
     if any(operator.bl_idname.startswith("TRANSFORM") for window in windows for operator in window.modal_operators):
         return _DELAY
@@ -169,7 +195,7 @@ def _check() -> float | None:
 
 
 def _follow_selection() -> None:
-    """Clicking an actor makes it the active one. Clicking a prop does not: it may be about to become an item."""
+    """Make a clicked actor the active one, but not a clicked prop: that may be about to become an item."""
     active = bpy.context.view_layer.objects.active
     name = full_name(active) if active else ""
     if now.overview and name != now.active_object:
@@ -184,8 +210,9 @@ def _at(views: Any, position: int) -> Any:
 
 
 def _fill(kind: str, names: Any) -> None:
-    """The active row stays on its name, or else in its place."""
-    rows, position = getattr(lists(), kind), getattr(lists(), f"{kind}_index")
+    """Give a list these rows. The active row stays on its name, or else in its place."""
+    rows = getattr(lists(), kind)
+    position = getattr(lists(), f"{kind}_index")
     earlier = [row.name for row in rows]
     if earlier != list(names):
         rows.clear()
@@ -202,11 +229,11 @@ def _fill_asset_lists() -> None:
 
 
 class KITBAKE_PG_row(bpy.types.PropertyGroup):
-    """Holds only a name: Blender's lists need a collection to scroll through and search."""
+    """A row holds only a name: Blender's lists need a collection to scroll through and search."""
 
 
 class KITBAKE_PG_lists(bpy.types.PropertyGroup):
-    """`WindowManager.kitbake`. Row for row as in the overview."""
+    """This is `WindowManager.kitbake`. Its lists match those of the overview and the results row for row."""
 
     assets: CollectionProperty(type=KITBAKE_PG_row)
     assets_index: IntProperty(name="Active Asset", min=0, update=lambda _lists, _context: _fill_asset_lists())

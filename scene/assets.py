@@ -1,4 +1,7 @@
-"""What a .blend file holds, as the rules and the artist's choices see it. Valid until the next undo or file load."""
+"""These types say what a .blend file holds, as the rules and the artist's choices see it.
+
+They point at Blender's data, so they are valid only until the next undo or file load.
+"""
 
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -9,10 +12,15 @@ from ..core.problem import Problem
 
 Mode = Literal["auto", "bones", "frames"]
 
+# A take's `found_as` is empty or one of these. Clip records store it, so they are a part of the file format.
+FOUND_AS_SCENE = "scene"  # The scene's timeline as a whole.
+FOUND_AS_MARKERS = "markers:"  # The name of a pair of markers follows.
+FOUND_AS_ACTION_SLOT = "slot:"  # The name of a further action slot for the same datablock follows.
+
 
 @dataclass(frozen=True)
 class Binding:
-    """One datablock's part in a take: an action, or NLA tracks."""
+    """A binding says what one datablock plays in a take: an action, or NLA tracks."""
 
     datablock: ID  # What holds the animation data: an object, its data, shape keys, a material's node tree...
     action: Action | None = None
@@ -22,8 +30,10 @@ class Binding:
 
 @dataclass(frozen=True, eq=False)
 class Take:
+    """A take says what Blender has to play, and over which frames, to show one clip."""
+
     name: str  # The clip's name, unique in its asset.
-    start: float
+    start: float  # In frames, as `end` is.
     end: float
     bindings: tuple[Binding, ...]  # None at all where only a simulation or drivers move the asset.
     rule: str  # Why it belongs to the asset, for people.
@@ -34,15 +44,22 @@ class Take:
     root_motion: bool | None = None
     events: tuple[tuple[str, float], ...] = ()  # Name and frame.
     extras: dict[str, Any] = field(default_factory=dict)
-    # How a ClipChoice names it: by one of these three.
+    # A ClipRecord names its take by these three.
     source: Action | None = None
     nla_track: str = ""
     found_as: str = ""
     choice: int | None = None  # The position, among its asset's chosen clips, of the one that made or changed it.
 
+    @property
+    def is_between_markers(self) -> bool:
+        """Tell whether a pair of the scene's markers cut the take from the timeline."""
+        return self.found_as.startswith(FOUND_AS_MARKERS)
+
 
 @dataclass(frozen=True, eq=False)
 class Slot:
+    """A slot is an empty or a bone that items attach to in the game."""
+
     name: str
     object: Object  # An empty, or the armature of `bone`.
     bone: str = ""
@@ -51,6 +68,8 @@ class Slot:
 
 @dataclass(frozen=True, eq=False)
 class Item:
+    """An item is a piece of equipment, which is exported apart from its actor."""
+
     name: str
     top: Object
     objects: tuple[Object, ...]  # `top` and all that belongs to it, parents first.
@@ -64,6 +83,8 @@ class Item:
 
 @dataclass(frozen=True, eq=False)
 class Asset:
+    """An asset is a top-level object with all that belongs to it. One with takes is an actor."""
+
     name: str  # Unique in the library.
     top: Object
     scene: Scene
@@ -82,12 +103,21 @@ class Asset:
 
     @property
     def all_objects(self) -> tuple[Object, ...]:
+        """Return the asset's own objects, then those of its items, its slots and its helpers, each once."""
         equipment = (ob for item in self.items for ob in item.objects)
-        return tuple(dict.fromkeys((*self.objects, *equipment, *(s.object for s in self.slots), *self.helpers)))
+        slots = (slot.object for slot in self.slots)
+        return tuple(dict.fromkeys((*self.objects, *equipment, *slots, *self.helpers)))
+
+    @property
+    def exported_objects(self) -> set[Object]:
+        """Return all of its objects but the helpers."""
+        return set(self.all_objects) - set(self.helpers)
 
 
 @dataclass(frozen=True, eq=False)
 class Library:
+    """A library holds the assets of one file, and says what was left out."""
+
     assets: tuple[Asset, ...]
     unplaced: tuple[Action, ...] = ()  # Actions that ended up nowhere.
     skipped: tuple[tuple[str, str], ...] = ()  # Objects that are no asset, and why.

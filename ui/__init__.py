@@ -1,1 +1,1 @@
-"""Panels, lists and menus. They draw and nothing else."""
+"""These are the panels, lists and menus. They draw and do nothing else."""

@@ -1,4 +1,4 @@
-"""What the file holds."""
+"""The Assets panel shows what the file holds."""
 
 from typing import Any
 
@@ -8,14 +8,15 @@ from . import widgets
 from .widgets import AssetPanel, Panel, button, paragraph, sentence
 
 
-class KITBAKE_UL_assets(widgets.List):
+class KITBAKE_UL_assets(widgets.ViewList):
+    """This lists the assets, each with its switch and its chosen mode."""
+
     def views(self) -> Any:
         return state.now.overview.assets if state.now.overview else ()
 
     def draw_row(self, row: Any, view: AssetView, index: int) -> None:
-        button(
-            row, "set_asset", icon=widgets.checkbox(view.enabled), flat=True, asset=view.name, enabled=not view.enabled
-        )
+        icon = widgets.checkbox(view.enabled)
+        button(row, "set_asset", icon=icon, flat=True, asset=view.name, enabled=not view.enabled)
         label = row.row()
         label.active = view.enabled
         widgets.name(label, view.name, "ARMATURE_DATA" if view.clips else "MESH_DATA")
@@ -24,6 +25,8 @@ class KITBAKE_UL_assets(widgets.List):
 
 
 class KITBAKE_PT_assets(Panel):
+    """This panel shows the assets, the active one's mode and rule, and problems with the stored choices."""
+
     bl_label = "Assets"
     bl_order = 1
 
@@ -32,7 +35,8 @@ class KITBAKE_PT_assets(Panel):
         button(self.layout, "refresh", icon="FILE_REFRESH", flat=True)
 
     def draw(self, context: Any) -> None:
-        layout, overview = self.layout, state.now.overview
+        layout = self.layout
+        overview = state.now.overview
         if overview is None:
             layout.label(text="Looking at the file...")
             return
@@ -56,6 +60,8 @@ class KITBAKE_PT_assets(Panel):
 
 
 class KITBAKE_PT_joints(AssetPanel):
+    """This panel lists the bones that are marked to be kept as joints."""
+
     bl_label = "Extra Joints"
     bl_parent_id = "KITBAKE_PT_assets"
     bl_options = {"DEFAULT_CLOSED"}
@@ -69,16 +75,21 @@ class KITBAKE_PT_joints(AssetPanel):
         button(self.layout, "keep_bone", "Keep Active Bone", "ADD")
 
 
-class KITBAKE_UL_skipped(widgets.List):
+class KITBAKE_UL_skipped(widgets.ViewList):
+    """This lists the objects that are no asset, each with a button that makes it one."""
+
     def views(self) -> Any:
         return state.now.overview.skipped if state.now.overview else ()
 
     def draw_row(self, row: Any, view: tuple[str, str], index: int) -> None:
-        widgets.name(row, view[0], "OBJECT_DATA")
-        button(row, "make_asset", icon="ADD", flat=True, object=view[0])
+        name, _ = view
+        widgets.name(row, name, "OBJECT_DATA")
+        button(row, "make_asset", icon="ADD", flat=True, object=name)
 
 
 class KITBAKE_PT_skipped(Panel):
+    """This panel shows the objects that are left out, and why the active one is."""
+
     bl_label = "Left Out"
     bl_parent_id = "KITBAKE_PT_assets"
     bl_options = {"DEFAULT_CLOSED"}
@@ -89,7 +100,10 @@ class KITBAKE_PT_skipped(Panel):
 
     def draw(self, context: Any) -> None:
         widgets.show_list(self.layout, "skipped", 4)
-        for _, why in state.now.overview.skipped[state.lists().skipped_index :][:1]:
+        skipped = state.now.overview.skipped
+        active = state.lists().skipped_index
+        if active < len(skipped):
+            _, why = skipped[active]
             paragraph(self.layout, context, sentence(why))
 
 

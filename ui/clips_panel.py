@@ -1,4 +1,4 @@
-"""The active actor's clips."""
+"""The Clips panel shows the active actor's clips."""
 
 from typing import Any
 
@@ -20,17 +20,20 @@ def _result(clip: ClipView) -> ClipReport | None:
 
 
 def _error_text(error_mm: float) -> str:
-    return f"{error_mm:.1f} mm" if error_mm < 10 else f"{error_mm:.0f} mm" if error_mm < 10_000 else "over 10 m"
+    if error_mm < 10:
+        return f"{error_mm:.1f} mm"
+    return f"{error_mm:.0f} mm" if error_mm < 10_000 else "over 10 m"
 
 
-class KITBAKE_UL_clips(widgets.List):
+class KITBAKE_UL_clips(widgets.ViewList):
+    """This lists the clips, each with its switch and, once exported, its error and size."""
+
     def views(self) -> Any:
         return getattr(state.active_asset(), "clips", ())
 
     def draw_row(self, row: Any, view: ClipView, index: int) -> None:
-        button(
-            row, "set_clip", icon=widgets.checkbox(view.enabled), flat=True, clip=view.name, enabled=not view.enabled
-        )
+        icon = widgets.checkbox(view.enabled)
+        button(row, "set_clip", icon=icon, flat=True, clip=view.name, enabled=not view.enabled)
         label = row.row()
         label.active = view.enabled
         widgets.name(label, view.name)
@@ -55,11 +58,15 @@ class KITBAKE_MT_add_clip(bpy.types.Menu):
 
 
 class KITBAKE_PT_clips(AssetPanel):
+    """This panel shows the clips, the buttons that add and preview one, and the active one's choices."""
+
     bl_label = "Clips"
     bl_order = 2
 
     def draw(self, context: Any) -> None:
-        layout, clip, shown = self.layout, state.active_clip(), preview.previewed()
+        layout = self.layout
+        clip = state.active_clip()
+        shown = preview.previewed()
         if clip:
             widgets.show_list(layout, "clips", 6)
         row = layout.row()
@@ -70,14 +77,17 @@ class KITBAKE_PT_clips(AssetPanel):
         elif clip:
             button(row, "preview", "Preview", "PLAY")
         if shown and not is_active_shown:
+            _, shown_clip = shown
             box = layout.box().row()
-            widgets.name(box, shown[1], "PLAY")
+            widgets.name(box, shown_clip, "PLAY")
             button(box, "end_preview", "Put Back")
         if clip:
             self.draw_clip(context, clip)
 
     def draw_clip(self, context: Any, clip: ClipView) -> None:
-        column, options = widgets.fields(self.layout, context), context.scene.kitbake
+        """Draw the clip's fields, its rule, and how it was last exported."""
+        options = context.scene.kitbake
+        column = widgets.fields(self.layout, context)
         row = column.row(align=True)
         row.prop(options, "clip_name", text="", icon="ACTION")
         widgets.reset_button(row, "reset_clip", clip.is_added or clip.is_changed, removes=clip.is_added)
@@ -95,6 +105,8 @@ class KITBAKE_PT_clips(AssetPanel):
 
 
 class KITBAKE_PT_bindings(AssetPanel):
+    """This panel lists the active clip's actions, and what each plays on."""
+
     bl_label = "What the Clip Plays"
     bl_parent_id = "KITBAKE_PT_clips"
     bl_options = {"DEFAULT_CLOSED"}
@@ -116,7 +128,9 @@ class KITBAKE_PT_bindings(AssetPanel):
         button(self.layout, "bind", "Bind Another Action...", "LINKED")
 
 
-class KITBAKE_UL_unplaced(widgets.List):
+class KITBAKE_UL_unplaced(widgets.ViewList):
+    """This lists the actions in no clip, each with buttons that bind it or make a clip of it."""
+
     def views(self) -> Any:
         return state.now.overview.unplaced if state.now.overview else ()
 
@@ -127,6 +141,8 @@ class KITBAKE_UL_unplaced(widgets.List):
 
 
 class KITBAKE_PT_unplaced(AssetPanel):
+    """This panel appears while some actions are in no clip."""
+
     bl_label = "Actions in No Clip"
     bl_parent_id = "KITBAKE_PT_clips"
 

@@ -1,10 +1,11 @@
-"""The active actor's items and slots."""
+"""The Equipment panel shows the active actor's items and slots."""
 
 from typing import Any
 
 import bpy
 
 from ..core.problem import printable
+from ..exporter.report import ItemReport
 from ..operators import state
 from ..scene.edit import attach
 from ..scene.edit.overview import ClipView, ItemView
@@ -12,15 +13,18 @@ from . import widgets
 from .widgets import AssetPanel, button, labelled, paragraph, sentence
 
 
-def _measured(item: ItemView) -> Any:
+def _measured(item: ItemView) -> ItemReport | None:
     return state.now.results.items.get((state.active_asset().name, item.name))
 
 
 def _kind(item: ItemView) -> str:
+    """Return the item's measured kind, or else the likely one with a question mark."""
     return measured.kind.title() if (measured := _measured(item)) else f"{item.likely_kind.title()}?"
 
 
-class KITBAKE_UL_equipment(widgets.List):
+class KITBAKE_UL_equipment(widgets.ViewList):
+    """This lists the items, each with its kind and a button that shows or hides it."""
+
     def views(self) -> Any:
         return getattr(state.active_asset(), "items", ())
 
@@ -43,17 +47,21 @@ class KITBAKE_MT_slots(bpy.types.Menu):
 
 
 class KITBAKE_PT_equipment(AssetPanel):
+    """This panel shows the items, and the active one's name, kind, slot and mode."""
+
     bl_label = "Equipment"
     bl_order = 3
 
     def draw(self, context: Any) -> None:
-        layout, item = self.layout, state.active_item()
+        layout = self.layout
+        item = state.active_item()
         if item:
             widgets.show_list(layout, "equipment", 4)
         button(layout, "make_item", "Make Selected an Item", "ADD")
         if item is None:
             return
-        column, measured = widgets.fields(layout, context), _measured(item)
+        measured = _measured(item)
+        column = widgets.fields(layout, context)
         row = column.row(align=True)
         row.prop(context.scene.kitbake, "item_name", text="", icon="OBJECT_DATA")
         widgets.reset_button(row, "reset_item", item.is_chosen, removes=not item.is_named)
@@ -71,7 +79,9 @@ class KITBAKE_PT_equipment(AssetPanel):
             paragraph(layout, context, sentence(f"{measured.kind}: {measured.why}"))
 
 
-class KITBAKE_UL_bound(widgets.List):
+class KITBAKE_UL_bound(widgets.ViewList):
+    """This lists the clips, each ticked if it shows the active item."""
+
     def views(self) -> Any:
         return state.active_asset().clips if state.active_item() else ()
 
@@ -83,6 +93,8 @@ class KITBAKE_UL_bound(widgets.List):
 
 
 class KITBAKE_PT_bound(AssetPanel):
+    """This panel binds the active item to some, all or none of the clips."""
+
     bl_label = "Clips That Show the Item"
     bl_parent_id = "KITBAKE_PT_equipment"
     bl_options = {"DEFAULT_CLOSED"}
@@ -99,6 +111,8 @@ class KITBAKE_PT_bound(AssetPanel):
 
 
 class KITBAKE_PT_slots(AssetPanel):
+    """This panel lists the slots, with buttons that add, rename and remove them."""
+
     bl_label = "Slots"
     bl_parent_id = "KITBAKE_PT_equipment"
 

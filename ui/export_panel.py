@@ -1,4 +1,4 @@
-"""Export, its options, and the last export's problems."""
+"""The Export panel shows the export's buttons, its options, and the last export's problems."""
 
 from typing import Any
 
@@ -9,16 +9,24 @@ from . import widgets
 from .widgets import Panel, button, paragraph
 
 
+def _export_button(row: Any, text: str, scope: str, *, enabled: bool) -> None:
+    part = row.row(align=True)
+    part.enabled = enabled
+    button(part, "export", text, scope=scope)
+
+
 class KITBAKE_PT_export(Panel):
+    """This panel shows the folder, and the Export buttons or the running export's progress."""
+
     bl_label = "Export"
     bl_order = 0
 
     def draw(self, context: Any) -> None:
-        layout, job = self.layout, state.now.job
+        layout = self.layout
         layout.prop(context.scene.kitbake, "directory", text="")
         row = layout.row(align=True)
         row.scale_y = 1.4
-        if job:
+        if job := state.now.job:
             # No greyed-out buttons: Blender would leave the one under the pointer grey after the export.
             share, doing = job.progress
             row.label(text=f"{'Exporting' if job.folder else 'Measuring'}. Esc cancels", icon="TIME")
@@ -28,14 +36,11 @@ class KITBAKE_PT_export(Panel):
             button(row, "cancel_export", icon="X")
             return
         button(row, "export", "Export All", "EXPORT", scope="ALL")
-        row, asset, clip = layout.row(align=True), state.active_asset(), state.active_clip()
-        for scope, view, text in (
-            ("ASSET", asset, "This Actor" if clip else "This Asset"),
-            ("CLIP", clip, "This Clip"),
-        ):
-            part = row.row(align=True)
-            part.enabled = view is not None
-            button(part, "export", text, scope=scope)
+        has_asset = state.active_asset() is not None
+        has_clip = state.active_clip() is not None
+        row = layout.row(align=True)
+        _export_button(row, "This Actor" if has_clip else "This Asset", "ASSET", enabled=has_asset)
+        _export_button(row, "This Clip", "CLIP", enabled=has_clip)
         if not context.blend_data.filepath and context.scene.kitbake.directory.startswith("//"):
             paragraph(layout, context, "Save the file, or choose a folder.", icon="INFO")
         elif state.now.results.summary:
@@ -43,12 +48,15 @@ class KITBAKE_PT_export(Panel):
 
 
 class KITBAKE_PT_options(Panel):
+    """This panel shows the options that the file remembers: drop-downs first, and checkboxes last."""
+
     bl_label = "Options"
     bl_parent_id = "KITBAKE_PT_export"
     bl_options = {"DEFAULT_CLOSED"}
 
     def draw(self, context: Any) -> None:
-        options, column = context.scene.kitbake, self.layout.column()
+        options = context.scene.kitbake
+        column = self.layout.column()
         for option in LASTING:
             if "choices" in option.metadata:
                 widgets.labelled(column, option.metadata["label"]).prop(options, option.name, text="")
@@ -59,13 +67,15 @@ class KITBAKE_PT_options(Panel):
 
 
 def _short(subject: str) -> str:
-    """A row has no room for `asset.clip`."""
+    """Return a problem's subject without the asset's name in front: a row has no room for `asset.clip`."""
     names = [asset.name for asset in state.now.overview.assets] if state.now.overview else []
     owners = [name for name in names if subject.startswith(f"{name}.") and subject not in names]
     return subject[len(max(owners, key=len)) + 1 :] if owners else subject
 
 
-class KITBAKE_UL_problems(widgets.List):
+class KITBAKE_UL_problems(widgets.ViewList):
+    """This lists the last export's problems, each as a button that shows where it is."""
+
     def views(self) -> Any:
         return state.now.results.problems
 
@@ -75,6 +85,8 @@ class KITBAKE_UL_problems(widgets.List):
 
 
 class KITBAKE_PT_problems(Panel):
+    """This panel shows the problems, with the active one's cause and remedy."""
+
     bl_label = "Problems"
     bl_parent_id = "KITBAKE_PT_export"
 

@@ -1,4 +1,4 @@
-"""The entries in File > Export and File > Import."""
+"""These are the add-on's entries in File > Export and File > Import."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Everything that the add-on adds to Blender. Each step notes how it is taken back."""
+"""Everything that the add-on adds to Blender is registered here. Each step notes how it is taken back."""
 
 from collections.abc import Callable
 from contextlib import ExitStack
@@ -19,7 +19,10 @@ _added = ExitStack()
 
 
 def register(run_command: Callable[[list[str]], int]) -> None:
-    """`run_command` serves `blender -c kitbake`."""
+    """Add the classes, properties, menu entries and handlers, or nothing if a step fails.
+
+    `run_command` serves `blender -c kitbake`.
+    """
     unregister()
     try:
         for kind in (KITBAKE_PG_scene, *(kind for module in _MODULES for kind in module.CLASSES)):
@@ -39,6 +42,7 @@ def register(run_command: Callable[[list[str]], int]) -> None:
 
 
 def unregister() -> None:
+    """Take back all that `register` added, and end a preview or an export. It is safe to call twice."""
     _added.close()
 
 

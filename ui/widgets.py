@@ -1,4 +1,4 @@
-"""What the panels share."""
+"""The panels share these base classes and widgets."""
 
 import re
 from functools import cache, lru_cache
@@ -10,30 +10,38 @@ import bpy
 from ..core.problem import printable
 from ..operators import state
 from ..operators.base import DEFAULT, why_not_editable
+from ..scene.choices import CHOSEN, TYPED_RANGE
 
 _MARGIN = 55  # Of a sidebar: its tabs and the panel's padding, at a scale of 1.
 _INDENT = 24  # Of an icon.
 
 
 class Panel(bpy.types.Panel):
+    """This is a panel in the Kitbake tab of the 3D View's sidebar."""
+
     bl_space_type = "VIEW_3D"
     bl_region_type = "UI"
     bl_category = state.TAB
+    bl_description = ""  # Blender would otherwise take a panel's docstring as its tooltip.
 
 
 class AssetPanel(Panel):
+    """This is a panel that appears only while an asset is active."""
+
     @classmethod
     def poll(cls, context: Any) -> bool:
         return state.active_asset() is not None
 
 
-class List(bpy.types.UIList):
-    """Subclasses give `views`, which the rows stand for one by one, and `draw_row`."""
+class ViewList(bpy.types.UIList):
+    """This list has a row for each of its `views`, which `draw_row` draws. Subclasses give both."""
 
     def views(self) -> Any:
+        """Return what the rows stand for, in their order."""
         raise NotImplementedError
 
     def draw_row(self, row: Any, view: Any, index: int) -> None:
+        """Draw the view at this position into the row."""
         raise NotImplementedError
 
     def draw_item(self, _context, layout, _data, _item, _icon, _active_data, _active_property, index) -> None:  # type: ignore[no-untyped-def, override]
@@ -43,41 +51,46 @@ class List(bpy.types.UIList):
 
 
 def show_list(layout: Any, kind: str, most: int, rows_of: str = "") -> None:
-    lists, source = state.lists(), rows_of or kind
+    """Draw `KITBAKE_UL_<kind>`, at most `most` rows high. `rows_of` names another list whose rows it shares."""
+    lists = state.lists()
+    source = rows_of or kind
     rows = max(min(len(getattr(lists, source)), most), 1)
     layout.template_list(f"KITBAKE_UL_{kind}", "", lists, source, lists, f"{source}_index", rows=rows, maxrows=most)
 
 
 def name(layout: Any, text: str, icon: str = "NONE") -> None:
-    """The artist's own words are never translated."""
+    """Draw a label of the artist's own words, which are never translated."""
     layout.label(text=printable(text), icon=icon, translate=False)
 
 
 def button(
     layout: Any, operator: str, text: str = "", icon: str = "NONE", *, flat: bool = False, **values: Any
 ) -> None:
+    """Draw a button for `kitbake.<operator>`, with `values` as its properties. A flat one has no frame."""
     properties = layout.operator(f"kitbake.{operator}", text=text, icon=icon, emboss=not flat, translate=False)
     for key, value in values.items():
         setattr(properties, key, value)
 
 
 def note(row: Any, text: str) -> None:
-    """At the right end of a list's row, as narrow as its text."""
+    """Draw a label at the right end of a list's row, as narrow as its text."""
     end = row.row()
     end.alignment = "RIGHT"
     end.label(text=text, translate=False)
 
 
 def rule(layout: Any, context: Any, text: str) -> None:
-    paragraph(layout, context, sentence(text if text.endswith("in the panel") else f"rule: {text}"))
+    """Draw the rule by which something was found. What was chosen in the panel is not called a rule."""
+    paragraph(layout, context, sentence(text if text in (CHOSEN, TYPED_RANGE) else f"rule: {text}"))
 
 
 def checkbox(is_on: bool) -> str:
+    """Return the icon that makes a button look like a checkbox."""
     return "CHECKBOX_HLT" if is_on else "CHECKBOX_DEHLT"
 
 
 def labelled(layout: Any, label: str) -> Any:
-    """A row to the right of a label, as in Blender's own panels."""
+    """Draw a label and return a row to the right of it, as in Blender's own panels."""
     split = layout.split(factor=0.44, align=True)
     left = split.row()
     left.alignment = "RIGHT"
@@ -86,7 +99,7 @@ def labelled(layout: Any, label: str) -> Any:
 
 
 def dropdown(layout: Any, operator: str, option: str, value: str | bool | None) -> None:
-    """A choice that an operator makes, which shows the present one."""
+    """Draw a menu of an operator's enum property that shows the present `value`. None is its default."""
     key = value if isinstance(value, str) else {None: DEFAULT, True: "on", False: "off"}[value]
     properties = layout.operator_menu_enum(f"kitbake.{operator}", option, text=_choice_name(operator, option, key))
     setattr(properties, option, key)
@@ -98,43 +111,49 @@ def _choice_name(operator: str, option: str, key: str) -> str:
 
 
 def reset_button(row: Any, operator: str, is_changed: bool, *, removes: bool = False) -> None:
-    """It is always there, so that nothing moves under the pointer after an edit."""
+    """Draw a button that resets or removes something, and is greyed out while that is unchanged.
+
+    It is always there, so that nothing moves under the pointer after an edit.
+    """
     part = row.row(align=True)
     part.enabled = is_changed
     button(part, operator, icon="X" if removes else "LOOP_BACK")
 
 
 def fields(layout: Any, context: Any) -> Any:
-    """A column that is greyed out whenever the operators are."""
+    """Return a column that is greyed out whenever the operators are."""
     column = layout.column()
     column.enabled = not why_not_editable(context)
     return column
 
 
 def refusal(layout: Any, context: Any, operator: str) -> None:
+    """Draw why this operator refused what was last typed in a field, if it did."""
     if state.now.refusal[0] == operator:
         paragraph(layout, context, state.now.refusal[1], icon="ERROR")
 
 
 def sidebar_width(context: Any) -> float:
-    """At a scale of 1."""
+    """Return the sidebar's width in pixels, at an interface scale of 1."""
     return getattr(context.region, "width", 0) / (context.preferences.system.ui_scale or 1.0)
 
 
 def paragraph(layout: Any, context: Any, text: str, *, icon: str = "") -> None:
-    """A label does not wrap, so this breaks the text to the sidebar's width."""
+    """Draw text as lines that fit the sidebar's width, since a label does not wrap."""
     scale = context.preferences.system.ui_scale or 1.0
-    margin = _MARGIN + _INDENT * bool(icon)
-    width = sidebar_width(context) - margin
+    margin = _MARGIN + _INDENT if icon else _MARGIN
+    width = max(sidebar_width(context) - margin, 100)
     column = layout.column(align=True)
     column.scale_y = 0.8
     points = context.preferences.ui_styles[0].widget.points
-    for number, line in enumerate(wrapped(printable(text), max(width, 100) * scale, points * scale)):
-        column.label(text=line, icon=("BLANK1" if number else icon) if icon else "NONE", translate=False)
+    for number, line in enumerate(wrapped(printable(text), width * scale, points * scale)):
+        line_icon = "BLANK1" if icon and number else icon
+        column.label(text=line, icon=line_icon or "NONE", translate=False)
 
 
 @lru_cache(maxsize=256)
 def wrapped(text: str, pixels: float, font_size: float) -> tuple[str, ...]:
+    """Break the text into lines that are at most `pixels` wide in the interface's font."""
     blf.size(0, font_size)
     lines = [""]
     for word in re.findall(r"\(?[\d.]*\d \S+|\S+", text):  # A number stays with its unit.
@@ -142,9 +161,11 @@ def wrapped(text: str, pixels: float, font_size: float) -> tuple[str, ...]:
         if _width(longer) <= pixels:
             lines[-1] = longer
             continue
-        lines += [""] if lines[-1] else []
+        if lines[-1]:
+            lines.append("")
         for letter in word:  # A path can be wider than a line.
-            lines += [""] if _width(lines[-1] + letter) > pixels else []
+            if _width(lines[-1] + letter) > pixels:
+                lines.append("")
             lines[-1] += letter
     return tuple(lines)
 
@@ -155,4 +176,5 @@ def _width(text: str) -> float:
 
 
 def sentence(text: str) -> str:
+    """Return the text with a capital first letter and one full stop."""
     return text[:1].upper() + text[1:].rstrip(".") + "."

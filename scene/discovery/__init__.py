@@ -1,1 +1,1 @@
-"""Finds assets and their takes, by the rules in docs/finding.md."""
+"""This package finds assets and their takes, by the rules in docs/finding.md."""

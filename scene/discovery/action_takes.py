@@ -1,102 +1,68 @@
-"""Joining the actions that an asset has claimed into takes."""
+"""The actions that were matched to an asset are joined into takes here."""
 
 from dataclasses import dataclass, field, replace
 
 from bpy.types import ID, Action
 
 from ..animation.action_index import ActionIndex
-from ..assets import Binding, Take
+from ..assets import FOUND_AS_ACTION_SLOT, Binding, Take
 from ..blender.text import name_of
-from .action_owners import ASSIGNED, IN_NLA, NAMED, Claim, clip_name
-from .action_targets import Parts
-from .nla_takes import Track, has_default_name
+from .action_owners import ActionMatch, MatchRule, clip_name
+from .action_targets import ActionTargets
+from .nla_takes import TrackStrips, has_default_name
 
 _Pair = tuple[ID, Action]
+# What a take's rule goes on to say when it plays several actions.
+_JOINED_WITH = {MatchRule.ASSIGNED: "the actions assigned beside it", MatchRule.IN_NLA: "the tracks of the same name"}
 
 
 @dataclass(eq=False)
-class _Draft:
-    lead: Claim
+class _TakeDraft:
+    """A draft collects the bindings of one take. The first match gives the take its action and its rule."""
+
+    first: ActionMatch
     name: str
     found_as: str = ""  # Tells the further takes of one action from its first.
     bindings: dict[ID, Binding] = field(default_factory=dict)
 
 
 def action_takes(
-    claims: list[Claim], parts: Parts, actions: ActionIndex, tracks: dict[str, list[Track]]
+    matches: list[ActionMatch], targets: ActionTargets, actions: ActionIndex, tracks: dict[str, list[TrackStrips]]
 ) -> tuple[list[Take], Take | None]:
-    """Their names may clash. Also gives the take that is assigned now, which is the one on the timeline."""
-    drafts, draft_of = _drafts(claims, parts)
-    leads: set[_Draft] = set()
-    joined: dict[_Draft, _Draft] = {}
+    """Return the takes, whose names may clash, and the one that is assigned and thus on the timeline, if any.
 
-    def join_all(lead: _Draft, pairs: list[_Pair]) -> None:
-        for pair in pairs:
-            if _join(lead, draft_of[pair], pair[0]):
+    Actions join when they lie on NLA tracks of one name, or are assigned at the same time.
+    """
+    drafts, draft_of = _drafts(matches, targets)
+    leads: set[_TakeDraft] = set()  # Those that others have joined.
+    lead_of: dict[_TakeDraft, _TakeDraft] = {}
+
+    def join_all(lead: _TakeDraft, pairs: list[_Pair]) -> None:
+        for datablock, action in pairs:
+            other = draft_of[datablock, action]
+            if _join(lead, other, datablock):
                 leads.add(lead)
-                joined.setdefault(draft_of[pair], lead)
+                lead_of.setdefault(other, lead)
 
-    for name, named in tracks.items():
-        pairs = [(track.datablock, track.actions[0]) for track in named if len(track.actions) == 1]
-        if not has_default_name(name) and (pairs := [pair for pair in pairs if pair in draft_of]):
+    for name, namesakes in tracks.items():
+        played = [(track.datablock, track.actions[0]) for track in namesakes if len(track.actions) == 1]
+        pairs = [pair for pair in played if pair in draft_of]
+        if pairs and not has_default_name(name):
             join_all(draft_of[pairs[0]], pairs[1:])
-    assigned = [(d, actions.assigned[d]) for d in parts.holder if (d, actions.assigned.get(d)) in draft_of]
-    timeline = draft_of[assigned[0]] if assigned else None
-    if timeline:
-        timeline = timeline if timeline in leads else joined.get(timeline, timeline)
+    assigned = [(d, actions.assigned[d]) for d in targets.holder if (d, actions.assigned.get(d)) in draft_of]
+    timeline = None
+    if assigned:
+        timeline = draft_of[assigned[0]]
+        if timeline not in leads:
+            timeline = lead_of.get(timeline, timeline)
         leads.add(timeline)
         join_all(timeline, assigned[1:])
-    takes = {draft: _take(draft, actions) for draft in drafts if draft in leads or draft not in joined}
+    takes = {draft: _take(draft, actions) for draft in drafts if draft in leads or draft not in lead_of}
     return list(takes.values()), takes[timeline] if timeline else None
 
 
-def _drafts(claims: list[Claim], parts: Parts) -> tuple[list[_Draft], dict[_Pair, _Draft]]:
-    """One for each action, with the helpers that are named for it."""
-    order = {datablock: position for position, datablock in enumerate(parts.holder)}
-    drafts: list[_Draft] = []
-    draft_of: dict[_Pair, _Draft] = {}
-    first: dict[Action, _Draft] = {}
-    for claim in sorted((c for c in claims if not c.is_helper), key=lambda claim: order[claim.datablock]):
-        draft = first.get(claim.layer.action)
-        if draft is None:
-            drafts.append(draft := first.setdefault(claim.layer.action, _Draft(claim, claim.clip)))
-        elif claim.datablock in draft.bindings:
-            drafts.append(draft := _Draft(claim, f"{claim.clip}.{claim.layer.name}", f"slot:{claim.layer.name}"))
-        draft.bindings[claim.datablock] = claim.binding
-        draft_of.setdefault((claim.datablock, claim.layer.action), draft)
-    by_name = {draft.name: draft for draft in sorted(drafts, key=lambda draft: draft.lead.rule == NAMED)}
-    for claim in (claim for claim in claims if claim.is_helper):
-        draft = by_name.get(claim.clip)
-        if draft is None or claim.datablock in draft.bindings:
-            name = clip_name(name_of(claim.layer.action), parts.group) if draft else claim.clip
-            drafts.append(draft := _Draft(claim, name))
-            by_name.setdefault(name, draft)
-        draft.bindings[claim.datablock] = claim.binding
-        draft_of[claim.datablock, claim.layer.action] = draft
-    return drafts, draft_of
-
-
-def _join(lead: _Draft, other: _Draft, datablock: ID) -> bool:
-    """Whether `other` is now a part of `lead` altogether."""
-    if other is lead or other.lead.rule == NAMED or datablock in lead.bindings:
-        return other is not lead and other.bindings.items() <= lead.bindings.items()
-    if other.bindings.keys() & lead.bindings.keys():
-        lead.bindings[datablock] = other.bindings[datablock]
-        return False
-    lead.bindings |= other.bindings
-    return True
-
-
-def _take(draft: _Draft, actions: ActionIndex) -> Take:
-    rule = draft.lead.rule
-    is_shared = len({binding.action for binding in draft.bindings.values()}) > 1
-    suffix = {ASSIGNED: ", with the actions assigned beside it", IN_NLA: ", with the tracks of the same name"}
-    rule += suffix.get(rule, ", with further actions") * is_shared
-    take = take_of(draft.name, draft.lead.layer.action, tuple(draft.bindings.values()), rule, actions)
-    return replace(take, found_as=draft.found_as)
-
-
 def take_of(name: str, source: Action, bindings: tuple[Binding, ...], rule: str, actions: ActionIndex) -> Take:
+    """Return a take that spans all of the bindings' actions, and loops if `source` is cyclic."""
     start, end, events = span_of(bindings, actions)
     return Take(
         name,
@@ -113,7 +79,68 @@ def take_of(name: str, source: Action, bindings: tuple[Binding, ...], rule: str,
 
 
 def span_of(bindings: tuple[Binding, ...], actions: ActionIndex) -> tuple[float, float, tuple[tuple[str, float], ...]]:
-    """The union of their actions' ranges, and the markers in it."""
-    facts = [actions.facts(action) for action in {binding.action for binding in bindings} if action]
-    events = tuple((name, frame) for frame, name in sorted({marker for found in facts for marker in found.markers}))
-    return min(found.start for found in facts), max(found.end for found in facts), events
+    """Return the first and last frame of the bindings' actions together, and the name and frame of their markers."""
+    summaries = [actions.facts(action) for action in {binding.action for binding in bindings} if action]
+    markers = {marker for summary in summaries for marker in summary.markers}
+    events = tuple((name, frame) for frame, name in sorted(markers))
+    return min(summary.start for summary in summaries), max(summary.end for summary in summaries), events
+
+
+def is_named_for_its_actor(take: Take) -> bool:
+    """Tell whether the take is that of an action called `actor.clip`, alone or joined with others."""
+    return take.rule.startswith(MatchRule.NAMED.value)
+
+
+def _drafts(matches: list[ActionMatch], targets: ActionTargets) -> tuple[list[_TakeDraft], dict[_Pair, _TakeDraft]]:
+    """Return a draft for each action with the helpers that are named for it, and the draft that each pair is in."""
+    order = {datablock: position for position, datablock in enumerate(targets.holder)}
+    drafts: list[_TakeDraft] = []
+    draft_of: dict[_Pair, _TakeDraft] = {}
+    by_action: dict[Action, _TakeDraft] = {}
+    for match in sorted((each for each in matches if not each.is_helper), key=lambda each: order[each.datablock]):
+        draft = by_action.get(match.action)
+        if draft is None:
+            draft = by_action[match.action] = _TakeDraft(match, match.clip)
+            drafts.append(draft)
+        elif match.datablock in draft.bindings:  # A further action slot for the same datablock is a take of its own.
+            draft = _TakeDraft(match, f"{match.clip}.{match.curves.name}", FOUND_AS_ACTION_SLOT + match.curves.name)
+            drafts.append(draft)
+        draft.bindings[match.datablock] = match.binding
+        draft_of.setdefault((match.datablock, match.action), draft)
+    # Among namesakes, helpers join the action that is called actor.clip: it comes last, and so stays.
+    by_name = {draft.name: draft for draft in sorted(drafts, key=lambda draft: draft.first.rule is MatchRule.NAMED)}
+    for match in (each for each in matches if each.is_helper):
+        draft = by_name.get(match.clip)
+        if draft is None or match.datablock in draft.bindings:
+            name = clip_name(name_of(match.action), targets.group) if draft else match.clip
+            draft = _TakeDraft(match, name)
+            drafts.append(draft)
+            by_name.setdefault(name, draft)
+        draft.bindings[match.datablock] = match.binding
+        draft_of[match.datablock, match.action] = draft
+    return drafts, draft_of
+
+
+def _join(lead: _TakeDraft, other: _TakeDraft, datablock: ID) -> bool:
+    """Add to `lead` what it can take of `other`, and tell whether it then holds all of that draft.
+
+    It takes all bindings if none clashes with its own, else only the datablock's. It takes none of an action that is
+    called `actor.clip`.
+    """
+    if other is lead:
+        return False
+    if other.first.rule is MatchRule.NAMED or datablock in lead.bindings:
+        return other.bindings.items() <= lead.bindings.items()
+    if other.bindings.keys() & lead.bindings.keys():
+        lead.bindings[datablock] = other.bindings[datablock]
+        return False
+    lead.bindings |= other.bindings
+    return True
+
+
+def _take(draft: _TakeDraft, actions: ActionIndex) -> Take:
+    bindings = tuple(draft.bindings.values())
+    rule = draft.first.rule.value
+    if len({binding.action for binding in bindings}) > 1:
+        rule += ", with " + _JOINED_WITH.get(draft.first.rule, "further actions")
+    return replace(take_of(draft.name, draft.first.action, bindings, rule, actions), found_as=draft.found_as)

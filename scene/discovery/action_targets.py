@@ -1,7 +1,6 @@
-"""The datablocks of an asset that an action can drive, and which of them a name or a set of channels means."""
+"""This lists the datablocks of an asset that actions can drive, and finds the one that a name or channels mean."""
 
 from bisect import bisect_left
-from collections.abc import Iterable
 from functools import cached_property
 
 from bpy.types import ID, Key, Object
@@ -10,17 +9,21 @@ from ..animation.action_index import ActionIndex, SlotCurves, embedded_tree
 from ..blender.dependencies import animation_of
 from ..blender.text import name_of
 from .excluded_objects import slot_name
-from .group_objects import Group
+from .group_objects import AssetGroup
 from .object_graph import Links
 
-_Index = list[tuple[str, int, ID]]  # Sorted by name, in small letters.
+_NameIndex = list[tuple[str, int, ID]]  # A name in small letters, the datablock's position, and the datablock; sorted.
 
 
-class Parts:
-    """`holder` gives each datablock's object. The armature comes first, and helpers last."""
+class ActionTargets:
+    """These are the datablocks of one asset that an action can drive.
 
-    def __init__(self, group: Group, links: Links, actions: ActionIndex) -> None:
-        self.group, self._actions = group, actions
+    `holder` gives each datablock's object. The armature comes first, and helpers last.
+    """
+
+    def __init__(self, group: AssetGroup, links: Links, actions: ActionIndex) -> None:
+        self.group = group
+        self._actions = actions
         self.holder: dict[ID, Object] = {}
         self._material_of: dict[ID, ID] = {}
         for ob in dict.fromkeys(filter(None, (group.armature, group.top, *group.members, *group.helpers))):
@@ -33,67 +36,80 @@ class Parts:
                     self._material_of[tree] = datablock
         self._best: dict[tuple[frozenset[str], str], list[ID]] = {}
 
-    def unit(self, datablock: ID) -> ID:
-        """An object and its data count as one, and so do a material and its nodes."""
+    def owner(self, datablock: ID) -> ID:
+        """Return the object of data or shape keys, the material of a node tree, and any other datablock itself.
+
+        Datablocks with one owner count as one where a name picks them out.
+        """
         holder = self.holder[datablock]
         is_data = datablock == holder.data or isinstance(datablock, Key)
         return holder if is_data else self._material_of.get(datablock, datablock)
 
-    def best_for(self, layer: SlotCurves) -> list[ID]:
-        """Where a layer may go that nothing but its channels speaks for, the likeliest first."""
-        key = layer.paths, layer.id_type
+    def best_for(self, curves: SlotCurves) -> list[ID]:
+        """Return where an action slot may go that nothing but its channels speaks for, the likeliest first."""
+        key = curves.paths, curves.id_type
         if key not in self._best:
-            candidates = self._rigs if layer.bones else self.holder
-            fits = {datablock: self._actions.fit(layer, datablock) for datablock in candidates}
+            candidates = self._rigs if curves.bones else self.holder
+            fits = {datablock: self._actions.fit(curves, datablock) for datablock in candidates}
             most = max(fits.values(), default=0)
             best = [datablock for datablock, fit in fits.items() if fit == most and fit]
-            self._best[key] = best if layer.shape_keys else self._likeliest(best, layer)
+            self._best[key] = best if curves.shape_keys else self._likeliest(best, curves)
         return self._best[key]
 
     @cached_property
     def _rigs(self) -> list[ID]:
         return [d for d in self.holder if isinstance(d, Object) and d.type == "ARMATURE"]
 
-    def _likeliest(self, best: list[ID], layer: SlotCurves) -> list[ID]:
-        """What was keyed once keeps its animation data, which tells it from its like."""
-        own: list[ID] = [ob for ob in (self.group.top, self.group.armature) if ob and ob in best and not layer.bones]
+    def _likeliest(self, best: list[ID], curves: SlotCurves) -> list[ID]:
+        """Narrow down datablocks that fit alike, in favour of the top object, the armature and what is animated."""
+        own: list[ID] = [ob for ob in (self.group.top, self.group.armature) if ob and ob in best and not curves.bones]
         if own and self.group.armature:
             best = own
         elif own:
             best = [datablock for datablock in best if datablock not in self.group.helpers]
+        # What was keyed once keeps its animation data, which tells it from its like.
         best = [datablock for datablock in best if animation_of(datablock)] or best
-        return [datablock for datablock in own if datablock in best][:1] or (best[:1] if layer.bones else best)
+        if curves.bones:
+            return best[:1]
+        return [datablock for datablock in own if datablock in best][:1] or best
 
-    def can_help(self, datablock: ID, layer: SlotCurves) -> bool:
-        return datablock not in (self.group.armature, self.group.top) and self._actions.fit(layer, datablock) > 0.5
+    def can_help(self, datablock: ID, curves: SlotCurves) -> bool:
+        """Tell whether the datablock has most of what the curves key, and is neither main armature nor top object."""
+        return datablock not in (self.group.armature, self.group.top) and self._actions.fit(curves, datablock) > 0.5
 
-    def helper_called(self, word: str, layer: SlotCurves, *, whole: bool) -> ID | None:
+    def helper_called(self, word: str, curves: SlotCurves, *, whole: bool) -> ID | None:
+        """Return the one helper that is called `word` or `word@actor`, or None if there is none or there are several.
+
+        Without `whole`, a name only has to start with the word. Letter case is ignored.
+        """
         word = word.casefold()
         wanted = (word, f"{word}@{self.group.name.casefold()}")
-        for index in self._indexes:
+        for index in self._name_indexes:
+            # The names that start with the word lie together, before the word followed by the last code point.
             starting = index[bisect_left(index, (word,)) : bisect_left(index, (word + "\U0010ffff",))]
-            found = [d for name, _, d in starting if (name in wanted or not whole) and self.can_help(d, layer)]
-            if len(set(map(self.unit, found))) == 1:
-                return max(found, key=lambda datablock: self._actions.fit(layer, datablock))
+            found = [d for name, _, d in starting if (name in wanted or not whole) and self.can_help(d, curves)]
+            if len(set(map(self.owner, found))) == 1:
+                return max(found, key=lambda datablock: self._actions.fit(curves, datablock))
         return None
 
     @cached_property
-    def _indexes(self) -> tuple[_Index, _Index]:
-        """Datablocks by their own names, and by those that their object goes by."""
+    def _name_indexes(self) -> tuple[_NameIndex, _NameIndex]:
+        """Index the datablocks by their own names, and by those that their object goes by."""
         items = {ob: item.name for item in self.group.items for ob in item.objects}
-        own = ((d, (name_of(self.unit(d)), d not in self._material_of and name_of(d))) for d in self.holder)
-        borrowed = (
-            (d, (name_of(ob), ob.data and name_of(ob.data), items.get(ob), slot_name(ob)))
-            for d, ob in self.holder.items()
-        )
-        return _index(own), _index(borrowed)
+        own: dict[ID, tuple[str, ...]] = {}
+        borrowed: dict[ID, tuple[str, ...]] = {}
+        for datablock, ob in self.holder.items():
+            own_name = "" if datablock in self._material_of else name_of(datablock)
+            own[datablock] = name_of(self.owner(datablock)), own_name
+            borrowed[datablock] = name_of(ob), name_of(ob.data) if ob.data else "", items.get(ob, ""), slot_name(ob)
+        return _name_index(own), _name_index(borrowed)
 
 
-def _index(named: Iterable[tuple[ID, Iterable[object]]]) -> _Index:
+def _name_index(names_of: dict[ID, tuple[str, ...]]) -> _NameIndex:
     entries = (
         (name.casefold(), position, datablock)
-        for position, (datablock, names) in enumerate(named)
+        for position, (datablock, names) in enumerate(names_of.items())
         for name in names
-        if name and isinstance(name, str)
+        if name
     )
     return sorted(entries, key=lambda entry: entry[:2])

@@ -1,19 +1,20 @@
-"""Which objects are no asset and no part of one, and why."""
+"""These rules say which objects are no asset and no part of one, and why."""
 
 import re
-from typing import Any
 
 import numpy as np
 from bpy.types import Object, Scene
 
+from ...core.arrays import Floats
 from ..blender.dependencies import animation_of
 from ..blender.text import name_of
 from .object_graph import Links, armatures_of, bone_carriers_of, carriers_of, has_material, is_wire
 
-NO_SCENE = "it is in no scene"
-NOT_RENDERED = "it is disabled in renders"
-NO_GEOMETRY = "it has no geometry"
-WIDGET = "it is a bone widget"
+# A reason lacks its subject, which differs from message to message.
+NO_SCENE = "is in no scene"
+NOT_RENDERED = "is disabled in renders"
+NO_GEOMETRY = "has no geometry"
+WIDGET = "is a bone widget"
 
 _EXPORTED_TYPES = {"MESH", "CURVE", "FONT", "SURFACE", "META", "EMPTY", "ARMATURE"}
 _FLOOR_NAME = re.compile(r"(plane|floor|ground|grid|shadow|backdrop)([ _.-]?(plane|catcher))?[ _.\d-]*", re.IGNORECASE)
@@ -21,32 +22,38 @@ _SLOT_NAME = re.compile(r"slot\.([^@].*)", re.IGNORECASE | re.DOTALL)
 
 
 def slot_name(ob: Object) -> str:
-    """What follows `slot.` in an empty's name."""
+    """Return what follows `slot.` in an empty's name, or an empty string for any other object."""
     return slot_name_in(name_of(ob)) if ob.type == "EMPTY" else ""
 
 
 def slot_name_in(name: str) -> str:
+    """Return what follows `slot.` in the name, in any letter case, or an empty string if it names no slot."""
     match = _SLOT_NAME.fullmatch(name)
     return match[1] if match else ""
 
 
-def unfit_objects(links: Links, forced: set[Object], keyed: set[Object], actor_names: set[str]) -> dict[Object, str]:
-    """`keyed` have visibility keys; `actor_names` are those that actions and items speak of."""
-    unfit = {}
+def excluded_objects(links: Links, forced: set[Object], keyed: set[Object], actor_names: set[str]) -> dict[Object, str]:
+    """Return the objects that are left out, each with the reason.
+
+    `forced` were made assets in the panel, and `keyed` have visibility keys. `actor_names` are the names that actions,
+    items and choices speak of: such an object is never taken for a tool or a floor.
+    """
+    excluded = {}
     shown = [ob for ob in links.scene if ob in links.rendered or ob in keyed or ob in forced]
     rigs = _rigs_of(shown)
     wanted = {*shown, *rigs}
     for ob in links.objects:
         if ob not in forced and (reason := _reason(ob, links, wanted)):
-            unfit[ob] = reason
+            excluded[ob] = reason
     spared = forced | {ob for ob in links.scene if name_of(ob) in actor_names}
-    unfit |= _serving(links, unfit, spared)
-    return unfit | _floors(links, unfit, spared, rigs)
+    excluded |= _serving_objects(links, excluded, spared)
+    return excluded | _floors(links, excluded, spared, rigs)
 
 
 def _rigs_of(shown: list[Object]) -> set[Object]:
-    """An armature is never drawn, so it does not matter whether it is hidden."""
-    above, found = set(), list(shown)
+    """Return the armatures that move these objects. An armature is never drawn, so it may well be hidden."""
+    above = set()
+    found = list(shown)
     for ob in found:
         holders = (ob.parent, *armatures_of(ob), *carriers_of(ob), *bone_carriers_of(ob))
         new = [holder for holder in holders if holder and holder not in above]
@@ -56,34 +63,37 @@ def _rigs_of(shown: list[Object]) -> set[Object]:
 
 
 def _reason(ob: Object, links: Links, wanted: set[Object]) -> str:
+    """Return why the object is left out, or an empty string. `wanted` are those that show, and their armatures."""
     if ob in links.widgets and not armatures_of(ob):
         return WIDGET
     if ob not in links.scene and ob not in wanted:
         return NO_SCENE
     if ob.type not in _EXPORTED_TYPES:
-        return f"it is a {ob.type.lower().replace('_', ' ')} object"
+        return f"is a {ob.type.lower().replace('_', ' ')} object"
     if ob in links.tools:
-        return f"it is {links.tools[ob]}"
-    if ob not in wanted and not slot_name(ob) and (ob.type != "EMPTY" or not ob.parent or links.has_geometry(ob)):
-        return NOT_RENDERED
-    heads_a_family = not ob.parent and ob in links.children and ob not in links.targets
-    if ob.type not in ("EMPTY", "ARMATURE") and not links.has_geometry(ob) and not heads_a_family:
+        return f"is {links.tools[ob]}"
+    if ob not in wanted and not slot_name(ob):
+        is_inner_empty = ob.type == "EMPTY" and ob.parent and not links.has_geometry(ob)
+        if not is_inner_empty:
+            return NOT_RENDERED
+    is_top_parent = not ob.parent and ob in links.children and ob not in links.targets
+    if ob.type not in ("EMPTY", "ARMATURE") and not links.has_geometry(ob) and not is_top_parent:
         return NO_GEOMETRY
-    return "it is a shadow catcher" if ob.is_shadow_catcher and ob.type == "MESH" else ""
+    return "is a shadow catcher" if ob.is_shadow_catcher and ob.type == "MESH" else ""
 
 
-def _serving(links: Links, unfit: dict[Object, str], spared: set[Object]) -> dict[Object, str]:
-    """Geometry that a constraint or modifier of something else points at, and that nobody dressed up to be seen."""
-    fit = [ob for ob in links.objects if ob not in unfit]
-    carriers = {carrier for ob in fit for carrier in carriers_of(ob)}
-    plain = {ob for ob in fit if ob not in spared and ob not in carriers and _looks_like_a_tool(ob, links)}
-    targets = {target for ob in fit for target in links.used_by.get(ob, ())}
-    users = [ob for ob in fit if ob not in plain or ob not in targets]
+def _serving_objects(links: Links, excluded: dict[Object, str], spared: set[Object]) -> dict[Object, str]:
+    """Find geometry that another object's constraint or modifier points at, and that is not made to be seen."""
+    kept = [ob for ob in links.objects if ob not in excluded]
+    carriers = {carrier for ob in kept for carrier in carriers_of(ob)}
+    plain = {ob for ob in kept if ob not in spared and ob not in carriers and _looks_like_a_tool(ob, links)}
+    targets = {target for ob in kept for target in links.used_by.get(ob, ())}
+    users = [ob for ob in kept if ob not in plain or ob not in targets]
     serving = {}
     for user in users:
         for target in links.used_by.get(user, ()):
             if target in plain and target not in serving and not links.is_above(target, user):
-                serving[target] = f"it only serves a constraint or modifier of '{name_of(user)}'"
+                serving[target] = f"only serves a constraint or modifier of '{name_of(user)}'"
                 users.append(target)
     return serving
 
@@ -93,25 +103,28 @@ def _looks_like_a_tool(ob: Object, links: Links) -> bool:
     return links.has_geometry(ob) and (is_wire(ob) or is_bare)
 
 
-def _floors(links: Links, unfit: dict[Object, str], spared: set[Object], rigs: set[Object]) -> dict[Object, str]:
-    """Bare level planes under a character's feet, still called what Blender or a hurried artist called them."""
+def _floors(links: Links, excluded: dict[Object, str], spared: set[Object], rigs: set[Object]) -> dict[Object, str]:
+    """Find bare level planes under a character's feet, still called what Blender or a hurried artist called them."""
     standing: dict[Scene | None, list[Object]] = {}
     for rig in rigs:
         standing.setdefault(links.scene.get(rig), []).append(rig)
     places = {scene: np.array([rig.matrix_world.translation for rig in found]) for scene, found in standing.items()}
     floors = {}
     for ob, scene in links.scene.items():
-        is_named = ob.type == "MESH" and ob not in unfit and ob not in spared and _FLOOR_NAME.fullmatch(name_of(ob))
+        is_candidate = ob.type == "MESH" and ob not in excluded and ob not in spared
+        is_named = is_candidate and _FLOOR_NAME.fullmatch(name_of(ob))
         is_bare = is_named and not (ob.parent or ob.constraints or _is_animated(ob))
         if is_bare and scene in places and _is_level_under(ob, places[scene]):
-            floors[ob] = "it is a floor under a character"
+            floors[ob] = "is a floor under a character"
     return floors
 
 
-def _is_level_under(ob: Object, places: Any) -> bool:
+def _is_level_under(ob: Object, places: Floats) -> bool:
+    """Tell whether an object without a parent is flat, and lies under one of the (count, 3) places in world space."""
     corners = np.array(ob.bound_box) @ np.array(ob.matrix_basis)[:3, :3].T + np.array(ob.location)
     low, high = corners.min(0), corners.max(0)
     margin = (high - low).max() / 100
+    # A place is over the box if it is inside it in X and Y, and not below it in Z.
     is_over = (low - margin <= places).all(1) & (places <= high + margin)[:, :2].all(1)
     return bool(high[2] - low[2] <= margin and is_over.any())
 

@@ -1,7 +1,6 @@
-"""Finds the assets of the open file and their takes, by the rules in docs/finding.md. It changes nothing."""
+"""This finds the assets of the open file and their takes, by the rules in docs/finding.md."""
 
 from collections.abc import Iterator
-from dataclasses import replace
 
 from bpy.types import Action, Object
 
@@ -11,35 +10,39 @@ from ..animation.action_index import ActionIndex
 from ..assets import Asset, Item, Library, Slot
 from ..blender.custom_properties import extras_of
 from ..blender.text import name_of
-from ..choices import Choices, SlotChoice
-from .action_owners import BONES_FIT, NAMED, SHAPE_KEYS_FIT, ActionOwners, separators
-from .apply_choices import Clip, ClipFinder
+from ..choices import CHOSEN, Choices
+from .action_owners import ActionOwners, MatchRule, separators
+from .apply_choices import TakeFinder, TakeWithChoices
 from .excluded_objects import slot_name, slot_name_in
-from .group_objects import CHOSEN, Group, Grouping, ItemGroup
-from .marker_takes import marker_cuts
+from .group_objects import AssetGroup, ItemGroup, ObjectGrouping
+from .marker_takes import marker_ranges
 from .object_graph import Links
-from .unused import leftover_actions, leftover_objects
+from .unused import unused_actions, unused_objects
+
+_ObjectAndBone = tuple[Object, str]  # The bone's name is empty for the object itself.
 
 
 def find_library(choices: Choices) -> Library:
-    links, actions = Links(), ActionIndex()
-    grouping = Grouping(
-        links, choices, actions.with_visibility_keys(links.objects), _actor_names(links, actions, choices)
-    )
-    claims = ActionOwners(grouping.groups, links, actions)
-    _give_way_to_choices(claims)
-    markers = {scene: marker_cuts(scene) for scene in dict.fromkeys(group.scene for group in grouping.groups)}
+    """Return what the open file holds, by the rules and the artist's choices. Nothing in the file is changed."""
+    links = Links()
+    actions = ActionIndex()
+    keyed_visible = actions.with_visibility_keys(links.objects)
+    grouping = ObjectGrouping(links, choices, keyed_visible, _actor_names(links, actions, choices))
+    owners = ActionOwners(grouping.groups, links, actions)
+    _give_way_to_choices(owners)
+    markers = {scene: marker_ranges(scene) for scene in dict.fromkeys(group.scene for group in grouping.groups)}
     assets = []
     for group in grouping.groups:
-        clips = ClipFinder(group, claims, actions).clips(markers[group.scene][0])
+        ranges, _ = markers[group.scene]
+        clips = TakeFinder(group, owners, actions).takes(ranges)
         if clips or group.meshes or group.items or group.choice.enabled:
-            group.problems += (claims.guesses[claim] for claim in claims.of[group] if claim in claims.guesses)
+            group.problems += (owners.guesses[match] for match in owners.matches[group] if match in owners.guesses)
             assets.append(_asset(group, clips))
         else:
-            grouping.unfit[group.top] = "it has no geometry and no clips"
-    claimed = {claim.layer.action for found in claims.of.values() for claim in found}
-    skipped, object_problems = leftover_objects(assets, links, grouping.unfit)
-    unplaced, action_problems = leftover_actions(assets, actions, claimed, skipped)
+            grouping.excluded[group.top] = "has no geometry and no clips"
+    matched = {match.action for matches in owners.matches.values() for match in matches}
+    skipped, object_problems = unused_objects(assets, links, grouping.excluded)
+    unplaced, action_problems = unused_actions(assets, actions, matched, skipped)
     problems = (
         *choices.problems,
         *_idle_choices(choices, assets),
@@ -48,43 +51,50 @@ def find_library(choices: Choices) -> Library:
         *action_problems,
         *(problem for _, problems in markers.values() for problem in problems),
     )
-    reasons = tuple((name_of(ob), reason) for ob, reason in skipped.items())
+    reasons = tuple((name_of(ob), f"it {reason}") for ob, reason in skipped.items())
     return Library(tuple(assets), tuple(unplaced), reasons, problems)
 
 
 def _idle_choices(choices: Choices, assets: list[Asset]) -> Iterator[Problem]:
+    """Yield a problem for each object that has clips or equipment chosen, but is no asset."""
     tops = {asset.top for asset in assets}
     for choice in choices.assets:
-        if choice.top not in tops and choice.enabled is not False and (choice.clips or choice.items or choice.slots):
-            name = name_of(choice.top)
+        if choice.top.target not in tops and choice.enabled is not False and choice.has_clips_or_equipment:
+            name = name_of(choice.top.target)
             cause = "It is no asset any more, so the clips, items and slots chosen for it have no effect."
             remedy = "Make it a top-level object that renders, or choose them again for the asset that holds it."
             yield Problem("idle-choices", name, cause, remedy, object=name)
 
 
 def _actor_names(links: Links, actions: ActionIndex, choices: Choices) -> set[str]:
-    """Those that `actor.clip`, `item@actor` and the panel speak of. Such an object is more than a helper."""
-    names = {name_of(choice.top) for choice in choices.assets if choice.clips or choice.items or choice.slots}
+    """Return the names that `actor.clip`, `item@actor` and the panel speak of. Such an object is more than a helper."""
+    names = {name_of(choice.top.target) for choice in choices.assets if choice.has_clips_or_equipment}
     for name in map(name_of, actions.layers):
         names.update(name[:at] for at in separators(name) if not name[at + 1 :].isdigit())
     return names | {name_of(ob).rpartition("@")[2] for ob in links.objects if "@" in name_of(ob)[1:]}
 
 
-def _give_way_to_choices(claims: ActionOwners) -> None:
-    """A pair bound in the panel is no clip of its own, and an action given to one asset is no longer guessed at."""
+def _give_way_to_choices(owners: ActionOwners) -> None:
+    """Drop the matches that choices overrule.
+
+    A pair bound in the panel is no clip of its own, and an action given to one asset is not matched to others by fit.
+    """
     given: set[Action | None] = set()
-    for group, found in claims.of.items():
-        sources = {clip.action for clip in group.choice.clips}
-        pairs = {(binding.datablock, binding.action) for clip in group.choice.clips for binding in clip.bindings}
-        given |= (sources | {action for _, action in pairs}) - {claim.layer.action for claim in found}
-        pairs = {(datablock, action) for datablock, action in pairs if action not in sources}
-        found[:] = [c for c in found if c.rule == NAMED or (c.datablock, c.layer.action) not in pairs]
-    for found in claims.of.values():
-        found[:] = [c for c in found if c.rule not in (BONES_FIT, SHAPE_KEYS_FIT) or c.layer.action not in given]
+    for group, matches in owners.matches.items():
+        clips = group.choice.clips
+        sources = {clip.source_action for clip in clips}
+        bound = {(binding.datablock, binding.action.target) for clip in clips for binding in clip.bindings}
+        given |= (sources | {action for _, action in bound}) - {match.action for match in matches}
+        only_bound = {(datablock, action) for datablock, action in bound if action not in sources}
+        matches[:] = [m for m in matches if m.rule is MatchRule.NAMED or (m.datablock, m.action) not in only_bound]
+    by_fit = (MatchRule.BONES_FIT, MatchRule.SHAPE_KEYS_FIT)
+    for matches in owners.matches.values():
+        matches[:] = [match for match in matches if match.rule not in by_fit or match.action not in given]
 
 
-def _asset(group: Group, clips: list[Clip]) -> Asset:
-    choice, slots = group.choice, _slots(group)
+def _asset(group: AssetGroup, clips: list[TakeWithChoices]) -> Asset:
+    choice = group.choice
+    slots = _slots(group)
     members = set(group.members)
     bound = (binding.datablock for clip in clips for binding in clip.take.bindings)
     further = (ob for ob in bound if isinstance(ob, Object) and ob not in members)
@@ -98,7 +108,9 @@ def _asset(group: Group, clips: list[Clip]) -> Asset:
         items=tuple(_item(item, slots, clips) for item in sorted(group.items, key=lambda item: item.name)),
         slots=tuple(sorted(slots.values(), key=lambda slot: slot.name)),
         takes=tuple(clip.take for clip in clips),
-        kept_bones=tuple(pair for pair in choice.kept_bones if pair[0] in members),
+        kept_bones=tuple(
+            (place.object.target, place.bone) for place in choice.kept_bones if place.object.target in members
+        ),
         rule=CHOSEN if choice.enabled else "a top-level object",
         enabled=choice.enabled is not False,
         mode=choice.mode,
@@ -107,39 +119,46 @@ def _asset(group: Group, clips: list[Clip]) -> Asset:
     )
 
 
-def _slots(group: Group) -> dict[tuple[Object, str], Slot]:
-    found: dict[tuple[Object, str], Slot] = {}
-    for choice in (*group.choice.slots, *(item.choice.slot for item in group.items if item.choice.slot)):
-        found.setdefault((choice.object, choice.bone), _slot(choice, group, CHOSEN))
-    rigs = (ob for ob in group.objects if ob.type == "ARMATURE")
-    bones = [SlotChoice(rig, name) for rig in rigs for name in map(name_of, rig.data.bones) if slot_name_in(name)]
-    for choice in (*(SlotChoice(ob) for ob in group.slot_empties if slot_name(ob)), *bones):
-        found.setdefault((choice.object, choice.bone), _slot(choice, group, "named slot.NAME"))
+def _slots(group: AssetGroup) -> dict[_ObjectAndBone, Slot]:
+    """Return the asset's slots with unique names. The chosen ones have the first right to a name."""
+    slots: dict[_ObjectAndBone, Slot] = {}
     taken: set[str] = set()
-    for place, slot in found.items():
-        found[place] = replace(slot, name=unique_name(slot.name, taken))
-        taken.add(found[place].name)
-    return found
+
+    def add(ob: Object, bone: str, rule: str, chosen_name: str | None = None) -> None:
+        if (ob, bone) not in slots:
+            own = bone or name_of(ob)
+            wanted = chosen_name or (slot_name_in(own) or own).removesuffix(f"@{group.name}") or own
+            name = unique_name(wanted, taken)
+            taken.add(name)
+            slots[ob, bone] = Slot(name, ob, bone, rule)
+
+    for slot in group.choice.slots:
+        add(slot.place.object.target, slot.place.bone, CHOSEN, slot.name)
+    for item in group.items:
+        if place := item.choice.slot:
+            add(place.object.target, place.bone, CHOSEN)
+    empties = [(ob, "") for ob in group.slot_empties if slot_name(ob)]
+    rigs = (ob for ob in group.objects if ob.type == "ARMATURE")
+    bones = [(rig, name) for rig in rigs for name in map(name_of, rig.data.bones) if slot_name_in(name)]
+    for ob, bone in (*empties, *bones):
+        add(ob, bone, "named slot.NAME")
+    return slots
 
 
-def _slot(choice: SlotChoice, group: Group, rule: str) -> Slot:
-    own = choice.bone or name_of(choice.object)
-    name = choice.name or (slot_name_in(own) or own).removesuffix(f"@{group.name}") or own
-    return Slot(name, choice.object, choice.bone, rule)
-
-
-def _item(item: ItemGroup, slots: dict[tuple[Object, str], Slot], clips: list[Clip]) -> Item:
+def _item(item: ItemGroup, slots: dict[_ObjectAndBone, Slot], clips: list[TakeWithChoices]) -> Item:
     choice = item.choice
-    wanted = set(choice.bound or ())
-    bound = [clip.take.name for clip in clips if not wanted.isdisjoint(clip.choices)] if wanted else []
+    bound = None
+    if choice.bound is not None:
+        ids = set(choice.bound)
+        bound = tuple(clip.take.name for clip in clips if any(record.id in ids for record in clip.choices))
     return Item(
         name=item.name,
-        top=choice.object,
+        top=item.top,
         objects=tuple(item.objects),
         meshes=tuple(item.meshes),
         rule=item.rule,
-        slot=slots[choice.slot.object, choice.slot.bone].name if choice.slot else None,
-        bound=None if choice.bound is None else tuple(bound),
+        slot=slots[choice.slot.object.target, choice.slot.bone].name if choice.slot else None,
+        bound=bound,
         mode=choice.mode,
-        extras=extras_of(choice.object),
+        extras=extras_of(item.top),
     )

@@ -1,4 +1,4 @@
-"""Sorting the file's objects into assets, items, slots and helpers."""
+"""The file's objects are sorted into assets, items, slots and helpers here."""
 
 import re
 from collections.abc import Collection, Iterable
@@ -11,30 +11,35 @@ from bpy.types import Object, Scene
 from ...core.names import unique_name
 from ...core.problem import Problem
 from ..blender.text import name_of
-from ..choices import AssetChoice, Choices, ItemChoice, SlotChoice
-from .excluded_objects import NO_GEOMETRY, NOT_RENDERED, slot_name, unfit_objects
+from ..choices import CHOSEN, AssetRecord, Choices, ItemRecord, Pointer
+from .excluded_objects import NO_GEOMETRY, NOT_RENDERED, excluded_objects, slot_name
 from .object_graph import Links, ancestors_of, armatures_of, bone_carriers_of, carriers_of
-
-CHOSEN = "chosen in the panel"
 
 
 @dataclass(eq=False)
 class ItemGroup:
+    """This collects the objects of one item. An item that only its name makes one has a blank `choice`."""
+
     name: str
-    choice: ItemChoice
+    choice: ItemRecord
     rule: str
     objects: list[Object] = field(default_factory=list)
     meshes: list[Object] = field(default_factory=list)
 
+    @property
+    def top(self) -> Object:
+        """Return the object that was chosen or named as the item."""
+        return self.choice.object.target
+
 
 @dataclass(eq=False)
-class Group:
-    """An asset in the making."""
+class AssetGroup:
+    """This collects the objects and problems of one asset while it is being found."""
 
     name: str
     top: Object
     scene: Scene
-    choice: AssetChoice
+    choice: AssetRecord
     objects: list[Object] = field(default_factory=list)
     meshes: list[Object] = field(default_factory=list)
     items: list[ItemGroup] = field(default_factory=list)
@@ -45,48 +50,50 @@ class Group:
 
     @property
     def members(self) -> list[Object]:
+        """Return the objects that are exported with the asset: its own, its items' and its slot empties."""
         return [*self.objects, *(ob for item in self.items for ob in item.objects), *self.slot_empties]
 
     @cached_property
     def armature(self) -> Object | None:
-        """The main one."""
+        """Return the main armature: the top object, else the one with the most bones. Helpers count if it has none."""
         own = [ob for ob in self.objects if ob.type == "ARMATURE"]
-        rigs = own or [ob for ob in self.helpers if ob.type == "ARMATURE"]
-        return max(rigs, key=lambda rig: (rig == self.top, len(rig.data.bones)), default=None)
+        return _main_armature(own or self.helpers, self.top)
 
 
-class Grouping:
-    """`groups` are the assets, and `unfit` says of other objects why they are none."""
+class ObjectGrouping:
+    """This sorts all objects. `groups` are the assets, and `excluded` says of other objects why they are none."""
 
     def __init__(self, links: Links, choices: Choices, keyed_visible: set[Object], actor_names: set[str]) -> None:
         self._links = links
-        self._choices = {choice.top: choice for choice in choices.assets}
-        self._forced = {choice.top for choice in choices.assets if choice.enabled and choice.top in links.scene}
-        self._chosen_slots = {slot.object for choice in choices.assets for slot in slots_in(choice) if not slot.bone}
-        self.unfit = unfit_objects(links, self._forced, keyed_visible, actor_names)
-        self._owner: dict[Object, Object] = {}
+        self._choices: dict[Object, AssetRecord] = {choice.top.target: choice for choice in choices.assets}
+        self._forced = {top for top, choice in self._choices.items() if choice.enabled and top in links.scene}
+        self._chosen_slots = {empty for choice in choices.assets for empty in _slot_empties_in(choice)}
+        self.excluded = excluded_objects(links, self._forced, keyed_visible, actor_names)
+        self._owner: dict[Object, Object] = {}  # What deforms, parents or carries each object that is no top object.
         self._owned: dict[Object, list[Object]] = {}
         self.problems: list[Problem] = []
         for ob in links.objects:
             self._find_owner(ob)
         self._attach_rigs(actor_names)
-        self.groups = self._with_items([ob for ob in links.objects if ob not in self._owner and ob not in self.unfit])
-        self._item_tops = {item.choice.object for group in self.groups for item in group.items}
+        tops = [ob for ob in links.objects if ob not in self._owner and ob not in self.excluded]
+        self.groups = self._with_items(tops)
+        self._item_tops = {item.top for group in self.groups for item in group.items}
         self._adopt_slots()
-        self._fill()
+        self._fill_groups()
         self._warn_of_near_misses()
 
     def _find_owner(self, ob: Object) -> None:
+        """Put the object under its armature, else its parent, else what carries it, passing over excluded objects."""
         if ob in self._forced:
             return
         links = self._links
-        passed = list(takewhile(self.unfit.__contains__, ancestors_of(ob)))
+        passed = list(takewhile(self.excluded.__contains__, ancestors_of(ob)))
         parent = (passed[-1] if passed else ob).parent
         deforming = sorted(armatures_of(ob), key=lambda armature: not links.is_above(armature, ob))
         # A bare empty that a constraint holds on to only serves that constraint.
         carriers = (c for c in carriers_of(ob) if c.type != "EMPTY" or self._is_in_a_family(c))
         for owner in chain(deforming, [parent] if parent else [], carriers, *map(carriers_of, passed)):
-            if owner not in self.unfit and not links.is_above(ob, owner) and not self._holds(ob, owner):
+            if owner not in self.excluded and not links.is_above(ob, owner) and not self._holds(ob, owner):
                 self._own(ob, owner)
                 return
 
@@ -94,12 +101,16 @@ class Grouping:
         return ob == top or (top in self._owned and self._top_of(ob) == top)
 
     def _attach_rigs(self, actor_names: set[str]) -> None:
-        """A skeleton that follows a bare control rig, or that is spoken of as an actor, stays an asset."""
+        """Put each free armature under the model that carries its bones.
+
+        A skeleton that follows a bare control rig, or that is spoken of as an actor, stays an asset.
+        """
         for ob in self._links.objects:
-            is_free = ob not in self._owner and ob not in self._forced and name_of(ob) not in actor_names
-            for carrier in bone_carriers_of(ob) if is_free else ():
+            if ob in self._owner or ob in self._forced or name_of(ob) in actor_names:
+                continue
+            for carrier in bone_carriers_of(ob):
                 top = self._top_of(carrier)
-                if top != ob and top not in self.unfit and any(map(self._links.has_geometry, self._below(top))):
+                if top != ob and top not in self.excluded and any(map(self._links.has_geometry, self._below(top))):
                     self._own(ob, carrier)
                     break
 
@@ -118,6 +129,7 @@ class Grouping:
         return ob
 
     def _below(self, top: Object, stop: Collection[Object] = (), *, children: bool = False) -> list[Object]:
+        """Return `top` and all that it owns, short of `stop`. With `children`, Blender's children are followed too."""
         found, seen = [top], {top}
         for ob in found:
             for inner in (*self._owned.get(ob, ()), *(self._links.children.get(ob, ()) if children else ())):
@@ -126,40 +138,46 @@ class Grouping:
                     found.append(inner)
         return found
 
-    def _with_items(self, tops: list[Object]) -> list[Group]:
+    def _with_items(self, tops: list[Object]) -> list[AssetGroup]:
+        """Return a group for each asset in the order of their names, with the items that are chosen or named for it."""
         groups = self._actors(tops)
-        worn: dict[Group, dict[Object, tuple[ItemChoice, str]]] = {
-            group: {choice.object: (choice, CHOSEN) for choice in group.choice.items} for group in groups.values()
+        worn: dict[AssetGroup, dict[Object, tuple[ItemRecord, str]]] = {
+            group: {choice.object.target: (choice, CHOSEN) for choice in group.choice.items}
+            for group in groups.values()
         }
         for ob in self._links.objects:
             if group := self._named_wearer(ob, groups):
-                worn[group].setdefault(ob, (ItemChoice(ob), "named item@actor"))
+                worn[group].setdefault(ob, (ItemRecord(Pointer(ob)), "named item@actor"))
         for group, items in worn.items():
             taken: set[str] = set()
             for ob, (choice, rule) in items.items():
                 if self._can_be_item(ob, group):
-                    own_name = next((item for item, actor in _splits(name_of(ob)) if actor in groups), name_of(ob))
-                    group.items.append(ItemGroup(unique_name(choice.name or own_name, taken), choice, rule))
-                    taken.add(group.items[-1].name)
+                    own_name = next((item for item, actor in _name_splits(name_of(ob)) if actor in groups), name_of(ob))
+                    name = unique_name(choice.name or own_name, taken)
+                    taken.add(name)
+                    group.items.append(ItemGroup(name, choice, rule))
         return sorted(groups.values(), key=lambda group: group.name)
 
-    def _actors(self, tops: list[Object]) -> dict[str, Group]:
-        """The top objects that are nobody's item. An actor's name is shorter than its items', so it is met first."""
-        groups: dict[str, Group] = {}
-        chosen = {item.object for choice in self._choices.values() for item in choice.items}
+    def _actors(self, tops: list[Object]) -> dict[str, AssetGroup]:
+        """Return a group for each top object that is nobody's item, by its unique name."""
+        groups: dict[str, AssetGroup] = {}
+        chosen = {item.object.target for choice in self._choices.values() for item in choice.items}
         worn: set[Object] = set()
+        # An actor's name is shorter than those of its items, so it is met first.
         for top in sorted(tops, key=lambda top: (top in chosen, len(name_of(top)))):
             is_item = (top in worn and self._holds_geometry(top, groups)) or self._named_wearer(top, groups)
             scene = next((self._links.scene[ob] for ob in self._below(top) if ob in self._links.scene), None)
             if scene is not None and (top in self._forced or not is_item):
                 name = unique_name(name_of(top), groups)
-                groups[name] = Group(name, top, scene, self._choices.get(top) or AssetChoice(top))
-                items = (item.object for item in groups[name].choice.items)
+                choice = self._choices.get(top) or AssetRecord(Pointer(top))
+                groups[name] = AssetGroup(name, top, scene, choice)
+                items = (item.object.target for item in choice.items)
                 worn.update(ob for ob in items if top not in self._below(ob, children=True))
         return groups
 
-    def _named_wearer(self, ob: Object, groups: dict[str, Group]) -> Group | None:
-        group = next((groups[actor] for _, actor in _splits(name_of(ob)) if actor in groups), None)
+    def _named_wearer(self, ob: Object, groups: dict[str, AssetGroup]) -> AssetGroup | None:
+        """Return the asset whose item the object is by its name, `item@actor`."""
+        group = next((groups[actor] for _, actor in _name_splits(name_of(ob)) if actor in groups), None)
         if group is None or ob not in self._links.scene or ob in self._forced or self._is_slot(ob):
             return None
         return group if self._holds_geometry(ob, groups) else None
@@ -168,24 +186,25 @@ class Grouping:
         return bool(slot_name(ob)) or ob in self._chosen_slots
 
     def _holds_geometry(self, top: Object, actors: Collection[str]) -> bool:
-        """That of further items under it does not count."""
+        """Tell whether `top` or anything under it has geometry. That of further items of `actors` does not count."""
         below = self._below(top, children=True)
-        others = {ob for ob in below[1:] if any(actor in actors for _, actor in _splits(name_of(ob)))}
+        others = {ob for ob in below[1:] if any(actor in actors for _, actor in _name_splits(name_of(ob)))}
         own = self._below(top, {ob for ob in others if self._links.has_geometry(ob)}, children=True)
         return any(map(self._links.has_geometry, own))
 
-    def _can_be_item(self, ob: Object, group: Group) -> bool:
+    def _can_be_item(self, ob: Object, group: AssetGroup) -> bool:
         if group.top not in self._below(ob, children=True) and self._holds_geometry(ob, ()):
             return True
         group.problems.append(_unfit_item(ob, group))
         return False
 
     def _warn_of_near_misses(self) -> None:
+        """Report each `item@actor` whose actor is misspelt, or is only a part of an asset."""
         names = {group.name for group in self.groups}
         meant_by = {name_of(ob).casefold(): group.name for group in self.groups for ob in group.objects}
         meant_by |= {group.name.casefold(): group.name for group in self.groups}
         for ob in self._links.objects:
-            splits = _splits(name_of(ob))
+            splits = _name_splits(name_of(ob))
             if not splits or ob in self._item_tops or ob not in self._links.scene or self._is_slot(ob):
                 continue
             item, actor = splits[-1]
@@ -199,13 +218,13 @@ class Grouping:
                 self.problems.append(Problem("unknown-actor", name_of(ob), cause, remedy, object=name_of(ob)))
 
     def _adopt_slots(self) -> None:
-        """Slots that hang under nothing of their actor's."""
+        """Put the slot empties that hang under nothing of their actor's under its top object."""
         by_name = {group.name: group for group in self.groups}
-        actor_of = {slot.object: group for group in self.groups for slot in slots_in(group.choice) if not slot.bone}
-        wearer = {item.choice.object.parent: group for group in self.groups for item in group.items}
+        actor_of = {empty: group for group in self.groups for empty in _slot_empties_in(group.choice)}
+        wearer = {item.top.parent: group for group in self.groups for item in group.items}
         for ob in self._links.objects:
             if ob in self._links.scene and slot_name(ob) and ob not in actor_of:
-                named = next((by_name[actor] for _, actor in _splits(name_of(ob)) if actor in by_name), None)
+                named = next((by_name[actor] for _, actor in _name_splits(name_of(ob)) if actor in by_name), None)
                 if group := named or (wearer.get(ob) if ob not in self._owner else None):
                     actor_of[ob] = group
         for ob, group in actor_of.items():
@@ -213,51 +232,58 @@ class Grouping:
                 self._own(ob, group.top)
         self.groups = [group for group in self.groups if group.top not in self._owner]
 
-    def _fill(self) -> None:
-        links = self._links
+    def _fill_groups(self) -> None:
+        """Give each item and asset its objects and helpers, and drop those that turn out to be none."""
         stop = self._item_tops | {group.top for group in self.groups if group.items}
         for group in self.groups:
-            rigs = (ob for ob in self._below(group.top, self._item_tops) if ob.type == "ARMATURE")
-            main = max(rigs, key=lambda rig: (rig == group.top, len(rig.data.bones)), default=None)
+            main_rig = _main_armature(self._below(group.top, self._item_tops), group.top)
             for item in group.items:
-                self._fill_item(item, stop, main)
-            group.problems += (_unfit_item(item.choice.object, group) for item in group.items if not item.meshes)
+                self._fill_item(item, stop, main_rig)
+            group.problems += (_unfit_item(item.top, group) for item in group.items if not item.meshes)
             group.items = [item for item in group.items if item.meshes]
         equipment = {ob for group in self.groups for item in group.items for ob in item.objects}
-        targets = links.targets
         for group in self.groups:
-            below = [ob for ob in self._below(group.top, equipment) if ob not in self.unfit]
-            worn = [ob for item in group.items for ob in item.objects]
-            slots = (ob for ob in (*below, *worn) if ob != group.top and ob not in self._item_tops)
-            group.slot_empties = [ob for ob in dict.fromkeys(slots) if self._is_slot(ob)]
-            group.meshes = [ob for ob in below if links.has_geometry(ob)]
-            bearing = self._bearing([*group.meshes, *group.slot_empties, *worn])
-            kept = (ob for ob in below if ob in bearing or (ob.type in ("EMPTY", "ARMATURE") and ob not in targets))
-            group.objects = links.parents_first({group.top, *kept} - {*group.slot_empties} | {*group.meshes}, below)
+            self._fill_group(group, equipment)
         equipment -= self._forced
         self.groups = [group for group in self.groups if group.top not in equipment and self._stands_alone(group)]
         members = {ob for group in self.groups for ob in group.members}
         for group in self.groups:
             self._find_helpers(group, members)
 
+    def _fill_group(self, group: AssetGroup, equipment: set[Object]) -> None:
+        """Find the asset's own objects, meshes and slot empties. `equipment` holds the objects of all items."""
+        links = self._links
+        below = [ob for ob in self._below(group.top, equipment) if ob not in self.excluded]
+        worn = [ob for item in group.items for ob in item.objects]
+        slots = (ob for ob in (*below, *worn) if ob != group.top and ob not in self._item_tops)
+        group.slot_empties = [ob for ob in dict.fromkeys(slots) if self._is_slot(ob)]
+        group.meshes = [ob for ob in below if links.has_geometry(ob)]
+        needed = self._with_owners([*group.meshes, *group.slot_empties, *worn])
+        # An empty or an armature that holds nothing, and is the target of a constraint or modifier, is a helper.
+        kept = (ob for ob in below if ob in needed or (ob.type in ("EMPTY", "ARMATURE") and ob not in links.targets))
+        wanted = ({group.top, *kept} - set(group.slot_empties)) | set(group.meshes)
+        group.objects = links.parents_first(wanted, below)
+
     def _fill_item(self, item: ItemGroup, stop: set[Object], main_rig: Object | None) -> None:
-        links, top = self._links, item.choice.object
+        """Find the item's objects and meshes. Hidden meshes count if its top is hidden too, or if it has no others."""
+        links = self._links
+        top = item.top
         below = [ob for ob in self._below(top, stop, children=True) if ob == top or ob in links.scene]
-        shaped = [ob for ob in below if links.has_geometry(ob)]
-        shown = [ob for ob in shaped if ob == top or ob not in self.unfit]
-        spare = [ob for ob in shaped if ob == top or self.unfit.get(ob, NOT_RENDERED) == NOT_RENDERED]
-        item.meshes = (shown if top in links.rendered else spare) or spare or shaped
+        meshes = [ob for ob in below if links.has_geometry(ob)]
+        shown = [ob for ob in meshes if ob == top or ob not in self.excluded]
+        shown_or_hidden = [ob for ob in meshes if ob == top or self.excluded.get(ob, NOT_RENDERED) == NOT_RENDERED]
+        item.meshes = shown if shown and top in links.rendered else shown_or_hidden or meshes
         above = (rig for mesh in item.meshes for rig in armatures_of(mesh) if rig != main_rig and rig not in stop)
         rigs = [rig for rig in above if self._moves_only(rig, below)]
-        frames = [ob for ob in below if ob.type in ("EMPTY", "ARMATURE")]
-        wanted = {top, *item.meshes, *rigs, *frames}
+        holders = [ob for ob in below if ob.type in ("EMPTY", "ARMATURE")]
+        wanted = {top, *item.meshes, *rigs, *holders}
         item.objects = links.parents_first(wanted, [*rigs, *below])
 
     def _moves_only(self, rig: Object, item: list[Object]) -> bool:
-        """An armature above an item is the item's own if it moves nothing else."""
+        """Tell whether the armature moves no geometry but the item's, which makes it the item's own."""
         return {ob for ob in self._below(rig) if self._links.has_geometry(ob)} <= set(item)
 
-    def _bearing(self, objects: Iterable[Object]) -> set[Object]:
+    def _with_owners(self, objects: Iterable[Object]) -> set[Object]:
         found: set[Object] = set()
         for start in objects:
             ob: Object | None = start
@@ -268,26 +294,26 @@ class Grouping:
 
     @cached_property
     def _control_rigs(self) -> set[Object]:
-        """Armatures that the objects of another family follow."""
-        links = ((user, rig) for user, rigs in self._links.served_by.items() for rig in rigs if rig.type == "ARMATURE")
-        return {rig for user, rig in links if user not in self.unfit and self._top_of(user) != self._top_of(rig)}
+        """Return the armatures that objects under another top object follow."""
+        pairs = ((user, rig) for user, rigs in self._links.served_by.items() for rig in rigs if rig.type == "ARMATURE")
+        return {rig for user, rig in pairs if user not in self.excluded and self._top_of(user) != self._top_of(rig)}
 
-    def _stands_alone(self, group: Group) -> bool:
+    def _stands_alone(self, group: AssetGroup) -> bool:
+        """Tell whether the group may be an asset. If not, its top object is excluded."""
         if group.meshes or group.items or group.top in self._forced:
             return True
         rigs = [ob for ob in group.objects if ob.type == "ARMATURE" and ob in self._links.rendered]
         if any(rig not in self._control_rigs for rig in rigs):
             return True  # A skeleton alone is an asset if it turns out to have clips.
         if slot_name(group.top):
-            cause, remedy = (
-                "This slot belongs to no asset.",
-                "Parent it to one, or end its name in '@' and the actor's.",
-            )
+            cause = "This slot belongs to no asset."
+            remedy = "Parent it to one, or end its name in '@' and the actor's."
             self.problems.append(Problem("stray-slot", group.name, cause, remedy, object=group.name))
-        self.unfit[group.top] = NO_GEOMETRY
+        self.excluded[group.top] = NO_GEOMETRY
         return False
 
-    def _find_helpers(self, group: Group, members: set[Object]) -> None:
+    def _find_helpers(self, group: AssetGroup, members: set[Object]) -> None:
+        """Follow all that the asset depends on. `members` of any asset are its neighbours, and the rest its helpers."""
         found = list(dict.fromkeys(group.members))
         seen = set(found)
         for ob in found:
@@ -301,15 +327,20 @@ class Grouping:
                         found.append(needed)
 
 
-def _unfit_item(ob: Object, group: Group) -> Problem:
+def _unfit_item(ob: Object, group: AssetGroup) -> Problem:
     cause = f"'{name_of(ob)}' cannot be its item: it has no geometry of its own, or it holds the actor itself."
     return Problem("unfit-item", group.name, cause, "Choose another object.", object=name_of(ob))
 
 
-def slots_in(choice: AssetChoice) -> list[SlotChoice]:
-    return [*choice.slots, *(item.slot for item in choice.items if item.slot)]
+def _main_armature(objects: Iterable[Object], top: Object) -> Object | None:
+    armatures = (ob for ob in objects if ob.type == "ARMATURE")
+    return max(armatures, key=lambda rig: (rig == top, len(rig.data.bones)), default=None)
 
 
-def _splits(name: str) -> list[tuple[str, str]]:
-    """Each way to read a name as item@actor, the longest actor first."""
+def _slot_empties_in(choice: AssetRecord) -> list[Object]:
+    return [place.object.target for place in choice.slot_places if not place.bone]
+
+
+def _name_splits(name: str) -> list[tuple[str, str]]:
+    """Return each way to read a name as item@actor, the longest actor first."""
     return [(name[:at], name[at + 1 :]) for at, letter in enumerate(name) if letter == "@" and at]

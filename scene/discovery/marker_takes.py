@@ -1,69 +1,97 @@
-"""The scene's own timeline: ranges between markers, and motion that no action makes."""
+"""These takes come from the scene's own timeline: ranges between markers, and motion that no action makes."""
 
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from typing import Any
 
 from bpy.types import ID, Object, Scene
 
 from ...core.problem import Problem
-from ..assets import Take
+from ..assets import FOUND_AS_MARKERS, FOUND_AS_SCENE, Take
 from ..blender.dependencies import animation_of
 from ..blender.modifiers import depends_on_time, is_simulation
 from ..blender.text import name_of, text_of
 from .object_graph import ancestors_of, armatures_of
 
 _MARKER = re.compile(r"(.+)_(START|END)", re.IGNORECASE | re.DOTALL)
+_FRAME_NUMBER = re.compile(r"\bframe(_current|_current_final|_float)?\b")
 
 
 @dataclass(frozen=True)
-class Cut:
+class MarkerRange:
+    """This is the range of frames between the scene's markers `NAME_START` and `NAME_END`."""
+
     name: str
     start: float
     end: float
 
+    def overlaps(self, take: Take) -> bool:
+        """Tell whether the take has a frame in common with this range."""
+        return self.start <= take.end and take.start <= self.end
 
-def marker_cuts(scene: Scene) -> tuple[list[Cut], list[Problem]]:
-    sides: dict[str, tuple[str, list[int], list[int]]] = {}
+
+def marker_ranges(scene: Scene) -> tuple[list[MarkerRange], list[Problem]]:
+    """Return the ranges between the scene's markers, and a problem for each name whose markers do not pair up."""
+    sides: dict[str, tuple[str, list[int], list[int]]] = {}  # The name as first spelt, its starts and its ends.
     for marker in sorted(scene.timeline_markers, key=lambda marker: (marker.frame, name_of(marker))):
         if match := _MARKER.fullmatch(name_of(marker).strip()):
             _, starts, ends = sides.setdefault(match[1].casefold(), (match[1], [], []))
-            (starts if match[2].upper() == "START" else ends).append(marker.frame)
-    cuts, problems = [], []
+            side = starts if match[2].upper() == "START" else ends
+            side.append(marker.frame)
+    ranges, problems = [], []
     for name, starts, ends in sides.values():
         if len(starts) == len(ends) and all(start <= end for start, end in zip(starts, ends, strict=True)):
-            cuts += [Cut(name, start, end) for start, end in zip(starts, ends, strict=True)]
+            ranges += [MarkerRange(name, start, end) for start, end in zip(starts, ends, strict=True)]
         else:
             cause = f"Its markers make no clip: '{name}_START' needs one '{name}_END', on its frame or later."
             frame = min(starts + ends)
             problems.append(Problem("unpaired-marker", name, cause, "Add, move or rename a marker.", frame=frame))
-    return cuts, problems
+    return ranges, problems
 
 
-def covers(take: Take, cuts: list[Cut]) -> bool:
-    """Whether its range reaches into every cut."""
-    return all(cut.start <= take.end and take.start <= cut.end for cut in cuts)
+def overlaps_all(take: Take, ranges: list[MarkerRange]) -> bool:
+    """Tell whether the take reaches into every one of the ranges."""
+    return all(each.overlaps(take) for each in ranges)
 
 
-def cuts_for(take: Take, cuts: list[Cut]) -> list[Cut]:
-    """Other assets share the scene, so the markers may not be meant for this take."""
-    touched = [cut for cut in cuts if cut.start <= take.end and take.start <= cut.end]
-    if len(touched) == 1 < len(cuts) and touched[0].start <= take.start and take.end <= touched[0].end:
+def ranges_for(take: Take, ranges: list[MarkerRange]) -> list[MarkerRange]:
+    """Return the ranges that cut the take: all if it reaches into at least half, else those that it reaches into.
+
+    Other assets share the scene, so the markers may not be meant for this take. One that lies wholly inside one of
+    several ranges is not cut.
+    """
+    touched = [each for each in ranges if each.overlaps(take)]
+    if len(touched) == 1 < len(ranges) and touched[0].start <= take.start and take.end <= touched[0].end:
         return []
-    return cuts if 2 * len(touched) >= len(cuts) else touched
+    return ranges if 2 * len(touched) >= len(ranges) else touched
 
 
-def with_range(take: Take, start: float, end: float) -> Take:
-    events = tuple(event for event in take.events if start <= event[1] <= end)
-    return replace(take, start=float(start), end=float(end), events=events)
+def cut_by_markers(take: Take, marked: MarkerRange) -> Take:
+    """Return that range of the take. It keeps all events, because a choice may still change its range."""
+    return replace(
+        take,
+        name=marked.name,
+        start=float(marked.start),
+        end=float(marked.end),
+        rule=f"between the markers {marked.name}_START and {marked.name}_END",
+        loop=None,
+        source=None,
+        nla_track="",
+        found_as=FOUND_AS_MARKERS + marked.name,
+    )
 
 
 def scene_take(scene: Scene, rule: str) -> Take:
-    return Take(name_of(scene), float(scene.frame_start), float(scene.frame_end), (), rule, found_as="scene")
+    """Return a take of the scene's whole frame range, which binds nothing."""
+    return Take(name_of(scene), float(scene.frame_start), float(scene.frame_end), (), rule, found_as=FOUND_AS_SCENE)
 
 
-def moves_by_itself(datablocks: Iterable[ID], neighbours: Iterable[Object]) -> str:
-    """What moves an asset that has no action, if anything does."""
+def why_it_moves(datablocks: Iterable[ID], neighbours: Iterable[Object]) -> str:
+    """Say what moves an asset that has no action, or return an empty string if nothing does.
+
+    `datablocks` are the asset's own, and `neighbours` the objects of other assets that it depends on.
+    """
     for datablock in datablocks:
         for cause in _causes(datablock):
             return cause
@@ -73,6 +101,7 @@ def moves_by_itself(datablocks: Iterable[ID], neighbours: Iterable[Object]) -> s
 
 
 def _causes(datablock: ID) -> Iterator[str]:
+    """Yield, worded as a take's rule, what moves the datablock with time and without keys."""
     if isinstance(datablock, Object):
         if datablock.rigid_body and datablock.rigid_body.type == "ACTIVE" and not datablock.rigid_body.kinematic:
             yield "a rigid body simulation moves it"
@@ -82,15 +111,18 @@ def _causes(datablock: ID) -> Iterator[str]:
         if any(constraint.type == "TRANSFORM_CACHE" and not constraint.mute for constraint in datablock.constraints):
             yield "a cache file moves it"
     animation = animation_of(datablock)
-    for driver in (curve.driver for curve in animation.drivers if not curve.mute) if animation else ():
-        targets = [target for variable in driver.variables for target in variable.targets]
-        texts = [
-            text_of(driver, "expression") * (driver.type == "SCRIPTED"),
-            *(text_of(t, "data_path") for t in targets),
-        ]
-        reads_scene = any(isinstance(target.id, Scene) and animation_of(target.id) for target in targets)
-        if reads_scene or any(re.search(r"\bframe(_current|_current_final|_float)?\b", text) for text in texts):
-            yield "a driver moves it"
+    if animation and any(_follows_time(curve.driver) for curve in animation.drivers if not curve.mute):
+        yield "a driver moves it"
+
+
+def _follows_time(driver: Any) -> bool:
+    """Tell whether the driver reads the frame number, or a scene that is animated."""
+    targets = [target for variable in driver.variables for target in variable.targets]
+    texts = [text_of(target, "data_path") for target in targets]
+    if driver.type == "SCRIPTED":
+        texts.append(text_of(driver, "expression"))
+    reads_scene = any(isinstance(target.id, Scene) and animation_of(target.id) for target in targets)
+    return reads_scene or any(map(_FRAME_NUMBER.search, texts))
 
 
 def _has_keys(datablock: ID) -> bool:

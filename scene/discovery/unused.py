@@ -1,4 +1,4 @@
-"""Saying what is not exported: actions that ended up nowhere, and objects that are no asset."""
+"""This says what is not exported: actions that ended up nowhere, and objects that are no asset."""
 
 from collections.abc import Iterable
 
@@ -16,12 +16,15 @@ from .object_graph import Links
 _MOST_NAMES = 20
 
 
-def leftover_actions(
-    assets: Iterable[Asset], actions: ActionIndex, claimed: set[Action], skipped: dict[Object, str]
+def unused_actions(
+    assets: Iterable[Asset], actions: ActionIndex, matched: set[Action], skipped: dict[Object, str]
 ) -> tuple[list[Action], list[Problem]]:
-    """One problem for each cause, however many actions it has."""
+    """Return the actions with keys that no asset got, and one problem for each cause, however many actions it has.
+
+    Actions without keys are only reported. Those that Action constraints play, or that are linked indirectly, are not.
+    """
     bound = {binding.action for asset in assets for take in asset.takes for binding in take.bindings}
-    used = bound | claimed
+    used = bound | matched
     left = [action for action in actions.layers if action not in used and not action.is_library_indirect]
     in_constraints = _constraint_actions() if left else set()
     left = [action for action in left if action not in in_constraints]
@@ -31,8 +34,9 @@ def leftover_actions(
     problems = []
     for (cause, remedy), found in by_cause.items():
         subject = _listed(map(name_of, found))
-        if layers := [layer for action in found for layer in actions.layers[action]]:
-            users = some(list(dict.fromkeys(f"'{name_of(user)}'" for layer in layers for user in layer.users)), 3)
+        if action_slots := [curves for action in found for curves in actions.layers[action]]:
+            names = dict.fromkeys(f"'{name_of(user)}'" for curves in action_slots for user in curves.users)
+            users = some(list(names), 3)
             cause = f"No asset gets this animation: {cause}." + (f" It is used by {users}." if users else "")
             problems.append(Problem("unplaced-action", subject, cause, remedy))
         else:
@@ -40,22 +44,22 @@ def leftover_actions(
     return [action for action in left if actions.layers[action]], problems
 
 
-def _cause(action: Action, layers: list[SlotCurves], skipped: dict[Object, str]) -> tuple[str, str]:
-    """With its remedy."""
+def _cause(action: Action, action_slots: list[SlotCurves], skipped: dict[Object, str]) -> tuple[str, str]:
+    """Return why no asset got the action, and the remedy."""
     if action.is_missing:
         return "The file that it is linked from is missing or no longer has it.", "Relocate the library."
-    if not layers and bpy.data.version < (2, 50, 0) and not any(map(versions.fcurves, bpy.data.actions)):
+    if not action_slots and bpy.data.version < (2, 50, 0) and not any(map(versions.fcurves, bpy.data.actions)):
         return "This Blender reads no keys from a file saved before 2.50.", "Open and save it in Blender 4.5 first."
-    if not layers:
+    if not action_slots:
         return "An action with no keys, or only muted ones, makes no clip.", "Key it, or delete it."
     bind = "If it is meant for an asset, bind it in the Kitbake panel or name it ASSET.CLIP."
-    if users := [user for layer in layers for user in layer.users]:
+    if users := [user for curves in action_slots for user in curves.users]:
         reason = skipped.get(users[0], "") if isinstance(users[0], Object) else ""
         remedy = "If you want it, link its object to a scene." if reason == NO_SCENE else bind
-        return "what it moves " + (reason.removeprefix("it ") or "is part of none"), remedy
-    if any(layer.bones for layer in layers):
+        return "what it moves " + (reason or "is part of none"), remedy
+    if any(curves.bones for curves in action_slots):
         return "no armature has most of the bones that it keys", bind
-    if any(layer.shape_keys for layer in layers):
+    if any(curves.shape_keys for curves in action_slots):
         return "no mesh has most of the shape keys that it keys", bind
     return "nothing uses it, and its channels do not tell whose it is", bind
 
@@ -65,29 +69,31 @@ def _constraint_actions() -> set[Action]:
     return {constraint.action for owner in owners for constraint in owner.constraints if constraint.type == "ACTION"}
 
 
-def leftover_objects(
-    assets: Iterable[Asset], links: Links, unfit: dict[Object, str]
+def unused_objects(
+    assets: Iterable[Asset], links: Links, excluded: dict[Object, str]
 ) -> tuple[dict[Object, str], list[Problem]]:
+    """Return the objects that are not exported, each with the reason, and a problem for models that are in no scene."""
     exported: set[Object] = set()
     served: dict[Object, str] = {}
     for asset in assets:
-        exported.update(set(asset.all_objects) - set(asset.helpers))
+        exported.update(asset.exported_objects)
         served |= dict.fromkeys(asset.helpers, asset.name)
     skipped: dict[Object, str] = {}
     lost = []
     for ob in links.objects:
-        reason = unfit.get(ob, NO_GEOMETRY)
+        reason = excluded.get(ob, NO_GEOMETRY)
         if ob in exported or (ob.library and ob not in links.scene):
             continue
         is_bare = ob.type in ("EMPTY", "LATTICE", "ARMATURE") and reason != WIDGET
         if ob in served and (is_bare or reason in (NO_GEOMETRY, NO_SCENE)):
-            reason = f"it is a helper of '{served[ob]}'"
+            reason = f"is a helper of '{served[ob]}'"
         if reason == NO_SCENE and (links.has_geometry(ob) or ob.type == "ARMATURE"):
             lost.append(name_of(ob))
         skipped[ob] = reason
     if not lost:
         return skipped, []
-    cause, remedy = "What is in no scene is not exported.", "If you want it, link it to a scene's collection."
+    cause = "What is in no scene is not exported."
+    remedy = "If you want it, link it to a scene's collection."
     return skipped, [Problem("not-in-scene", _listed(lost), cause, remedy)]
 
 

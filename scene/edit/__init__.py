@@ -1,1 +1,1 @@
-"""Reads and changes the file for the panel."""
+"""This package reads and changes the file for the panel."""

@@ -1,4 +1,4 @@
-"""Changes to what is stored about a whole asset."""
+"""These edits change what is stored about a whole asset."""
 
 from typing import Any
 
@@ -11,25 +11,31 @@ from ..storage.repair import place_of
 from .session import EditSession
 
 
-def change(scan: EditSession, asset: Asset, **values: Any) -> None:
-    vars(scan.record_of(asset)).update(values)
+def change(session: EditSession, asset: Asset, **values: Any) -> None:
+    """Set fields of the asset's record."""
+    vars(session.record_of(asset)).update(values)
 
 
-def reset(scan: EditSession, asset: Asset) -> None:
-    change(scan, asset, enabled=None, mode=None)
+def reset(session: EditSession, asset: Asset) -> None:
+    """Leave the asset's switch and mode to the rules. Its clips and equipment stay as they are."""
+    change(session, asset, enabled=None, mode=None)
 
 
-def make(scan: EditSession, top: Object) -> None:
+def make(session: EditSession, top: Object) -> None:
+    """Make an asset of an object whatever the rules say, or raise KitbakeError if it is in no scene."""
     if not top.users_scene:
         raise KitbakeError("cannot-choose", name_of(top), "It is in no scene.", "Link it to a scene first.")
-    scan.record_at(top).enabled = True
+    session.record_at(top).enabled = True
 
 
-def keep_bone(scan: EditSession, asset: Asset, armature: Object, bone: str) -> None:
-    release_bone(scan, asset, armature, bone)
-    scan.record_of(asset).kept_bones.append(place_of(armature, bone))
+def keep_bone(session: EditSession, asset: Asset, armature: Object, bone: str) -> None:
+    """Mark a bone to be exported as a joint even if it deforms nothing."""
+    release_bone(session, asset, armature, bone)
+    session.record_of(asset).kept_bones.append(place_of(armature, bone))
 
 
-def release_bone(scan: EditSession, asset: Asset, armature: Object, bone: str) -> None:
-    record = scan.record_of(asset)
-    record.kept_bones = [place for place in record.kept_bones if place != place_of(armature, bone)]
+def release_bone(session: EditSession, asset: Asset, armature: Object, bone: str) -> None:
+    """Leave it to the rules whether a bone becomes a joint."""
+    record = session.record_of(asset)
+    released = place_of(armature, bone)
+    record.kept_bones = [place for place in record.kept_bones if place != released]

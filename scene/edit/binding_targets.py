@@ -1,4 +1,4 @@
-"""The datablocks that an action can be bound to, and what the panel calls them."""
+"""This finds the datablocks that an action can be bound to, and says what the panel calls them."""
 
 from collections.abc import Iterable, Iterator
 
@@ -8,10 +8,12 @@ from ...core.problem import KitbakeError
 from ..animation.keyed_channels import resolve
 from ..blender import versions
 from ..blender.text import name_of, text_of
-from ..storage.records import full_name, owner_of
+from ..choices import owner_of
+from .session import full_name
 
 
 def label(datablock: ID) -> str:
+    """Return what the panel calls a datablock: an object's name, or else a name and a kind, as in `Skin (nodes)`."""
     if isinstance(datablock, Object):
         return full_name(datablock)
     owner, part = owner_of(datablock)
@@ -20,14 +22,17 @@ def label(datablock: ID) -> str:
 
 
 def targets(action: Action, objects: Iterable[Object]) -> dict[ID, Object]:
-    """What the action can drive of these objects, each with its object. The best fit is first, then their order."""
-    layers = [
+    """Return what the action can drive of these objects, each with its object.
+
+    The best fit comes first. Those that fit alike keep the order of `objects`.
+    """
+    action_slots = [
         (kind, {text_of(curve, "data_path") for curve in versions.fcurves(action, action_slot)})
         for action_slot, _, kind in versions.slots_of(action)
     ]
 
     def fit(datablock: ID) -> float:
-        suited = (paths for kind, paths in layers if paths and kind in ("", datablock.id_type))
+        suited = (paths for kind, paths in action_slots if paths and kind in ("", datablock.id_type))
         return max((sum(bool(resolve(datablock, path)) for path in paths) / len(paths) for paths in suited), default=0)
 
     holders: dict[ID, Object] = {}
@@ -39,7 +44,10 @@ def targets(action: Action, objects: Iterable[Object]) -> dict[ID, Object]:
 
 
 def target_named(name: str, action: Action, objects: Iterable[Object]) -> ID:
-    """By its label, else by the name of its object or material."""
+    """Return the action's target with this label, else with this name of its object or material.
+
+    Raises KitbakeError if the action fits nothing of that name among `objects`.
+    """
     found = targets(action, objects)
     for naming in (label, lambda d: name_of(found[d]), lambda d: name_of(owner_of(d)[0])):
         for datablock in found:
@@ -51,6 +59,7 @@ def target_named(name: str, action: Action, objects: Iterable[Object]) -> ID:
 
 
 def animatable(ob: Object) -> Iterator[ID]:
+    """Yield the object and what it has that can be animated: shape keys, data, materials and node trees."""
     materials = [material_slot.material for material_slot in ob.material_slots if material_slot.material]
     shape_keys: Key | None = getattr(ob.data, "shape_keys", None)
     groups = (modifier.node_group for modifier in ob.modifiers if modifier.type == "NODES")

@@ -1,4 +1,7 @@
-"""Changes to an asset's clips."""
+"""These edits change an asset's clips. They raise KitbakeError for what cannot be chosen.
+
+Those that add a clip return its name. If they are given an empty name, the rules name the clip.
+"""
 
 import math
 from typing import Any
@@ -6,81 +9,92 @@ from typing import Any
 from bpy.types import ID, Action
 
 from ...core.problem import KitbakeError
-from ..assets import Asset, Take
+from ..assets import FOUND_AS_SCENE, Asset, Take
 from ..blender import versions
 from ..blender.dependencies import animation_of
 from ..blender.text import name_of
-from ..storage.records import BindingRecord, ClipRecord, owner_of, point_at
-from ..storage.repair import bound_datablock, nla_tracks
+from ..choices import BindingRecord, ClipRecord, Pointer, owner_of
+from ..storage.repair import nla_tracks
 from .session import EditSession, check_name, source_of, track_source
 
 
-def change(scan: EditSession, asset: Asset, take: Take, **values: Any) -> str:
-    """`values` are fields of a ClipRecord, or `start` and `end`. Returns the clip's name."""
+def change(session: EditSession, asset: Asset, take: Take, **values: Any) -> str:
+    """Set `start`, `end` or fields of the clip's record, and return the name that the clip then has."""
     if "name" in values:
         values["name"] = check_name(values["name"], (other.name for other in asset.takes if other is not take), "clip")
     if "start" in values or "end" in values:
         # As on Blender's timeline, one end pushes the other along.
         start = values.pop("start") if "start" in values else min(take.start, values["end"])
-        values["frames"] = _range(take.name, start, values.pop("end", max(take.end, start)))
-    record = _record(scan, asset, take)
+        end = values.pop("end", max(take.end, start))
+        values["frames"] = _range(take.name, start, end)
+    record = _record(session, asset, take)
     vars(record).update(values)
-    return _name_now(scan, asset, record) if {"name", "frames"} & set(values) else take.name
+    return _name_now(session, asset, record) if {"name", "frames"} & set(values) else take.name
 
 
-def reset(scan: EditSession, asset: Asset, take: Take) -> None:
-    """A clip that was added in the panel is removed."""
-    clips, record = scan.record_of(asset).clips, _record(scan, asset, take)
+def reset(session: EditSession, asset: Asset, take: Take) -> None:
+    """Leave the clip to the rules, or remove it if it was added in the panel."""
+    record = _record(session, asset, take)
+    clips = session.record_of(asset).clips
     clips.remove(record)
     if not record.is_added:
         clips.append(record.unchanged())  # Items may be bound to it.
 
 
-def add_action(scan: EditSession, asset: Asset, action: Action, name: str) -> str:
-    return _add(scan, asset, ClipRecord(0, point_at(action)), name, name_of(action))
+def add_action(session: EditSession, asset: Asset, action: Action, name: str) -> str:
+    """Add a clip that plays the action."""
+    return _add(session, asset, ClipRecord(0, Pointer(action)), name, name_of(action))
 
 
-def add_track(scan: EditSession, asset: Asset, track: str, name: str) -> str:
-    return _add(scan, asset, track_source(track, (t for t in nla_tracks() if name_of(t) == track)), name, track)
+def add_track(session: EditSession, asset: Asset, track: str, name: str) -> str:
+    """Add a clip that plays the asset's NLA tracks called `track`."""
+    tracks = (each for each in nla_tracks() if name_of(each) == track)
+    return _add(session, asset, track_source(track, tracks), name, track)
 
 
-def add_range(scan: EditSession, asset: Asset, whole: Take | None, name: str, start: float, end: float) -> str:
-    """With no take, of what is on the scene's timeline now."""
-    assigned = (animation.action for animation in map(animation_of, asset.objects) if animation and animation.action)
+def add_range(session: EditSession, asset: Asset, whole: Take | None, name: str, start: float, end: float) -> str:
+    """Add a clip of some frames of `whole`, or with None of what is on the scene's timeline now."""
     if whole is None:
+        animations = filter(None, map(animation_of, asset.objects))
+        assigned = (animation.action for animation in animations if animation.action)
         record = _action_or_scene(next(assigned, None))
-    elif whole.found_as.startswith("markers:"):  # A further range of the timeline that the markers cut.
+    elif whole.is_between_markers:  # A further range of the timeline that the markers cut.
         actions = (binding.action for binding in whole.bindings if binding.action)
         record = _action_or_scene(next((action for action in actions if name_of(action) == whole.action), None))
     else:
         record = source_of(whole)
-    record.is_cut, record.frames = True, _range(name or asset.name, start, end)
-    return _add(scan, asset, record, name, name or asset.name)
+    record.is_cut = True
+    record.frames = _range(name or asset.name, start, end)
+    return _add(session, asset, record, name, name or asset.name)
 
 
-def bind(scan: EditSession, asset: Asset, take: Take, datablock: ID, action: Action, action_slot: str) -> None:
-    """It takes the place of what the clip played on that datablock."""
+def bind(session: EditSession, asset: Asset, take: Take, datablock: ID, action: Action, action_slot: str) -> None:
+    """Play the action on the datablock in this clip, in place of what the clip played on it.
+
+    `action_slot` is the slot's shown name. If it is empty, the slot that fits is used.
+    """
     handles = [slot.handle for slot in versions.action_slots(action) if slot.name_display == action_slot]
     if action_slot and not handles:
         cause = f"The action '{name_of(action)}' has no such slot."
         raise KitbakeError("not-found", action_slot, cause, "Choose one from the list, or leave it empty.")
     owner, part = owner_of(datablock)
-    unbind(scan, asset, take, datablock)
-    binding = BindingRecord(point_at(owner), point_at(action), part, next(iter(handles), None))
-    _record(scan, asset, take).bindings.append(binding)
+    unbind(session, asset, take, datablock)
+    binding = BindingRecord(Pointer(owner), Pointer(action), part, next(iter(handles), None))
+    _record(session, asset, take).bindings.append(binding)
 
 
-def unbind(scan: EditSession, asset: Asset, take: Take, datablock: ID) -> None:
-    if record := scan.clip_records(asset).get(take.name):
-        record.bindings = [binding for binding in record.bindings if bound_datablock(binding) != datablock]
+def unbind(session: EditSession, asset: Asset, take: Take, datablock: ID) -> None:
+    """Remove what was bound to the datablock in the panel. What the rules bind to it stays."""
+    if record := session.clip_records(asset).get(take.name):
+        record.bindings = [binding for binding in record.bindings if binding.datablock != datablock]
 
 
 def _action_or_scene(action: Action | None) -> ClipRecord:
-    return ClipRecord(0, point_at(action)) if action else ClipRecord(0, found_as="scene")
+    return ClipRecord(0, Pointer(action)) if action else ClipRecord(0, found_as=FOUND_AS_SCENE)
 
 
-def _record(scan: EditSession, asset: Asset, take: Take) -> ClipRecord:
-    return scan.clip_records_for(asset, [take])[0]
+def _record(session: EditSession, asset: Asset, take: Take) -> ClipRecord:
+    return session.clip_records_for(asset, [take])[0]
 
 
 def _range(subject: str, start: float, end: float) -> list[float]:
@@ -89,26 +103,29 @@ def _range(subject: str, start: float, end: float) -> list[float]:
     return [start, end]
 
 
-def _add(scan: EditSession, asset: Asset, record: ClipRecord, name: str, subject: str) -> str:
-    chosen = scan.clip_records(asset)
-    twins = [take for take in asset.takes if source_of(take).has_source_of(record)]
-    uncut = [take for take in twins if take.name not in chosen or not chosen[take.name].is_cut]
-    if twins and not record.is_cut:
-        cause, remedy = f"It is already the clip '{twins[0].name}'.", "Change that clip, or add a frame range of it."
-        raise KitbakeError("cannot-choose", subject, cause, remedy)
+def _add(session: EditSession, asset: Asset, record: ClipRecord, name: str, subject: str) -> str:
+    """Add the record and return its clip's name. `subject` is what an error speaks of."""
+    chosen = session.clip_records(asset)
+    same_source = [take for take in asset.takes if source_of(take).has_source_of(record)]
+    uncut = [take for take in same_source if take.name not in chosen or not chosen[take.name].is_cut]
+    if same_source and not record.is_cut:
+        cause = f"It is already the clip '{same_source[0].name}'."
+        raise KitbakeError("cannot-choose", subject, cause, "Change that clip, or add a frame range of it.")
     record.name = check_name(name, (take.name for take in asset.takes if take not in uncut), "clip")
     record.is_added = True
-    if found := _name_now(scan, asset, scan.add_clip(asset, record)):
+    if found := _name_now(session, asset, session.add_clip(asset, record)):
         return found
     if record.nla_track:
-        cause, remedy = f"'{asset.name}' has no NLA track of this name with a strip on it.", "Choose another track."
+        cause = f"'{asset.name}' has no NLA track of this name with a strip on it."
+        remedy = "Choose another track."
     else:
-        cause, remedy = f"It keys nothing that '{asset.name}' has.", "Click its own actor in the Assets list first."
+        cause = f"It keys nothing that '{asset.name}' has."
+        remedy = "Click its own actor in the Assets list first."
     raise KitbakeError("cannot-choose", subject, cause, remedy)
 
 
-def _name_now(scan: EditSession, asset: Asset, record: ClipRecord) -> str:
-    """Empty if the rules make no clip of the record."""
-    scan.find()
-    clips = (scan.clip_records(now) for now in scan.library.assets if now.top == asset.top)
-    return next((name for name, found in next(clips, {}).items() if found is record), "")
+def _name_now(session: EditSession, asset: Asset, record: ClipRecord) -> str:
+    """Return the name of the record's clip after an edit, or an empty string if the rules make no clip of it."""
+    now = session.find_again(asset)
+    clips = session.clip_records(now) if now else {}
+    return next((name for name, found in clips.items() if found is record), "")

@@ -1,115 +1,133 @@
-"""Changes to an asset's items and slots."""
+"""These edits change an asset's items and slots. They raise KitbakeError for what cannot be chosen."""
 
 from collections.abc import Sequence
 from typing import Any
 
 from bpy.types import Object
 
+from ...core.names import unique_name
 from ...core.problem import KitbakeError
 from ..assets import Asset, Item, Slot, Take
 from ..blender.text import name_of
-from ..storage.records import ItemRecord, SlotRecord, point_at
+from ..choices import ItemRecord, Pointer, SlotRecord
 from ..storage.repair import place_of
 from . import attach
 from .session import EditSession, check_name
 
 _GEOMETRY = {"MESH", "CURVE", "SURFACE", "FONT", "META"}
-_SLOT = "slot."
+_SLOT_PREFIX = "slot."
 
 
-def make_items(scan: EditSession, asset: Asset, objects: Sequence[Object]) -> None:
-    """A child of another of `objects` comes with its parent."""
+def make_items(session: EditSession, asset: Asset, objects: Sequence[Object]) -> None:
+    """Make the objects items of the asset, and drop what other assets had chosen for them.
+
+    A child of another of `objects` comes with its parent. The asset's top object is passed over, unless it is the only
+    one.
+    """
     below = {child for ob in objects if ob != asset.top for child in ob.children_recursive}
     tops = [ob for ob in objects if ob not in below and (ob != asset.top or len(objects) == 1)]
     for top in tops:
         _check_item(asset, top)
-    for record in scan.records:
+    for record in session.records:
         if record.top.target != asset.top:
             record.items = [item for item in record.items if item.object.target not in tops]
     for top in tops:
-        _item_record(scan, asset, top)
+        _item_record(session, asset, top)
 
 
-def reset_item(scan: EditSession, asset: Asset, item: Item) -> None:
-    record = scan.record_of(asset)
+def reset_item(session: EditSession, asset: Asset, item: Item) -> None:
+    """Forget what was chosen for the item. It stays an item only if its name makes it one."""
+    record = session.record_of(asset)
     record.items = [each for each in record.items if each.object.target != item.top]
 
 
-def change_item(scan: EditSession, asset: Asset, item: Item, **values: Any) -> None:
+def change_item(session: EditSession, asset: Asset, item: Item, **values: Any) -> None:
+    """Set fields of the item's record. An empty name leaves the name to the rules."""
     if "name" in values:
         values["name"] = check_name(values["name"], (other.name for other in asset.items if other is not item), "item")
-    vars(_item_record(scan, asset, item.top)).update(values)
+    vars(_item_record(session, asset, item.top)).update(values)
 
 
-def bind_item(scan: EditSession, asset: Asset, item: Item, take: Take | None, is_bound: bool) -> None:
-    """With no take, to all clips or to none. An item of all clips is also one of those that come later."""
+def bind_item(session: EditSession, asset: Asset, item: Item, take: Take | None, is_bound: bool) -> None:
+    """Show or hide the item in the take's clip, or with None in all clips.
+
+    An item of all clips is also one of those that come later.
+    """
     everything = {each.name for each in asset.takes}
-    bound, changed = everything if item.bound is None else set(item.bound), {take.name} if take else everything
+    bound = everything if item.bound is None else set(item.bound)
+    changed = {take.name} if take else everything
     bound = bound | changed if is_bound else bound - changed
     takes = [each for each in asset.takes if each.name in bound]
-    ids = None if bound == everything else [record.id for record in scan.clip_records_for(asset, takes)]
-    _item_record(scan, asset, item.top).bound = ids
+    ids = None if bound == everything else [record.id for record in session.clip_records_for(asset, takes)]
+    _item_record(session, asset, item.top).bound = ids
 
 
-def choose_slot(scan: EditSession, asset: Asset, item: Item, slot: Slot | None) -> None:
+def choose_slot(session: EditSession, asset: Asset, item: Item, slot: Slot | None) -> None:
+    """Choose the item's slot, or with None leave it to the rules. An item that follows nothing is parented to it."""
     if slot and attach.follows_nothing(item):
         attach.hang_on_slot(item, slot)
-    _item_record(scan, asset, item.top).slot = place_of(slot.object, slot.bone) if slot else None
+    _item_record(session, asset, item.top).slot = place_of(slot.object, slot.bone) if slot else None
 
 
-def snap(scan: EditSession, asset: Asset, item: Item, slot: Slot) -> None:
+def snap(session: EditSession, asset: Asset, item: Item, slot: Slot) -> None:
+    """Move the item onto the slot, parent it there, and choose that slot for it."""
     attach.snap_to_slot(item, slot)
-    choose_slot(scan, asset, item, slot)
+    choose_slot(session, asset, item, slot)
 
 
-def add_slot(scan: EditSession, asset: Asset, armature: Object, bone: str, name: str) -> None:
+def add_slot(session: EditSession, asset: Asset, armature: Object, bone: str, name: str) -> None:
+    """Add an empty on the bone and make it a slot, which by default takes the bone's name."""
     taken = [slot.name for slot in asset.slots]
-    name = check_name(name, taken, "slot") or _free(bone, taken)
-    _mark(scan, asset, attach.add_slot_empty(armature, bone, _SLOT + name), name)
+    name = check_name(name, taken, "slot") or unique_name(bone, taken)
+    _mark(session, asset, attach.add_slot_empty(armature, bone, _SLOT_PREFIX + name), name)
 
 
-def mark_slot(scan: EditSession, asset: Asset, empty: Object, name: str) -> None:
+def mark_slot(session: EditSession, asset: Asset, empty: Object, name: str) -> None:
+    """Make a slot of an existing empty, which by default takes the empty's name."""
     if empty.type != "EMPTY" or empty.instance_collection or empty == asset.top:
         cause = "Only a plain empty, other than the asset's top object, can be a slot."
         raise KitbakeError("cannot-choose", name_of(empty), cause, "Select an empty, or add a slot at a bone.")
     taken = [slot.name for slot in asset.slots if slot.object != empty]
-    _mark(scan, asset, empty, check_name(name, taken, "slot") or _free(name_of(empty).removeprefix(_SLOT), taken))
+    name = check_name(name, taken, "slot") or unique_name(name_of(empty).removeprefix(_SLOT_PREFIX), taken)
+    _mark(session, asset, empty, name)
 
 
-def rename_slot(scan: EditSession, asset: Asset, slot: Slot, name: str) -> None:
+def rename_slot(session: EditSession, asset: Asset, slot: Slot, name: str) -> None:
+    """Set what the game calls the slot. An empty name leaves that to the rules."""
     chosen = check_name(name, (other.name for other in asset.slots if other is not slot), "slot")
-    _mark(scan, asset, slot.object, chosen, slot.bone)
+    _mark(session, asset, slot.object, chosen, slot.bone)
 
 
-def remove_slot(scan: EditSession, asset: Asset, slot: Slot) -> None:
-    """An empty that its name would still make a slot is deleted."""
-    is_named = (slot.bone or name_of(slot.object)).startswith(_SLOT)
+def remove_slot(session: EditSession, asset: Asset, slot: Slot) -> None:
+    """Forget the slot, and delete its empty if the empty's name would still make it a slot."""
+    is_named = (slot.bone or name_of(slot.object)).startswith(_SLOT_PREFIX)
     if is_named and (slot.bone or slot.object.library or slot.object.override_library):
         cause = "Its name makes it a slot, and it cannot be deleted from here."
-        raise KitbakeError("cannot-choose", slot.name, cause, f"Give it a name that does not start with '{_SLOT}'.")
-    record, place = scan.record_of(asset), place_of(slot.object, slot.bone)
+        remedy = f"Give it a name that does not start with '{_SLOT_PREFIX}'."
+        raise KitbakeError("cannot-choose", slot.name, cause, remedy)
+    record = session.record_of(asset)
+    place = place_of(slot.object, slot.bone)
     record.slots = [each for each in record.slots if each.place != place]
     for item in record.items:
-        item.slot = None if item.slot == place else item.slot
+        if item.slot == place:
+            item.slot = None
     if is_named:
         attach.delete_empty(slot.object)
 
 
-def _mark(scan: EditSession, asset: Asset, ob: Object, name: str | None, bone: str = "") -> None:
+def _mark(session: EditSession, asset: Asset, ob: Object, name: str | None, bone: str = "") -> None:
+    """Store the place as a slot of this asset and of no other."""
     place = place_of(ob, bone)
-    for record in scan.records:
+    for record in session.records:
         record.slots = [slot for slot in record.slots if slot.place != place]
-    scan.record_of(asset).slots.append(SlotRecord(place, name))
+    session.record_of(asset).slots.append(SlotRecord(place, name))
 
 
-def _free(name: str, taken: list[str]) -> str:
-    return next(free for free in (name, *(f"{name}_{n}" for n in range(2, len(taken) + 3))) if free not in taken)
-
-
-def _item_record(scan: EditSession, asset: Asset, top: Object) -> ItemRecord:
-    items = scan.record_of(asset).items
+def _item_record(session: EditSession, asset: Asset, top: Object) -> ItemRecord:
+    """Return the record of the item with this top object, which is added if there is none."""
+    items = session.record_of(asset).items
     if all(item.object.target != top for item in items):
-        items.append(ItemRecord(point_at(top)))
+        items.append(ItemRecord(Pointer(top)))
     return next(item for item in items if item.object.target == top)
 
 

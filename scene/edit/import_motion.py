@@ -1,4 +1,4 @@
-"""Captured motion as a new armature with an action."""
+"""Captured motion becomes a new armature with an action here."""
 
 from collections.abc import Iterator
 from contextlib import ExitStack
@@ -9,40 +9,40 @@ import numpy as np
 from bpy.types import Action, Object, Scene
 
 from ...core import quaternion
+from ...core.affine import TO_GLTF
 from ...core.arrays import Floats
 from ...core.pose import Pose
 from ...formats.mocap.capture import CapturedMotion, in_blocks
 from ..animation.keyframes import LINEAR
 from ..blender.versions import new_fcurves
 
-_TO_BLENDER = np.array([[1, 0, 0, 0], [0, 0, -1, 0], [0, 1, 0, 0], [0, 0, 0, 1]], dtype=float)
+_TO_BLENDER = TO_GLTF.T  # The transpose of a rotation is its inverse.
 _SHORTEST_BONE = 1e-4  # Blender removes bones of no length.
 _LAST_FRAME = 1_000_000  # Blender's timeline ends a little after it.
 
 
 def import_motion(motion: CapturedMotion, context: Any, *, scale: float = 1.0) -> Object:
-    """The armature becomes the active object. The first action of a file sets the scene's frame rate and range."""
-    scene, is_first = context.scene, not bpy.data.actions
+    """Add an armature that plays the motion, make it the active object, and return it.
+
+    `scale` multiplies all lengths. The first action of a file sets the scene's frame rate and range; later ones are
+    timed to the scene's rate.
+    """
+    scene = context.scene
+    is_first = not bpy.data.actions
     if context.mode != "OBJECT":
         bpy.ops.object.mode_set(mode="OBJECT")
     name = motion.name.encode(errors="replace").decode()
     with ExitStack() as on_failure:
-        armature, action = bpy.data.armatures.new(name), bpy.data.actions.new(name)
+        armature = bpy.data.armatures.new(name)
+        action = bpy.data.actions.new(name)
         rig = bpy.data.objects.new(name, armature)
         on_failure.callback(bpy.data.batch_remove, [rig, armature, action])
-        collection = context.collection if context.collection.is_editable else scene.collection
-        collection.objects.link(rig)
-        if not rig.visible_get():  # Edit Mode needs to see it.
-            collection.objects.unlink(rig)
-            scene.collection.objects.link(rig)
-        for other in context.selected_objects:
-            other.select_set(False)
-        rig.select_set(True)
-        context.view_layer.objects.active = rig
+        _link_and_activate(rig, context)
         bones = _add_bones(rig, motion, scale)
         fps = motion.capture.fps if is_first else scene.render.fps / scene.render.fps_base
         first = motion.capture.first_frame
-        first = first if 0 <= first < _LAST_FRAME - motion.frame_count else 1
+        if not 0 <= first < _LAST_FRAME - motion.frame_count:
+            first = 1
         frames = first + np.round(np.arange(motion.frame_count) * (fps / motion.capture.fps), 4)
         _add_keys(rig, action, bones, frames, _pose_channels(rig, bones, motion, scale))
         on_failure.pop_all()
@@ -52,17 +52,30 @@ def import_motion(motion: CapturedMotion, context: Any, *, scale: float = 1.0) -
     return rig
 
 
-def _placed(motion: CapturedMotion, pose: Pose, scale: float) -> Floats:
-    """The bones' matrices in the armature's space."""
+def _link_and_activate(rig: Object, context: Any) -> None:
+    collection = context.collection if context.collection.is_editable else context.scene.collection
+    collection.objects.link(rig)
+    if not rig.visible_get():  # Edit Mode needs to see it.
+        collection.objects.unlink(rig)
+        context.scene.collection.objects.link(rig)
+    for other in context.selected_objects:
+        other.select_set(False)
+    rig.select_set(True)
+    context.view_layer.objects.active = rig
+
+
+def _bone_matrices(motion: CapturedMotion, pose: Pose, scale: float) -> Floats:
+    """Return the bones' (..., bones, 4, 4) matrices in the armature's space."""
     matrices = _TO_BLENDER @ motion.skeleton.model_matrices(pose) @ motion.bone_axes()
     matrices[..., :3, 3] *= scale
     return matrices
 
 
 def _add_bones(rig: Object, motion: CapturedMotion, scale: float) -> list[str]:
-    """Returns their names, which Blender may have shortened."""
-    matrices = _placed(motion, motion.skeleton.rest, scale)
+    """Add the bones at rest and return their names, which Blender may have shortened."""
+    matrices = _bone_matrices(motion, motion.skeleton.rest, scale)
     lengths = np.abs(motion.capture.lengths) * scale
+    # A segment of no length gets a twentieth of the skeleton's size.
     stub = 0.05 * np.ptp(matrices[:, :3, 3], axis=0).max() or 0.1 * scale
     # Far from the origin, single precision cannot tell a short bone's ends apart.
     shortest = _SHORTEST_BONE * np.maximum(1, np.abs(matrices[:, :3, 3]).max(axis=1))
@@ -71,7 +84,8 @@ def _add_bones(rig: Object, motion: CapturedMotion, scale: float) -> list[str]:
     try:
         bones = [rig.data.edit_bones.new(name) for name in motion.skeleton.names]
         for bone, matrix, length, parent in zip(bones, matrices, lengths, motion.skeleton.parents, strict=True):
-            bone.head, bone.tail = matrix[:3, 3], matrix[:3, 3] + length * matrix[:3, 1]
+            bone.head = matrix[:3, 3]
+            bone.tail = matrix[:3, 3] + length * matrix[:3, 1]
             bone.align_roll(matrix[:3, 2])
             bone.parent = bones[parent] if parent >= 0 else None
         return [bone.name for bone in bones]
@@ -80,23 +94,29 @@ def _add_bones(rig: Object, motion: CapturedMotion, scale: float) -> list[str]:
 
 
 def _pose_channels(rig: Object, bones: list[str], motion: CapturedMotion, scale: float) -> Pose:
-    """Measured from the rest pose that Blender made of the bones, so that its rounding cancels out."""
+    """Return the pose bones' channels on every frame.
+
+    They are measured from the rest pose that Blender made of the bones, so that its rounding cancels out.
+    """
     parents = motion.skeleton.parents
 
     def local(matrices: Floats) -> Floats:
+        # A root's parent, -1, picks the last bone, and that result is discarded.
         return np.where((parents < 0)[:, None, None], matrices, np.linalg.inv(matrices[..., parents, :, :]) @ matrices)
 
-    from_rest = np.linalg.inv(local(np.array([rig.data.bones[name].matrix_local for name in bones], dtype=float)))
+    rest: Floats = np.array([rig.data.bones[name].matrix_local for name in bones], dtype=float)
+    from_rest = np.linalg.inv(local(rest))
 
     def channels(part: slice) -> Pose:
-        return Pose.from_matrices(from_rest @ local(_placed(motion, motion.poses[part], scale)))
+        return Pose.from_matrices(from_rest @ local(_bone_matrices(motion, motion.poses[part], scale)))
 
     return in_blocks(channels, motion.frame_count, len(bones))
 
 
 def _add_keys(rig: Object, action: Action, bones: list[str], frames: Floats, poses: Pose) -> None:
     new_fcurve = new_fcurves(action, rig)
-    points, interpolation = np.empty((len(frames), 2), np.float32), np.full(len(frames), LINEAR, np.uint8)
+    interpolation = np.full(len(frames), LINEAR, np.uint8)
+    points = np.empty((len(frames), 2), np.float32)
     points[:, 0] = frames
     for number, bone in enumerate(bones):
         for name, index, values in _columns(poses[:, number]):
@@ -110,6 +130,7 @@ def _add_keys(rig: Object, action: Action, bones: list[str], frames: Floats, pos
 
 
 def _columns(pose: Pose) -> Iterator[tuple[str, int, Floats]]:
+    """Yield the property, the array index and the values of each F-curve of one bone."""
     w_first = np.roll(quaternion.continuous(pose.rotation), 1, axis=1)
     for name, values in (("location", pose.translation), ("rotation_quaternion", w_first)):
         yield from ((name, index, column) for index, column in enumerate(values.T))
@@ -118,4 +139,5 @@ def _columns(pose: Pose) -> Iterator[tuple[str, int, Floats]]:
 def _fit_scene(scene: Scene, fps: float, first: int, last: int) -> None:
     scene.render.fps = max(1, round(fps))
     scene.render.fps_base = scene.render.fps / fps
-    scene.frame_start, scene.frame_end, scene.frame_current = first, last, first
+    scene.frame_start, scene.frame_end = first, last
+    scene.frame_current = first

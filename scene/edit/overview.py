@@ -1,4 +1,4 @@
-"""The file as the panel shows it: names and values only, which no undo can leave dangling."""
+"""These views hold the file as the panel shows it: names and values only, which no undo can leave dangling."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -10,16 +10,16 @@ from ...core.problem import KitbakeError, Problem
 from ..assets import Asset, Binding, Item, Mode, Take
 from ..blender.modifiers import depends_on_time
 from ..blender.text import name_of, text_of
-from ..storage import records as store
-from ..storage.records import full_name
-from ..storage.repair import bound_datablock
-from . import binding_targets as bindable
+from ..choices import ClipRecord
+from . import binding_targets
 from .attach import is_skinned, slot_name
-from .session import EditSession
+from .session import EditSession, full_name
 
 
 @dataclass(frozen=True)
 class BindingView:
+    """This shows one action of a clip, with the label of what it plays on."""
+
     target: str
     action: str
     is_chosen: bool  # Else a rule found it.
@@ -27,6 +27,8 @@ class BindingView:
 
 @dataclass(frozen=True)
 class ClipView:
+    """This shows one clip. `loop`, `mode` and `root_motion` are None where nothing is chosen."""
+
     name: str
     rule: str
     enabled: bool
@@ -41,11 +43,13 @@ class ClipView:
 
 @dataclass(frozen=True)
 class ItemView:
+    """This shows one item. `is_chosen` says that something is stored for it."""
+
     name: str
     rule: str
     likely_kind: str  # By its modifiers; only measuring tells for sure.
     slot: str | None
-    bound: frozenset[str] | None
+    bound: frozenset[str] | None  # Clip names; None is all.
     mode: Mode | None
     objects: frozenset[str]
     meshes: tuple[tuple[str, str | None], ...]  # As keys of `bpy.data.objects`.
@@ -55,6 +59,8 @@ class ItemView:
 
 @dataclass(frozen=True)
 class AssetView:
+    """This shows one asset. `is_changed` says that its switch or its mode is chosen."""
+
     name: str
     rule: str
     enabled: bool
@@ -71,24 +77,27 @@ class AssetView:
 
 @dataclass(frozen=True)
 class Overview:
+    """An overview holds all that the panel shows of the file itself, apart from the results of exports."""
+
     assets: tuple[AssetView, ...] = ()
-    unplaced: tuple[str, ...] = ()
-    skipped: tuple[tuple[str, str], ...] = ()
+    unplaced: tuple[str, ...] = ()  # Actions that are in no clip.
+    skipped: tuple[tuple[str, str], ...] = ()  # Objects that are no asset, and why.
     problems: tuple[Problem, ...] = ()  # With the stored choices.
 
 
 def read_overview() -> Overview:
+    """Find the file's assets and return their views. Choices that cannot be read give only a problem."""
     try:
-        scan = EditSession()
+        session = EditSession()
     except KitbakeError as error:
         return Overview(problems=(error.problem,))
-    library = scan.library
-    assets = tuple(_asset(scan, asset) for asset in library.assets)
-    return Overview(assets, tuple(map(full_name, library.unplaced)), library.skipped, scan.deleted)
+    library = session.library
+    assets = tuple(_asset(session, asset) for asset in library.assets)
+    return Overview(assets, tuple(map(full_name, library.unplaced)), library.skipped, session.problems)
 
 
 def outline() -> object:
-    """Quick to take, and different after most changes that matter to an overview."""
+    """Return a summary of the file that is quick to take, and differs after most changes that matter to an overview."""
     objects = [_object_outline(ob) for ob in bpy.data.objects]
     actions = [(full_name(action), *action.frame_range[:], len(action.pose_markers)) for action in bpy.data.actions]
     markers = [(name_of(marker), marker.frame) for scene in bpy.data.scenes for marker in scene.timeline_markers]
@@ -113,9 +122,9 @@ def _animation_outline(datablock: Any) -> object:
     return animation.action and animation.action.session_uid, tracks
 
 
-def _asset(scan: EditSession, asset: Asset) -> AssetView:
-    record = scan.record_of(asset)
-    clips = scan.clip_records(asset)
+def _asset(session: EditSession, asset: Asset) -> AssetView:
+    record = session.record_of(asset)
+    clips = session.clip_records(asset)
     items = {item.object.target for item in record.items}
     return AssetView(
         name=asset.name,
@@ -134,13 +143,13 @@ def _asset(scan: EditSession, asset: Asset) -> AssetView:
 
 
 def _track_names(asset: Asset) -> tuple[str, ...]:
-    holders = (holder for ob in asset.all_objects for holder in bindable.animatable(ob) if holder.animation_data)
-    tracks = (track for holder in holders for track in holder.animation_data.nla_tracks if track.strips)
+    animations = (holder.animation_data for ob in asset.all_objects for holder in binding_targets.animatable(ob))
+    tracks = (track for animation in animations if animation for track in animation.nla_tracks if track.strips)
     return tuple(dict.fromkeys(map(name_of, tracks)))
 
 
-def _clip(take: Take, record: store.ClipRecord | None) -> ClipView:
-    chosen = [bound_datablock(binding) for binding in record.bindings] if record else []
+def _clip(take: Take, record: ClipRecord | None) -> ClipView:
+    chosen = [binding.datablock for binding in record.bindings] if record else []
     return ClipView(
         name=take.name,
         rule=take.rule,
@@ -157,16 +166,19 @@ def _clip(take: Take, record: store.ClipRecord | None) -> ClipView:
 
 def _binding(binding: Binding, chosen: list[Any]) -> BindingView:
     action = name_of(binding.action) if binding.action else "NLA track"
-    return BindingView(bindable.label(binding.datablock), action, binding.datablock in chosen)
+    return BindingView(binding_targets.label(binding.datablock), action, binding.datablock in chosen)
 
 
 def _item(asset: Asset, item: Item, is_chosen: bool) -> ItemView:
     modifiers = (modifier for mesh in item.meshes for modifier in mesh.modifiers if modifier.show_viewport)
-    is_baked = item.mode == "frames" or any(map(depends_on_time, modifiers))
+    if item.mode == "frames" or any(map(depends_on_time, modifiers)):
+        likely_kind = "baked"
+    else:
+        likely_kind = "skinned" if is_skinned(item) else "rigid"
     return ItemView(
         name=item.name,
         rule=item.rule,
-        likely_kind="baked" if is_baked else "skinned" if is_skinned(item) else "rigid",
+        likely_kind=likely_kind,
         slot=slot_name(asset, item),
         bound=None if item.bound is None else frozenset(item.bound),
         mode=item.mode,

@@ -1,6 +1,6 @@
-"""Puts a take on the artist's own timeline, and puts things back.
+"""A preview puts a take on the artist's own timeline, and later puts things back.
 
-What to put back is a custom property of the scene, not a Journal: undo then moves it in step with the scene.
+What to put back is a custom property of the scene, not an UndoLog: undo then moves it in step with the scene.
 """
 
 import json
@@ -19,27 +19,31 @@ from ..blender import versions
 from ..blender.dependencies import animation_of
 from ..blender.text import name_of
 from ..blender.undo_log import UndoLog, put
+from ..choices import owner_of, part_of
 from ..staging.stage import apply_take
-from ..storage import records as store
+from ..storage.records import local_scenes
 
 KEY = "kitbake_preview"
 # Blender keeps the start at or before the end, so the end comes before it and again after.
 _TIMELINE = ("use_preview_range", "frame_preview_end", "frame_preview_start", "frame_preview_end")
 _MIXING = ("use_nla", "action_influence", "action_blend_type", "action_extrapolation", "last_slot_identifier")
 
-State = dict[str, Any]
+_Snapshot = dict[str, Any]  # What can be put back, as a custom property holds it.
 
 
 def previewed() -> tuple[str, str] | None:
-    """The names of the asset and the clip."""
+    """Return the names of the asset and the clip that are being previewed, or None."""
     scene = _scene()
     return (scene[KEY]["asset"], scene[KEY]["clip"]) if scene else None
 
 
 def show(asset: Asset, take: Take, scene: Scene) -> None:
-    """`asset` must have been found with no preview in the way."""
+    """Set the take up in the scene in place of any other preview, and go to its first frame.
+
+    `asset` must have been found with no preview in the way.
+    """
     put_back()
-    before = _capture(scene, _at_stake(asset))
+    before = _capture(scene, _affected_paths(asset))
     scene[KEY] = {"asset": asset.name, "clip": take.name, **before}
     apply_take(asset, take, UndoLog())
     first, last = math.floor(take.start), math.ceil(take.end)
@@ -47,35 +51,37 @@ def show(asset: Asset, take: Take, scene: Scene) -> None:
 
 
 def put_back() -> None:
+    """End the preview, if there is one, and restore the actions, the pose and the timeline."""
     while scene := _scene():
-        state = scene[KEY].to_dict()
+        snapshot = scene[KEY].to_dict()
         versions.remove_custom_property(scene, KEY)
-        _restore(scene, state)
+        _restore(scene, snapshot)
 
 
 @contextmanager
 def suspended() -> Iterator[None]:
-    """The scene as it is without the preview, for finding, exporting and saving."""
+    """Take the preview away for a while, so that finding, exporting and saving see the scene as it is without it."""
     scene = _scene()
     if scene is None:
         yield
         return
-    record = scene[KEY].to_dict()
-    shown = _capture(scene, {datablock: json.loads(state["values"]) for datablock, state in _datablocks(record)})
+    before = scene[KEY].to_dict()
+    shown = _capture(scene, {datablock: json.loads(entry["values"]) for datablock, entry in _datablocks(before)})
     put_back()
     try:
         yield
     finally:
-        scene[KEY] = record
+        scene[KEY] = before
         _restore(scene, shown)
 
 
 def _scene() -> Scene | None:
-    return next((scene for scene in store.local_scenes() if KEY in scene), None)
+    """Return the scene that holds a preview."""
+    return next((scene for scene in local_scenes() if KEY in scene), None)
 
 
-def _at_stake(asset: Asset) -> dict[ID, list[str]]:
-    """The properties that setting a take up or playing it may change."""
+def _affected_paths(asset: Asset) -> dict[ID, list[str]]:
+    """Return the paths of the properties that setting a take up or playing it may change, by datablock."""
     paths = {
         datablock: sorted({path for path, _ in channels} | live_paths(datablock))
         for datablock, channels in KeyedChannels(asset).by_datablock.items()
@@ -88,57 +94,60 @@ def _at_stake(asset: Asset) -> dict[ID, list[str]]:
 
 
 def _pending_inverses(ob: Object) -> Iterator[str]:
+    """Yield the paths that Blender writes to when it next evaluates a constraint whose inverse is yet to be set."""
     for owner in (ob, *(ob.pose.bones if ob.pose else ())):
         for constraint in owner.constraints:
             if getattr(constraint, "set_inverse_pending", False):
                 yield from (constraint.path_from_id(name) for name in ("inverse_matrix", "set_inverse_pending"))
 
 
-def _capture(scene: Scene, paths: dict[ID, Any]) -> State:
-    used = scene.use_preview_range
+def _capture(scene: Scene, paths: dict[ID, Any]) -> _Snapshot:
     return {
-        "timeline": json.dumps([used, scene.frame_preview_end, scene.frame_preview_start, scene.frame_preview_end]),
+        "timeline": json.dumps([getattr(scene, name) for name in _TIMELINE]),
         "frame": json.dumps([scene.frame_current, scene.frame_subframe]),
         "datablocks": [_capture_datablock(datablock, its_paths) for datablock, its_paths in paths.items()],
     }
 
 
-def _capture_datablock(datablock: ID, paths: Iterable[str]) -> State:
-    owner, part = store.owner_of(datablock)
-    state: State = {"owner": owner, "part": part, "values": _values(datablock, paths)}
+def _capture_datablock(datablock: ID, paths: Iterable[str]) -> _Snapshot:
+    owner, part = owner_of(datablock)
+    snapshot: _Snapshot = {"owner": owner, "part": part, "values": _values(datablock, paths)}
     if animation := animation_of(datablock):
-        state["tweaking"] = animation.use_tweak_mode
+        snapshot["tweaking"] = animation.use_tweak_mode
         tracks = (f'nla_tracks["{bpy.utils.escape_identifier(name_of(track))}"]' for track in animation.nla_tracks)
         switches = [*_MIXING, *(f"{track}.{name}" for track in tracks for name in ("mute", "is_solo"))]
-        with UndoLog() as journal:
-            journal.set(animation, "use_tweak_mode", False)  # It hides the real action.
-            state["action"], state["action_slot"] = animation.action, versions.assigned_slot(animation) or ""
-            state["switches"] = _values(datablock, (f"animation_data.{path}" for path in switches))
-    return state
+        with UndoLog() as undo_log:
+            undo_log.set(animation, "use_tweak_mode", False)  # It hides the real action.
+            snapshot["action"] = animation.action
+            snapshot["action_slot"] = versions.assigned_slot(animation) or ""
+            snapshot["switches"] = _values(datablock, (f"animation_data.{path}" for path in switches))
+    return snapshot
 
 
 def _values(datablock: ID, paths: Iterable[str]) -> str:
+    """Return, as JSON, the present value at each of the paths that resolves."""
     found = {path: resolve(datablock, path) for path in paths}
     return json.dumps({path: value.get() for path, value in found.items() if value}, default=list)
 
 
-def _datablocks(state: State) -> list[tuple[ID, State]]:
-    pairs = ((store.part_of(entry.get("owner"), entry["part"]), entry) for entry in state["datablocks"])
-    return [pair for pair in pairs if pair[0] is not None]
+def _datablocks(snapshot: _Snapshot) -> list[tuple[ID, _Snapshot]]:
+    """Return the snapshot's datablocks that still exist, each with its entry."""
+    pairs = ((part_of(entry.get("owner"), entry["part"]), entry) for entry in snapshot["datablocks"])
+    return [(datablock, entry) for datablock, entry in pairs if datablock is not None]
 
 
-def _restore(scene: Scene, state: State) -> None:
-    datablocks = _datablocks(state)
+def _restore(scene: Scene, snapshot: _Snapshot) -> None:
+    datablocks = _datablocks(snapshot)
     for datablock, entry in datablocks:
         _restore_animation(datablock, entry)
     # This plays the actions once, which has to happen before hand-posed values are put back.
-    _set_timeline(scene, json.loads(state["timeline"]), json.loads(state["frame"]))
+    _set_timeline(scene, json.loads(snapshot["timeline"]), json.loads(snapshot["frame"]))
     for datablock, entry in datablocks:
         _put_values(datablock, entry["values"])
     bpy.context.view_layer.update()
 
 
-def _restore_animation(datablock: ID, entry: State) -> None:
+def _restore_animation(datablock: ID, entry: _Snapshot) -> None:
     animation = animation_of(datablock)
     if animation:
         put(animation, "use_tweak_mode", False)
@@ -151,7 +160,8 @@ def _restore_animation(datablock: ID, entry: State) -> None:
         _put_values(datablock, entry["switches"])
         put(animation, "use_tweak_mode", bool(entry["tweaking"]))
     elif animation and (animation.drivers or animation.nla_tracks):  # Added during the preview.
-        animation.action, animation.use_nla = None, True
+        animation.action = None
+        animation.use_nla = True
     elif animation:
         datablock.animation_data_clear()
 

@@ -1,4 +1,4 @@
-"""Shows the artist where a problem is."""
+"""This shows the artist where a problem is."""
 
 import math
 from typing import Any
@@ -12,7 +12,10 @@ from . import preview
 
 
 def subject_of(problem: Problem, library: Library) -> tuple[Asset | None, Take | None]:
-    """A subject is `asset.clip`, `asset`, or something of which only the problem's object tells."""
+    """Return the asset and the take that a problem is about, as far as they are known.
+
+    A subject is `asset.clip`, `asset`, or something of which only the problem's object tells.
+    """
     owners = [asset for asset in library.assets if problem.object in map(name_of, asset.all_objects)]
     for asset in (*owners, *library.assets):
         clips = {f"{asset.name}.{take.name}": take for take in asset.takes}
@@ -22,12 +25,13 @@ def subject_of(problem: Problem, library: Library) -> tuple[Asset | None, Take |
 
 
 def show(problem: Problem, asset: Asset | None, take: Take | None, context: Any) -> bool:
-    """False if it names an object that cannot be selected."""
-    if asset and take and problem.frame is not None:
-        preview.show(asset, take, context.scene)  # The frame means nothing under another action.
+    """Go to the problem's frame and select its object. Return False if it names one that cannot be selected."""
     if problem.frame is not None:
+        if asset and take:
+            preview.show(asset, take, context.scene)  # The frame means nothing under another action.
         context.scene.frame_set(math.floor(problem.frame), subframe=problem.frame % 1)
-    name, objects = problem.object or (name_of(asset.top) if asset else ""), context.view_layer.objects
+    name = problem.object or (name_of(asset.top) if asset else "")
+    objects = context.view_layer.objects
     target = next((ob for ob in objects if name_of(ob) == name), None)
     if target is None:
         return not name

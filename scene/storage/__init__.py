@@ -1,1 +1,1 @@
-"""Keeps the panel's choices in the .blend file."""
+"""This package keeps the panel's choices in the .blend file."""

@@ -1,4 +1,4 @@
-"""Brings stored choices up to date with the file: follows what was renamed, and drops what was deleted."""
+"""Stored choices are brought up to date here: they follow what was renamed, and lose what was deleted."""
 
 import math
 from collections import Counter
@@ -11,65 +11,77 @@ from bpy.types import ID, Bone, Object
 from ...core.problem import Problem
 from ..assets import Asset
 from ..blender.text import name_of
-from .records import AssetRecord, BindingRecord, ClipRecord, Place, Pointer, part_of, point_at
+from ..choices import AssetRecord, BindingRecord, ClipRecord, PlaceRecord, Pointer
 
 
-def place_of(target: Object, bone: str = "") -> Place:
-    place = Place(point_at(target), bone)
+def place_of(target: Object, bone: str = "") -> PlaceRecord:
+    """Return a record of the object or its bone, with what is needed to know the bone after a renaming."""
+    place = PlaceRecord(Pointer(target), bone)
     _follow_bone(place)
     return place
 
 
-def bound_datablock(binding: BindingRecord) -> Any:
-    return part_of(binding.owner.target, binding.part)
-
-
 def nla_tracks() -> Iterator[Any]:
+    """Yield the NLA tracks of all objects, shape keys and armatures in the file."""
     for kind in (bpy.data.objects, bpy.data.shape_keys, bpy.data.armatures):
         for holder in kind:
-            yield from holder.animation_data.nla_tracks if holder.animation_data else ()
+            if holder.animation_data:
+                yield from holder.animation_data.nla_tracks
 
 
 def follow_renames(records: list[AssetRecord]) -> None:
+    """Give the records the present names of the bones and NLA tracks that they refer to."""
     for record in records:
-        item_slots = (item.slot for item in record.items if item.slot)
-        for place in (*record.kept_bones, *(slot.place for slot in record.slots), *item_slots):
+        for place in (*record.kept_bones, *record.slot_places):
             _follow_bone(place)
         for clip in record.clips:
             _follow_track(clip)
 
 
 def may_have_moved(record: AssetRecord) -> bool:
-    holds_work = bool(record.clips or record.items or record.slots or record.kept_bones)
+    """Tell whether the record has choices to hand on, and a top object whose parent may make it a part of an asset."""
+    holds_work = record.has_clips_or_equipment or bool(record.kept_bones)
     return holds_work and not record.enabled and bool(getattr(record.top.target, "parent", None))
 
 
 def follow_parents(records: list[AssetRecord], assets: Iterable[Asset]) -> None:
-    """An actor that is put under an empty becomes a part of that asset, and takes its clips and equipment along."""
+    """Hand the choices of each actor that has become a part of another asset over to that asset.
+
+    An actor that is put under an empty, for example, takes its clips and equipment along.
+    """
     top_of: dict[ID | None, Object] = {ob: asset.top for asset in assets for ob in asset.objects if ob != asset.top}
     for moved in [record for record in records if may_have_moved(record) and record.top.target in top_of]:
         top = top_of[moved.top.target]
-        heir = next((record for record in records if record.top.target == top), None)
-        if heir is None:
-            moved.top = point_at(top)
-            continue
-        shift = max((clip.id for clip in heir.clips), default=0)
-        for clip in moved.clips:
-            clip.id += shift
-        for item in moved.items:
-            item.bound = item.bound and [key + shift for key in item.bound]
-        for name in ("clips", "items", "slots", "kept_bones"):
-            getattr(heir, name).extend(getattr(moved, name))
-        records.remove(moved)
+        existing = next((record for record in records if record.top.target == top), None)
+        if existing is None:
+            moved.top = Pointer(top)
+        else:
+            _merge_into(existing, moved)
+            records.remove(moved)
 
 
 def drop_deleted(records: list[AssetRecord]) -> list[Problem]:
-    sweep = _Sweep(records)
-    records[:] = [record for record in records if sweep.keeps_asset(record)]
-    return list(dict.fromkeys(sweep.problems))
+    """Remove from the records whatever points at something deleted, and return a problem for each such thing."""
+    check = _DeletionCheck(records)
+    records[:] = [record for record in records if check.keeps_asset(record)]
+    return list(dict.fromkeys(check.problems))
 
 
-def _bones(place: Place) -> list[Bone]:
+def _merge_into(record: AssetRecord, other: AssetRecord) -> None:
+    """Add the clips, equipment and kept bones of `other`, whose clips get ids that `record` does not use."""
+    shift = max((clip.id for clip in record.clips), default=0)
+    for clip in other.clips:
+        clip.id += shift
+    for item in other.items:
+        if item.bound:
+            item.bound = [clip_id + shift for clip_id in item.bound]
+    record.clips += other.clips
+    record.items += other.items
+    record.slots += other.slots
+    record.kept_bones += other.kept_bones
+
+
+def _bones(place: PlaceRecord) -> list[Bone]:
     return list(getattr(getattr(place.object.target, "data", None), "bones", ()))
 
 
@@ -77,7 +89,8 @@ def _rest(bone: Bone) -> list[float]:
     return [*bone.head_local[:], *bone.tail_local[:]]
 
 
-def _follow_bone(place: Place) -> None:
+def _follow_bone(place: PlaceRecord) -> None:
+    """Find the place's bone by its name, else by where it rests, and note its present name, rest and position."""
     bones = _bones(place) if place.bone else []
     found = [i for i, bone in enumerate(bones) if name_of(bone) == place.bone]
     if not found and len(place.rest) == 6:
@@ -86,10 +99,12 @@ def _follow_bone(place: Place) -> None:
         found = [i for i in found if i == place.position]
     if found:
         place.position = found[0]
-        place.bone, place.rest = name_of(bones[found[0]]), _rest(bones[found[0]])
+        place.bone = name_of(bones[place.position])
+        place.rest = _rest(bones[place.position])
 
 
 def _follow_track(clip: ClipRecord) -> None:
+    """Rename the clip's NLA track if it is gone, and tracks of just one other name start with the same action."""
     if not (clip.nla_track and clip.first_strip and clip.first_strip.target):
         return
     tracks = list(nla_tracks())
@@ -99,24 +114,25 @@ def _follow_track(clip: ClipRecord) -> None:
             clip.nla_track = names.pop()
 
 
-class _Sweep:
+class _DeletionCheck:
     """Each `keeps_` method drops what is gone inside a record, and says whether the record itself still stands."""
 
     def __init__(self, records: list[AssetRecord]) -> None:
         self.problems: list[Problem] = []
-        self._top = ""
-        self._our_uses: Counter[ID | None] = Counter()
+        self._top = ""  # The name of the asset that is being checked.
+        self._our_uses: Counter[ID | None] = Counter()  # The users that the stored bindings add to each datablock.
         for record in records:
             copies = max(1, len(getattr(record.top.target, "users_scene", ())))
             for binding in (binding for clip in record.clips for binding in clip.bindings):
                 self._our_uses[binding.owner.target] += copies
 
     def keeps_asset(self, record: AssetRecord) -> bool:
+        """Drop what is gone from the record, and tell whether its top object exists. One clip stays for each id."""
         self._top = ""
         if not self._exists(record.top, "asset"):
             return False
         self._top = name_of(record.top.target)
-        record.clips = [clip for clip in record.clips if self._keeps_clip(clip)]
+        record.clips = list({clip.id: clip for clip in record.clips if self._keeps_clip(clip)}.values())
         record.slots = [slot for slot in record.slots if self._keeps_place(slot.place, "slot")]
         record.kept_bones = [place for place in record.kept_bones if self._keeps_place(place, "joint")]
         record.items = [item for item in record.items if self._exists(item.object, "item")]
@@ -134,12 +150,12 @@ class _Sweep:
     def _keeps_binding(self, binding: BindingRecord) -> bool:
         if not (self._exists(binding.owner, "bound target") and self._exists(binding.action, "bound action")):
             return False
-        if bound_datablock(binding) is None:
+        if binding.datablock is None:
             self._report(f"bound {binding.part.replace('_', ' ')} of", name_of(binding.owner.target))
             return False
         return True
 
-    def _keeps_place(self, place: Place, role: str) -> bool:
+    def _keeps_place(self, place: PlaceRecord, role: str) -> bool:
         if not self._exists(place.object, role):
             return False
         if place.bone and place.bone not in map(name_of, _bones(place)):
@@ -148,7 +164,10 @@ class _Sweep:
         return True
 
     def _exists(self, pointer: Pointer, role: str) -> bool:
-        """Our own pointer keeps a deleted object, mesh or material alive, so being there is not enough."""
+        """Tell whether the target is still a part of the file, and report it if not.
+
+        Our own pointer keeps a deleted object, mesh or material alive, so being there is not enough.
+        """
         target = pointer.target
         if isinstance(target, Object):
             exists = bool(target.users_collection)

@@ -2,7 +2,7 @@ import bpy
 import pytest
 
 from kitbake.operators import state
-from kitbake.scene.storage import records as store
+from kitbake.scene.storage import records
 from support.panel import add_aim, asset, library, played, ranges, takes
 from support.scenes import add_action, add_bend, add_box, add_rig, add_tube
 from support.snapshot import changes, snapshot
@@ -17,7 +17,7 @@ def test_the_panel_starts_from_what_the_rules_found(rig):
     assert [clip[:2] for clip in clips] == [("bend", (1, 11)), ("lean", (5, 25))]
     assert clips[0][2] == "assigned"
     assert state.now.overview.unplaced == ("reach",)
-    assert store.KEY not in bpy.context.scene
+    assert records.KEY not in bpy.context.scene
 
 
 def test_an_asset_is_switched_off_given_a_mode_and_reset(rig):
@@ -26,7 +26,7 @@ def test_an_asset_is_switched_off_given_a_mode_and_reset(rig):
     assert (asset().enabled, asset().mode) == (False, "frames")
     ops.reset_asset(asset="rig")
     assert (asset().enabled, asset().mode) == (True, None)
-    assert store.KEY not in bpy.context.scene
+    assert records.KEY not in bpy.context.scene
 
 
 def test_an_object_that_the_rules_leave_out_is_made_an_asset(rig):
@@ -53,7 +53,7 @@ def test_every_setting_of_a_clip_overrides_the_rules_until_it_is_reset(rig):
     assert (takes()["sway"].loop, takes()["sway"].mode) == (None, None)
     ops.reset_clip(clip="sway")
     assert ranges() == {"bend": (1, 11), "lean": (5, 25)}
-    assert store.KEY not in bpy.context.scene
+    assert records.KEY not in bpy.context.scene
 
 
 def test_typing_in_the_fields_edits_the_active_clip(rig):
@@ -193,4 +193,4 @@ def test_a_refused_edit_says_why_and_changes_nothing(rig, operator, values, word
     before = snapshot()
     with pytest.raises(RuntimeError, match=words):
         getattr(ops, operator)(**{"asset": "rig", **values})
-    assert (changes(before), store.KEY in bpy.context.scene) == ({}, False)
+    assert (changes(before), records.KEY in bpy.context.scene) == ({}, False)

@@ -10,7 +10,7 @@ from kitbake.exporter.settings import Settings
 from kitbake.operators import state
 from kitbake.operators.export_job import ExportJob
 from kitbake.operators.options import settings_from
-from kitbake.scene.edit import save_copy as temporary_copy
+from kitbake.scene.edit import save_copy
 from support.commands import contents, kitbake, wait_for
 from support.panel import add_aim, select
 from support.scenes import add_bend, add_box, add_tube, save
@@ -175,7 +175,7 @@ def test_a_copy_is_made_although_a_missing_image_cannot_be_packed(rig, tmp_path)
     image.source, image.filepath, image.use_fake_user = "FILE", str(tmp_path / "gone.png"), True
     bpy.data.use_autopack = True
     try:
-        assert temporary_copy.save_copy(tmp_path).is_file()
+        assert save_copy.save_copy(tmp_path).is_file()
         assert bpy.data.use_autopack
     finally:
         bpy.data.use_autopack = False
@@ -183,10 +183,10 @@ def test_a_copy_is_made_although_a_missing_image_cannot_be_packed(rig, tmp_path)
 
 @pytest.mark.parametrize("is_trusted", [False, True])
 def test_the_copy_runs_python_drivers_only_where_the_window_does(rig, tmp_path, is_trusted):
-    assert not temporary_copy.runs_scripts()
+    assert not save_copy.runs_scripts()
     bpy.data.objects["torch"].driver_add("location", 0).driver.expression = "len(str(frame).split())"
     bpy.ops.wm.open_mainfile(filepath=str(save(tmp_path / "a.blend")), use_scripts=is_trusted)
-    assert temporary_copy.runs_scripts() == is_trusted
+    assert save_copy.runs_scripts() == is_trusted
     bpy.ops.wm.open_mainfile(filepath=str(tmp_path / "a.blend"), use_scripts=False)
 
 

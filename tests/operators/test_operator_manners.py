@@ -8,10 +8,10 @@ import pytest
 
 import kitbake
 from kitbake.operators import assets, clips, equipment, export, previewing
-from kitbake.operators.base import Edit
+from kitbake.operators.base import EditOperator
 
 OPERATORS = [kind for module in (assets, clips, equipment, previewing, export) for kind in module.CLASSES]
-EDITS = [kind for kind in OPERATORS if issubclass(kind, Edit)]
+EDITS = [kind for kind in OPERATORS if issubclass(kind, EditOperator)]
 
 
 def call(kind):

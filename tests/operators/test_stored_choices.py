@@ -1,11 +1,13 @@
 """What is chosen in the panel lasts, and what it points at may go."""
 
+import math
+
 import bpy
 import pytest
 
 import kitbake
 from kitbake.operators import state
-from kitbake.scene.storage import records as store
+from kitbake.scene.storage import records
 from support.panel import add_aim, asset, items, library, played, ranges, select, takes
 from support.scenes import add_box, add_object, reset, save
 
@@ -47,7 +49,7 @@ def test_choices_are_read_from_a_saved_file_without_the_addon(chosen, tmp_path):
     kitbake.unregister()
     bpy.ops.wm.open_mainfile(filepath=str(blend))
     assert_chosen()
-    assert bpy.context.scene[store.KEY]["version"] == 1
+    assert bpy.context.scene[records.KEY]["version"] == 1
 
 
 def test_choices_follow_an_actor_that_is_put_under_an_empty(chosen):
@@ -114,7 +116,7 @@ def test_a_clip_whose_markers_are_gone_can_be_forgotten(rig):
     ops.refresh()
     assert [problem.code for problem in state.now.overview.problems] == ["lost-clip"]
     ops.forget_deleted()
-    assert store.KEY not in bpy.context.scene
+    assert records.KEY not in bpy.context.scene
 
 
 def test_a_linked_rig_takes_choices(rig, tmp_path):
@@ -138,18 +140,40 @@ def test_version_1_stays_readable(rig):
     assert (asset().mode, ranges()["sway"], items()["torch"].bound) == ("frames", (6, 9), ("sway",))
 
 
+def test_values_are_read_as_loosely_as_a_custom_property_holds_them(rig):
+    lean = {"target": bpy.data.actions["lean"]}
+    clip = {"id": 1.0, "action": lean, "enabled": 0, "frames": [6, 9], "bindings": {}, "first_strip": []}
+    joint = {"object": {"target": rig}, "bone": "upper", "rest": [math.nan] * 6}
+    stored = {"top": {"target": rig}, "clips": [clip], "items": [], "kept_bones": [joint]}
+    bpy.context.scene[records.KEY] = {"version": 1, "assets": [stored]}
+    assert (ranges()["lean"], asset().kept_bones, library().problems) == ((6, 9), ((rig, "upper"),), ())
+    assert takes()["lean"].enabled is False
+
+
+def test_a_deleted_target_is_reported_by_its_name_at_the_last_edit(chosen):
+    bpy.data.actions["reach"].name = "stretch"
+    ops.set_clip(clip="bend", loop="on")
+    bpy.data.actions.remove(bpy.data.actions["stretch"])
+    assert ["'stretch'" in problem.cause for problem in library().problems] == [True]
+
+
 @pytest.mark.parametrize(
     ("stored", "code"),
     [
         ({"version": 2, "assets": []}, "newer-choices"),
         ({"version": 1, "assets": [{"top": 3}]}, "damaged-choices"),
+        ({"version": 1, "assets": [{"top": {"target": "rig"}}]}, "damaged-choices"),
+        ({"version": 1, "assets": [{"mode": "frames"}]}, "damaged-choices"),
+        ({"version": 1, "assets": [{"top": {}, "mode": "fast"}]}, "damaged-choices"),
+        ({"version": 1, "assets": [{"top": {}, "clips": 3}]}, "damaged-choices"),
+        ({"version": 1, "assets": [{"top": {}, "clips": [{"id": 1, "name": 3}]}]}, "damaged-choices"),
         ("text", "damaged-choices"),
     ],
 )
 def test_unreadable_choices_are_reported_and_never_overwritten(rig, stored, code):
-    bpy.context.scene[store.KEY] = stored
+    bpy.context.scene[records.KEY] = stored
     assert [problem.code for problem in library().problems] == [code]
     with pytest.raises(RuntimeError, match="choices"):
         ops.set_asset(asset="rig", enabled=False)
-    kept = bpy.context.scene[store.KEY]
+    kept = bpy.context.scene[records.KEY]
     assert stored in (kept, getattr(kept, "to_dict", dict)())
