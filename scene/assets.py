@@ -4,13 +4,12 @@ They point at Blender's data, so they are valid only until the next undo or file
 """
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any
 
 from bpy.types import ID, Action, Object, Scene
 
 from ..core.problem import Problem
-
-Mode = Literal["auto", "bones", "frames"]
+from .samples import Mode
 
 # A take's `found_as` is empty or one of these. Clip records store it, so they are a part of the file format.
 FOUND_AS_SCENE = "scene"  # The scene's timeline as a whole.

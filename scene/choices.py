@@ -11,9 +11,10 @@ import bpy
 from bpy.types import ID, Action, Key
 
 from ..core.problem import Problem
-from .assets import Binding, Mode
+from .assets import Binding
 from .blender import versions
 from .blender.text import name_of
+from .samples import Mode
 
 # These stand in the place of a rule's text where a choice decided.
 CHOSEN = "chosen in the panel"

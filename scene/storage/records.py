@@ -12,16 +12,12 @@ from bpy.types import ID, Scene
 
 from ...core.problem import KitbakeError
 from ...formats.records import from_json, to_json
-from .. import choices
 from ..blender import versions
 from ..blender.text import name_of
-from ..choices import AssetRecord, Pointer
+from ..choices import AssetRecord
 
 KEY = "kitbake_choices"
 VERSION = 1
-
-# tests/exporter/plan/test_items.py builds its records under these names.
-ClipRecord, ItemRecord, Place, point_at = choices.ClipRecord, choices.ItemRecord, choices.PlaceRecord, Pointer
 
 
 def load() -> list[AssetRecord]:
@@ -88,6 +84,4 @@ def _coerce(kind: Any, stored: Any) -> Any:
         return kind(stored)
     if typing.get_origin(kind) is list:
         return _decode(kind, list(stored))
-    if kind is Pointer and "target" not in stored and "name" not in stored:
-        return Pointer()
     raise ValueError

@@ -5,7 +5,8 @@ import pytest
 from mathutils import Matrix
 
 from kitbake.exporter.pipeline import verify
-from kitbake.scene.storage import records as store
+from kitbake.scene.choices import AssetRecord, ClipRecord, ItemRecord, PlaceRecord, Pointer
+from kitbake.scene.storage import records
 from support.deforming import add_grid, add_modifier, add_shape_key, assert_plays, exported
 from support.distance import distance_mm
 from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, skin, turn
@@ -155,11 +156,11 @@ def test_armour_with_a_skinned_and_a_parented_part_and_a_shape_key(tmp_path, rig
 
 
 def choose(top, **choices):
-    store.save([*store.load(), store.AssetRecord(store.point_at(top), **choices)])
+    records.save([*records.load(), AssetRecord(Pointer(top), **choices)])
 
 
 def clip_record(number, action, **choices):
-    return store.ClipRecord(number, store.point_at(bpy.data.actions[action]), **choices)
+    return ClipRecord(number, Pointer(bpy.data.actions[action]), **choices)
 
 
 def test_a_skinned_item_has_files_for_the_clips_that_are_frames(tmp_path, rig):
@@ -175,7 +176,7 @@ def test_a_skinned_item_has_files_for_the_clips_that_are_frames(tmp_path, rig):
 def test_an_item_bound_to_only_some_clips(tmp_path, rig):
     banner = add_grid("banner", parent=rig, bone="upper")
     add_modifier(banner, "WAVE", height=0.1, speed=0.1)
-    choose(rig, clips=[clip_record(0, "rig.bow")], items=[store.ItemRecord(store.point_at(banner), bound=[0])])
+    choose(rig, clips=[clip_record(0, "rig.bow")], items=[ItemRecord(Pointer(banner), bound=[0])])
     actor, index = exported(tmp_path, "rig")
     assert index["items"]["banner"]["bound"] == ["bow"] == list(index["items"]["banner"]["clips"])
     assert_plays(actor, "bow", [banner], actions={rig: "rig.bow"}, item="banner")
@@ -192,8 +193,8 @@ def test_one_item_bound_to_several_actors(tmp_path, rig):
         add_object("slot.hand@orc", parent=orc, bone="arm"),
     )
     sword = add_box("sword", (0.1, 0.2, 1), parent=own, location=(0, 0, 0.4))
-    choose(rig, items=[store.ItemRecord(store.point_at(sword))])
-    choose(orc, items=[store.ItemRecord(store.point_at(sword), slot=store.Place(store.point_at(other)))])
+    choose(rig, items=[ItemRecord(Pointer(sword))])
+    choose(orc, items=[ItemRecord(Pointer(sword), slot=PlaceRecord(Pointer(other)))])
     actor, index = exported(tmp_path, "orc")
     assert (kinds(index), index["items"]["sword"]["slot"]) == ({"sword": "rigid"}, "hand")
     assert_worn(tmp_path / "rig", rig, "sword", [sword])
@@ -208,7 +209,7 @@ def test_items_of_one_actor_find_their_places_on_its_twin(tmp_path, rig):
     add_bend("twin.duck", twin, 80, frames=(1, 7))
     tunic, hat = add_tube("tunic", rig, radius=0.3), add_box("hat", parent=rig, bone="upper", location=(0.1, 0.2, 0))
     for wearer in (rig, twin):
-        choose(wearer, items=[store.ItemRecord(store.point_at(item)) for item in (tunic, hat)])
+        choose(wearer, items=[ItemRecord(Pointer(item)) for item in (tunic, hat)])
     before = snapshot()
     actor, index = exported(tmp_path, "twin")
     assert changes(before) == {}
