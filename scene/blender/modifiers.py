@@ -28,6 +28,11 @@ def is_simulation(modifier: Modifier) -> bool:
     return modifier.type in _SIMULATIONS
 
 
+def is_falling(ob: Object) -> bool:
+    """Tell whether the object is an active rigid body, which is the one simulation that is no modifier."""
+    return ob.rigid_body is not None and ob.rigid_body.type == "ACTIVE"
+
+
 def depends_on_time(modifier: Modifier) -> bool:
     """Whether the result changes with the frame by itself, as a simulation's does.
 

@@ -1,9 +1,7 @@
 """Faults in a rig that make Blender itself show something other than the artist meant."""
 
-import math
 from collections.abc import Sequence
 from functools import cache
-from typing import Any
 
 import bpy
 import numpy as np
@@ -13,6 +11,7 @@ from ...core.problem import Problem, some
 from ..animation.keyed_channels import Channel, KeyedChannels, actions_of, bone_of, live_paths, resolve, rest_value
 from ..assets import Asset
 from ..blender.dependencies import animation_of
+from ..blender.drivers import is_refused
 from ..blender.text import name_of, text_of
 from .dependency_cycles import find_cycle
 
@@ -33,8 +32,7 @@ def driver_problems(asset: Asset, needed: list[ID]) -> list[Problem]:
         animation = animation_of(datablock)
         for curve in animation.drivers if animation else ():
             driver, path = curve.driver, text_of(curve, "data_path")
-            needs_python = driver.type == "SCRIPTED" and bool(driver.expression) and not driver.is_simple_expression
-            is_blocked = needs_python and bpy.app.autoexec_fail and not _is_harmless(driver)
+            is_blocked = bpy.app.autoexec_fail and is_refused(driver)
             if not curve.mute and (is_blocked or not driver.is_valid) and resolve(datablock, path):
                 (blocked if is_blocked else broken).append(f"{name_of(datablock)}: {path}")
     problems = []
@@ -46,16 +44,6 @@ def driver_problems(asset: Asset, needed: list[ID]) -> list[Problem]:
         cause = f"Drivers are broken, so they do nothing: {listed(broken)}."
         problems.append(Problem("driver-broken", asset.name, cause, "Mend or delete them in the Drivers editor."))
     return problems
-
-
-def _is_harmless(driver: Any) -> bool:
-    """Blender runs an expression of maths and its own variables even with auto-run off."""
-    try:
-        code = compile(driver.expression, "driver", "eval")
-    except (SyntaxError, ValueError):
-        return True
-    known = {*dir(math), *(variable.name for variable in driver.variables), "frame", "min", "max", "abs", "round"}
-    return set(code.co_names) <= known | {"int", "float", "bool", "sum", "pow", "clamp", "lerp", "smoothstep"}
 
 
 def library_problems() -> list[Problem]:

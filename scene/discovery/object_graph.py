@@ -8,11 +8,12 @@ from typing import Any
 import bpy
 from bpy.types import ID, Action, Collection, Object, Scene
 
-from ..blender.dependencies import users_by_datablock
-from ..blender.modifiers import is_simulation, metaball_family
+from ..blender.constraints import attachments
+from ..blender.dependencies import animation_of, users_by_datablock
+from ..blender.effectors import acts_on, enabled_objects, exerts_force, is_collider, is_effector, is_force_field
+from ..blender.modifiers import is_falling, is_simulation, metaball_family
 from ..blender.text import name_of, sort_key, text_of
 
-_CARRYING = {"CHILD_OF", "COPY_TRANSFORMS", "ARMATURE"}
 _MAKING_FACES = {"NODES", "SKIN", "SCREW", "MESH_SEQUENCE_CACHE", "OCEAN", "VOLUME_TO_MESH", "PARTICLE_INSTANCE"}
 # What these point at is a tool, however it looks.
 _TOOLS = {
@@ -50,14 +51,19 @@ class Links:
         self.tools: dict[Object, str] = {}
         self.served_by: dict[Object, list[Object]] = {}  # The targets of an object's constraints and modifiers.
         self.used_by: dict[Object, list[Object]] = {}  # Those of them that may be there for nothing else.
-        self._effectors = [ob for ob in self.objects if ob in self.scene and _is_effector(ob)]
+        self._effectors = [ob for ob in self.objects if ob in self.scene and is_effector(ob)]
+        self._enabled_in = cache(enabled_objects)
         for ob in self.objects:
             if ob.parent:
                 self.children.setdefault(ob.parent, []).append(ob)
             if ob in self.scene:
                 self._read_targets(ob)
-
         self.targets = {target for targets in self.served_by.values() for target in targets}
+        # These come after `targets`, so that acting on a simulation costs no model its place as an asset or a part.
+        for ob, served_by in self.served_by.items():
+            further = [effector for effector in self._acting_on(ob) if effector not in served_by]
+            # A helper's action is a clip of the asset, and would take the place of the one that plays the scene.
+            served_by += [effector for effector in further if not self._plays_actions(effector)]
         self.depth: dict[Object, int] = {}  # Parents come first.
         family = [ob for ob in self.objects if not ob.parent]
         for ob in family:
@@ -78,8 +84,34 @@ class Links:
         if any(modifier.type == "NODES" for modifier in ob.modifiers):
             used += (needed for needed in self.needed_objects(ob) if needed not in borrowed)
         if any(map(is_simulation, ob.modifiers)):
-            used += (other for other in self._effectors if other != ob and self.scene[other] == self.scene[ob])
-        self.served_by[ob], self.used_by[ob] = [*used, *borrowed], used
+            # A bare collider or field is there for the simulation. A brush or an emitter may be any model.
+            used += (other for other in self._effectors_of(ob) if is_force_field(other) or is_collider(other))
+        self.served_by[ob] = [*used, *borrowed]
+        self.used_by[ob] = used
+
+    def _effectors_of(self, ob: Object) -> list[Object]:
+        return [other for other in self._effectors if self.scene[other] == self.scene[ob] and acts_on(other, ob)]
+
+    def _acting_on(self, ob: Object) -> list[Object]:
+        """Return the effectors that act on the object's simulations, if it has any."""
+        if any(map(is_simulation, ob.modifiers)):
+            effectors = self._effectors_of(ob)
+        elif is_falling(ob):
+            effectors = list(filter(exerts_force, self._effectors_of(ob)))
+        else:
+            return []
+        # Staging enables helpers, so a disabled effector may be one only where the simulation is put away with it.
+        enabled = self._enabled_in(self.scene[ob])
+        return [effector for effector in effectors if effector in enabled or ob not in enabled]
+
+    def _plays_actions(self, start: Object) -> bool:
+        """Tell whether the object, or anything that it depends on, has an action or NLA tracks."""
+        objects = [start]
+        for ob in objects:
+            objects += [needed for needed in self.needed_objects(ob) if needed not in objects]
+        blocks = [block for ob in objects for block in (ob, *self.datablocks(ob))]
+        holders = (holder for block in blocks for holder in (block, getattr(block, "node_tree", None)))
+        return any(animation.action or animation.nla_tracks for animation in filter(None, map(animation_of, holders)))
 
     def is_above(self, upper: Object, ob: Object) -> bool:
         return self.depth[upper] < self.depth[ob] and upper in ancestors_of(ob)
@@ -128,31 +160,21 @@ def armatures_of(ob: Object) -> list[Object]:
 
 def carriers_of(ob: Object) -> list[Object]:
     """What its constraints attach it to, the strongest first."""
-    return [target for target in _carriers(ob.constraints) if target != ob]
+    return [found.target for found in attachments(ob.constraints) if found.target != ob]
 
 
 def bone_carriers_of(ob: Object) -> list[Object]:
     """What the constraints of an armature's root bones attach at least half of its bones to."""
     bones = ob.pose.bones if ob.pose else ()
-    roots = (bone for bone in bones if not bone.parent)
-    held = {root: _carriers(c for c in root.constraints if c.influence) for root in roots}
     carried: Counter[Object] = Counter()
-    for root, targets in held.items():
-        if targets and targets[0] != ob:
+    for root in (bone for bone in bones if not bone.parent):
+        held = attachments(constraint for constraint in root.constraints if constraint.influence)
+        if held and held[0].target != ob:
             below = [root.bone]
             for bone in below:  # Blender's `children_recursive` takes half a second on a large rig.
                 below += bone.children
-            carried[targets[0]] += len(below)
+            carried[held[0].target] += len(below)
     return [target for target, count in carried.items() if 2 * count >= len(bones)]
-
-
-def _carriers(constraints: Iterable[Any]) -> list[Object]:
-    found: list[Object] = []
-    for constraint in sorted((c for c in constraints if not c.mute), key=lambda c: -c.influence):
-        on_bone = constraint.type == "COPY_LOCATION" and text_of(constraint, "subtarget")
-        if constraint.type in _CARRYING or on_bone:
-            found += (target for target in _pointed_at(constraint) if target != constraint.space_object)
-    return found
 
 
 def has_material(ob: Object) -> bool:
@@ -205,10 +227,6 @@ def _makes_faces(modifier: Any) -> bool:
     if modifier.type == "NODES" and (not modifier.node_group or name_of(modifier.node_group).startswith(_SMOOTHING)):
         return False
     return modifier.type in _MAKING_FACES and modifier.show_viewport
-
-
-def _is_effector(ob: Object) -> bool:
-    return bool(ob.field and ob.field.type != "NONE") or any(m.type == "COLLISION" for m in ob.modifiers)
 
 
 def _targets(ob: Object) -> Iterator[tuple[str, Object]]:

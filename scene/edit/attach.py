@@ -8,9 +8,8 @@ from mathutils import Matrix
 
 from ...core.problem import KitbakeError
 from ..assets import Asset, Item, Slot
+from ..blender.constraints import PLACING_TYPES
 from ..blender.text import name_of
-
-_CARRYING = {"CHILD_OF", "COPY_TRANSFORMS", "COPY_LOCATION", "COPY_ROTATION", "ARMATURE"}
 
 
 def add_slot_empty(armature: Object, bone: str, name: str) -> Object:
@@ -63,7 +62,7 @@ def snap_to_slot(item: Item, slot: Slot) -> None:
     sizes = zip(item.top.matrix_world.to_scale(), _world(slot).to_scale(), strict=True)
     scale = [own / abs(other) if other else own for own, other in sizes]
     for constraint in item.top.constraints:
-        if constraint.type in _CARRYING:
+        if constraint.type in PLACING_TYPES:
             constraint.enabled = False
     _parent(item.top, slot.object, slot.bone)
     item.top.matrix_basis = Matrix.Diagonal((*scale, 1))

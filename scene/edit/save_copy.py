@@ -7,10 +7,10 @@ import bpy
 
 from ...core.problem import KitbakeError, Problem
 from ..blender.dependencies import animation_of, users_by_datablock
+from ..blender.drivers import needs_scripts
 from ..blender.temporary_data import evaluate, temporary_object, temporary_scene
 from ..blender.text import name_of
 from ..blender.undo_log import UndoLog
-from ..diagnostics.rig_warnings import _is_harmless
 from . import preview
 
 
@@ -51,7 +51,7 @@ def runs_scripts() -> bool:
     """Whether the file has Python drivers and the artist has allowed them. Only then may the copy run scripts."""
     animations = filter(None, map(animation_of, users_by_datablock()))
     drivers = (curve.driver for animation in animations for curve in animation.drivers if not curve.mute)
-    if bpy.app.autoexec_fail or all(driver.type != "SCRIPTED" or _is_harmless(driver) for driver in drivers):
+    if bpy.app.autoexec_fail or not any(map(needs_scripts, drivers)):
         return False
     with UndoLog() as journal:  # Blender does not tell, so see whether it runs one.
         scene, probe = temporary_scene(journal), temporary_object(journal)

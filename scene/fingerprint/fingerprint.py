@@ -18,10 +18,12 @@ from bpy.types import ID, Action
 from ..animation.fcurves import Curves, read_curves
 from ..assets import Asset, Take
 from ..blender import versions
+from ..blender.drivers import is_arithmetic, needs_python
+from ..blender.effectors import acts_on, enabled_objects, is_effector
 from ..blender.text import name_of, text_of
 from .rna_hash import RnaDigest, identity
 from .rna_ignored import is_derived
-from .uncacheable import UnreadableError, require_pure, require_readable
+from .uncacheable import UnreadableError, require_readable
 
 Channels = Iterable[tuple[str, int]]
 CurveReader = Callable[[Action, str | None], Curves]
@@ -85,7 +87,7 @@ class _Walk:
         self._scene, self._controlled, self._ignored, self._read = scene, controlled, ignored, read
         self._driver_inputs: list[tuple[Any, str]] = []
         self.may_move = False
-        self._simulated = False
+        self._effectors: dict[Any, bool] | None = None  # Those not added yet, and whether each is enabled.
         self._weighed: set[Any] = set()
 
     def add_record(self, record: Any) -> None:
@@ -192,23 +194,25 @@ class _Walk:
     def _inspect(self, structs: list[Any]) -> None:
         require_readable(structs)
         self.may_move |= isinstance(structs[0], _MAY_MOVE)
-        if isinstance(structs[0], _SIMULATED) and not self._simulated:
-            self._simulated = True
-            self._add_surroundings()
+        if isinstance(structs[0], _SIMULATED):
+            self._add_surroundings([struct.id_data for struct in structs])
         if type(structs[0]).__name__ in ("GeometryNodeInputActiveCamera", "UVProjectModifier"):
             self.digest.add(self.digest.reference(self._scene.camera))
 
-    def _add_surroundings(self) -> None:
-        """A simulation feels colliders and fields that nothing points to."""
+    def _add_surroundings(self, simulated: list[Any]) -> None:
+        """Add what the simulations of these datablocks feel though nothing points to it: the scene and effectors."""
         scene, digest = self._scene, self.digest
-        digest.add(digest.reference(scene), scene.frame_start, scene.frame_end)
-        self._driver_inputs += [(scene, "gravity"), (scene, "use_gravity")]
-        for ob in sorted(scene.objects, key=name_of):
-            pushes = ob.field and ob.field.type != "NONE"
-            if pushes or any(m.type in ("COLLISION", "PARTICLE_SYSTEM", "DYNAMIC_PAINT") for m in ob.modifiers):
-                digest.add(digest.reference(ob), [ob.visible_get(view_layer=layer) for layer in scene.view_layers])
-        if scene.rigidbody_world:
-            digest.add_structs([scene.rigidbody_world])
+        if self._effectors is None:
+            enabled = enabled_objects(scene)
+            self._effectors = {ob: ob in enabled for ob in sorted(filter(is_effector, scene.objects), key=name_of)}
+            digest.add(digest.reference(scene), scene.frame_start, scene.frame_end)
+            self._driver_inputs += [(scene, "gravity"), (scene, "use_gravity")]
+            if scene.rigidbody_world:
+                digest.add_structs([scene.rigidbody_world])
+        objects = [block for block in simulated if isinstance(block, bpy.types.Object)]
+        for effector in list(self._effectors):
+            if any(acts_on(effector, ob) for ob in objects):
+                digest.add(digest.reference(effector), self._effectors.pop(effector))
 
     def _add_animation(self, block: Any) -> None:
         """What plays on the datablock whatever the take. The values that it overwrites follow the current frame."""
@@ -263,8 +267,9 @@ class _Walk:
         self.digest.add(channels, Curves(live).digest, [curve.is_empty for curve in live])
         self.digest.add_structs(drivers)
         for driver in drivers:
-            if driver.type == "SCRIPTED" and not driver.is_simple_expression:
-                require_pure(driver)
+            if needs_python(driver):
+                if not is_arithmetic(driver):
+                    raise UnreadableError
                 self.digest.add(bpy.app.autoexec_fail)
             for variable in driver.variables:
                 if variable.type in ("SINGLE_PROP", "CONTEXT_PROP"):

@@ -1,13 +1,7 @@
 """What a fingerprint cannot cover. An asset that has any of it is baked every time."""
 
-import ast
-import math
 from collections.abc import Callable
 from typing import Any
-
-import bpy
-
-_PURE_NAMES = {*dir(math), "frame", "abs", "min", "max", "round", "int", "float", "bool", "sum", "clamp", "lerp"}
 
 # State that Blender does not show to Python: bind data, sculpted levels, baked caches, unsaved edits.
 _HIDDEN_STATE: dict[str, Callable[[Any], Any]] = {
@@ -43,17 +37,3 @@ def require_readable(structs: list[Any]) -> None:
         if rna.identifier in _HIDDEN_STATE and any(map(_HIDDEN_STATE[rna.identifier], structs)):
             raise UnreadableError
         rna = rna.base
-
-
-def require_pure(driver: Any) -> None:
-    """Python drivers may do arithmetic on their variables' numbers; all else could read anything."""
-    variables = {variable.name for variable in driver.variables}
-    try:
-        nodes = list(ast.walk(ast.parse(driver.expression.strip(), mode="eval")))
-    except (SyntaxError, ValueError):
-        raise UnreadableError from None
-    names = {node.id for node in nodes if isinstance(node, ast.Name)} - variables
-    namespace = bpy.app.driver_namespace
-    replaced = any(name in namespace and hasattr(namespace[name], "__code__") for name in names - {"clamp", "lerp"})
-    if replaced or names - _PURE_NAMES or any(isinstance(node, ast.Attribute) for node in nodes):
-        raise UnreadableError

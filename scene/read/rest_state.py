@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from bpy.types import Depsgraph, Material, Object
@@ -13,6 +14,8 @@ from ...core.arrays import Floats
 from ...core.problem import Problem, some
 from ..animation.keyed_channels import driven_paths
 from ..animation.linked_data import shape_keys_of
+from ..blender.constraints import followed
+from ..blender.data_paths import member_path
 from ..blender.dependencies import animation_of
 from ..blender.text import name_of, text_of
 from ..blender.undo_log import UndoLog
@@ -33,8 +36,6 @@ from ..staging.simulation_caches import is_falling
 from . import mesh_data as geometry
 from .evaluator import Evaluator
 from .skin import bendy_bones, read_influences, read_rig
-
-_ATTACHING = ("CHILD_OF", "COPY_TRANSFORMS", "ARMATURE")
 
 
 def read_rest_state(cast: Evaluator) -> RestState:
@@ -106,11 +107,12 @@ def _body(cast: Evaluator, name: str, depsgraph: Depsgraph) -> RestObject:
 
 
 def _follows(cast: Evaluator, ob: Object) -> ObjectOrBone | None:
-    attaching = [c for c in ob.constraints if c.type in _ATTACHING and not c.mute]
-    for constraint in sorted(attaching, key=lambda c: -c.influence):
-        for link in constraint.targets if constraint.type == "ARMATURE" else [constraint]:
-            if link.target in cast.names and link.target != ob:
-                return ObjectOrBone(cast.names[link.target], text_of(link, "subtarget"))
+    def is_animated(constraint: Any, name: str) -> bool:
+        return f"{member_path('constraints', constraint)}.{name}" in cast.stage.keyed.paths(ob)
+
+    for _, target, subtarget in followed(ob, is_animated):
+        if target in cast.names and target != ob:
+            return ObjectOrBone(cast.names[target], subtarget)
     if ob.parent in cast.names:
         return ObjectOrBone(cast.names[ob.parent], text_of(ob, "parent_bone") if ob.parent_type == "BONE" else "")
     return None

@@ -8,10 +8,11 @@ from bpy.types import Object
 from mathutils import Matrix
 
 from ..assets import Asset, Item
+from ..blender.constraints import attachments
 from ..blender.temporary_data import temporary_object
 from ..blender.text import text_of
 from ..discovery.excluded_objects import slot_name
-from ..discovery.object_graph import ancestors_of, armatures_of, carriers_of
+from ..discovery.object_graph import ancestors_of, armatures_of
 from .stage import Stage
 
 
@@ -36,9 +37,8 @@ def lend_items(stage: Stage) -> None:
 def _holders(item: Item) -> Iterator[_Place]:
     top = item.top
     yield from (_Place(rig) for mesh in item.meshes for rig in armatures_of(mesh))
-    for constraint in top.constraints:
-        if getattr(constraint, "target", None) in carriers_of(top)[:1]:
-            yield _Place(constraint.target, text_of(constraint, "subtarget"))
+    attached = [found for found in attachments(top.constraints) if found.target != top]
+    yield from (_Place(found.target, found.subtarget) for found in attached if found.target == attached[0].target)
     if top.parent:
         yield _Place(top.parent, text_of(top, "parent_bone") if top.parent_type == "BONE" else "")
 

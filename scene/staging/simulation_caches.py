@@ -4,12 +4,15 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 import bpy
-from bpy.types import ID, LayerCollection, Object, ParticleSystem, Scene
+from bpy.types import ID, Object, ParticleSystem, Scene
 
-from ..blender.modifiers import is_simulation
+from ..blender.effectors import enabled_objects, is_effector
+from ..blender.modifiers import is_falling, is_simulation
 from ..blender.temporary_data import evaluate
 from ..blender.undo_log import UndoLog
 from .geometry_nodes_bakes import replace_with_twin
+
+__all__ = ["effectors", "fixed_bakes", "forget_takes", "is_falling", "simulated", "start_afresh"]
 
 
 def simulated(datablocks: Iterable[ID]) -> list[Object]:
@@ -17,30 +20,12 @@ def simulated(datablocks: Iterable[ID]) -> list[Object]:
     return [ob for ob in objects if is_falling(ob) or any(m.show_viewport and is_simulation(m) for m in ob.modifiers)]
 
 
-def is_falling(ob: Object) -> bool:
-    return ob.rigid_body is not None and ob.rigid_body.type == "ACTIVE"
-
-
 def effectors(scene: Scene, own: Sequence[Object]) -> list[Object]:
     """The colliders and force fields that act in `scene`. Where `own` cloth is put away, so may its colliders be."""
-    layer = bpy.context.view_layer if scene == bpy.context.scene else scene.view_layers[0]
-    acting = dict.fromkeys(_enabled(layer.layer_collection))
+    acting = enabled_objects(scene)
     if any(ob not in acting for ob in simulated(own)):
         acting |= dict.fromkeys(own)
-    return [ob for ob in acting if _is_effector(ob)]
-
-
-def _enabled(layer: LayerCollection) -> Iterator[Object]:
-    if not layer.collection.hide_viewport:
-        yield from (ob for ob in layer.collection.objects if not ob.hide_viewport and not layer.exclude)
-        for child in layer.children:
-            yield from _enabled(child)
-
-
-def _is_effector(ob: Object) -> bool:
-    if ob.field is not None and ob.field.type != "NONE":
-        return True
-    return any(modifier.type in ("COLLISION", "DYNAMIC_PAINT", "FLUID") for modifier in ob.modifiers)
+    return [ob for ob in acting if is_effector(ob)]
 
 
 def fixed_bakes(scene: Scene, objects: list[Object]) -> list[Object]:
