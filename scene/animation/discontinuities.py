@@ -12,11 +12,15 @@ _MOST_PER_FRAME = 4  # Steps or cycles that come faster than this are seen as mo
 
 
 def of_rounding(curve: FCurve, points: Floats, start: float, end: float) -> Floats:
-    """Blender holds booleans and enums until the next key, and rounds integers."""
+    """Return the frames from `start` to `end` on which a curve of whole numbers changes its value.
+
+    Blender holds booleans and enums until the next key, and rounds integers. `points` has each key's frame and value.
+    """
     frames, values = points.T
     moving = np.flatnonzero(np.diff(values))
     if not len(moving) or (values != np.rint(values)).any():
         return np.empty(0)
+    # A curve that is not rounded would hardly be whole at three irrational points of a segment.
     probes = frames[moving[0]] + np.sqrt([0.02, 0.15, 0.5]) * (frames[moving[0] + 1] - frames[moving[0]])
     if not all(curve.evaluate(frame).is_integer() for frame in probes.tolist()):
         return np.empty(0)
@@ -30,21 +34,24 @@ def of_rounding(curve: FCurve, points: Floats, start: float, end: float) -> Floa
 
 
 def _change(curve: FCurve, low: float, high: float) -> float:
-    """The first frame after `low` from which the curve has the value that it has at `high`."""
+    """Return the first frame after `low` from which the curve has the value that it has at `high`."""
     goal = curve.evaluate(high)
     while high - low > _gap(high):
         middle = (low + high) / 2
-        low, high = (low, middle) if curve.evaluate(middle) == goal else (middle, high)
+        if curve.evaluate(middle) == goal:
+            high = middle
+        else:
+            low = middle
     return high
 
 
 def _gap(frame: Any) -> Any:
-    """A short time that is still longer than Blender's snapping to keys and its rounding of frames."""
+    """Return a short time that is still longer than Blender's snapping to keys and its rounding of frames."""
     return np.maximum(2.0**-11, np.abs(frame) * 2.0**-22)
 
 
 def through_modifiers(curve: FCurve, points: Floats, jumps: Floats, start: float, end: float) -> Floats:
-    """The jumps of the finished curve, given those of its keys."""
+    """Return the frames on which the curve jumps with its modifiers applied, given the `jumps` of its keys."""
     modifiers: list[Any] = [modifier for modifier in curve.modifiers if not modifier.mute and modifier.is_valid]
     if not modifiers:
         return jumps
@@ -68,16 +75,18 @@ def _multiples(origin: float, period: float, start: float, end: float) -> Floats
 
 
 def _cycles(modifier: Any, points: Floats, jumps: Floats, start: float, end: float) -> Floats:
+    """Return the frames on which a Cycles modifier may jump: each seam, and each repeat of the keys' jumps."""
     first, last = points[0, 0], points[-1, 0]
     seams = _multiples(first, last - first, start, end)
-    offsets = (
-        [jumps - first, last - jumps] if "MIRROR" in (modifier.mode_before, modifier.mode_after) else [jumps - first]
-    )
+    offsets = [jumps - first]
+    if "MIRROR" in (modifier.mode_before, modifier.mode_after):
+        offsets.append(last - jumps)
     return (seams[:, None] + np.concatenate([[0], *offsets])).ravel()
 
 
 def _confirmed(curve: FCurve, candidates: Floats) -> Floats:
-    """Those at which the value does jump. Where the old value still holds on the frame itself, a moment later."""
+    """Return the candidates at which the value does jump, a moment later where the old one holds on the frame."""
+    # Five samples around each give four changes. A jump is an inner one that dwarfs both outer ones.
     frames = candidates[:, None] + _gap(candidates)[:, None] * np.arange(-2, 3)
     values = np.array([curve.evaluate(frame) for frame in frames.ravel().tolist()]).reshape(-1, 5)
     change = np.abs(np.diff(values, axis=1))

@@ -13,8 +13,8 @@ from bpy.types import Action, FCurve
 from ...core.arrays import Bools, Floats, Ints
 from ..blender import versions
 from ..blender.text import text_of
-from . import discontinuities as curve_jumps
-from .keyframes import BEZIER, CONSTANT, LINEAR, Keys, read_keys
+from . import discontinuities
+from .keyframes import BEZIER, CONSTANT, LINEAR, Keyframes, read_keys
 
 SNAP = 1e-4  # Within this many frames of a key, Blender gives the key's value.
 
@@ -24,19 +24,23 @@ _MODIFIER_UI = frozenset({"rna_type", "active", "show_expanded", "name", "is_val
 
 
 class Curves:
-    """Curves that take effect. It keeps them, so it is valid only until they are edited."""
+    """This holds those of some F-curves that take effect, so it is valid only until they are edited.
+
+    `channels` has each one's data path and index.
+    """
 
     def __init__(self, fcurves: Iterable[FCurve]) -> None:
         self.fcurves = tuple(curve for curve in fcurves if takes_effect(curve))
         self.channels = tuple((text_of(curve, "data_path"), curve.array_index) for curve in self.fcurves)
 
     @cached_property
-    def keys(self) -> Keys:
+    def keys(self) -> Keyframes:
+        """Return the keys of all the curves."""
         return read_keys(self.fcurves)
 
     @cached_property
     def all_valid(self) -> bool:
-        """Whether a curve that Blender has marked as broken plays depends on the version."""
+        """Tell whether Blender has marked no curve as broken. Whether such a curve plays depends on the version."""
         return all(curve.is_valid for curve in self.fcurves)
 
     @cached_property
@@ -49,13 +53,13 @@ class Curves:
 
     @cached_property
     def _unusual(self) -> Bools:
-        """Baked samples, and properties that may not be floats: Blender rounds those by a flag that it hides."""
+        """Return which curves are baked samples or may not be floats. Blender rounds those by a flag that it hides."""
         floats = [path.endswith(_ENDINGS) or path in _TRANSFORMS for path, _ in self.channels]
         return ~np.array(floats, dtype=bool) | (np.diff(self.keys.starts) == 0)
 
     @cached_property
     def digest(self) -> bytes:
-        """Of everything that affects evaluation."""
+        """Return a hash of everything that affects evaluation."""
         keys = self.keys
         digest = hashlib.sha256(marshal.dumps((self.channels, self.all_valid), 2))
         for array in (*keys.arrays, self._extrapolated):
@@ -73,37 +77,40 @@ class Curves:
         return self.keys.points[self.keys.starts[number] : self.keys.starts[number + 1]].astype(float)
 
     def _probe(self, number: int) -> list[float]:
-        """Values inside the first segments that move, which show whether Blender rounds or holds the curve."""
+        """Return values inside the first segments that move, which show whether Blender rounds or holds the curve."""
         frames, values = self._key_points(number).T
         moving = np.flatnonzero(np.diff(values))[:3]
         between = frames[moving] + math.sqrt(0.15) * (frames[moving + 1] - frames[moving])
         return [self.fcurves[number].evaluate(frame) for frame in between.tolist()]
 
     def jumps(self, start: float = -math.inf, end: float = math.inf) -> Floats:
-        """Frames in (start, end] at which a value has just jumped; sorted. A side left open ends at the keys."""
+        """Return the frames in (start, end] at which a value has just jumped, sorted. An open side ends at the keys."""
         keys = self.keys
         frames, values = keys.points.T
         first = float(frames.min(initial=0)) - 1 if math.isinf(start) else start
         last = float(frames.max(initial=0)) if math.isinf(end) else end
         sudden = (keys.interpolation[:-1] == CONSTANT) | (np.diff(frames) < SNAP)
         after = np.flatnonzero(keys.begins_segment & sudden & (np.diff(values) != 0)) + 1
+        # Jumps of plain curves are known by now. The others are looked at one by one.
         special = self._modified | self._unusual
         found = [frames[after[~special[keys.curve[after]]]].astype(float)]
         for number in np.flatnonzero(special).tolist():
-            curve, points = self.fcurves[number], self._key_points(number)
+            curve = self.fcurves[number]
+            points = self._key_points(number)
             held = frames[after[keys.curve[after] == number]].astype(float)
             if self._unusual[number] and not self._modified[number]:
-                held = np.concatenate([held, curve_jumps.of_rounding(curve, points, first, last)])
-            found.append(curve_jumps.through_modifiers(curve, points, held, first, last))
+                held = np.concatenate([held, discontinuities.of_rounding(curve, points, first, last)])
+            found.append(discontinuities.through_modifiers(curve, points, held, first, last))
         every = np.unique(np.concatenate(found))
         return every[(every > first) & (every <= last)]
 
     def evaluate(self, frames: Floats | Sequence[float]) -> Floats:
-        """(frames, curves), as `FCurve.evaluate` gives them."""
+        """Return the values as (frames, curves), as `FCurve.evaluate` gives them."""
         at = np.asarray(frames, dtype=np.float32).astype(float)
         keys = self.keys
         values = np.zeros((len(self.fcurves), len(at)))
-        ask = np.ones(values.shape, dtype=bool)
+        # Plain curves are interpolated here in bulk. Blender is asked for the rest, and for values in doubt.
+        ask_blender = np.ones(values.shape, dtype=bool)
         crowded = keys.curves_with(keys.begins_segment & ~(np.diff(keys.points[:, 0]) > 2 * SNAP))
         plain = ~(self._unusual | crowded)
         for number in np.flatnonzero(self._modified).tolist():
@@ -111,18 +118,21 @@ class Curves:
         if plain.any() and len(at):
             rows = np.flatnonzero(plain)
             values[rows], unsure, outside = _interpolate(keys, rows, at)
-            ask[rows] = unsure | (outside & (self._modified | self._extrapolated)[rows, None])
-        for number in np.flatnonzero(ask.any(axis=1)).tolist():
-            values[number, ask[number]] = list(map(self.fcurves[number].evaluate, at[ask[number]].tolist()))
+            ask_blender[rows] = unsure | (outside & (self._modified | self._extrapolated)[rows, None])
+        for number in np.flatnonzero(ask_blender.any(axis=1)).tolist():
+            values[number, ask_blender[number]] = list(
+                map(self.fcurves[number].evaluate, at[ask_blender[number]].tolist())
+            )
         return values.T
 
 
 def read_curves(action: Action, action_slot: str | None) -> Curves:
-    """The curves of one action slot. Keys are read when they are first needed."""
+    """Return the curves of one action slot, or with None of all. Keys are read when they are first needed."""
     return Curves(versions.fcurves(action, action_slot))
 
 
 def takes_effect(curve: FCurve) -> bool:
+    """Tell whether the curve is not empty, and neither it nor its group is muted."""
     group = curve.group
     return not (curve.mute or curve.is_empty or (group is not None and group.mute))
 
@@ -138,8 +148,8 @@ def _settings(struct: Any) -> list[Any]:
     return found
 
 
-def _interpolate(keys: Keys, rows: Ints, frames: Floats) -> tuple[Floats, Bools, Bools]:
-    """(rows, frames) each: the values, where they may be wrong, and where the frame is beyond the keys."""
+def _interpolate(keys: Keyframes, rows: Ints, frames: Floats) -> tuple[Floats, Bools, Bools]:
+    """Return the values, where they may be wrong, and where the frame is beyond the keys, each as (rows, frames)."""
     x, y = keys.points.T.astype(float)
     first, last = keys.starts[rows, None], keys.starts[rows + 1, None] - 1
     # With the curves laid end to end on one axis, one search serves them all.
@@ -162,23 +172,30 @@ def _interpolate(keys: Keys, rows: Ints, frames: Floats) -> tuple[Floats, Bools,
     return values, unsure, (frames < x[first]) | (frames > x[last])
 
 
-def _bezier(keys: Keys, key: Ints, offset: Floats) -> tuple[Floats, Bools]:
-    """The value `offset` frames after each key, and where no trustworthy one was found."""
-    (x0, y0), (x3, y3) = keys.points.T.astype(float).take(key, 1), keys.points.T.astype(float).take(key + 1, 1)
-    (x1, y1), (x2, y2) = keys.right.T.take(key, 1), keys.left.T.take(key + 1, 1)
+def _bezier(keys: Keyframes, key: Ints, offset: Floats) -> tuple[Floats, Bools]:
+    """Return the value `offset` frames after each key, and where no trustworthy one was found."""
+    points = keys.points.T.astype(float)
+    x0, y0 = points.take(key, 1)
+    x1, y1 = keys.right.T.take(key, 1)
+    x2, y2 = keys.left.T.take(key + 1, 1)
+    x3, y3 = points.take(key + 1, 1)
     span = x3 - x0
-    out, back, goal = (x1 - x0) / span, (x3 - x2) / span, offset / span
+    out, back = (x1 - x0) / span, (x3 - x2) / span  # Each handle's share of the span.
+    goal = offset / span
     # Blender shortens a handle that reaches past the other key.
     out_excess, back_excess = np.maximum(out, 1), np.maximum(back, 1)
     out, back = out / out_excess, back / back_excess
     y1, y2 = y0 + (y1 - y0) / out_excess, y3 + (y2 - y3) / back_excess
+    # Newton's method finds the parameter t at which the segment's time, a cubic from 0 to 1, reaches the goal.
     linear, square, cube = 3 * out, 3 * (1 - back - 2 * out), 3 * (out + back) - 2
     t = goal
     for _ in range(8):
-        miss, slope = ((cube * t + square) * t + linear) * t - goal, (3 * cube * t + 2 * square) * t + linear
+        miss = ((cube * t + square) * t + linear) * t - goal
+        slope = (3 * cube * t + 2 * square) * t + linear
         if np.abs(miss).max() < 1e-9:
             break
         t = np.clip(t - miss / np.maximum(slope, 0.05), 0, 1)
     s = 1 - t
     value = s * s * (s * y0 + 3 * t * y1) + t * t * (3 * s * y2 + t * y3)
-    return value, ~((np.abs(miss) < 1e-7) & (slope > 0.05) & (out >= 0) & (back >= 0))
+    is_sure = (np.abs(miss) < 1e-7) & (slope > 0.05) & (out >= 0) & (back >= 0)
+    return value, ~is_sure

@@ -1,26 +1,21 @@
 """Which properties takes key, and what each holds in a take that does not key it."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-import bpy
 from bpy.types import ID, Action, Key
 
 from ..assets import Asset, Binding, Take
 from ..blender import versions
+from ..blender.data_paths import after_bone, after_shape_key, last_step, resolves
 from ..blender.dependencies import animation_of
 from ..blender.text import text_of
 from ..blender.undo_log import put, value_of
 from .fcurves import Curves, read_curves
 
-Channel = tuple[str, int]  # A data path and an index.
+ChannelId = tuple[str, int]  # A data path and an index.
 
-_QUOTED = r'\["((?:[^"\\]|\\.)*)"\]'
-_BONE_PATH = re.compile(rf"pose\.bones{_QUOTED}(.*)", re.DOTALL)
-_SHAPE_KEY_PATH = re.compile(rf"key_blocks{_QUOTED}\.value")
-_LAST_STEP = re.compile(rf"(?:(.*)\.)?(\w+)|(.*){_QUOTED}", re.DOTALL)
 _REST = {
     ".location": (0.0, 0.0, 0.0),
     ".rotation_euler": (0.0, 0.0, 0.0),
@@ -32,17 +27,19 @@ _REST = {
 
 @dataclass(frozen=True, eq=False)
 class Property:
-    """An RNA property or a custom one, whole."""
+    """This is an RNA property or a custom one, with all of its components."""
 
     owner: Any
     name: str
     is_custom: bool
 
     def get(self) -> Any:
+        """Return a copy of the value, as a tuple where it is an array."""
         value = self.owner[self.name] if self.is_custom else value_of(self.owner, self.name)
         return tuple(value) if hasattr(value, "__len__") and not isinstance(value, str | set) else value
 
     def put(self, value: Any) -> None:
+        """Set the value, unless it is equal already or the property is read-only in local data."""
         if self.get() == value:
             return
         if self.is_custom:
@@ -53,35 +50,23 @@ class Property:
 
 
 def resolve(datablock: ID, path: str) -> Property | None:
-    match = _LAST_STEP.fullmatch(path)
-    if match is None:
+    """Return the whole property that a data path names, or None if it names none."""
+    step = last_step(path)
+    if step is None or step.is_indexed or not resolves(datablock, path):
         return None
-    try:
-        datablock.path_resolve(path)
-        owner_path = match[1] or match[3]
-        owner = datablock.path_resolve(owner_path) if owner_path else datablock
-    except ValueError:
-        return None
-    if match[2]:
-        return Property(owner, match[2], False)
-    return Property(owner, bpy.utils.unescape_identifier(match[4]), True)
-
-
-def bone_of(path: str) -> str | None:
-    match = _BONE_PATH.fullmatch(path)
-    return bpy.utils.unescape_identifier(match[1]) if match else None
+    owner = datablock.path_resolve(step.owner_path) if step.owner_path else datablock
+    return Property(owner, step.name, step.is_custom)
 
 
 def rest_value(datablock: ID, path: str) -> tuple[float, ...] | None:
-    """For bone channels and shape keys; all else has no rest value."""
+    """Return the rest value of a bone channel or a shape key. All else has none, and gives None."""
     if isinstance(datablock, Key):
-        return (0.0,) if _SHAPE_KEY_PATH.fullmatch(path) else None
-    match = _BONE_PATH.fullmatch(path)
-    return _REST.get(match[2]) if match else None
+        return (0.0,) if after_shape_key(path) == ".value" else None
+    return _REST.get(after_bone(path))
 
 
 def strips_of(binding: Binding) -> Iterator[Any]:
-    """The action strips of the binding's NLA tracks, those inside meta strips too."""
+    """Yield the unmuted action strips of the binding's NLA tracks, those inside meta strips too."""
     animation = animation_of(binding.datablock)
     strips = [strip for number in binding.nla_tracks for strip in animation.nla_tracks[number].strips]
     for strip in strips:
@@ -92,31 +77,33 @@ def strips_of(binding: Binding) -> Iterator[Any]:
 
 
 def actions_of(binding: Binding) -> list[tuple[Action, str | None]]:
+    """Return each action that the binding plays, directly or in the NLA, with its slot's identifier."""
     direct = [(binding.action, binding.action_slot)] if binding.action else []
     return direct + [(strip.action, versions.assigned_slot(strip)) for strip in strips_of(binding)]
 
 
 def live_paths(datablock: ID) -> set[str]:
-    """What the datablock's own action, NLA and drivers animate, as it is set up now."""
+    """Return the data paths that the datablock's own action, NLA and drivers animate, as it is set up now."""
     animation = animation_of(datablock)
     if animation is None:
         return set()
-    everything = Binding(datablock, animation.action, versions.assigned_slot(animation), _all_tracks(animation))
+    all_tracks = tuple(range(len(animation.nla_tracks)))
+    everything = Binding(datablock, animation.action, versions.assigned_slot(animation), all_tracks)
     curves = [curve for action, slot in actions_of(everything) for curve in versions.fcurves(action, slot)]
     return {text_of(curve, "data_path") for curve in curves} | driven_paths(datablock)
 
 
 def driven_paths(datablock: ID) -> set[str]:
+    """Return the data paths of the datablock's unmuted drivers."""
     animation = animation_of(datablock)
     return {text_of(curve, "data_path") for curve in animation.drivers if not curve.mute} if animation else set()
 
 
-def _all_tracks(animation: Any) -> tuple[int, ...]:
-    return tuple(range(len(animation.nla_tracks)))
-
-
 class KeyedChannels:
-    """What the takes of one asset key."""
+    """This knows what the takes of one asset key.
+
+    `by_take` has the channels of each datablock by the take's name, and `by_datablock` those of all takes together.
+    """
 
     _KEPT_KEYS = 1_500_000  # Some 40 MB. Past it, actions are read again when needed.
 
@@ -124,9 +111,10 @@ class KeyedChannels:
         self.asset_name = asset.name
         self._curves: dict[tuple[Action, str | None], Curves] = {}
         self._room = self._KEPT_KEYS
-        shared: dict[frozenset[Channel], frozenset[Channel]] = {}
-        self.by_take: dict[str, dict[ID, frozenset[Channel]]] = {}
-        self.by_datablock: dict[ID, set[Channel]] = {}
+        # Most takes key the same channels, so equal sets are kept once.
+        shared: dict[frozenset[ChannelId], frozenset[ChannelId]] = {}
+        self.by_take: dict[str, dict[ID, frozenset[ChannelId]]] = {}
+        self.by_datablock: dict[ID, set[ChannelId]] = {}
         for take in asset.takes:
             self.by_take[take.name] = {}
             for binding in take.bindings:
@@ -136,6 +124,7 @@ class KeyedChannels:
         self._paths: dict[ID, set[str]] = {}
 
     def curves(self, action: Action, action_slot: str | None) -> Curves:
+        """Return the curves of an action slot. They are kept for the next call while there is room."""
         curves = self._curves.get((action, action_slot))
         if curves is None:
             curves = read_curves(action, action_slot)
@@ -145,7 +134,7 @@ class KeyedChannels:
         return curves
 
     def paths(self, datablock: ID | None) -> set[str]:
-        """All that may change on a datablock in some take: by its keys, by drivers, or by animation of no take."""
+        """Return the data paths that may change in some take: by its keys, by drivers, or by animation of no take."""
         if datablock is None:
             return set()
         if datablock not in self._paths:
@@ -155,9 +144,11 @@ class KeyedChannels:
         return self._paths[datablock]
 
     def paths_in(self, take: Take, datablock: ID) -> set[str]:
+        """Return the data paths that one take keys on the datablock."""
         return {path for path, _ in self.by_take[take.name].get(datablock, ())}
 
-    def sent_to_rest(self) -> dict[ID, set[Channel]]:
+    def sent_to_rest(self) -> dict[ID, set[ChannelId]]:
+        """Return the keyed channels that each take starts at rest, so that their saved values do not matter."""
         resting = {}
         for datablock, channels in self.by_datablock.items():
             paths = {path for path in {path for path, _ in channels} if rest_value(datablock, path) is not None}
@@ -165,7 +156,10 @@ class KeyedChannels:
         return resting
 
     def starting_values(self) -> list[tuple[Property, Any]]:
-        """The value of each keyed property before a take plays. Call it before the scene is changed."""
+        """Return each keyed property with its value before a take plays. Call it before the scene is changed.
+
+        That is the rest value for a keyed channel that has one, and the saved value for all others.
+        """
         values = []
         for datablock, channels in self.by_datablock.items():
             for path in sorted({path for path, _ in channels}):

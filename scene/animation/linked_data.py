@@ -12,13 +12,13 @@ from .keyed_channels import actions_of
 
 
 def rig_library(asset: Asset) -> Path | None:
-    """The file that its first armature, or else its top object, is linked from."""
+    """Return the file that the asset's first armature, or else its top object, is linked from. None means local."""
     ob = next((ob for ob in asset.objects if ob.type == "ARMATURE"), asset.top)
     return library_of(ob) or library_of(ob.data)
 
 
 def library_of(datablock: Any) -> Path | None:
-    """Also of a library override."""
+    """Return the file that a datablock, or the original of a library override, is linked from. None means local."""
     if datablock is not None and datablock.override_library:
         datablock = datablock.override_library.reference
     if datablock is None or datablock.library is None:
@@ -27,10 +27,11 @@ def library_of(datablock: Any) -> Path | None:
 
 
 def is_linked(take: Take) -> bool:
-    """Whether it has actions, and none of them was made in this file."""
+    """Tell whether the take has actions, and none of them was made in this file."""
     actions = [action for binding in take.bindings for action, _ in actions_of(binding)]
     return bool(actions) and all(action.library for action in actions)
 
 
 def shape_keys_of(ob: Object) -> Key | None:
+    """Return the shape keys of the object's data, or None if it has none."""
     return getattr(ob.data, "shape_keys", None)

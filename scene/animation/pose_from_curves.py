@@ -9,6 +9,7 @@ from bpy.types import Object
 from ...core import quaternion
 from ...core.affine import blank, select
 from ...core.arrays import Floats
+from ..blender.data_paths import resolves
 from ..blender.text import name_of, text_of
 from .bone_inheritance import Inheritance, posed_child
 from .fcurves import Curves
@@ -26,8 +27,11 @@ _CHAIN_CONSTRAINTS = ("IK", "SPLINE_IK")
 _FRAMES_AT_ONCE = 256
 
 
-class DirectRig:
-    """Make it while the rig is staged: channels that a take does not key keep the values that they have now."""
+class PoseFromCurves:
+    """This computes the pose of some of an armature's bones from a take's curves.
+
+    Make it while the rig is staged: channels that a take does not key keep the values that they have then.
+    """
 
     def __init__(self, armature: Object, bones: Sequence[str]) -> None:
         self._armature: Any = armature
@@ -40,10 +44,12 @@ class DirectRig:
             for bone in named.values():
                 prefix = bone.path_from_id()
                 self._paths |= {f"{prefix}.{name}": (rows.get(bone), place) for name, place in _COLUMNS.items()}
-            self._covered = not _constrained(self._armature, set(needed)) and not _driven(self._armature, needed)
+            self._is_computable = not _is_constrained(self._armature, set(needed)) and not _is_driven(
+                self._armature, needed
+            )
         except UnicodeError:
-            self._covered = False
-        if self._covered:
+            self._is_computable = False
+        if self._is_computable:
             self._read(needed, rows)
 
     def _read(self, bones: list[Any], rows: dict[Any, int]) -> None:
@@ -55,14 +61,15 @@ class DirectRig:
         # One more row, the identity, is the parent of the roots.
         self._rest = np.array([*(np.array(bone.bone.matrix_local) for bone in bones), np.eye(4)])
         self._offsets = np.array([_offset(bone.bone) for bone in bones]).reshape(-1, 4, 4)
+        # Bones of one depth that inherit alike are posed together, parents first.
         groups: dict[tuple[int, Inheritance], list[int]] = {}
         for row, bone in enumerate(bones):
             groups.setdefault((len(bone.parent_recursive), Inheritance.of(bone.bone)), []).append(row)
         self._groups = [(inheritance, np.array(groups[depth, inheritance])) for depth, inheritance in sorted(groups)]
 
     def pose_matrices(self, curves: Curves | None, frames: Floats | Sequence[float]) -> Floats | None:
-        """(frames, bones, 4, 4): each `PoseBone.matrix`. None where only stepping can tell."""
-        if not self._covered or _data_is_live(self._armature.data):
+        """Return each `PoseBone.matrix` as (frames, bones, 4, 4), or None where only stepping can tell."""
+        if not self._is_computable or _data_is_live(self._armature.data):
             return None
         places = self._places(curves) if curves else {}
         if places is None:
@@ -72,6 +79,7 @@ class DirectRig:
         rows, columns = np.divmod(np.array(list(places), dtype=int), _WIDTH)
         for first in range(0, len(frames), _FRAMES_AT_ONCE):
             part = keyed[first : first + _FRAMES_AT_ONCE]
+            # This is (frames, bones, channels) with the frames innermost in memory, as `core.affine` wants them.
             values = np.repeat(self._saved.T[..., None], len(part), axis=2).T
             values[:, rows, columns] = part
             matrices = self._matrices(values)
@@ -81,18 +89,22 @@ class DirectRig:
         return result
 
     def _places(self, curves: Curves) -> dict[int, int] | None:
-        """Which curve goes to which place among all bones' values."""
+        """Return the number of the curve for each keyed place in the flattened (bones, channels) values.
+
+        None means that a curve is broken, or keys something else that may move a bone.
+        """
         places = {}
         for number, (path, index) in enumerate(curves.channels):
             if path in self._paths:
                 row, columns = self._paths[path]
                 if row is not None and index < len(columns):
                     places[row * _WIDTH + columns[index]] = number
-            elif not path.endswith('"]') and _resolves(self._armature, path):
+            elif not path.endswith('"]') and resolves(self._armature, path):
                 return None
         return places if curves.all_valid else None
 
     def _matrices(self, values: Floats) -> Floats | None:
+        """Turn (frames, bones, channels) into matrices in the armature's space, or None where those are in doubt."""
         local = blank(values.shape[:2])
         for mode in set(self._modes.tolist()):
             rows = np.flatnonzero(self._modes == mode)
@@ -101,7 +113,7 @@ class DirectRig:
                 return None
             local[:, rows, :3, :3] = quaternion.to_matrix(rotation)
         local[..., :3, :3] *= values[..., None, 3:6]
-        local[..., :3, 3] = values[..., :3] * ~self._connected[:, None]
+        local[..., :3, 3] = values[..., :3] * ~self._connected[:, None]  # A connected bone ignores its location.
         posed = blank((len(values), len(self._rest)))
         posed[:, -1] = np.eye(4)
         for inheritance, rows in self._groups:
@@ -126,7 +138,7 @@ def _with_ancestors(bones: list[Any]) -> list[Any]:
 
 
 def _offset(bone: Any) -> Floats:
-    """The rest matrix in the parent's space."""
+    """Return the bone's rest matrix in its parent's space."""
     offset = np.eye(4)
     offset[:3, :3], offset[:3, 3] = bone.matrix, bone.head
     if bone.parent:
@@ -134,7 +146,7 @@ def _offset(bone: Any) -> Floats:
     return offset
 
 
-def _constrained(armature: Any, needed: set[Any]) -> bool:
+def _is_constrained(armature: Any, needed: set[Any]) -> bool:
     for bone in armature.pose.bones:
         for constraint in bone.constraints:
             if constraint.type in _CHAIN_CONSTRAINTS:
@@ -147,7 +159,7 @@ def _constrained(armature: Any, needed: set[Any]) -> bool:
     return False
 
 
-def _driven(armature: Any, needed: list[Any]) -> bool:
+def _is_driven(armature: Any, needed: list[Any]) -> bool:
     others = tuple(bone.path_from_id() for bone in set(armature.pose.bones).difference(needed))
     drivers = armature.animation_data.drivers if armature.animation_data else ()
     paths = (text_of(driver, "data_path") for driver in drivers if not driver.mute)
@@ -155,24 +167,16 @@ def _driven(armature: Any, needed: list[Any]) -> bool:
 
 
 def _data_is_live(data: Any) -> bool:
-    """Whether the armature itself may change over time, as its inherit flags can, or shows no pose."""
+    """Tell whether the armature itself may change over time, as its inherit flags can, or shows no pose."""
     animation = data.animation_data
     animated = animation and (animation.action or animation.drivers or (animation.use_nla and animation.nla_tracks))
     return bool(animated or data.is_editmode or data.pose_position != "POSE")
 
 
-def _resolves(owner: Any, path: str) -> bool:
-    try:
-        owner.path_resolve(path)
-    except ValueError:
-        return False
-    return True
-
-
 def _rotations(mode: str, values: Floats) -> Floats | None:
-    """None where a quaternion or an axis is so short that Blender's rounding decides the direction."""
+    """Return unit quaternions, or None where one or an axis is so short that Blender's rounding decides it."""
     if mode == "QUATERNION":
-        turn = values.T[[7, 8, 9, 6]].T
+        turn = values.T[[7, 8, 9, 6]].T  # Blender has w first.
         length = np.sqrt(quaternion.dot(turn, turn))
         return None if (length < 0.05).any() else turn / length
     if mode == "AXIS_ANGLE":

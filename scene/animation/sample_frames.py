@@ -13,27 +13,33 @@ from .fcurves import SNAP
 from .keyed_channels import KeyedChannels, strips_of
 
 MAX_FRAMES = 100_000
-_HAIR = 1 / 256  # Far enough before a key for Blender to tell the two apart.
+_GAP = 1 / 256  # In frames. It is far enough before a key for Blender to tell the two apart.
 
 
 def sample_frames(take: Take, keyed: KeyedChannels, with_jumps: bool) -> tuple[Floats, Bools]:
-    """Every whole frame, both ends, and each side of a jump; and which samples are the ones just before a jump."""
+    """Return the frames to sample, sorted, and for each whether it is the one just before a jump.
+
+    They are every whole frame and both ends, and `with_jumps` each side of a jump. A take of more than `MAX_FRAMES`
+    raises `KitbakeError`.
+    """
     if take.end - take.start > MAX_FRAMES:
         cause = f"It runs for {take.end - take.start:,.0f} frames, and the limit is {MAX_FRAMES:,}."
         remedy = "Delete stray keys, or give the action a manual frame range."
         raise KitbakeError("too-long", f"{keyed.asset_name}.{take.name}", cause, remedy)
     start, end = take.start, take.end
     # Far from frame 0, single precision needs more room between two samples.
-    hair = max(_HAIR, 2 * float(np.spacing(np.float32(max(abs(start), abs(end), end - start)))))
+    gap = max(_GAP, 2 * float(np.spacing(np.float32(max(abs(start), abs(end), end - start)))))
     jumps = _jumps(take, keyed) if with_jumps else np.empty(0)
     jumps = jumps[(jumps > start + SNAP) & (jumps <= end + SNAP)]
-    before = np.floor(np.minimum(jumps - 2 * SNAP, end - hair / 2) / hair) * hair
-    after = np.ceil(np.maximum(jumps - SNAP / 2, start + hair / 2) / hair) * hair
+    # Each jump gets a sample on either side, on a grid of gaps that single precision holds exactly.
+    before = np.floor(np.minimum(jumps - 2 * SNAP, end - gap / 2) / gap) * gap
+    after = np.ceil(np.maximum(jumps - SNAP / 2, start + gap / 2) / gap) * gap
     inner = np.concatenate([np.arange(math.ceil(start), end), before, after])
-    frames = np.unique([start, *inner[(inner >= start + hair / 2) & (inner <= end - hair / 2)], end]).astype(float)
-    if end - start < hair:
+    frames = np.unique([start, *inner[(inner >= start + gap / 2) & (inner <= end - gap / 2)], end]).astype(float)
+    if end - start < gap:
         frames = frames[:1]
-    is_before = np.isin(frames, np.where(before < start + hair / 2, start, before))
+    # Where a sample was too near the start to be kept, the start stands for it.
+    is_before = np.isin(frames, np.where(before < start + gap / 2, start, before))
     is_before[-1] = False
     return frames, is_before
 
@@ -48,10 +54,13 @@ def _jumps(take: Take, keyed: KeyedChannels) -> Floats:
 
 
 def _strip_jumps(strip: Any, keyed: KeyedChannels) -> Floats:
+    """Return the scene's frames on which an NLA strip may jump: where its action does, at each repeat and its end."""
     first, last = strip.action_frame_start, strip.action_frame_end
     inside = keyed.curves(strip.action, versions.assigned_slot(strip)).jumps(first, last) - first
-    inside = np.append(last - first - inside if strip.use_reverse else inside, 0)
+    if strip.use_reverse:
+        inside = last - first - inside
+    inside = np.append(inside, 0)  # Each repeat may begin with a jump.
     cycles = np.arange(math.ceil(strip.repeat))[:, None] * (last - first)
     played = (strip.frame_start + (cycles + inside) * strip.scale).ravel()
     # A strip still plays on its last frame, even where the next one starts there.
-    return np.append(played[played <= strip.frame_end + SNAP], strip.frame_end + _HAIR / 2)
+    return np.append(played[played <= strip.frame_end + SNAP], strip.frame_end + _GAP / 2)

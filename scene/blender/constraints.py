@@ -1,4 +1,4 @@
-"""Which constraints attach an object or a bone to something else, as a parent would."""
+"""What an object or a bone is attached to, by a constraint or as a child."""
 
 from collections.abc import Callable, Iterable
 from typing import Any, NamedTuple
@@ -49,6 +49,11 @@ def followed(ob: Object, is_animated: Callable[[Any, str], bool]) -> list[Attach
         elif constraint.influence or is_animated(constraint, "influence"):
             found.append(attachment)
     return sorted(found, key=lambda attachment: (-attachment.constraint.influence, _is_location(attachment)))
+
+
+def parent_bone_of(ob: Object) -> str:
+    """Return the name of the bone that the object is a child of, or an empty text if its parent is no bone."""
+    return text_of(ob, "parent_bone") if ob.parent_type == "BONE" else ""
 
 
 def links_of(constraint: Any) -> Iterable[Any]:

@@ -23,7 +23,10 @@ class _UnfitError(Exception):
 
 
 def extras_of(datablock: ID) -> dict[str, Any]:
-    """Properties that JSON cannot hold, and those past the limits, are left out."""
+    """Return the artist's custom properties as glTF extras.
+
+    Add-ons' records are left out, as are properties that JSON cannot hold and those past the limits.
+    """
     try:
         keys = sorted(datablock.keys())
     except UnicodeDecodeError:
@@ -33,17 +36,20 @@ def extras_of(datablock: ID) -> dict[str, Any]:
         registered = datablock.bl_rna.properties.get(key)
         if not _BOOKKEEPING.fullmatch(key) and not (registered and registered.is_runtime):
             try:
-                extras[key] = _Converter().plain(datablock[key], 0)
+                extras[key] = _JsonConverter().plain(datablock[key], 0)
             except (_UnfitError, UnicodeError):
                 continue
     return {key: value for key, value in extras.items() if value != {}}
 
 
-class _Converter:
+class _JsonConverter:
+    """This converts one property, and counts its values against the limit."""
+
     def __init__(self) -> None:
         self._room = MOST_VALUES
 
     def plain(self, value: Any, depth: int) -> Any:
+        """Return the value as JSON holds it, or raise `_UnfitError`. A datablock becomes its name."""
         self._room -= 1 + (len(value) // 8 if isinstance(value, str) else 0)
         if self._room < 0 or depth > DEEPEST or isinstance(value, bytes):
             raise _UnfitError

@@ -1,4 +1,4 @@
-"""Which modifiers change a mesh as time passes, with no key to show for it."""
+"""What changes an object with no key to show for it: simulations, clocked modifiers and other metaballs."""
 
 import re
 from collections.abc import Iterator
@@ -16,7 +16,7 @@ _CLOCK_NODE = "GeometryNodeInputSceneTime"
 
 
 def is_simulation(modifier: Modifier) -> bool:
-    """Whether each frame's result builds on the frame before. Says nothing of whether the modifier is switched on."""
+    """Tell whether each frame's result builds on the frame before, be the modifier switched on or off."""
     settings: Any = modifier
     if modifier.type == "NODES":
         # A Bake node that holds an animation would replay one clip in all, as a baked zone would.
@@ -34,7 +34,7 @@ def is_falling(ob: Object) -> bool:
 
 
 def depends_on_time(modifier: Modifier) -> bool:
-    """Whether the result changes with the frame by itself, as a simulation's does.
+    """Tell whether the result changes with the frame by itself, as a simulation's does.
 
     Keys and drivers on its settings do not count, and an ocean moves only through those unless it is baked.
     """
@@ -51,20 +51,24 @@ def depends_on_time(modifier: Modifier) -> bool:
 
 
 def metaball_family(ob: Object) -> list[Object]:
-    """The metaballs that melt into one surface with this one. The first has that surface."""
+    """Return the metaballs that melt into one surface with this one. The first has that surface.
 
-    def parts(ball: Object) -> tuple[str, int]:
+    The list is empty for an object that is no metaball.
+    """
+
+    def stem_and_number(ball: Object) -> tuple[str, int]:
         match = re.fullmatch(r"(.*)\.(\d+)", name_of(ball), re.DOTALL)
         return (match[1], int(match[2])) if match else (name_of(ball), 0)
 
     if ob.type != "META":
         return []
-    namesakes = (ball for ball in bpy.data.objects if ball.type == "META" and parts(ball)[0] == parts(ob)[0])
-    return sorted((ball for ball in namesakes if set(ball.users_scene) & set(ob.users_scene)), key=parts)
+    stem = stem_and_number(ob)[0]
+    namesakes = (ball for ball in bpy.data.objects if ball.type == "META" and stem_and_number(ball)[0] == stem)
+    return sorted((ball for ball in namesakes if set(ball.users_scene) & set(ob.users_scene)), key=stem_and_number)
 
 
 def node_trees(tree: NodeTree | None) -> list[NodeTree]:
-    """A tree and the groups inside it at any depth, each once."""
+    """Return a tree and the unmuted groups inside it at any depth, each once."""
     found = [tree] if tree else []
     seen = set(found)
     for outer in found:

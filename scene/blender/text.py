@@ -4,6 +4,7 @@ from typing import Any
 
 
 def text_of(owner: Any, attribute: str) -> str:
+    """Return a text property without ever failing on it. What is not UTF-8 is read as Latin-1."""
     try:
         text: str = getattr(owner, attribute)
         raw = text.encode("utf-8", "surrogateescape")
@@ -16,9 +17,10 @@ def text_of(owner: Any, attribute: str) -> str:
 
 
 def name_of(owner: Any) -> str:
+    """Return the name of a datablock, bone or other struct, as `text_of` reads it."""
     return text_of(owner, "name")
 
 
 def sort_key(datablock: Any) -> tuple[str, str, str]:
-    """The same order in every run, local data first among namesakes."""
+    """Return a key that sorts datablocks alike in every run: by name, and local data first among namesakes."""
     return name_of(datablock), name_of(datablock.library) if datablock.library else "", datablock.id_type

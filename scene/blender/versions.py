@@ -12,11 +12,12 @@ HAS_ACTION_SLOTS = bpy.app.version >= (4, 4)
 
 
 def action_slots(action: Action) -> list[Any]:
+    """Return the action's slots, of which there are none before Blender 4.4."""
     return list(action.slots) if HAS_ACTION_SLOTS else []
 
 
 def fcurves(action: Action, action_slot: str | None = None) -> list[FCurve]:
-    """The curves of the slot with this identifier, or of all slots."""
+    """Return the curves of the slot with this identifier, or with None those of all slots."""
     if not HAS_ACTION_SLOTS:
         return list(action.fcurves)
     bags = (bag for layer in action.layers for strip in layer.strips for bag in strip.channelbags)
@@ -24,18 +25,21 @@ def fcurves(action: Action, action_slot: str | None = None) -> list[FCurve]:
 
 
 def _is_called(action_slot: Any, identifier: str | None) -> bool:
-    """A slot for any type starts with XX, until its first use gives it a type."""
+    """Tell whether a slot has this identifier. One for any type starts with XX until its first use gives it one."""
     own = text_of(action_slot, "identifier")
     return identifier in (own, "XX" + own[2:])
 
 
 def assigned_slot(user: Any) -> str | None:
-    """The identifier of the action slot that animation data or an NLA strip uses."""
+    """Return the identifier of the action slot that animation data or an NLA strip uses, or None."""
     return text_of(user.action_slot, "identifier") if HAS_ACTION_SLOTS and user.action_slot else None
 
 
 def slots_of(action: Action) -> list[tuple[str | None, str, str]]:
-    """Identifier, shown name and ID type (empty for any) of each slot. An action without slots counts as one."""
+    """Return each slot's identifier, shown name and ID type, which is empty for any.
+
+    Before Blender 4.4 the action counts as one slot, whose identifier is None.
+    """
     if not HAS_ACTION_SLOTS:
         return [(None, "", action.id_root)]
     identifiers = [text_of(slot, "identifier") for slot in action.slots]
@@ -44,7 +48,7 @@ def slots_of(action: Action) -> list[tuple[str | None, str, str]]:
 
 
 def own_action(animation: AnimData) -> tuple[Action | None, str | None]:
-    """The assigned action and its slot. NLA tweak mode puts them aside for the strip's."""
+    """Return the assigned action and its slot's identifier, even while NLA tweak mode has put them aside."""
     if not animation.use_tweak_mode:
         return animation.action, assigned_slot(animation)
     action = getattr(animation, "action_tweak_storage", None)
@@ -54,6 +58,7 @@ def own_action(animation: AnimData) -> tuple[Action | None, str | None]:
 
 
 def assign_action(animation: AnimData, action: Action | None, action_slot: str | None) -> None:
+    """Assign an action and its slot with this identifier, leaving alone what is assigned already."""
     if animation.action != action:
         animation.action = action
     if HAS_ACTION_SLOTS and action is not None and assigned_slot(animation) != action_slot:
@@ -61,7 +66,10 @@ def assign_action(animation: AnimData, action: Action | None, action_slot: str |
 
 
 def remove_custom_property(owner: Any, key: str) -> None:
-    """Blender 5 also makes a hidden copy of an older file's properties, whose pointers keep their targets alive."""
+    """Remove a custom property if it is there.
+
+    Blender 5 also makes a hidden copy of an older file's properties, whose pointers keep their targets alive.
+    """
     hidden = owner.bl_system_properties_get() if bpy.app.version >= (5, 0) else None
     for holder in (owner, hidden):
         if holder is not None and key in holder:
@@ -73,7 +81,7 @@ RELATIVE_PATH_OPTIONS: Any = {"PATH_SUPPORTS_BLEND_RELATIVE"} if bpy.app.version
 
 
 def new_fcurves(action: Action, owner: Any) -> Callable[[str, int, str], FCurve]:
-    """Assign an empty action to an object. The result adds a curve, given its data path, index and group."""
+    """Assign an empty action to an object, and return a function that adds a curve by data path, index and group."""
     animation = owner.animation_data_create()
     animation.action = action
     if not HAS_ACTION_SLOTS:

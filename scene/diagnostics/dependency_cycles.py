@@ -7,7 +7,8 @@ from typing import Any, NamedTuple
 
 from bpy.types import Object, PoseBone
 
-from ..animation.keyed_channels import bone_of
+from ..blender.constraints import links_of, parent_bone_of
+from ..blender.data_paths import bone_of
 from ..blender.text import name_of, text_of
 
 _SOLVED = ("IK", "SPLINE_IK")
@@ -15,19 +16,20 @@ _PLACES = ("TRANSFORMS", "ROTATION_DIFF", "LOC_DIFF")  # Driver variables that r
 _MOVING = re.compile(r'^(pose\.bones\[".*"\]\.)?(location$|rotation_\w+$|scale$|constraints\[)', re.DOTALL)
 
 
-class _Step(NamedTuple):
+class _GraphNode(NamedTuple):
+    """This is one step in evaluating an object or a bone."""
+
     object: Object
     bone: str = ""
     stage: str = "done"  # A bone is `ready` before IK and `done` after it. A chain's root has its `solver`.
 
 
 def find_cycle(objects: Iterable[Object]) -> list[str]:
-    """The objects and bones of one ring, if there is any."""
-    graph: dict[_Step, list[_Step]] = {}
+    """Return the objects and bones of one ring, worded for a message, or an empty list if there is none."""
+    graph: dict[_GraphNode, list[_GraphNode]] = {}
     for ob in objects:
-        parent_bone = text_of(ob, "parent_bone") if ob.parent_type == "BONE" else ""
-        parents = [_step(ob.parent, parent_bone)] if ob.parent else []
-        graph[_Step(ob)] = [*parents, *(step for constraint in _active(ob) for step in _targets(constraint))]
+        parents = [_graph_node(ob.parent, parent_bone_of(ob))] if ob.parent else []
+        graph[_GraphNode(ob)] = [*parents, *(step for constraint in _active(ob) for step in _targets(constraint))]
         for step, needed in (*(_pose_needs(ob) if ob.pose else ()), *_driver_needs(ob)):
             graph.setdefault(step, []).append(needed)
     try:
@@ -38,47 +40,51 @@ def find_cycle(objects: Iterable[Object]) -> list[str]:
     return []
 
 
-def _pose_needs(rig: Object) -> Iterator[tuple[_Step, _Step]]:
-    """Pairs of a step and one that has to come before it."""
+def _pose_needs(rig: Object) -> Iterator[tuple[_GraphNode, _GraphNode]]:
+    """Yield pairs of a step of the pose and one that has to come before it."""
     constraints = {bone: _active(bone) for bone in rig.pose.bones}
-    roots: dict[str, set[str]] = {}
+    roots: dict[str, set[str]] = {}  # For each bone, the roots of the chains that it is in or is the goal of.
     for bone, constraint in ((b, c) for b, own in constraints.items() for c in own if c.type in _SOLVED):
         chain = _chain(bone, constraint)
         if not chain:
             continue
-        solver = _Step(rig, chain[-1], "solver")
+        solver = _GraphNode(rig, chain[-1], "solver")
         yield from ((solver, target) for target in _targets(constraint))
         for name in chain:
-            yield from ((solver, _Step(rig, name, "ready")), (_Step(rig, name), solver))
+            yield from ((solver, _GraphNode(rig, name, "ready")), (_GraphNode(rig, name), solver))
         goal = [text_of(constraint, "subtarget")] if constraint.type == "IK" and constraint.target == rig else []
         for name in (*chain, *goal):
             roots.setdefault(name, set()).add(solver.bone)
     for bone, own in constraints.items():
         name = name_of(bone)
-        ready = _Step(rig, name, "ready")
-        yield _Step(rig, name), ready
+        ready = _GraphNode(rig, name, "ready")
+        yield _GraphNode(rig, name), ready
         targets = [step for constraint in own if constraint.type not in _SOLVED for step in _targets(constraint)]
-        for needed in (_Step(rig, name_of(bone.parent) if bone.parent else ""), *targets):
+        for needed in (_GraphNode(rig, name_of(bone.parent) if bone.parent else ""), *targets):
             # A chain and its goal see each other as they are before IK.
             is_early = needed.object == rig and name in roots and not roots[name].isdisjoint(roots.get(needed.bone, ()))
-            if needed != _Step(rig, name):
+            if needed != _GraphNode(rig, name):
                 yield ready, needed._replace(stage="ready") if is_early else needed
 
 
-def _driver_needs(ob: Object) -> Iterator[tuple[_Step, _Step]]:
+def _driver_needs(ob: Object) -> Iterator[tuple[_GraphNode, _GraphNode]]:
+    """Yield pairs of a step that a driver moves and one whose finished transform that driver reads."""
     for curve in ob.animation_data.drivers if ob.animation_data else ():
         path = text_of(curve, "data_path")
         if curve.mute or not _MOVING.search(path):
             continue
         bone = bone_of(path) or ""
         targets = (t for variable in curve.driver.variables if variable.type in _PLACES for t in variable.targets)
-        for needed in (_step(t.id, text_of(t, "bone_target")) for t in targets if isinstance(t.id, Object)):
-            if needed not in (_Step(ob, bone), _Step(ob)):
-                yield _Step(ob, bone, "ready" if bone else "done"), needed
+        for needed in (_graph_node(t.id, text_of(t, "bone_target")) for t in targets if isinstance(t.id, Object)):
+            if needed not in (_GraphNode(ob, bone), _GraphNode(ob)):
+                yield _GraphNode(ob, bone, "ready" if bone else "done"), needed
 
 
 def _chain(owner: PoseBone, constraint: Any) -> list[str]:
-    bones = [owner, *owner.parent_recursive][0 if getattr(constraint, "use_tail", True) else 1 :]
+    """Return the names of the bones that an IK or Spline IK constraint moves, from tip to root."""
+    bones = list(owner.parent_recursive)
+    if getattr(constraint, "use_tail", True):
+        bones.insert(0, owner)
     return list(map(name_of, bones[: constraint.chain_count or None]))
 
 
@@ -86,12 +92,12 @@ def _active(owner: Any) -> list[Any]:
     return [constraint for constraint in owner.constraints if not constraint.mute and constraint.is_valid]
 
 
-def _targets(constraint: Any) -> Iterator[_Step]:
-    for link in constraint.targets if constraint.type == "ARMATURE" else [constraint]:
+def _targets(constraint: Any) -> Iterator[_GraphNode]:
+    for link in links_of(constraint):
         for target, bone in (("target", "subtarget"), ("pole_target", "pole_subtarget")):
             if ob := getattr(link, target, None):
-                yield _step(ob, text_of(link, bone) if hasattr(link, bone) else "")
+                yield _graph_node(ob, text_of(link, bone) if hasattr(link, bone) else "")
 
 
-def _step(ob: Object, bone: str) -> _Step:
-    return _Step(ob, bone if ob.type == "ARMATURE" else "")
+def _graph_node(ob: Object, bone: str) -> _GraphNode:
+    return _GraphNode(ob, bone if ob.type == "ARMATURE" else "")

@@ -9,7 +9,7 @@ import bpy
 from bpy.types import ID, Action, Collection, Object, Scene
 
 from ..blender.constraints import attachments
-from ..blender.dependencies import animation_of, users_by_datablock
+from ..blender.dependencies import animation_of, uses_by_datablock
 from ..blender.effectors import acts_on, enabled_objects, exerts_force, is_collider, is_effector, is_force_field
 from ..blender.modifiers import is_falling, is_simulation, metaball_family
 from ..blender.text import name_of, sort_key, text_of
@@ -28,28 +28,24 @@ _SMOOTHING = ("Auto Smooth", "Smooth by Angle")
 
 
 class Links:
-    """One look at the whole file. Blender's own `children` and `users_scene` search the file on every call."""
+    """This takes one look at the whole file, which Blender's own `children` and `users_scene` search on every call."""
 
     def __init__(self) -> None:
         self.objects = sorted(bpy.data.objects, key=sort_key)
-        self.scene: dict[Object, Scene] = {}
+        self.scene: dict[Object, Scene] = {}  # The first local scene that has the object, the open one before others.
         self.rendered: set[Object] = set()
         scenes = (scene for scene in bpy.data.scenes if not scene.library)
         for scene in filter(None, dict.fromkeys((bpy.context.scene, *scenes))):
             for ob in scene.objects:
                 self.scene.setdefault(ob, scene)
             self.rendered.update(_rendered(scene.collection))
-        self._uses: dict[ID, list[ID]] = {}
-        for used, users in users_by_datablock().items():
-            if not isinstance(used, Scene | Action):
-                for user in users:
-                    self._uses.setdefault(user, []).append(used)
+        self._uses = uses_by_datablock()
         self._needs: dict[Object, tuple[list[ID], list[Object]]] = {}
         self._has_geometry: dict[ID, bool] = {}
         self.widgets = {bone.custom_shape for ob in self.objects if ob.pose for bone in ob.pose.bones} - {None}
         self.children: dict[Object, list[Object]] = {}
-        self.tools: dict[Object, str] = {}
-        self.served_by: dict[Object, list[Object]] = {}  # The targets of an object's constraints and modifiers.
+        self.tools: dict[Object, str] = {}  # What each is, worded for a message.
+        self.served_by: dict[Object, list[Object]] = {}  # Targets of constraints and modifiers, and effectors.
         self.used_by: dict[Object, list[Object]] = {}  # Those of them that may be there for nothing else.
         self._effectors = [ob for ob in self.objects if ob in self.scene and is_effector(ob)]
         self._enabled_in = cache(enabled_objects)
@@ -71,6 +67,7 @@ class Links:
             family += self.children.get(ob, ())
 
     def _read_targets(self, ob: Object) -> None:
+        """Note what the object's constraints, modifiers and curve settings point at."""
         used: list[Object] = []
         borrowed: list[Object] = []
         for kind, target in _targets(ob):
@@ -78,8 +75,8 @@ class Links:
                 (borrowed if kind in _BORROWING and ob.type != "ARMATURE" else used).append(target)
                 if kind in _TOOLS and not _is_more_than_a_tool(target, kind, ob):
                     self.tools[target] = _TOOLS[kind]
-        for shape in (getattr(ob.data, name) for name in ("bevel_object", "taper_object") if ob.type == "CURVE"):
-            if shape:
+        if ob.type == "CURVE":
+            for shape in filter(None, (ob.data.bevel_object, ob.data.taper_object)):
                 self.tools[shape] = "the profile of a curve"
         if any(modifier.type == "NODES" for modifier in ob.modifiers):
             used += (needed for needed in self.needed_objects(ob) if needed not in borrowed)
@@ -94,7 +91,7 @@ class Links:
 
     def _acting_on(self, ob: Object) -> list[Object]:
         """Return the effectors that act on the object's simulations, if it has any."""
-        if any(map(is_simulation, ob.modifiers)):
+        if self._effectors and any(map(is_simulation, ob.modifiers)):
             effectors = self._effectors_of(ob)
         elif is_falling(ob):
             effectors = list(filter(exerts_force, self._effectors_of(ob)))
@@ -114,17 +111,19 @@ class Links:
         return any(animation.action or animation.nla_tracks for animation in filter(None, map(animation_of, holders)))
 
     def is_above(self, upper: Object, ob: Object) -> bool:
+        """Tell whether `upper` is the object's parent, or a parent of that at any remove."""
         return self.depth[upper] < self.depth[ob] and upper in ancestors_of(ob)
 
     def parents_first(self, wanted: set[Object], order: Iterable[Object]) -> list[Object]:
+        """Return those of `order` that are wanted, each once, by depth in the hierarchy and else in that order."""
         return sorted((ob for ob in dict.fromkeys(order) if ob in wanted), key=self.depth.__getitem__)
 
     def datablocks(self, ob: Object) -> list[ID]:
-        """Its data, shape keys, materials, node trees and textures."""
+        """Return the object's data, shape keys, materials, node trees and textures."""
         return self._needed(ob)[0]
 
     def needed_objects(self, ob: Object) -> list[Object]:
-        """Its parent, and all that its constraints, modifiers, drivers and instances point at."""
+        """Return the object's parent, and all that its constraints, modifiers, drivers and instances point at."""
         return self._needed(ob)[1]
 
     def _needed(self, ob: Object) -> tuple[list[ID], list[Object]]:
@@ -134,7 +133,8 @@ class Links:
             objects: list[Object] = []
             for user in found:
                 original = user.override_library.reference if user.override_library else None
-                for used in sorted(self._uses.get(user, ()), key=sort_key):
+                uses = (used for used in self._uses.get(user, ()) if not isinstance(used, Scene | Action))
+                for used in sorted(uses, key=sort_key):
                     if used not in seen and used != original and used not in self.widgets:
                         seen.add(used)
                         if isinstance(used, Object):
@@ -145,26 +145,29 @@ class Links:
         return self._needs[ob]
 
     def has_geometry(self, ob: Object) -> bool:
+        """Tell whether the object, or the collection that it instances, may show faces, as far as settings tell."""
         if ob not in self._has_geometry:
             self._has_geometry[ob] = False  # A collection may hold an instance of itself.
-            instanced = ob.instance_collection if ob.type == "EMPTY" and ob.instance_type == "COLLECTION" else None
-            self._has_geometry[ob] = any(map(self.has_geometry, instanced.all_objects)) if instanced else _has_faces(ob)
+            if ob.type == "EMPTY" and ob.instance_type == "COLLECTION" and ob.instance_collection:
+                self._has_geometry[ob] = any(map(self.has_geometry, ob.instance_collection.all_objects))
+            else:
+                self._has_geometry[ob] = _has_faces(ob)
         return self._has_geometry[ob]
 
 
 def armatures_of(ob: Object) -> list[Object]:
-    """Those that deform it."""
+    """Return the armatures that deform the object, as its parent or by a modifier."""
     found = [modifier.object for modifier in ob.modifiers if modifier.type == "ARMATURE" and modifier.object]
     return [ob.parent, *found] if ob.parent and ob.parent_type == "ARMATURE" else found
 
 
 def carriers_of(ob: Object) -> list[Object]:
-    """What its constraints attach it to, the strongest first."""
+    """Return what the object's constraints may attach it to, the strongest first."""
     return [found.target for found in attachments(ob.constraints) if found.target != ob]
 
 
 def bone_carriers_of(ob: Object) -> list[Object]:
-    """What the constraints of an armature's root bones attach at least half of its bones to."""
+    """Return what the constraints of an armature's root bones attach at least half of its bones to."""
     bones = ob.pose.bones if ob.pose else ()
     carried: Counter[Object] = Counter()
     for root in (bone for bone in bones if not bone.parent):
@@ -178,15 +181,17 @@ def bone_carriers_of(ob: Object) -> list[Object]:
 
 
 def has_material(ob: Object) -> bool:
+    """Tell whether any of the object's material slots is filled."""
     return any(material_slot.material for material_slot in ob.material_slots)
 
 
 def is_wire(ob: Object) -> bool:
+    """Tell whether the viewport draws the object as wire or as its bounds."""
     return ob.display_type in ("WIRE", "BOUNDS")
 
 
 def _is_more_than_a_tool(target: Object, kind: str, user: Object) -> bool:
-    """As a body that cuts its armour to fit, or a back that a rider's feet rest on."""
+    """Tell whether a target is a model too, as a body that cuts its armour to fit or a back that feet rest on."""
     if kind in ("MESH_DEFORM", "META") or is_wire(target):
         return False
     if kind == "FLOOR":
@@ -195,6 +200,7 @@ def _is_more_than_a_tool(target: Object, kind: str, user: Object) -> bool:
 
 
 def ancestors_of(ob: Object) -> Iterator[Object]:
+    """Yield the object's parent, then that one's, and so on to the top."""
     while ob.parent:
         ob = ob.parent
         yield ob
@@ -230,7 +236,7 @@ def _makes_faces(modifier: Any) -> bool:
 
 
 def _targets(ob: Object) -> Iterator[tuple[str, Object]]:
-    """With the type of the constraint or modifier that points at each."""
+    """Yield the type and each target of every constraint and modifier, and the metaballs that melt into `ob`."""
     owners = (ob, *(ob.pose.bones if ob.pose else ()))
     for user in (*(constraint for owner in owners for constraint in owner.constraints), *ob.modifiers):
         yield from ((user.type, target) for target in _pointed_at(user))

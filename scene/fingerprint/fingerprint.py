@@ -3,7 +3,6 @@
 import dataclasses
 import hashlib
 import math
-import re
 import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
@@ -18,6 +17,8 @@ from bpy.types import ID, Action
 from ..animation.fcurves import Curves, read_curves
 from ..assets import Asset, Take
 from ..blender import versions
+from ..blender.data_paths import last_step, resolves
+from ..blender.dependencies import animation_of
 from ..blender.drivers import is_arithmetic, needs_python
 from ..blender.effectors import acts_on, enabled_objects, is_effector
 from ..blender.text import name_of, text_of
@@ -36,62 +37,67 @@ _EDITOR_ATTRIBUTES = (".select_", ".hide_", ".vs.", ".es.", ".pn.", ".uv_select"
 _CLOCK = {"frame_current", "frame_current_final", "frame_float", "frame_subframe"}
 _SIMULATED = (bpy.types.PointCache, bpy.types.RigidBodyObject)
 _MAY_MOVE = (bpy.types.Modifier, bpy.types.Constraint, bpy.types.RigidBodyObject)
-_LAST_STEP = re.compile(r'(.*?)(?:\.?(\w+)|\["((?:[^"\\]|\\.)*)"\])(?:\[\d+\])*')
 
 
 def asset_fingerprint(asset: Asset, ignored: Mapping[ID, Channels] | None = None) -> str | None:
-    """Of all that the asset's files depend on, apart from its takes. None when something cannot be read.
+    """Return a hash of all that the asset's files depend on apart from its takes, or None if some cannot be read.
 
     `ignored` names channels whose present values do not matter, because staging sets them.
     """
-    walk = _Walk(asset.scene, {b.datablock for take in asset.takes for b in take.bindings}, ignored or {})
+    controlled = {binding.datablock for take in asset.takes for binding in take.bindings}
+    fingerprinter = _Fingerprinter(asset.scene, controlled, ignored or {})
     try:
-        walk.add_record(asset)
-        walk.add_scene_settings()
+        fingerprinter.add_record(asset)
+        fingerprinter.add_scene_settings()
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Every property is read.
-            walk.add_datablocks()
+            fingerprinter.add_datablocks()
     except (UnreadableError, OSError, UnicodeError, RecursionError):
         return None
-    if walk.may_move and not asset.takes:  # It is read on the current frame.
-        walk.digest.add(asset.scene.frame_current)
-    return walk.digest.hexdigest()
+    if fingerprinter.may_move and not asset.takes:  # It is read on the current frame.
+        fingerprinter.digest.add(asset.scene.frame_current)
+    return fingerprinter.digest.hexdigest()
 
 
 def take_fingerprint(take: Take, read: CurveReader = read_curves) -> str:
-    """Of the take's own settings, curves and NLA strips."""
-    walk = _Walk(None, set(), {}, read)
-    add = walk.digest.add
+    """Return a hash of the take's own settings, curves and NLA strips."""
+    fingerprinter = _Fingerprinter(None, set(), {}, read)
+    add = fingerprinter.digest.add
     add(repr([getattr(take, f.name) for f in dataclasses.fields(take) if f.name not in _NOT_THE_TAKES]))
     for binding in take.bindings:
         block: Any = binding.datablock
         add(block.id_type, name_of(block), _owner_name(block), binding.action_slot, binding.nla_tracks)
         add(bool(binding.action and binding.action.library))
-        walk.add_action(binding.action, binding.action_slot)
+        fingerprinter.add_action(binding.action, binding.action_slot)
         if binding.nla_tracks:
-            walk.add_tracks([block.animation_data.nla_tracks[number] for number in binding.nla_tracks])
-    return walk.digest.hexdigest()
+            fingerprinter.add_tracks([block.animation_data.nla_tracks[number] for number in binding.nla_tracks])
+    return fingerprinter.digest.hexdigest()
 
 
 def _owner_name(block: Any) -> list[str]:
-    """All materials' node trees have one name."""
+    """Return the name of the datablock's library or, since all materials' node trees have one name, its material."""
     if not block.is_embedded_data:
         return [name_of(block.library)] if block.library else []
     return [name_of(material) for material in bpy.data.materials if material.node_tree == block]
 
 
-class _Walk:
+class _Fingerprinter:
+    """This walks from an asset to all that it depends on, and adds what `RnaDigest` cannot see by itself."""
+
     def __init__(
         self, scene: Any, controlled: set[Any], ignored: Mapping[ID, Channels], read: CurveReader = read_curves
     ) -> None:
         self.digest = RnaDigest(self._inspect, self._add_file)
-        self._scene, self._controlled, self._ignored, self._read = scene, controlled, ignored, read
+        self._scene = scene
+        self._controlled = controlled  # Datablocks whose animation the takes replace.
+        self._ignored = ignored
+        self._read = read
         self._driver_inputs: list[tuple[Any, str]] = []
         self.may_move = False
         self._effectors: dict[Any, bool] | None = None  # Those not added yet, and whether each is enabled.
-        self._weighed: set[Any] = set()
+        self._weighed: set[Any] = set()  # Meshes whose weights are added.
 
     def add_record(self, record: Any) -> None:
-        """The asset as it was found: its parts, and the artist's choices."""
+        """Add the asset as it was found: its parts, and the artist's choices."""
         if dataclasses.is_dataclass(record):
             self.add_record([getattr(record, f.name) for f in dataclasses.fields(record) if f.name not in _NOT_CONTENT])
         elif isinstance(record, tuple | list):
@@ -102,25 +108,27 @@ class _Walk:
             self.digest.add(self.digest.plain(record))
 
     def add_scene_settings(self) -> None:
+        """Add Blender's version, the frame rate and the unit scale."""
         scene = self._scene
         self.digest.add(bpy.app.version[:], bpy.app.build_hash)
         self.digest.add(scene.render.fps, scene.render.fps_base, scene.unit_settings.scale_length)
 
     def add_datablocks(self) -> None:
-        """Each may queue more."""
+        """Add every queued datablock, and those that they queue in turn."""
         done = 0
         while done < len(self.digest.datablocks):
-            batch, done = self.digest.datablocks[done:], len(self.digest.datablocks)
+            batch = self.digest.datablocks[done:]
+            done += len(batch)
             for block in batch:
                 self._add_animation(block)
             self.digest.add_structs([block for block in batch if self._add_special(block)])
-            if done == len(self.digest.datablocks):
+            if done == len(self.digest.datablocks):  # Only now is it known which values animation overwrites.
                 inputs, self._driver_inputs = self._driver_inputs, []
                 for block, path in inputs:
                     self._add_driver_input(block, path)
 
     def _add_special(self, block: Any) -> bool:
-        """Add what its properties do not show. Says whether they are wanted too."""
+        """Add what the datablock's properties do not show, and tell whether they are wanted too."""
         digest = self.digest
         if isinstance(block, Action):
             for action_slot in [slot.identifier for slot in versions.action_slots(block)] or [None]:
@@ -179,7 +187,7 @@ class _Walk:
                 self.digest.add_array(pixels)
 
     def _add_file(self, path: str, owner: Any) -> float:
-        """By content, so that a project can move. Returns when it was last written."""
+        """Add a file by content, so that a project can move. Return when it was last written, or 0 if it is missing."""
         file = Path(bpy.path.abspath(path.replace("\\", "/"), library=owner.id_data.library))
         self.digest.add(file.name if path else None)
         if not path or not file.is_file():
@@ -192,6 +200,7 @@ class _Walk:
         return status.st_mtime
 
     def _inspect(self, structs: list[Any]) -> None:
+        """Refuse structs with hidden state, and add what structs of this type read without pointing to it."""
         require_readable(structs)
         self.may_move |= isinstance(structs[0], _MAY_MOVE)
         if isinstance(structs[0], _SIMULATED):
@@ -215,10 +224,13 @@ class _Walk:
                 digest.add(digest.reference(effector), self._effectors.pop(effector))
 
     def _add_animation(self, block: Any) -> None:
-        """What plays on the datablock whatever the take. The values that it overwrites follow the current frame."""
+        """Add what plays on the datablock whatever the take.
+
+        The values that it overwrites follow the current frame, so they are masked.
+        """
         overwritten = set(self._ignored.get(block, ()))
         self.digest.add(sorted(overwritten), block in self._controlled)
-        animation = getattr(block, "animation_data", None)
+        animation = animation_of(block)
         if animation is not None:
             self.may_move = True
             overwritten.update(self._add_drivers(animation.drivers))
@@ -230,6 +242,7 @@ class _Walk:
                 self.digest.masks.setdefault(identity(owner), {}).setdefault(name, set()).add(index)
 
     def _add_playing(self, animation: Any) -> Channels:
+        """Add the datablock's own action and NLA, and return the channels that the action is sure to overwrite."""
         blending = (animation.action_influence, animation.action_blend_type, animation.action_extrapolation)
         self.digest.add(*blending, animation.use_nla, animation.use_tweak_mode)
         self.add_tracks(animation.nla_tracks)
@@ -239,6 +252,7 @@ class _Walk:
         return () if silenced or (versions.HAS_ACTION_SLOTS and action_slot is None) else channels
 
     def add_action(self, action: Any, action_slot: str | None) -> Channels:
+        """Add the curves of one action slot, and return their channels, or none if a curve is broken."""
         if action is None:
             self.digest.add(None)
             return ()
@@ -248,6 +262,7 @@ class _Walk:
         return curves.channels if curves.all_valid else ()
 
     def add_tracks(self, tracks: Iterable[Any]) -> None:
+        """Add NLA tracks with their strips, and the actions that those play."""
         self.digest.add_structs(tracks)
         strips = [strip for track in tracks for strip in track.strips]
         for strip in strips:
@@ -259,6 +274,7 @@ class _Walk:
             self.add_action(strip.action, versions.assigned_slot(strip))
 
     def _add_drivers(self, fcurves: Iterable[Any]) -> Channels:
+        """Add the unmuted drivers, and return the channels that the valid ones overwrite."""
         live = [curve for curve in fcurves if not curve.mute]
         if not live:
             return ()
@@ -273,31 +289,35 @@ class _Walk:
                 self.digest.add(bpy.app.autoexec_fail)
             for variable in driver.variables:
                 if variable.type in ("SINGLE_PROP", "CONTEXT_PROP"):
-                    target = variable.targets[0]
-                    if variable.type == "CONTEXT_PROP" and target.context_property != "ACTIVE_SCENE":
-                        raise UnreadableError
-                    block = target.id if variable.type == "SINGLE_PROP" else self._scene
-                    self.digest.add(self.digest.reference(block))
-                    self._driver_inputs.append((block, text_of(target, "data_path")))
+                    self._queue_driver_input(variable)
         return [channel for channel, c in zip(channels, live, strict=True) if c.is_valid and c.driver.is_valid]
 
+    def _queue_driver_input(self, variable: Any) -> None:
+        target = variable.targets[0]
+        if variable.type == "CONTEXT_PROP" and target.context_property != "ACTIVE_SCENE":
+            raise UnreadableError
+        block = target.id if variable.type == "SINGLE_PROP" else self._scene
+        self.digest.add(self.digest.reference(block))
+        self._driver_inputs.append((block, text_of(target, "data_path")))
+
     def _add_driver_input(self, block: Any, path: str) -> None:
-        """A driver can read anything, even what counts for nothing otherwise."""
+        """Add the value that a driver reads. That can be anything, even what counts for nothing otherwise."""
         place = _resolve(block, path) if block else None
         if place is None:
-            return self.digest.add(None)
+            self.digest.add(None)
+            return
         owner, name = place
         self.digest.add(self.digest.reference(owner.id_data))
         if name in _CLOCK or (is_derived(owner, name) and not isinstance(owner, bpy.types.NlaStrip)):
-            return None
+            return
         value = self.digest.plain(owner[name[1:-1]] if name.startswith("[") else getattr(owner, name))
         masked = self.digest.masks.get(identity(owner), {}).get(name, ())
         values = value if isinstance(value, list) else [value]
-        return self.digest.add([item for index, item in enumerate(values) if index not in masked])
+        self.digest.add([item for index, item in enumerate(values) if index not in masked])
 
 
 def _weights(mesh: Any) -> list[Any]:
-    """Through BMesh, which lists them twice as fast as the mesh's own vertices do."""
+    """Return each vertex's weights through BMesh, which lists them twice as fast as the mesh's own vertices do."""
     import bmesh  # It exists only once bpy is loaded.
 
     copy = bmesh.new()
@@ -310,18 +330,16 @@ def _weights(mesh: Any) -> list[Any]:
 
 
 def _resolve(block: Any, path: str, *, whole: bool = False) -> tuple[Any, str] | None:
-    """The last struct on a data path, and its property's name: in brackets for a custom one.
+    """Return the last struct on a data path and its property's name, which is in brackets for a custom one.
 
-    With `whole`, None for a path that goes on into the property, as `scale.y` does.
+    None means that the path leads nowhere or, with `whole`, that it goes on into the property, as `scale.y` does.
     """
-    try:
-        block.path_resolve(path)
-    except ValueError:
+    if not resolves(block, path):
         return None
-    match = _LAST_STEP.fullmatch(path)
-    if match is None:
+    step = last_step(path)
+    if step is None:
         raise UnreadableError
-    owner = block.path_resolve(match[1]) if match[1] else block
+    owner = block.path_resolve(step.owner_path) if step.owner_path else block
     if not isinstance(owner, bpy.types.bpy_struct):
-        return None if whole else _resolve(block, match[1])
-    return owner, match[2] or f"[{bpy.utils.unescape_identifier(match[3])}]"
+        return None if whole else _resolve(block, step.owner_path)
+    return owner, f"[{step.name}]" if step.is_custom else step.name

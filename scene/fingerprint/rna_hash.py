@@ -31,8 +31,8 @@ Masks = dict[tuple[int, type], dict[str, set[int]]]  # A struct's properties to 
 
 
 @dataclass(frozen=True)
-class _Layout:
-    """The properties of one type of struct that count, by how they are read."""
+class _StructLayout:
+    """A layout sorts the properties that count for one type of struct by how they are read."""
 
     plain: tuple[str, ...]
     arrays: tuple[str, ...]
@@ -43,7 +43,7 @@ class _Layout:
     bulk: tuple[tuple[str, Any, int], ...] | None  # Name, type and width, where all are numbers.
 
 
-def _layout(struct: Any) -> _Layout:
+def _layout(struct: Any) -> _StructLayout:
     skipped = skipped_properties(struct.__class__)
     add_ons = {
         p.identifier for p in struct.bl_rna.properties if p.is_runtime and isinstance(struct, _HAS_ADD_ON_SETTINGS)
@@ -55,49 +55,60 @@ def _layout(struct: Any) -> _Layout:
             kind = prop.type
         elif prop.type == "STRING" and prop.subtype == "FILE_PATH":
             kind = "files"
+        elif getattr(prop, "is_array", False):
+            kind = "arrays"
         else:
-            kind = "arrays" if getattr(prop, "is_array", False) else "flags" if prop.is_enum_flag else "plain"
+            kind = "flags" if prop.is_enum_flag else "plain"
         kinds[kind].append(prop.identifier)
     numeric = all(prop.type in _BULK_TYPES for prop in props)
     bulk = tuple((p.identifier, _BULK_TYPES[p.type], p.array_length or 1) for p in props) if numeric else None
     plain, arrays, flags, files, pointers, collections = map(tuple, kinds.values())
-    return _Layout(plain, arrays, flags, files, pointers, collections, bulk)
+    return _StructLayout(plain, arrays, flags, files, pointers, collections, bulk)
 
 
 def identity(struct: Any) -> tuple[int, type]:
+    """Return what tells one struct from another. The address is not enough, since a first member shares it."""
     return struct.as_pointer(), type(struct)
 
 
 class RnaDigest:
-    """Datablocks that are pointed to are only named, and queued in `datablocks`: the caller decides how to add each."""
+    """This hashes structs through their RNA properties.
+
+    Datablocks that are pointed to are only named, and queued in `datablocks`: the caller decides how to add each.
+    `inspect` sees each batch of structs of one type, and `add_file` each file path with its owner.
+    """
 
     def __init__(self, inspect: Callable[[list[Any]], None], add_file: Callable[[str, Any], object]) -> None:
-        """`inspect` sees each batch of structs of one type; `add_file` each file path, with its owner."""
         self.datablocks: list[Any] = []
         self.masks: Masks = {}
-        self._inspect, self._add_file = inspect, add_file
+        self._inspect = inspect
+        self._add_file = add_file
         self._hash = hashlib.sha256()
         self._queued: dict[Any, int] = {}
         self._seen: dict[tuple[int, type], int] = {}
-        self._layouts: dict[Any, _Layout] = {}
+        self._layouts: dict[Any, _StructLayout] = {}
 
     def hexdigest(self) -> str:
+        """Return the hash of all that has been added."""
         return self._hash.hexdigest()
 
     def add(self, *values: Any) -> None:
-        """Numbers, text, None, and lists and tuples of them."""
+        """Add numbers, text, None, and lists and tuples of them."""
         self._hash.update(marshal.dumps(values, 2))  # Later versions depend on which objects are shared.
 
     def add_array(self, array: Any) -> None:
+        """Add a numpy array's shape and bytes."""
         self.add(array.shape)
         self._hash.update(np.ascontiguousarray(array).ravel().data)
 
     def add_bulk(self, collection: Any, name: str, dtype: Any, width: int = 1) -> None:
+        """Add one numeric property of every item in a collection, which has `width` numbers an item."""
         values = np.empty(len(collection) * width, dtype=dtype)
         collection.foreach_get(name, values)
         self.add_array(values)
 
     def reference(self, datablock: Any) -> tuple[int, str] | None:
+        """Queue a datablock if it is new, and return its place in the queue and its name. None gives None."""
         if datablock is None:
             return None
         if datablock not in self._queued:
@@ -106,7 +117,10 @@ class RnaDigest:
         return self._queued[datablock], name_of(datablock)
 
     def plain(self, value: Any) -> Any:
-        """Any value of a property, a custom one too, as `add` takes it."""
+        """Return any value of a property, a custom one too, as `add` takes it.
+
+        A datablock is queued, and any other struct raises `UnreadableError`.
+        """
         if value is None or isinstance(value, bool | int | float | str | bytes):
             return value
         if isinstance(value, ID):
@@ -119,7 +133,7 @@ class RnaDigest:
         return sorted(value) if isinstance(value, set | frozenset) else [self.plain(item) for item in value]
 
     def add_structs(self, structs: Iterable[Any]) -> None:
-        """With all that they own. Structs of one type are read together, a property at a time."""
+        """Add structs with all that they own. Those of one type are read together, a property at a time."""
         batches: dict[Any, list[Any]] = {}
         numbers = []
         for struct in structs:
@@ -134,6 +148,7 @@ class RnaDigest:
             self._add_batch(batch)
 
     def add_collections(self, collections: Iterable[Any], bulk_from: int = _BULK_FROM) -> None:
+        """Add the collections' items, as arrays where there are `bulk_from` or more and they hold only numbers."""
         items: list[Any] = []
         lengths = []
         for collection in collections:
@@ -153,7 +168,7 @@ class RnaDigest:
         mixed = first is None or (isinstance(first.id_data, bpy.types.Key) and first.id_data.user.id_type == "CURVE")
         return None if mixed else self._layout_of(first).bulk
 
-    def _layout_of(self, struct: Any) -> _Layout:
+    def _layout_of(self, struct: Any) -> _StructLayout:
         rna = struct.rna_type
         if rna not in self._layouts:
             self._layouts[rna] = _layout(struct)
@@ -227,6 +242,7 @@ def _flags(structs: list[Any], name: str) -> list[Any]:
 
 
 def _without(value: Any, indices: set[int]) -> Any:
+    """Return the value with None for these components, or None if it is no array."""
     if isinstance(value, tuple | list):
         return [None if index in indices else item for index, item in enumerate(value)]
     return None

@@ -79,14 +79,17 @@ _EDITORS = {
 
 @cache
 def skipped_properties(kind: Any) -> set[str]:
-    return _listed(_DERIVED, kind.bl_rna) | _listed(_EDITORS, kind.bl_rna)
+    """Return the names of the properties that do not count for a type of struct."""
+    return _names_for(_DERIVED, kind.bl_rna) | _names_for(_EDITORS, kind.bl_rna)
 
 
 def is_derived(struct: Any, name: str) -> bool:
-    return name in _listed(_DERIVED, struct.bl_rna)
+    """Tell whether a property is a result of evaluation, or another view of data that is read elsewhere."""
+    return name in _names_for(_DERIVED, struct.bl_rna)
 
 
-def _listed(table: dict[str, str], rna: Any) -> set[str]:
+def _names_for(table: dict[str, str], rna: Any) -> set[str]:
+    """Return the names that the table lists for all types, for this type and for its bases."""
     names = set(table.get("", "").split())
     while rna is not None:
         names.update(table.get(rna.identifier, "").split())

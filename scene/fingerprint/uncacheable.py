@@ -31,7 +31,7 @@ class UnreadableError(Exception):
 
 
 def require_readable(structs: list[Any]) -> None:
-    """They are all of one type."""
+    """Raise `UnreadableError` if one of these structs, which are all of one type, has hidden state."""
     rna = structs[0].bl_rna
     while rna is not None:
         if rna.identifier in _HIDDEN_STATE and any(map(_HIDDEN_STATE[rna.identifier], structs)):

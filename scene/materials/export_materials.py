@@ -17,7 +17,7 @@ from ...formats.gltf.nodes import unique_names
 from ...formats.gltf.write import Json
 from ..blender.text import name_of, text_of
 from .animated_values import material_values, texture_images
-from .gltf_addon import MaterialUse, stock_materials
+from .gltf_addon import MaterialUse, export_with_addon
 from .pbr_inputs import MaterialInputs, material_inputs
 from .shader_graph import surface_input, upstream
 from .shader_values import has_pixels
@@ -30,41 +30,46 @@ _FAILURES = (RuntimeError, AttributeError, KeyError, OSError, KitbakeError, Unic
 
 @dataclass(frozen=True)
 class ExportedMaterials:
+    """These are glTF materials, the textures that their indices refer to, and warnings of what was lost."""
+
     materials: tuple[Json, ...]  # One for each use, with unique names.
     textures: tuple[Texture, ...]
     problems: tuple[Problem, ...]
 
 
 def export_materials(uses: Sequence[MaterialUse]) -> ExportedMaterials:
+    """Convert materials to glTF's. One that the add-on fails on gives a warning, and has no textures."""
     names = unique_names([{"name": name_of(use.material)} for use in uses], "material")
     problems: list[Problem] = []
     inputs = [_readable_inputs(use.material) for use in uses]
     with_nodes = {n: use for n, use in enumerate(uses) if inputs[n] is None or inputs[n].from_nodes}
-    stock = _through_addon(with_nodes, problems)
+    from_addon = _through_addon(with_nodes, problems)
     materials: list[Json] = []
     textures: list[Texture] = []
-    known: dict[tuple[object, ...], int] = {}
+    texture_numbers: dict[tuple[object, ...], int] = {}  # By image and sampler, so that equal ones are stored once.
     for number, use in enumerate(uses):
-        material, own_textures = stock.get(number, ({}, ()))
+        material, own_textures = from_addon.get(number, ({}, ()))
         material = {**material, "name": names[number]}
-        if number not in stock and not use.material.use_backface_culling:
+        if number not in from_addon and not use.material.use_backface_culling:
             material["doubleSided"] = True
         problems += _missing_images(use.material)
         if (found := inputs[number]) is not None:
             _set_values(material, found)
-            if number in stock:
+            if number in from_addon:
                 problems += _left_out(material, found)
         for owner, key in texture_places(material):
             texture = own_textures[owner[key]["index"]]
-            owner[key]["index"] = known.setdefault((texture.data, *sorted(texture.sampler.items())), len(known))
-            if len(known) > len(textures):
+            content = (texture.data, *sorted(texture.sampler.items()))
+            if content not in texture_numbers:
+                texture_numbers[content] = len(textures)
                 textures.append(texture)
+            owner[key]["index"] = texture_numbers[content]
         materials.append(material)
     return ExportedMaterials(tuple(materials), tuple(textures), tuple(dict.fromkeys(problems)))
 
 
 def color_attribute(material: Material) -> str | None:
-    """The colour attribute that tints the material: "" for the mesh's default one, None if there is none."""
+    """Return the colour attribute that tints the material: "" for the mesh's default one, None if there is none."""
     inputs = _readable_inputs(material)
     if inputs is None:
         return None
@@ -81,9 +86,12 @@ def _readable_inputs(material: Material) -> MaterialInputs | None:
 def _through_addon(
     uses: dict[int, MaterialUse], problems: list[Problem]
 ) -> dict[int, tuple[Json, tuple[Texture, ...]]]:
-    """All at once, which is quick; after a failure, in halves until the material at fault stands alone."""
+    """Return what the add-on makes of each material that it can handle, and add a problem for each other.
+
+    It gets all at once, which is quick. After a failure it gets halves, until the material at fault stands alone.
+    """
     try:
-        return dict(zip(uses, stock_materials(list(uses.values())), strict=True)) if uses else {}
+        return dict(zip(uses, export_with_addon(list(uses.values())), strict=True)) if uses else {}
     except _FAILURES as error:
         lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
     pairs = list(uses.items())
@@ -96,6 +104,7 @@ def _through_addon(
 
 
 def _set_values(material: Json, inputs: MaterialInputs) -> None:
+    """Write the values that clips can animate over the add-on's, leaving glTF's defaults out."""
     if inputs.is_unlit != ("KHR_materials_unlit" in material.get("extensions", {})):
         if not inputs.is_unlit:
             return
@@ -106,7 +115,8 @@ def _set_values(material: Json, inputs: MaterialInputs) -> None:
     material.pop("alphaMode", None)
     for value in material_values(inputs):
         numbers = np.round(value.read(None), 7).tolist()
-        holder, key = holder_of(material, value.pointer), value.pointer.rpartition("/")[2]
+        holder = holder_of(material, value.pointer)
+        key = value.pointer.rpartition("/")[2]
         if holder is not None:
             holder[key] = numbers if len(numbers) > 1 else numbers[0]
             if holder[key] == default_value(value.pointer):
@@ -139,10 +149,17 @@ def _missing_images(material: Material) -> Iterator[Problem]:
 
 
 def _left_out(material: Json, inputs: MaterialInputs) -> Iterator[Problem]:
-    signals = {"colour": inputs.color, "alpha": inputs.alpha, "metallic": inputs.metallic}
-    signals |= {"roughness": inputs.roughness, "emission": inputs.emission}
-    lost = [f"the node '{signal.foreign}' in its {label}" for label, signal in signals.items() if signal.foreign]
-    lost += [f"the node '{inputs.bump}' in its normal"] if inputs.bump else []
+    """Yield a warning if the material has nodes or images that its glTF form lacks."""
+    values = {
+        "colour": inputs.color,
+        "alpha": inputs.alpha,
+        "metallic": inputs.metallic,
+        "roughness": inputs.roughness,
+        "emission": inputs.emission,
+    }
+    lost = [f"the node '{value.skipped_node}' in its {label}" for label, value in values.items() if value.skipped_node]
+    if inputs.bump:
+        lost.append(f"the node '{inputs.bump}' in its normal")
     for pointer, image in texture_images(inputs).items():
         is_dark = pointer == "/emissiveTexture" and "emissiveFactor" not in material
         if holder_of(material, f"{pointer}/index") is None and not is_dark:

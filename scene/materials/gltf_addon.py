@@ -22,12 +22,14 @@ _ADDON = "io_scene_gltf2"
 
 @dataclass(frozen=True)
 class MaterialUse:
+    """This is a material together with the UV maps of a mesh that shows it."""
+
     material: Material
     uv_names: tuple[str, ...] = ()  # In TEXCOORD order. A texture that names none takes the first.
 
 
-def stock_materials(uses: Sequence[MaterialUse]) -> list[tuple[Json, tuple[Texture, ...]]]:
-    """Each material with the textures that its indices refer to. Raises whatever the add-on raises."""
+def export_with_addon(uses: Sequence[MaterialUse]) -> list[tuple[Json, tuple[Texture, ...]]]:
+    """Return each material as glTF, with the textures that its indices refer to. Whatever the add-on raises passes."""
     made: list[ID] = []
     with tempfile.TemporaryDirectory(prefix="kitbake-") as folder:
         path = Path(folder, "materials.glb")
@@ -62,12 +64,12 @@ def _run_operator(collection: str, path: Path) -> None:
             export_morph=False,
             export_normals=False,
             export_vertex_color="NONE",
-            **_remembered_options(),
+            **_default_options(),
         )
 
 
-def _remembered_options() -> dict[str, Any]:
-    """Defaults for the options that matter here, whatever the user last exported with."""
+def _default_options() -> dict[str, Any]:
+    """Return the defaults of the options that matter here, whatever the user last exported with."""
     names = ["export_materials", "export_image_format", "export_image_add_webp", "export_keep_originals"]
     names += ("use_selection", "use_visible", "use_renderable", "use_active_collection", "export_texcoords")
     names += ("export_draco_mesh_compression_enable", "export_use_gltfpack", "export_extras", "will_save_settings")
@@ -96,6 +98,7 @@ def _addon_enabled() -> Iterator[None]:
 
 
 def _add_stand_in(use: MaterialUse, collection: Any, made: list[ID]) -> str:
+    """Add a triangle with a copy of the material, note the new datablocks in `made`, and return the copy's name."""
     material = use.material.copy()
     made.append(material)
     material.name = f"Kitbake stand-in {len(made)}"
@@ -115,19 +118,22 @@ def _add_stand_in(use: MaterialUse, collection: Any, made: list[ID]) -> str:
 
 def _rewire(material: Material) -> None:
     """Turn a copy into a set-up that the add-on knows: one output, a Principled BSDF, no missing images."""
-    tree, output = material.node_tree, surface_input(material).node
+    tree = material.node_tree
+    output = surface_input(material).node
     for node in list(tree.nodes):
         is_blank = node.type == "TEX_IMAGE" and (node.mute or not has_pixels(node.image))
         if is_blank or (node.type == "OUTPUT_MATERIAL" and node != output):
             tree.nodes.remove(node)
-    output.target, output.is_active_output = "ALL", True
+    output.target = "ALL"
+    output.is_active_output = True
     surface = surface_of(material)
     shader = surface.lit or surface.emission
     if shader is None or shader.output.groups:
         return
     node = shader.output.node
     if node.type != "BSDF_PRINCIPLED":
-        old, node = node, tree.nodes.new("ShaderNodeBsdfPrincipled")
+        old = node
+        node = tree.nodes.new("ShaderNodeBsdfPrincipled")
         renamed = {"Color": "Emission Color" if old.type == "EMISSION" else "Base Color"}
         for socket in old.inputs:
             if socket.is_linked and socket.name in ("Color", "Base Color", "Normal", "Roughness"):
@@ -142,7 +148,7 @@ def _rewire(material: Material) -> None:
 
 
 def _without_webp(texture: Texture, folder: Path) -> Texture:
-    """WebP would make the file require an extension."""
+    """Return the texture as PNG if it is WebP, which would make the file require an extension."""
     if texture.mime_type != "image/webp":
         return texture
     webp, png = folder / "image.webp", folder / "image.png"

@@ -10,9 +10,9 @@ from bpy.types import ID, Depsgraph, Image
 
 from ...core.arrays import Floats
 from ..blender.text import name_of
-from .shader_graph import MAX_DEPTH, Place
+from .shader_graph import MAX_DEPTH, ScopedSocket
 
-Channel = tuple[ID, str]
+PropertyPath = tuple[ID, str]  # A datablock, and a data path on it.
 
 _LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
 _MAX_NODES = 2000
@@ -51,81 +51,96 @@ _HARMLESS = ("SEPARATE_COLOR", "SEPRGB", "AMBIENT_OCCLUSION")
 
 
 @dataclass(frozen=True)
-class Signal:
+class ShaderValue:
+    """A shader value is a factor, times an image and a colour attribute where it has them.
+
+    `channels` lists the properties that the factor is computed from.
+    """
+
     factor: Callable[[Depsgraph | None], Floats]  # Three numbers; equal ones for a scalar. None reads the original.
-    channels: tuple[Channel, ...] = ()
-    image: Place | None = None
+    channels: tuple[PropertyPath, ...] = ()
+    image: ScopedSocket | None = None
     attribute: str | None = None
-    foreign: str = ""  # A node that had to be left out.
+    skipped_node: str = ""  # The name of a node that had to be left out.
 
     @property
     def is_uniform(self) -> bool:
+        """Tell whether the value is the same all over the surface."""
         return self.image is None and self.attribute is None
 
 
-def constant(value: float) -> Signal:
-    return Signal(lambda _: np.full(3, value, dtype=float))
+def constant(value: float) -> ShaderValue:
+    """Return a value that is this number in all three components."""
+    return ShaderValue(lambda _: np.full(3, value, dtype=float))
 
 
-def stored(datablock: ID, path: str, part: int | slice = slice(3)) -> Signal:
+def stored(datablock: ID, path: str, part: int | slice = slice(3)) -> ShaderValue:
+    """Return a value that reads a property each time. `part` picks among an array's components."""
+
     def read(depsgraph: Depsgraph | None) -> Floats:
         owner = datablock if depsgraph is None else datablock.evaluated_get(depsgraph)
         value: Any = owner.path_resolve(path)
         return np.resize(np.array(value, dtype=float, ndmin=1)[part], 3)
 
-    return Signal(read, ((datablock, path),))
+    return ShaderValue(read, ((datablock, path),))
 
 
-def combined(function: Callable[..., Any], *parts: Signal) -> Signal:
-    """`function` of the parts' factors, with the first image and attribute among them."""
+def combined(function: Callable[..., Any], *parts: ShaderValue) -> ShaderValue:
+    """Return `function` of the parts' factors, with the first image and attribute among them.
+
+    A result that is not finite becomes 0.
+    """
 
     def factor(depsgraph: Depsgraph | None) -> Floats:
         with np.errstate(all="ignore"):
             value = np.resize(np.asarray(function(*(part.factor(depsgraph) for part in parts)), dtype=float), 3)
         return np.where(np.isfinite(value), value, 0.0)
 
-    return Signal(
+    return ShaderValue(
         factor,
         tuple(dict.fromkeys(channel for part in parts for channel in part.channels)),
         next((part.image for part in parts if part.image), None),
         next((part.attribute for part in parts if part.attribute is not None), None),
-        next((part.foreign for part in parts if part.foreign), ""),
+        next((part.skipped_node for part in parts if part.skipped_node), ""),
     )
 
 
 def has_pixels(image: Image | None) -> bool:
+    """Tell whether there is an image and Blender can load it."""
     return image is not None and image.size[0] > 0
 
 
-def signal_of(place: Place) -> Signal:
-    return _Tracer().signal(place, 0)
+def value_feeding(socket: ScopedSocket) -> ShaderValue:
+    """Return what feeds an input, as near as glTF can hold it."""
+    return _Tracer().input(socket, 0)
 
 
 class _Tracer:
+    """This follows links upstream, and gives up past `MAX_DEPTH` or `_MAX_NODES`."""
+
     def __init__(self) -> None:
         self.visits = 0
 
-    def signal(self, place: Place, depth: int) -> Signal:
-        source = place.source()
+    def input(self, fed: ScopedSocket, depth: int) -> ShaderValue:
+        source = fed.source()
         self.visits += 1
         if source.kind == "TEX_IMAGE" and not has_pixels(source.node.image):
-            if source.socket.name == "Alpha" or place.socket.name == "Alpha":
+            if source.socket.name == "Alpha" or fed.socket.name == "Alpha":
                 return constant(1)
-            source = place
+            source = fed
         if source.kind in ("", "RGB", "VALUE"):
-            has_value = hasattr(source.socket, "default_value")
-            signal = stored(source.socket.id_data, source.socket.path_from_id("default_value")) if has_value else None
+            if not hasattr(source.socket, "default_value"):
+                return constant(0.8)
+            value = stored(source.socket.id_data, source.socket.path_from_id("default_value"))
         elif depth < MAX_DEPTH and self.visits < _MAX_NODES:
-            signal = self.output(source, depth + 1)
+            value = self.output(source, depth + 1)
         else:
-            signal = replace(constant(0.5), foreign=name_of(source.node))
-        if signal is None:
-            return constant(0.8)
-        if place.socket.type == "VALUE" and source.socket.type == "RGBA":
-            return combined(_LUMINANCE.dot, signal)
-        return signal
+            value = replace(constant(0.5), skipped_node=name_of(source.node))
+        if fed.socket.type == "VALUE" and source.socket.type == "RGBA":
+            return combined(_LUMINANCE.dot, value)
+        return value
 
-    def output(self, source: Place, depth: int) -> Signal:
+    def output(self, source: ScopedSocket, depth: int) -> ShaderValue:
         node, name = source.node, name_of(source.node)
         if source.kind == "TEX_IMAGE":
             return replace(constant(1), image=source)
@@ -136,20 +151,21 @@ class _Tracer:
         formula = _formula(source)
         if formula is not None:
             function, count = formula
-            parts = [self.signal(source.input(number), depth) for number in range(count)]
+            parts = [self.input(source.input(number), depth) for number in range(count)]
             if all(part.is_uniform for part in parts) or _is_product(node, parts):
                 return combined(function, *parts)
             if source.kind not in _HARMLESS:
-                return replace(combined(function, *parts), factor=constant(1).factor, channels=(), foreign=name)
+                return replace(combined(function, *parts), factor=constant(1).factor, channels=(), skipped_node=name)
         color = source.optional_input("Color", "Color1", "Image")
         if color is None:
             # The middle of a procedural texture's range gives about its mean colour.
-            return replace(constant(0.5), foreign=name)
-        passed = self.signal(color, depth)
-        return passed if source.kind in _HARMLESS else replace(passed, foreign=name)
+            return replace(constant(0.5), skipped_node=name)
+        passed = self.input(color, depth)
+        return passed if source.kind in _HARMLESS else replace(passed, skipped_node=name)
 
 
-def _is_product(node: Any, parts: list[Signal]) -> bool:
+def _is_product(node: Any, parts: list[ShaderValue]) -> bool:
+    """Tell whether the node only multiplies its parts, with one image at most, as glTF does."""
     if len({part.image.node.image for part in parts if part.image}) > 1:
         return False
     if node.type in ("MIX", "MIX_RGB"):
@@ -159,8 +175,8 @@ def _is_product(node: Any, parts: list[Signal]) -> bool:
     return node.type in ("MATH", "VECT_MATH") and node.operation == "MULTIPLY"
 
 
-def _formula(source: Place) -> tuple[Callable[..., Any], int] | None:
-    """The node's output as a function of its first inputs, and how many those are."""
+def _formula(source: ScopedSocket) -> tuple[Callable[..., Any], int] | None:
+    """Return the node's output as a function of its first inputs and how many those are, or None if it is unknown."""
     node, kind = source.node, source.kind
 
     def clamped(value: Any) -> Any:
@@ -173,7 +189,9 @@ def _formula(source: Place) -> tuple[Callable[..., Any], int] | None:
     if kind in ("MIX", "MIX_RGB"):
         blend = _BLENDS.get(node.blend_type if source.socket.type == "RGBA" else "MIX")
         limits = (0, 1) if getattr(node, "clamp_factor", True) else (-np.inf, np.inf)
-        return (lambda t, a, b: clamped(a + np.clip(t, *limits) * (blend(a, b) - a)), 3) if blend else None
+        if blend is None:
+            return None
+        return lambda t, a, b: clamped(a + np.clip(t, *limits) * (blend(a, b) - a)), 3
     if kind == "VALTORGB":
         part = 3 if source.socket.name == "Alpha" else slice(3)
         return lambda t: node.color_ramp.evaluate(t[0])[part], 1

@@ -15,12 +15,18 @@ from ..blender.undo_log import UndoLog
 from ..samples import MeshFrame, RestMesh
 from ..staging.shared_items import lend_items
 from ..staging.stage import Stage
-from . import mesh_data as geometry
+from . import mesh_data
 from .modifier_stack import ModifierStack, read_stack
 from .unsupported import omissions
 
 
 class Evaluator:
+    """An evaluator reads the meshes of a staged asset as Blender evaluates them.
+
+    `objects` gives each of the asset's objects a unique name, by which the methods and the other tables go, and `names`
+    is its inverse. `items` has the item that an object belongs to, and `stacks` each mesh's modifier stack.
+    """
+
     def __init__(self, stage: Stage) -> None:
         self.stage = stage
         asset = stage.asset
@@ -38,71 +44,91 @@ class Evaluator:
         self.stacks: dict[str, ModifierStack] = {
             self.names[ob]: read_stack(ob, self.armatures, stage.keyed) for ob in meshes
         }
-        self.materials: dict[Material, tuple[int, str | None]] = {}
+        self.materials: dict[Material, tuple[int, str | None]] = {}  # A `MaterialTable`, filled at rest.
         # Asked now, since a run may switch simulations off.
         self._simulated = {name for name, ob in self.objects.items() if stage.simulates([ob])}
         self._copies = {
-            name: realized_copy(stage.journal, self.objects[name])
+            name: realized_copy(stage.undo_log, self.objects[name])
             for name, stack in self.stacks.items()
             if stack.may_instance or "hide_viewport" in stage.keyed.paths(self.objects[name])
         }
 
     def shown(self, names: Sequence[str]) -> list[Object]:
-        """What a scene needs in it for these meshes to be evaluated."""
-        objects = [ob for name in names for ob in metaball_family(self.objects[name]) or [self.objects[name]]]
+        """Return what a scene needs in it for these objects to be evaluated."""
+        objects: list[Object] = []
+        for name in names:
+            objects += metaball_family(self.objects[name]) or [self.objects[name]]
         return [*objects, *(self._copies[name] for name in names if name in self._copies)]
 
     def later_materials(self, name: str) -> list[Material]:
-        """Those that modifiers may bring in, though the mesh does not show them at rest."""
-        ob, dependencies = self.objects[name], self.stage.dependencies
+        """Return the materials that modifiers may bring in, though the mesh does not show them at rest."""
+        ob = self.objects[name]
         brings = any(m.type == "BOOLEAN" or node_trees(getattr(m, "node_group", None)) for m in ob.modifiers)
-        needed = dependencies.of([ob]) if brings and self.stacks[name].extra_deformer else ()
+        if not (brings and self.stacks[name].extra_deformer):
+            return []
+        needed = self.stage.dependencies.of([ob])
         return sorted((found for found in needed if isinstance(found, Material)), key=name_of)
 
     def problems(self) -> list[Problem]:
+        """Return warnings of what Blender shows of the meshes and no file will."""
         return [problem for name in self.stacks for problem in omissions(self.objects[name], self.stage.keyed)]
 
     def simulates(self, names: Sequence[str]) -> bool:
+        """Tell whether any of these objects has a simulation, or depends on one."""
         return not self._simulated.isdisjoint(names)
 
     def steps(self, names: Sequence[str], frames: Sequence[float]) -> Generator[Depsgraph, None, None]:
+        """Yield the graph with these objects evaluated on each of `frames`, as `Stage.steps` does."""
         return self.stage.steps(self.shown(names), frames, self.simulates(names))
 
     @contextmanager
     def mesh(self, name: str, depsgraph: Depsgraph) -> Iterator[tuple[Object, Mesh]]:
+        """Yield the evaluated object and its mesh, with instances made real. The mesh is valid only in the block."""
         source = self._copies[name] if self.stacks[name].may_instance else self.objects[name]
         evaluated = source.evaluated_get(depsgraph)
-        with geometry.mesh_of(evaluated) as mesh:
+        with mesh_data.mesh_of(evaluated) as mesh:
             yield evaluated, mesh
 
     def shapes(
-        self, take: Take | None, parts: Sequence[RestMesh], frames: Sequence[float], *, normals: bool = False
+        self, take: Take | None, meshes: Sequence[RestMesh], frames: Sequence[float], *, normals: bool = False
     ) -> Generator[dict[str, MeshFrame], None, None]:
-        """Blender's own meshes, frame by frame. Close the generator if you leave it early."""
+        """Play a take, and yield Blender's own meshes by name for each of `frames`, which must rise.
+
+        Normals are read only when asked for. Close the generator if you leave it early.
+        """
         self.stage.play(take)
-        topologies = {part.name: part.geometry.topology for part in parts}
+        topologies = {rest_mesh.name: rest_mesh.geometry.topology for rest_mesh in meshes}
         with closing(self.steps(list(topologies), frames)) as steps:
             for depsgraph in steps:
-                yield {part.name: self._shape(part, depsgraph, topologies, normals) for part in parts}
+                yield {mesh.name: self._mesh_frame(mesh, depsgraph, topologies, normals) for mesh in meshes}
 
-    def _shape(self, part: RestMesh, depsgraph: Depsgraph, topologies: dict[str, bytes], normals: bool) -> MeshFrame:
-        matrix = np.array(self.objects[part.name].evaluated_get(depsgraph).matrix_world)
-        with self.mesh(part.name, depsgraph) as (evaluated, mesh):
-            corners = geometry.corner_vertices_of(mesh)
-            topology, surface = geometry.topology_of(mesh, corners), None
-            if topology != topologies[part.name]:
-                topologies[part.name] = topology
-                as_model = topology == part.geometry.topology
-                surface = part.geometry if as_model else geometry.read_surface(evaluated, mesh, self.materials)
-            read_normals = geometry.normals_of(mesh, corners) if normals else None
-            return MeshFrame(matrix, geometry.positions_of(mesh), read_normals, surface)
+    def _mesh_frame(
+        self, rest_mesh: RestMesh, depsgraph: Depsgraph, topologies: dict[str, bytes], normals: bool
+    ) -> MeshFrame:
+        """Read one mesh. `topologies` has each mesh's topology on the frame before, and is brought up to date."""
+        matrix = np.array(self.objects[rest_mesh.name].evaluated_get(depsgraph).matrix_world)
+        with self.mesh(rest_mesh.name, depsgraph) as (evaluated, mesh):
+            corners = mesh_data.corner_vertices_of(mesh)
+            topology = mesh_data.topology_of(mesh, corners)
+            new_geometry = None
+            if topology != topologies[rest_mesh.name]:
+                topologies[rest_mesh.name] = topology
+                if topology == rest_mesh.geometry.topology:
+                    new_geometry = rest_mesh.geometry
+                else:
+                    new_geometry = mesh_data.read_mesh_data(evaluated, mesh, self.materials)
+            read_normals = mesh_data.normals_of(mesh, corners) if normals else None
+            return MeshFrame(matrix, mesh_data.positions_of(mesh), read_normals, new_geometry)
 
     @contextmanager
     def unskinned(self, name: str) -> Iterator[bool]:
-        """Switch the Armature modifier off, if no suspect needs its result. Yields whether bones are out of it."""
+        """Switch the mesh's Armature modifier off for the block, unless another deformer needs its result.
+
+        It yields whether bones no longer move the mesh.
+        """
         stack = self.stacks[name]
-        can = stack.armature_modifier is not None and not stack.deformer_needs_pose
-        with UndoLog() as journal:
-            if can:
-                journal.set(stack.armature_modifier, "show_viewport", False)
-            yield can or stack.armature is None
+        can_switch_off = stack.armature_modifier is not None and not stack.deformer_needs_pose
+        with UndoLog() as undo_log:
+            if can_switch_off:
+                undo_log.set(stack.armature_modifier, "show_viewport", False)
+            yield can_switch_off or stack.armature is None

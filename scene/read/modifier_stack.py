@@ -1,12 +1,12 @@
 """What an object's modifier stack may do beyond skinning and shape keys, as far as its settings tell."""
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from bpy.types import Collection, Modifier, Object, Texture
-from bpy.utils import escape_identifier
 
 from ..animation.keyed_channels import KeyedChannels
+from ..blender.data_paths import member_path
 from ..blender.modifiers import depends_on_time, is_simulation, metaball_family, node_trees
 from ..blender.text import name_of
 from ..samples import Cause, Deformer, SkinningLimit
@@ -26,47 +26,63 @@ _COSMETIC_NODES = {
 
 @dataclass(frozen=True, eq=False)
 class ModifierStack:
+    """This says which armature skins an object, and what else may deform it."""
+
     armature: Object | None  # The one of the actor that skins it.
     armature_modifier: Any  # None also where an armature parent does the skinning.
     extra_deformer: Cause[Deformer] | None
-    deformer_needs_pose: bool
+    deformer_needs_pose: bool  # The Armature modifier cannot be switched off to see what the rest does.
     is_simulated: bool
     skinning_limits: tuple[Cause[SkinningLimit], ...]
-    may_instance: bool
+    may_instance: bool  # Its instances have to be made real before it is read.
     creases_by_angle: bool  # Any edge may turn sharp as the mesh bends.
 
 
+class _Suspect(NamedTuple):
+    """A suspect may deform the mesh. Only playing a take shows whether it does."""
+
+    cause: Cause[Deformer]
+    needs_pose: bool = False
+
+
 def read_stack(ob: Object, armatures: set[Object], keyed: KeyedChannels) -> ModifierStack:
+    """Read an object's modifiers that are on or animated. Only one of `armatures`, the actor's own, can skin it."""
     keys = getattr(ob.data, "shape_keys", None)
     armature = ob.parent if ob.parent_type == "ARMATURE" and ob.parent in armatures else None
-    skinning, hazards, suspects = None, [], [(cause, False) for cause in _causes_outside_the_stack(ob, armature, keyed)]
+    skinning = None
+    limits: list[Cause[SkinningLimit]] = []
+    suspects = [_Suspect(cause) for cause in _causes_outside_the_stack(ob, armature, keyed)]
     active = [m for m in ob.modifiers if m.show_viewport or _is_animated(m, ob, keyed)]
     for modifier in active:
-        label = Cause(Deformer.MODIFIER, name_of(modifier))
+        cause = Cause(Deformer.MODIFIER, name_of(modifier))
         if modifier.type == "ARMATURE" and modifier.object is None:
             continue
         if modifier.type == "ARMATURE" and armature is None and modifier.object in armatures:
             armature, skinning = modifier.object, modifier
-            hazards += [Cause(SkinningLimit.PRESERVE_VOLUME)] * modifier.use_deform_preserve_volume
-            hazards += [Cause(SkinningLimit.ENVELOPES)] * modifier.use_bone_envelopes
-            suspects += [(label, True)] * _is_animated(modifier, ob, keyed)
+            if modifier.use_deform_preserve_volume:
+                limits.append(Cause(SkinningLimit.PRESERVE_VOLUME))
+            if modifier.use_bone_envelopes:
+                limits.append(Cause(SkinningLimit.ENVELOPES))
+            if _is_animated(modifier, ob, keyed):
+                suspects.append(_Suspect(cause, needs_pose=True))
         elif not _is_cosmetic(modifier, ob, keyed):
             follows_motion = armature is not None or bool(keyed.paths(keys))
             reshapes_motion = follows_motion and modifier.type not in _MODELLING
             if reshapes_motion or may_change(modifier, ob, keyed):
                 needs_pose = (armature is not None and modifier.type not in _MODELLING) or _sets_weights(modifier)
-                suspects.insert(0 if depends_on_time(modifier) else len(suspects), (label, needs_pose))
+                # The first suspect is the one that is named, and what moves by itself is the likeliest.
+                suspects.insert(0 if depends_on_time(modifier) else len(suspects), _Suspect(cause, needs_pose))
             if armature is not None and not reshapes_motion:
-                hazards.append(Cause(SkinningLimit.LATER_MODIFIER, name_of(modifier)))
+                limits.append(Cause(SkinningLimit.LATER_MODIFIER, name_of(modifier)))
     nodes = [m for m in active if m.type == "NODES" and not _is_cosmetic(m, ob, keyed)]
     may_instance = ob.type == "EMPTY" or any(armature is None or _makes_instances(m) for m in nodes)
     return ModifierStack(
         armature=armature,
         armature_modifier=skinning,
-        extra_deformer=suspects[0][0] if suspects else None,
-        deformer_needs_pose=may_instance or any(after for _, after in suspects),
+        extra_deformer=suspects[0].cause if suspects else None,
+        deformer_needs_pose=may_instance or any(suspect.needs_pose for suspect in suspects),
         is_simulated=any(is_simulation(m) and m.type in ("CLOTH", "SOFT_BODY", "NODES") for m in active),
-        skinning_limits=tuple(hazards),
+        skinning_limits=tuple(limits),
         may_instance=may_instance,
         creases_by_angle=any(map(_creases_by_angle, active)),
     )
@@ -88,7 +104,7 @@ def _causes_outside_the_stack(ob: Object, armature: Object | None, keyed: KeyedC
 
 
 def _is_animated(modifier: Modifier, ob: Object, keyed: KeyedChannels) -> bool:
-    prefix = f'modifiers["{escape_identifier(name_of(modifier))}"]'
+    prefix = member_path("modifiers", modifier)
     return any(path.startswith(prefix) for path in keyed.paths(ob))
 
 
@@ -123,6 +139,7 @@ def _makes_instances(modifier: Modifier) -> bool:
 
 
 def may_change(modifier: Any, ob: Object, keyed: KeyedChannels) -> bool:
+    """Tell whether the modifier may do something else to the same mesh on another frame."""
     if modifier.type == "NODES" or depends_on_time(modifier) or _is_animated(modifier, ob, keyed):
         return True
     if "GLOBAL" in (getattr(modifier, "texture_coords", ""), getattr(modifier, "space", "")):

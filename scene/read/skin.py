@@ -1,6 +1,7 @@
 """Which bones move each vertex, by the rules of Blender's Armature modifier."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import bpy
 import numpy as np
@@ -13,16 +14,18 @@ from ..blender.undo_log import UndoLog
 from ..samples import Influences, Rig
 from .modifier_stack import ModifierStack
 
-_AT_ONCE = 8
+_AT_ONCE = 8  # Vertex groups that one evaluation copies.
 _LEAST_TOTAL = 0.0001  # Below this, Blender leaves a vertex where it is.
 
 
 def read_rig(armature: Object) -> Rig:
-    bones = [bone for bone in armature.data.bones if bone.parent is None]
+    """Return the armature's bones at rest, depth first."""
+    waiting = [bone for bone in armature.data.bones if bone.parent is None]
     ordered = []
-    while bones:
-        ordered.append(bones.pop(0))
-        bones[:0] = ordered[-1].children
+    while waiting:
+        bone = waiting.pop(0)
+        ordered.append(bone)
+        waiting[:0] = bone.children
     numbers = {bone: number for number, bone in enumerate(ordered)}
     return Rig(
         bones=tuple(map(name_of, ordered)),
@@ -34,10 +37,11 @@ def read_rig(armature: Object) -> Rig:
 
 
 def read_influences(evaluated: Object, depsgraph: Depsgraph, stack: ModifierStack, rig: Rig) -> Influences:
+    """Return the weights of the evaluated object's vertices, as its Armature modifier or parent applies them."""
     modifier = stack.armature_modifier
-    with UndoLog() as journal:
+    with UndoLog() as undo_log:
         mesh = bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=depsgraph)
-        holder = journal.temporary(bpy.data.objects.new("weights", journal.temporary(mesh)))
+        holder = undo_log.temporary(bpy.data.objects.new("weights", undo_log.temporary(mesh)))
         groups = {name_of(group): group.index for group in holder.vertex_groups}
         deforming = [name for name in groups if name in rig.index and rig.deforms[rig.index[name]]]
         if modifier is not None and not modifier.use_vertex_groups:
@@ -46,17 +50,20 @@ def read_influences(evaluated: Object, depsgraph: Depsgraph, stack: ModifierStac
         masking = [] if mask_group is None else [mask_group]
         vertices, columns, weights = vertex_weights(mesh, [*(groups[name] for name in deforming), *masking])
         count = len(mesh.vertices)
+    # The modifier's own vertex group, read as the last column, says how strongly the bones act on each vertex.
     is_mask = columns == len(deforming)
     strength = np.ones(count)
     if masking:
         strength = np.bincount(vertices[is_mask], weights[is_mask], count)
-        strength = 1 - strength if modifier.invert_vertex_group else strength
+        if modifier.invert_vertex_group:
+            strength = 1 - strength
     vertices, columns, weights = vertices[~is_mask], columns[~is_mask], weights[~is_mask]
     totals = np.bincount(vertices, weights, count)
     strength = np.where(totals > _LEAST_TOTAL, strength, 0.0)
     weights = weights * strength[vertices] / totals[vertices]
     bones = np.array([rig.index[name] for name in deforming], dtype=int)[columns]
-    used, left = weights > 0, np.flatnonzero(strength < 1)
+    used = weights > 0
+    left = np.flatnonzero(strength < 1)  # What the bones do not take of these stays with the object.
     return Influences(
         np.concatenate([vertices[used], left]),
         np.concatenate([bones[used], np.full(len(left), -1)]),
@@ -65,38 +72,30 @@ def read_influences(evaluated: Object, depsgraph: Depsgraph, stack: ModifierStac
 
 
 def bendy_bones(armature: Object, rig: Rig, influences: Influences) -> list[str]:
+    """Return the names of the bones that have weights and more than one B-Bone segment."""
     weighted = {rig.bones[number] for number in np.unique(influences.bones) if number >= 0}
     return [name_of(bone) for bone in armature.data.bones if bone.bbone_segments > 1 and name_of(bone) in weighted]
 
 
 def vertex_weights(mesh: Mesh, group_numbers: Sequence[int]) -> tuple[Ints, Ints, Floats]:
-    """Every weight above 0, as three parallel arrays: vertex, position in `group_numbers`, weight.
+    """Return every weight above 0 as three parallel arrays: vertex, position in `group_numbers` and weight.
 
     Blender has no array access to weights, but geometry nodes can copy them to attributes.
     """
     found = [(np.empty(0, int), np.empty(0, int), np.empty(0, np.float32))]
     if len(group_numbers) and len(mesh.vertices):
-        with UndoLog() as journal:
-            ob, tree, output = node_object(journal, journal.temporary(mesh.copy()))
+        with UndoLog() as undo_log:
+            ob, tree, output = node_object(undo_log, undo_log.temporary(mesh.copy()))
             ob.shape_key_clear()
             for group in ob.vertex_groups:
                 group.name = f"kitbake group {group.index}"  # A group may share its name with an attribute.
-            geometry, readers = tree.nodes.new("NodeGroupInput").outputs[0], []
-            for lane in range(min(_AT_ONCE, len(group_numbers))):
-                reader = tree.nodes.new("GeometryNodeInputNamedAttribute")
-                store = tree.nodes.new("GeometryNodeStoreNamedAttribute")
-                store.inputs["Name"].default_value = f"kitbake lane {lane}"
-                tree.links.new(geometry, store.inputs["Geometry"])
-                tree.links.new(reader.outputs["Attribute"], store.inputs["Value"])
-                geometry = store.outputs[0]
-                readers.append(reader.inputs["Name"])
-            tree.links.new(geometry, output)
-            scene = temporary_scene(journal)
+            name_inputs = _add_copying_nodes(tree, output, min(_AT_ONCE, len(group_numbers)))
+            scene = temporary_scene(undo_log)
             scene.collection.objects.link(ob)
             values = np.empty(len(mesh.vertices), np.float32)
             for first in range(0, len(group_numbers), _AT_ONCE):
                 batch = group_numbers[first : first + _AT_ONCE]
-                for name, number in zip(readers, batch, strict=False):
+                for name, number in zip(name_inputs, batch, strict=False):
                     name.default_value = f"kitbake group {number}"
                 attributes = ob.evaluated_get(evaluate(scene, 1)).data.attributes
                 for lane in range(len(batch)):
@@ -105,3 +104,19 @@ def vertex_weights(mesh: Mesh, group_numbers: Sequence[int]) -> tuple[Ints, Ints
                     found.append((vertices, np.full(len(vertices), first + lane), values[vertices]))
     vertices, groups, weights = (np.concatenate(column) for column in zip(*found, strict=True))
     return vertices, groups, weights
+
+
+def _add_copying_nodes(tree: Any, output: Any, lanes: int) -> list[Any]:
+    """Add nodes that copy a vertex group to each lane's attribute, and return the inputs that name those groups."""
+    geometry = tree.nodes.new("NodeGroupInput").outputs[0]
+    name_inputs = []
+    for lane in range(lanes):
+        reader = tree.nodes.new("GeometryNodeInputNamedAttribute")
+        store = tree.nodes.new("GeometryNodeStoreNamedAttribute")
+        store.inputs["Name"].default_value = f"kitbake lane {lane}"
+        tree.links.new(geometry, store.inputs["Geometry"])
+        tree.links.new(reader.outputs["Attribute"], store.inputs["Value"])
+        geometry = store.outputs[0]
+        name_inputs.append(reader.inputs["Name"])
+    tree.links.new(geometry, output)
+    return name_inputs

@@ -16,6 +16,7 @@ _AS_NODES = "Make the instances with geometry nodes, or make them real (Object >
 
 
 def omissions(ob: Object, keyed: KeyedChannels) -> Iterator[Problem]:
+    """Yield a warning for each of the object's instances, particles, moving UVs or caches that the export will lack."""
     name = name_of(ob)
     if ob.instance_type in ("VERTS", "FACES") and ob.children:
         yield Problem("left-out", name, "The instances of its children are not exported.", _AS_NODES, object=name)
@@ -39,6 +40,7 @@ def _shows_particles(modifier: Any) -> bool:
 
 
 def _cache_path(modifier: Any) -> str:
+    """Return the absolute path of the one file that the modifier plays, or an empty text if there is none."""
     holder = modifier if modifier.type == "MESH_CACHE" else getattr(modifier, "cache_file", None)
     if holder is None or getattr(holder, "is_sequence", False) or not (path := text_of(holder, "filepath")):
         return ""

@@ -12,90 +12,98 @@ from ..animation.keyed_channels import KeyedChannels, Property, live_paths, reso
 from ..assets import Asset, Binding, Take
 from ..blender import versions
 from ..blender.dependencies import Dependencies, animation_of
+from ..blender.modifiers import is_falling
 from ..blender.temporary_data import TEMPORARY, evaluate, temporary_scene
 from ..blender.undo_log import UndoLog, put
-from . import simulation_caches as simulation
+from . import simulation_caches
 
 
 @contextmanager
 def object_mode() -> Iterator[None]:
-    """Edit and Sculpt mode keep their data to themselves, and stop armatures from posing."""
+    """Leave Edit or Sculpt mode for the block. They keep their data to themselves, and stop armatures from posing."""
     active = bpy.context.view_layer.objects.active
     mode = active.mode if active else "OBJECT"
-    with UndoLog() as journal:
+    with UndoLog() as undo_log:
         if mode in ("EDIT", "SCULPT") and bpy.ops.object.mode_set.poll():  # type: ignore[call-arg]
             bpy.ops.object.mode_set(mode="OBJECT")
-            journal.on_restore(lambda: bpy.ops.object.mode_set(mode=mode))
+            undo_log.on_restore(lambda: bpy.ops.object.mode_set(mode=mode))
         yield
 
 
-def apply_take(asset: Asset, take: Take, journal: UndoLog) -> None:
-    """Make the user's own scene play `take`, as an export would."""
+def apply_take(asset: Asset, take: Take, undo_log: UndoLog) -> None:
+    """Make the user's own scene play `take` as an export would, until the log is restored."""
     keyed = KeyedChannels(asset)
-    _take_control(asset, keyed, list(keyed.by_datablock), journal)
+    _take_control(asset, keyed, list(keyed.by_datablock), undo_log)
     _assign(keyed, take.bindings)
 
 
 def _take_control(
-    asset: Asset, keyed: KeyedChannels, written: list[ID], journal: UndoLog
+    asset: Asset, keyed: KeyedChannels, written: list[ID], undo_log: UndoLog
 ) -> list[tuple[Property, Any]]:
-    """Returns the values that a take starts from. `written` are the datablocks whose values evaluation may change."""
+    """Log all that playing may change, and set and return the values that a take starts from.
+
+    `written` are the datablocks whose values evaluation may change.
+    """
     starting = keyed.starting_values()
     for datablock in written:
         if isinstance(datablock, bpy.types.Key):
-            journal.remember_shape_keys(datablock)
+            undo_log.remember_shape_keys(datablock)
     for found, _ in starting:
-        journal.on_restore(found.put, found.get())
+        undo_log.on_restore(found.put, found.get())
     for datablock in written:
         known = {path for path, _ in keyed.by_datablock.get(datablock, ())}
         for path in sorted(live_paths(datablock) - known):
             if live := resolve(datablock, path):
-                journal.on_restore(live.put, live.get())
+                undo_log.on_restore(live.put, live.get())
     for constraint in _pending_constraints(asset):
-        journal.remember(constraint, "set_inverse_pending")
-        journal.remember(constraint, "inverse_matrix")
+        undo_log.remember(constraint, "set_inverse_pending")
+        undo_log.remember(constraint, "inverse_matrix")
     # Giving an action back plays it once. That has to happen before hand-posed values are put back.
-    journal.on_restore(bpy.context.view_layer.update)
+    undo_log.on_restore(bpy.context.view_layer.update)
     for datablock in keyed.by_datablock:
-        _silence(datablock, journal)
+        _silence(datablock, undo_log)
     for ob in asset.all_objects:
         if ob.type == "ARMATURE":
-            journal.set(ob.data, "pose_position", "POSE")
+            undo_log.set(ob.data, "pose_position", "POSE")
         elif ob.show_only_shape_key:
-            journal.set(ob, "show_only_shape_key", False)
+            undo_log.set(ob, "show_only_shape_key", False)
     for found, value in starting:
         found.put(value)
     return starting
 
 
 def _pending_constraints(asset: Asset) -> list[Any]:
+    """Return the constraints that will work out their inverse matrix when they are next evaluated."""
     owners = [owner for ob in asset.all_objects for owner in (ob, *(ob.pose.bones if ob.pose else ()))]
     return [c for owner in owners for c in owner.constraints if getattr(c, "set_inverse_pending", False)]
 
 
-def _silence(datablock: ID, journal: UndoLog) -> None:
+def _silence(datablock: ID, undo_log: UndoLog) -> None:
+    """Give the datablock animation data in which an assigned action plays plainly, and log how it was."""
     animation = animation_of(datablock)
     if animation is None:
         datablock.animation_data_create()
-        journal.on_restore(datablock.animation_data_clear)
+        undo_log.on_restore(datablock.animation_data_clear)
         return
-    journal.set(animation, "use_tweak_mode", False)
+    undo_log.set(animation, "use_tweak_mode", False)
     if versions.HAS_ACTION_SLOTS:
-        journal.remember(animation, "last_slot_identifier")
-    journal.on_restore(versions.assign_action, animation, animation.action, versions.assigned_slot(animation))
-    journal.remember(animation, "use_nla")
+        undo_log.remember(animation, "last_slot_identifier")
+    undo_log.on_restore(versions.assign_action, animation, animation.action, versions.assigned_slot(animation))
+    undo_log.remember(animation, "use_nla")
     for track in animation.nla_tracks:
-        journal.set(track, "is_solo", False)
-        journal.remember(track, "mute")
-    journal.set(animation, "action_influence", 1.0)
-    journal.set(animation, "action_blend_type", "REPLACE")
-    journal.set(animation, "action_extrapolation", "HOLD")
+        undo_log.set(track, "is_solo", False)
+        undo_log.remember(track, "mute")
+    undo_log.set(animation, "action_influence", 1.0)
+    undo_log.set(animation, "action_blend_type", "REPLACE")
+    undo_log.set(animation, "action_extrapolation", "HOLD")
 
 
 def _assign(keyed: KeyedChannels, bindings: Sequence[Binding]) -> None:
+    """Make each keyed datablock play its binding, or nothing if it has none."""
     bound = {binding.datablock: binding for binding in bindings}
     for datablock in keyed.by_datablock:
-        binding, animation = bound.get(datablock, Binding(datablock)), datablock.animation_data
+        binding = bound.get(datablock, Binding(datablock))
+        animation = datablock.animation_data
         versions.assign_action(animation, binding.action, binding.action_slot)
         put(animation, "use_nla", bool(binding.nla_tracks))
         for number, track in enumerate(animation.nla_tracks if binding.nla_tracks else ()):
@@ -104,47 +112,64 @@ def _assign(keyed: KeyedChannels, bindings: Sequence[Binding]) -> None:
 
 
 class Stage:
-    """Plays one asset's takes in scenes of its own, so that nothing else is evaluated and the user's frame stays."""
+    """A stage plays one asset's takes in scenes of its own, so nothing else is evaluated and the user's frame stays.
+
+    Rigid bodies and drivers that read the scene work only in the asset's own scene, and then `in_own_scene` is set.
+    `needed` lists every datablock that the asset depends on, and `simulated` the objects among them that simulate.
+    Restoring `undo_log` takes the stage down.
+    """
 
     def __init__(
-        self, asset: Asset, keyed: KeyedChannels, dependencies: Dependencies, pre_roll: int, journal: UndoLog
+        self, asset: Asset, keyed: KeyedChannels, dependencies: Dependencies, pre_roll: int, undo_log: UndoLog
     ) -> None:
-        self.asset, self.keyed, self.dependencies, self.journal = asset, keyed, dependencies, journal
+        self.asset = asset
+        self.keyed = keyed
+        self.dependencies = dependencies
+        self.undo_log = undo_log
         self._pre_roll = pre_roll
         self.needed = dependencies.of(asset.all_objects)
-        self.simulated = simulation.simulated(self.needed)
-        journal.on_restore(simulation.forget_takes, self.simulated)
-        self._effectors = simulation.effectors(asset.scene, asset.all_objects) if self.simulated else []
+        self.simulated = simulation_caches.simulated(self.needed)
+        undo_log.on_restore(simulation_caches.forget_takes, self.simulated)
+        self._effectors = simulation_caches.effectors(asset.scene, asset.all_objects) if self.simulated else []
         self.needed = dependencies.of([*self.needed, *self._effectors])
-        self.in_own_scene = any(map(simulation.is_falling, self.simulated)) or any(map(_reads_scene, self.needed))
+        self.in_own_scene = any(map(is_falling, self.simulated)) or any(map(_reads_scene, self.needed))
         self._scenes: dict[tuple[Object, ...], Scene] = {}
         self._take: Take | None = None
         self._is_assigned = False
         self._pending = _pending_constraints(asset)
+        # An active graph, such as the user's own or one that simulates, writes its results to the originals.
         self._is_written_to = self.in_own_scene or bool(self.simulated)
-        written = self.needed if self._is_written_to else list(keyed.by_datablock)
-        if self.in_own_scene:
-            written = [datablock for datablock in dependencies.of(asset.scene.objects) if animation_of(datablock)]
-            written.append(asset.scene)
-        self._starting = _take_control(asset, keyed, list(dict.fromkeys([*written, *keyed.by_datablock])), journal)
+        self._starting = _take_control(asset, keyed, self._written_datablocks(), undo_log)
         for ob in asset.all_objects:
             if "hide_viewport" not in keyed.paths(ob):
-                journal.set(ob, "hide_viewport", False)
+                undo_log.set(ob, "hide_viewport", False)
         if self._is_written_to:
-            journal.on_restore(_tag, [ob for ob in self.needed if isinstance(ob, Object)])
+            undo_log.on_restore(_tag, [ob for ob in self.needed if isinstance(ob, Object)])
         if self.in_own_scene:
             self._borrow(asset.scene)
 
+    def _written_datablocks(self) -> list[ID]:
+        """Return the datablocks whose values playing may change."""
+        scene = self.asset.scene
+        written: list[ID] = []
+        if self.in_own_scene:
+            written = [*filter(animation_of, self.dependencies.of(scene.objects)), scene]
+        elif self.simulated:
+            written = self.needed
+        return list(dict.fromkeys([*written, *self.keyed.by_datablock]))
+
     def _borrow(self, scene: Scene) -> None:
-        self.journal.on_restore(evaluate, scene, scene.frame_current + scene.frame_subframe)
-        self.journal.set(scene.render, "use_simplify", False)
-        self.journal.set(scene.render, "frame_map_old", 100)
-        self.journal.set(scene.render, "frame_map_new", 100)
+        """Make the user's scene evaluate in full detail and without time remapping, and log its frame."""
+        self.undo_log.on_restore(evaluate, scene, scene.frame_current + scene.frame_subframe)
+        self.undo_log.set(scene.render, "use_simplify", False)
+        self.undo_log.set(scene.render, "frame_map_old", 100)
+        self.undo_log.set(scene.render, "frame_map_new", 100)
 
     def play(self, take: Take | None) -> None:
-        """None is the asset with no animation."""
+        """Set a take up for `steps`. None is the asset with no animation."""
         if take is not self._take or not self._is_assigned or self._is_written_to:
-            self._take, self._is_assigned = take, True
+            self._take = take
+            self._is_assigned = True
             _assign(self.keyed, take.bindings if take else ())
         if self._is_written_to:
             for found, value in self._starting:
@@ -155,10 +180,14 @@ class Stage:
     def steps(
         self, shown: Sequence[Object], frames: Sequence[float], simulate: bool
     ) -> Generator[Depsgraph, None, None]:
-        """Evaluate `shown` on each of `frames`, in rising order. Close the generator to end a simulation early."""
+        """Yield the graph with `shown` evaluated on each of `frames`, which must rise.
+
+        With `simulate`, simulations start afresh before the take and run through every whole frame. Close the generator
+        to end one early.
+        """
         take = self._take
-        with UndoLog() as journal:
-            scene = self._scene_with((*shown, *self._effectors) if simulate else tuple(shown), journal)
+        with UndoLog() as undo_log:
+            scene = self._scene_with((*shown, *self._effectors) if simulate else tuple(shown), undo_log)
             if not simulate:
                 if self._pending and take:
                     for constraint in self._pending:
@@ -166,8 +195,11 @@ class Stage:
                     evaluate(scene, take.start)
                 yield from (evaluate(scene, frame) for frame in frames)
                 return
-            first = math.floor(take.start) - self._pre_roll if take else math.floor(frames[0])
-            simulation.start_afresh(journal, scene, self.simulated, first, math.ceil(take.end if take else frames[-1]))
+            if take:
+                first, last = math.floor(take.start) - self._pre_roll, math.ceil(take.end)
+            else:
+                first, last = math.floor(frames[0]), math.ceil(frames[-1])
+            simulation_caches.start_afresh(undo_log, scene, self.simulated, first, last)
             evaluate(scene, first)
             scene.view_layers[0].update()  # Only an active graph simulates.
             reached = first
@@ -177,10 +209,10 @@ class Stage:
                 reached = max(reached, math.floor(frame))
                 yield evaluate(scene, frame)
 
-    def _scene_with(self, shown: tuple[Object, ...], journal: UndoLog) -> Scene:
+    def _scene_with(self, shown: tuple[Object, ...], undo_log: UndoLog) -> Scene:
         shown = tuple(dict.fromkeys(shown))
         if self.in_own_scene:
-            collection = journal.temporary(bpy.data.collections.new(TEMPORARY))
+            collection = undo_log.temporary(bpy.data.collections.new(TEMPORARY))
             for ob in shown:
                 collection.objects.link(ob)
             self.asset.scene.collection.children.link(collection)
@@ -188,7 +220,7 @@ class Stage:
         if shown in self._scenes:
             return self._scenes[shown]
         # A graph that has simulated keeps state, so then each run gets its own.
-        scene = temporary_scene(journal if self.simulated else self.journal, self.asset.scene)
+        scene = temporary_scene(undo_log if self.simulated else self.undo_log, self.asset.scene)
         for ob in shown:
             scene.collection.objects.link(ob)
         if not self.simulated:
@@ -196,13 +228,15 @@ class Stage:
         return scene
 
     def simulates(self, objects: Sequence[Object]) -> bool:
-        return bool(self.simulated) and bool(simulation.simulated(self.dependencies.of(objects)))
+        """Tell whether any of the objects has a simulation, or depends on one."""
+        return bool(self.simulated) and bool(simulation_caches.simulated(self.dependencies.of(objects)))
 
 
 @contextmanager
 def staged(asset: Asset, keyed: KeyedChannels, dependencies: Dependencies, pre_roll: int) -> Iterator[Stage]:
-    with UndoLog() as journal:
-        yield Stage(asset, keyed, dependencies, pre_roll, journal)
+    """Yield a stage for the asset, and put the file back afterwards. Simulations start `pre_roll` frames early."""
+    with UndoLog() as undo_log:
+        yield Stage(asset, keyed, dependencies, pre_roll, undo_log)
 
 
 def _reads_scene(datablock: ID) -> bool:

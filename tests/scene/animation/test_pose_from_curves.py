@@ -5,7 +5,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from kitbake.scene.animation.fcurves import read_curves
-from kitbake.scene.animation.pose_from_curves import DirectRig
+from kitbake.scene.animation.pose_from_curves import PoseFromCurves
 from support.random_curves import INTERPOLATIONS, MODIFIERS, add_random_action
 from support.scenes import add_action, add_bend, add_object, add_rig, curves_of, reset
 
@@ -67,7 +67,7 @@ def test_it_equals_stepping():
         paths = [f'pose.bones["b{n}"].{name}' for n, options in enumerate(bones) for name in sorted(options["keyed"])]
         action = add_random_action(rig, paths, seed, interpolations, modifiers)
         names = [f"b{n}" for n in range(len(bones) - 1, 0, -1)]
-        direct = DirectRig(rig, names).pose_matrices(read_curves(action, None), FRAMES)
+        direct = PoseFromCurves(rig, names).pose_matrices(read_curves(action, None), FRAMES)
         answered.append(direct is not None)
         if direct is not None:
             truth = stepped(rig, names, FRAMES)
@@ -129,7 +129,7 @@ SURE = {
 def test_it_answers_only_where_curves_alone_move_the_bones(rig, case):
     action = add_bend("bend", rig, bone="b1", assign=True)
     (UNSURE | SURE)[case](rig)
-    direct = DirectRig(rig, ["b1"]).pose_matrices(read_curves(action, None), FRAMES)
+    direct = PoseFromCurves(rig, ["b1"]).pose_matrices(read_curves(action, None), FRAMES)
     if case in UNSURE:
         assert direct is None
     else:
@@ -138,11 +138,11 @@ def test_it_answers_only_where_curves_alone_move_the_bones(rig, case):
 
 def test_without_curves_it_holds_the_pose(rig):
     rig.pose.bones["b0"].location = (1, 2, 3)
-    direct = DirectRig(rig, ["b3"]).pose_matrices(None, [1, 2])
+    direct = PoseFromCurves(rig, ["b3"]).pose_matrices(None, [1, 2])
     np.testing.assert_allclose(direct, stepped(rig, ["b3"], [1, 2]), atol=1e-5)
 
 
 def test_a_long_clip(rig):
     action = add_action("long", rig, {'pose.bones["b0"].location': {1: (0, 0, 0), 700: (1, 2, 3)}}, assign=True)
-    direct = DirectRig(rig, ["b3"]).pose_matrices(read_curves(action, None), np.arange(700))
+    direct = PoseFromCurves(rig, ["b3"]).pose_matrices(read_curves(action, None), np.arange(700))
     np.testing.assert_allclose(direct[::99], stepped(rig, ["b3"], range(0, 700, 99)), atol=1e-5)

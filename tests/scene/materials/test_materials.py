@@ -8,7 +8,7 @@ from mathutils import Euler, Matrix, Vector
 from PIL import Image
 
 from kitbake.formats.gltf.materials import BASE_COLOR, EMISSION_STRENGTH, prepare_for_tracks
-from kitbake.scene.materials import gltf_addon as stock_materials
+from kitbake.scene.materials import gltf_addon
 from kitbake.scene.materials.animated_values import animatable_values
 from kitbake.scene.materials.export_materials import MaterialUse, color_attribute, export_materials
 from support import scenes
@@ -263,14 +263,14 @@ def test_with_the_addon_disabled_and_no_window():
 
     nodes = Nodes()
     nodes.feed(nodes.bsdf, {"Base Color": nodes.image()})
-    addon_utils.disable(stock_materials._ADDON, default_set=True)
+    addon_utils.disable(gltf_addon._ADDON, default_set=True)
     try:
         with bpy.context.temp_override(window=None):
             _, textures, codes = nodes.export()
         assert len(textures) == 1 and not codes
-        assert addon_utils.check(stock_materials._ADDON) == (False, False)
+        assert addon_utils.check(gltf_addon._ADDON) == (False, False)
     finally:
-        addon_utils.enable(stock_materials._ADDON, default_set=True)
+        addon_utils.enable(gltf_addon._ADDON, default_set=True)
 
 
 def test_keyed_and_driven_values():
