@@ -12,8 +12,8 @@ from PIL import Image
 
 from ..core.arrays import Floats, Ints
 from ..core.model import Primitive, Texture
+from ..formats.gltf.materials import BASE_COLOR, EMISSION_STRENGTH, material_value, value_at
 from ..runtime import Surface
-from ..runtime.pose.bound_clip import material_value
 
 _BASE = "/pbrMetallicRoughness/"
 _TRANSFORM = f"{_BASE}baseColorTexture/extensions/KHR_texture_transform/"
@@ -84,7 +84,7 @@ class Meshes:
         added = Triangles(self._parent, primitive.triangles, uvs, (*primitive.colors, np.ones((count, 4)))[0])
         pointers = {"base": f"{_BASE}baseColor", "finish": f"{_BASE}metallicRoughness", "glow": "/emissive"}
         for name, pointer in pointers.items():
-            number = _at(material, f"{pointer}Texture/index")
+            number = value_at(material, f"{pointer}Texture/index")
             if isinstance(number, int) and 0 <= number < len(surface.textures):
                 texture = surface.textures[number]
                 if texture not in self._textures:
@@ -102,13 +102,6 @@ def set_plain_material(path: Any) -> None:
     path.set_shader_inputs(glow=(0, 0, 0), finish=(0, 1, 0, 0), u_from=(1, 0, 0), v_from=(0, 1, 0))
 
 
-def _at(material: Mapping[str, Any], pointer: str) -> Any:
-    value: Any = material
-    for key in pointer.split("/")[1:]:
-        value = value.get(key) if isinstance(value, Mapping) else None
-    return value
-
-
 def _set_values(path: Any, surface: Surface, animated: Mapping[str, Floats]) -> None:
     material = surface.material or {
         "pbrMetallicRoughness": {"baseColorFactor": [0.6, 0.6, 0.6, 1], "metallicFactor": 0}
@@ -120,15 +113,15 @@ def _set_values(path: Any, surface: Surface, animated: Mapping[str, Floats]) -> 
         return (known if known is not None and fits else material_value(material, pointer, width)).tolist()
 
     (strength,), (angle,) = (
-        value("/extensions/KHR_materials_emissive_strength/emissiveStrength"),
+        value(EMISSION_STRENGTH),
         value(f"{_TRANSFORM}rotation"),
     )
     (wide, high), sine, cosine = value(f"{_TRANSFORM}scale", 2), math.sin(angle), math.cos(angle)
-    unlit = _at(material, "/extensions/KHR_materials_unlit") is not None
+    unlit = value_at(material, "/extensions/KHR_materials_unlit") is not None
     cutoff = value("/alphaCutoff") if material.get("alphaMode") == "MASK" else [-1.0]
     offset = value(f"{_TRANSFORM}offset", 2)
     path.set_shader_inputs(
-        base_color=tuple(value(f"{_BASE}baseColorFactor", 4)),
+        base_color=tuple(value(BASE_COLOR, 4)),
         glow=tuple(channel * strength for channel in value("/emissiveFactor", 3)),
         finish=(*value(f"{_BASE}metallicFactor"), *value(f"{_BASE}roughnessFactor"), float(unlit), *cutoff),
         u_from=(wide * cosine, high * sine, offset[0]),

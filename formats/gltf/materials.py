@@ -1,4 +1,4 @@
-"""glTF materials together with the textures that they use."""
+"""This reads and edits glTF materials, as JSON, together with the textures that they use."""
 
 from base64 import b64decode
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -20,21 +20,58 @@ BLANK_TEXTURE = Texture(
     b64decode("iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAIAAACQd1PeAAAADElEQVR4nGP4//8/AAX+Av4N70a4AAAAAElFTkSuQmCC"),
 )
 
-_DEFAULTS = {
+# glTF takes a missing attenuation distance as infinite, which can be neither stored in a track nor blended.
+_NO_ATTENUATION = 1e6  # Metres.
+
+# The schemas' defaults, by a pointer's last step. In each list all components are equal.
+_DEFAULTS: dict[str, float | list[float]] = {
+    # glTF 2.0
+    "alphaCutoff": 0.5,
     "baseColorFactor": [1.0, 1.0, 1.0, 1.0],
     "emissiveFactor": [0.0, 0.0, 0.0],
-    "alphaCutoff": 0.5,
+    "metallicFactor": 1.0,
+    "roughnessFactor": 1.0,
+    "scale": 1.0,  # Of a normal texture.
+    "strength": 1.0,  # Of an occlusion texture.
+    "texCoord": 0,
+    # KHR_texture_transform, whose scale is a pair: see `default_value`.
     "offset": [0.0, 0.0],
+    "rotation": 0.0,
+    # KHR_materials_*
+    "anisotropyRotation": 0.0,
+    "anisotropyStrength": 0.0,
+    "attenuationColor": [1.0, 1.0, 1.0],
+    "attenuationDistance": _NO_ATTENUATION,
+    "clearcoatFactor": 0.0,
+    "clearcoatRoughnessFactor": 0.0,
+    "diffuseTransmissionColorFactor": [1.0, 1.0, 1.0],
+    "diffuseTransmissionFactor": 0.0,
+    "dispersion": 0.0,
+    "emissiveStrength": 1.0,
     "ior": 1.5,
-    **dict.fromkeys(("rotation", "transmissionFactor", "thicknessFactor", "iridescenceFactor"), 0.0),
-    **dict.fromkeys(("clearcoatFactor", "clearcoatRoughnessFactor", "sheenRoughnessFactor"), 0.0),
-    **dict.fromkeys(("anisotropyStrength", "anisotropyRotation"), 0.0),
+    "iridescenceFactor": 0.0,
+    "iridescenceIor": 1.3,
+    "iridescenceThicknessMaximum": 400.0,
+    "iridescenceThicknessMinimum": 100.0,
     "sheenColorFactor": [0.0, 0.0, 0.0],
+    "sheenRoughnessFactor": 0.0,
+    "specularColorFactor": [1.0, 1.0, 1.0],
+    "specularFactor": 1.0,
+    "thicknessFactor": 0.0,
+    "transmissionFactor": 0.0,
+    # ADOBE_materials_clearcoat_*
+    "clearcoatIor": 1.5,
+    "clearcoatSpecularFactor": 1.0,
+    "clearcoatTintFactor": [1.0, 1.0, 1.0],
 }
+_UNKNOWN_DEFAULT = 1.0  # Most values of a material are factors.
 
 
 def texture_places(value: Any) -> Iterator[tuple[Json, str]]:
-    """Each (object, key) in a material that refers to a texture. Extensions, too, end such keys in "Texture"."""
+    """Yield each (object, key) in a material that refers to a texture.
+
+    Extensions, too, end such keys in "Texture".
+    """
     if isinstance(value, dict):
         for key, item in value.items():
             if key.endswith("Texture") and isinstance(item, dict):
@@ -44,14 +81,14 @@ def texture_places(value: Any) -> Iterator[tuple[Json, str]]:
 
 
 def texture_numbers(material: Json) -> tuple[int, ...]:
-    """In order of first use, each once."""
+    """Return the numbers of a material's textures, each once, in order of first use."""
     return tuple(dict.fromkeys(owner[key]["index"] for owner, key in texture_places(material)))
 
 
 def subset(
     materials: Sequence[Json], textures: Sequence[Texture], numbers: Iterable[int]
 ) -> tuple[tuple[Json, ...], tuple[Texture, ...]]:
-    """Copies of the materials with these numbers, in this order, and only their textures."""
+    """Return copies of the materials with these numbers, in this order, and only their textures, renumbered."""
     chosen = tuple(deepcopy(materials[number]) for number in numbers)
     renumbered: dict[int, int] = {}
     for material in chosen:
@@ -61,7 +98,10 @@ def subset(
 
 
 def for_clip(material: Json, pointers: Iterable[str]) -> Json:
-    """Without textures, but for those that a pointer leads into. These get index 0, meant for BLANK_TEXTURE."""
+    """Return a copy of a material without textures, but for those that a pointer leads into.
+
+    These get index 0, which is meant for BLANK_TEXTURE.
+    """
     steps = {step for pointer in pointers for step in pointer.split("/")}
     bare = deepcopy(material)
     for owner, key in list(texture_places(bare)):
@@ -74,7 +114,10 @@ def for_clip(material: Json, pointers: Iterable[str]) -> Json:
 
 
 def holder_of(material: Json, pointer: str) -> Json | None:
-    """The object that holds a pointer's last step, made if need be. None if it lies in a texture that is not there."""
+    """Return the object that holds a pointer's last step, and add it to the material if need be.
+
+    Return None if it lies in a texture that is not there.
+    """
     holder = material
     for step in pointer.split("/")[1:-1]:
         if step.endswith("Texture") and step not in holder:
@@ -84,16 +127,35 @@ def holder_of(material: Json, pointer: str) -> Json | None:
 
 
 def default_value(pointer: str) -> Any:
-    """glTF's default for a value of a material."""
+    """Return glTF's default for a value of a material, as a number or a new list. An unknown value gets 1."""
     if pointer.endswith("KHR_texture_transform/scale"):
         return [1.0, 1.0]
-    return deepcopy(_DEFAULTS.get(pointer.rpartition("/")[2], 1.0))
+    return deepcopy(_DEFAULTS.get(pointer.rpartition("/")[2], _UNKNOWN_DEFAULT))
+
+
+def value_at(material: Mapping[str, Any], pointer: str) -> Any:
+    """Return the JSON that a pointer such as "/emissiveFactor" leads to, or None if the material has none there."""
+    value: Any = material
+    for step in pointer.split("/")[1:]:
+        value = value.get(step) if isinstance(value, Mapping) else None
+    return value
+
+
+def material_value(material: Mapping[str, Any], pointer: str, width: int) -> Floats:
+    """Return the `width` numbers at a pointer, or glTF's default if the material holds no such numbers there."""
+    value = value_at(material, pointer)
+    if value is not None:
+        numbers = value if isinstance(value, list | tuple) else [value]
+        if len(numbers) == width and all(isinstance(item, int | float) for item in numbers):
+            return np.array(numbers, dtype=float)
+    default = _DEFAULTS.get(pointer.rpartition("/")[2], _UNKNOWN_DEFAULT)
+    return np.full(width, default[0] if isinstance(default, list) else default, dtype=float)
 
 
 def prepare_for_tracks(gltf_material: Json, tracks: Mapping[str, Floats]) -> Json:
-    """A copy in which each pointer resolves and has effect. `tracks` maps pointers to (keys, width) values.
+    """Return a copy of a material in which each pointer resolves and has effect.
 
-    A pointer into a texture needs that texture: see `for_clip`.
+    `tracks` maps pointers to (keys, width) values. A pointer into a texture needs that texture: see `for_clip`.
     """
     material = deepcopy(gltf_material)
     for pointer in tracks:

@@ -11,8 +11,9 @@ from ...core.arrays import Floats, Ints
 from ...core.model import Model
 from ...core.problem import KitbakeError
 from ...core.skeleton import Skeleton
+from ...formats.gltf.materials import material_value
 from ..pose.blend_expression import Share, Value
-from ..pose.bound_clip import BoundClip, ChannelKey, material_value
+from ..pose.bound_clip import BoundClip, ChannelKey
 from .deform import Posed, pose_mesh
 from .mesh_frames import MeshFrames
 

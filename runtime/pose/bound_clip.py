@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import Any
 
 import numpy as np
 
@@ -10,16 +9,13 @@ from ...core import quaternion
 from ...core.arrays import Floats
 from ...core.clip import TRANSFORM_PATHS, Clip, Track
 from ...core.model import Model
+from ...formats.gltf.materials import material_value
 from ...formats.index import ClipEntry
 from .root_motion import RootPath
 from .sampling import Sampler
 
 # A mesh's node and "weights", or a material's name and a pointer below it.
 ChannelKey = tuple[str, str]
-
-_WHITE = ("baseColorFactor", "specularColorFactor", "attenuationColor", "scale", "strength")
-_ONE = ("metallicFactor", "roughnessFactor", "emissiveStrength", "specularFactor")
-_DEFAULTS = {**dict.fromkeys(_WHITE + _ONE, 1.0), "alphaCutoff": 0.5, "ior": 1.5}
 
 
 @dataclass(frozen=True)
@@ -88,17 +84,6 @@ def _saved_value(track: Track, models: tuple[Model, ...]) -> Floats:
                 if model.skeleton.names[mesh.node] == track.target and len(mesh.weights) == width:
                     return np.array(mesh.weights)
     return np.zeros(width)
-
-
-def material_value(material: Mapping[str, Any], pointer: str, width: int) -> Floats:
-    """The value at `pointer`, or glTF's default for it."""
-    value: Any = material
-    for key in pointer.split("/")[1:]:
-        value = value.get(key) if isinstance(value, Mapping) else None
-    numbers = value if isinstance(value, list | tuple) else [value]
-    if len(numbers) == width and all(isinstance(item, int | float) for item in numbers):
-        return np.array(numbers, dtype=float)
-    return np.full(width, _DEFAULTS.get(pointer.rpartition("/")[2], 0.0))
 
 
 def root_path(entry: ClipEntry, tracks: Mapping[tuple[int, str], Track], rest_rotation: Floats) -> RootPath | None:
