@@ -1,4 +1,8 @@
-"""Morphing and skinning on the CPU, as glTF specifies them."""
+"""This morphs and skins meshes as glTF specifies, for measuring them.
+
+The index stores errors that are measured with `posed_positions`, so its rounding must not change. The runtime's
+mesh/deform.py is about twice as fast on a mesh that is posed again and again, but rounds differently.
+"""
 
 import numpy as np
 
@@ -7,7 +11,7 @@ from .arrays import Floats
 from .model import Mesh, Primitive, Skin
 
 
-def morphed(base: Floats, targets: Floats | None, weights: Floats) -> Floats:
+def _morphed(base: Floats, targets: Floats | None, weights: Floats) -> Floats:
     if targets is None:
         return base
     active = np.flatnonzero(weights[: len(targets)])
@@ -15,23 +19,19 @@ def morphed(base: Floats, targets: Floats | None, weights: Floats) -> Floats:
 
 
 def skinning_matrices(skin: Skin, node_matrices: Floats) -> Floats:
+    """Return the (..., joints, 4, 4) matrices that take a skin's vertices from rest to their posed places."""
     return node_matrices[..., skin.joints, :, :] @ skin.inverse_binds
 
 
-def vertex_matrices(primitive: Primitive, skinning: Floats) -> Floats:
-    """(vertices, 3, 4): each vertex's weighted mix of the skinning matrices."""
-    assert primitive.joints is not None and primitive.weights is not None
-    rows = np.ascontiguousarray(skinning[:, :3], dtype=np.float32).reshape(-1, 12)
-    mixed = primitive.weights[:, None, :].astype(np.float32, copy=False) @ rows.take(primitive.joints, axis=0)
-    return mixed.reshape(-1, 3, 4)
-
-
 def posed_positions(mesh: Mesh, skins: tuple[Skin, ...], node_matrices: Floats, weights: Floats) -> Floats:
-    """(vertices, 3) in model space, one primitive after another."""
+    """Return a mesh's (vertices, 3) positions in model space, one primitive after another.
+
+    `node_matrices` are (nodes, 4, 4) in model space, and `weights` are those of the mesh's shape keys.
+    """
     skinning = None if mesh.skin is None else skinning_matrices(skins[mesh.skin], node_matrices)
     parts = [np.empty((0, 3))]
     for primitive in mesh.primitives:
-        points = morphed(primitive.positions, primitive.target_positions, weights)
+        points = _morphed(primitive.positions, primitive.target_positions, weights)
         if skinning is None or primitive.joints is None:
             parts.append(transformed(node_matrices[mesh.node], points))
         else:
@@ -41,7 +41,9 @@ def posed_positions(mesh: Mesh, skins: tuple[Skin, ...], node_matrices: Floats, 
 
 def _skinned(primitive: Primitive, skinning: Floats, points: Floats) -> Floats:
     assert primitive.joints is not None and primitive.weights is not None
-    rows, mixed = skinning[:, :3].reshape(-1, 12).T.astype(np.float32), np.zeros((12, len(points)), np.float32)
+    # With the vertices along the last axis, numpy's inner loops are long.
+    rows = skinning[:, :3].reshape(-1, 12).T.astype(np.float32)
+    mixed = np.zeros((12, len(points)), np.float32)
     for joints, weights in zip(primitive.joints.T, primitive.weights.T, strict=True):
         if weights.any():
             share = rows.take(joints, axis=1)

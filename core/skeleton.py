@@ -5,14 +5,33 @@ from functools import cached_property
 
 import numpy as np
 
+from . import quaternion
 from .affine import compose, select
 from .arrays import Bools, Floats, Ints
 from .pose import Pose
 
+_MANY_POSES = 16  # For more than these, `compose` is faster than numpy's matrix product.
+
+
+def _rotation_terms() -> Floats:
+    """Return the (9, 16) matrix that turns the 16 products of a unit quaternion's components into its 3x3 matrix."""
+    units = np.eye(4)
+    axes = units[:3]
+    # A column of the rotation matrix is q * axis * conjugate(q), which is linear in each q.
+    left = quaternion.multiply(units[:, None, None], axes[None, None])
+    turned = quaternion.multiply(left, quaternion.conjugate(units)[None, :, None])
+    return turned[..., :3].swapaxes(-1, -2).reshape(16, 9).T.copy()
+
+
+_ROTATION_TERMS = _rotation_terms()
+
 
 @dataclass(frozen=True, eq=False)
 class Skeleton:
-    """Joints, slots and mesh nodes alike. Names are unique, and a parent comes before its children."""
+    """A skeleton is a tree of joints, slots and mesh nodes alike.
+
+    Names are unique, and a parent comes before its children.
+    """
 
     names: tuple[str, ...]
     parents: Ints  # -1 for a root
@@ -20,11 +39,12 @@ class Skeleton:
 
     @cached_property
     def index(self) -> dict[str, int]:
+        """Map each node's name to its number."""
         return {name: number for number, name in enumerate(self.names)}
 
     @cached_property
     def levels(self) -> tuple[Ints, ...]:
-        """The nodes at each depth below the roots."""
+        """Return the nodes at each depth below the roots, from the top down."""
         depths: list[int] = []
         levels: dict[int, list[int]] = {}
         for node, parent in enumerate(self.parents.tolist()):
@@ -33,9 +53,9 @@ class Skeleton:
         return tuple(np.array(levels[depth]) for depth in range(1, len(levels)))
 
     def model_matrices(self, pose: Pose) -> Floats:
-        """(..., nodes, 4, 4) in model space."""
+        """Return the (..., nodes, 4, 4) matrices in model space of a pose, which may have leading axes."""
         matrices = pose.matrices()
-        if matrices.ndim == 4 and len(matrices) > 16:
+        if matrices.ndim == 4 and len(matrices) > _MANY_POSES:
             for level in self.levels:
                 matrices[:, level] = compose(select(matrices, self.parents[level]), select(matrices, level))
             return matrices
@@ -44,8 +64,39 @@ class Skeleton:
             matrices[..., level, :, :] = matrices[..., self.parents[level], :, :] @ matrices[..., level, :, :]
         return matrices
 
+    def single_model_matrices(self, pose: Pose) -> Floats:
+        """Return the (nodes, 4, 4) matrices in model space of a single pose, in the fewest numpy calls.
+
+        Its rotations must have unit length. The result rounds differently from that of `model_matrices`.
+        """
+        result = self._identities.copy()
+        rotation = pose.rotation.T.copy()
+        products = (rotation[:, None] * rotation).reshape(16, -1)
+        np.multiply((_ROTATION_TERMS @ products).reshape(3, 3, -1), pose.scale.T, out=result[:3, :3, :-1])
+        result[:3, 3, :-1] = pose.translation.T
+        # Each round doubles how many ancestors a matrix includes.
+        for ancestors in self._ancestors:
+            result = np.einsum("ikn,kjn->ijn", result.take(ancestors, axis=2), result)
+        return result.transpose(2, 0, 1)[:-1].copy()
+
+    @cached_property
+    def _identities(self) -> Floats:
+        """Return (4, 4, nodes + 1) identities. The extra one stands above the roots."""
+        return np.tile(np.eye(4)[..., None], len(self.names) + 1)
+
+    @cached_property
+    def _ancestors(self) -> list[Ints]:
+        """Return each node's ancestor 1, 2, 4 and so on levels up, or the extra identity where it has none."""
+        top = len(self.names)
+        rounds = []
+        above = np.append(np.where(self.parents < 0, top, self.parents), top)
+        while (above != top).any():
+            rounds.append(above)
+            above = above[above]
+        return rounds
+
     def below(self, node: int) -> Bools:
-        """`node` and all its descendants."""
+        """Tell for each node whether it is `node` or one of its descendants."""
         inside = np.zeros(len(self.names), dtype=bool)
         inside[node] = True
         for level in self.levels:

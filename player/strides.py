@@ -11,7 +11,6 @@ from ..runtime.ik.find_legs import Anatomy
 from ..runtime.pose.blending import unpack
 from ..runtime.pose.bound_clip import BoundClip
 from ..runtime.pose.root_motion import RootPath
-from ..runtime.pose.sampling import sample
 
 _SAMPLES = 61
 _PLANTED = 0.01  # Of the model's height: how far above the floor a planted sole can be.
@@ -48,7 +47,8 @@ class StridingKit(Kit):
         if not joints:
             return np.zeros(3)
         times = np.linspace(0, clip.entry.duration, _SAMPLES)
-        matrices = np.array([self.hierarchy.matrices(unpack(sample([clip.sampler], [time])))[joints] for time in times])
+        poses = (unpack(clip.sampler.pose(time)) for time in times)
+        matrices = np.array([self.skeleton.single_model_matrices(pose)[joints] for pose in poses])
         points = np.einsum("tjab,jb->tja", matrices[:, :, :3], places)
         heights = np.maximum(points[:-1, :, 1], points[1:, :, 1])
         floor = max(heights.min(), bottom)  # Toes often dip through it.

@@ -23,6 +23,7 @@ from .pose import blend_expression as recipe
 from .pose import blending as blend
 from .pose.blend_expression import BlendExpression
 from .pose.bound_clip import Event
+from .pose.root_motion import put_root_at_rest
 from .pose.sampling import sample
 
 MAX_STEP = 1e9
@@ -181,7 +182,7 @@ class Actor(Animator):
     def _unpacked(self, packed: Floats) -> Pose:
         pose = blend.unpack(packed)
         if self._in_place:
-            pose.translation[0], pose.rotation[0] = self.skeleton.rest.translation[0], self.skeleton.rest.rotation[0]
+            put_root_at_rest(pose, self._kit.skeleton)
         return pose
 
     def _show(self, pose: Pose) -> None:
@@ -191,10 +192,10 @@ class Actor(Animator):
     def node_matrices(self, pose: Pose | None = None) -> Floats:
         """(nodes, 4, 4) in model space, for column vectors: of `pose`, or else the actor's own, read-only."""
         if pose is not None:
-            return self._kit.hierarchy.matrices(pose)
+            return self._kit.skeleton.single_model_matrices(pose)
         current = self.pose()
         if self._matrices is None:
-            self._matrices = self._kit.hierarchy.matrices(current)
+            self._matrices = self._kit.skeleton.single_model_matrices(current)
             self._matrices.flags.writeable = False
         return self._matrices
 

@@ -5,10 +5,10 @@ from collections.abc import Callable
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from ..core.clip import Clip
+from ..core.clip import Clip, Track
 from ..core.model import Model
 from ..core.problem import KitbakeError
-from ..core.retarget import Retargeting
+from ..core.retarget import needs_retargeting, retarget
 from ..formats.file_io import file_stamp
 from ..formats.gltf.read import read_model
 from ..formats.index import ClipEntry, Index, find_index, read_index
@@ -20,7 +20,6 @@ from .mesh.parts import Part
 from .pose.blend_expression import Fixed
 from .pose.blending import pack
 from .pose.bound_clip import BoundClip, Event, bind_channels, root_path, transform_tracks
-from .pose.local_to_model import Hierarchy
 from .pose.masks import Joints
 from .pose.sampling import Sampler
 
@@ -60,7 +59,6 @@ class Kit:
         if not self.skeleton.names:
             raise KitbakeError("empty-model", str(file), "It has no nodes.", "Name a model that has something to show.")
         self.joints = Joints(self.skeleton, self.index.joints)
-        self.hierarchy = Hierarchy(self.skeleton)
         self.rest = Fixed(pack(self.skeleton.rest))
         self.body = Part(self.model, self.skeleton, self._body_frames)
         self.entries = dict(self.index.clips)
@@ -81,10 +79,10 @@ class Kit:
             self._clips[name] = self._bind(name, entry, model.clips[0], model, False if self._is_ours(model) else None)
         return self._clips[name]
 
-    def loose_clips(self, path: Path, retarget: bool | None) -> dict[str, BoundClip]:
-        key = (path.absolute(), file_stamp(path), retarget)
+    def loose_clips(self, path: Path, retargeted: bool | None) -> dict[str, BoundClip]:
+        key = (path.absolute(), file_stamp(path), retargeted)
         if key not in self._loose:
-            clips = self._bind_loose(_read_file(path), path, retarget)
+            clips = self._bind_loose(_read_file(path), path, retargeted)
             if not clips:
                 cause = f"It has no animation of any node, shape key or material of '{self.index.name}'."
                 raise KitbakeError("no-animation", str(path), cause, "Tracks bind by name: compare the names.")
@@ -128,7 +126,7 @@ class Kit:
         """Files of this actor name nodes as it does; those of other tools use Blender's names."""
         return self.skeleton.index.get if self._is_ours(model) else self.joints.find
 
-    def _bind_loose(self, model: Model, path: Path, retarget: bool | None) -> dict[str, BoundClip]:
+    def _bind_loose(self, model: Model, path: Path, retargeted: bool | None) -> dict[str, BoundClip]:
         find = self._finder(model)
         materials = {material.get("name") for material in self.model.materials}
         capture = capture_of(model)
@@ -147,24 +145,32 @@ class Kit:
             name = clip.name or path.stem
             while name in clips:
                 name += "_"
-            clips[name] = self._bind(name, entry, clip, model, retarget)
+            clips[name] = self._bind(name, entry, clip, model, retargeted)
         return clips
 
-    def _bind(self, name: str, entry: ClipEntry, clip: Clip, model: Model, retarget: bool | None) -> BoundClip:
+    def _tracks(self, clip: Clip, model: Model, retargeted: bool | None) -> dict[tuple[int, str], Track]:
+        """Return a clip's transform tracks by the actor's node and path. None retargets them if that fits better."""
         find = self._finder(model)
-        tracks, nodes, bones = transform_tracks(clip, find), self.skeleton.index, entry.mode == "bones"
-        if retarget is not False:
-            matches = {theirs: ours for n, theirs in model.skeleton.index.items() if (ours := find(n)) is not None}
-            retargeting = Retargeting(model.skeleton, self.skeleton, matches)
-            if retarget or retargeting.is_needed():
-                tracks = {key: retargeting.track(track) for key, track in tracks.items()}
+        if retargeted is not False:
+            source, target = model.skeleton, self.skeleton
+            bone_map = {name: target.names[node] for name in source.names if (node := find(name)) is not None}
+            if retargeted or needs_retargeting(source, target, bone_map):
+                return transform_tracks(retarget(clip, source, target, bone_map), target.index.get)
+        return transform_tracks(clip, find)
+
+    def _bind(self, name: str, entry: ClipEntry, clip: Clip, model: Model, retargeted: bool | None) -> BoundClip:
+        tracks = self._tracks(clip, model, retargeted)
+        bones = entry.mode == "bones"
+        mask = None
         # Mesh frames show the whole body, so its joints and slots must all come along.
-        masked = bones and entry.mask is not None
+        if bones and entry.mask is not None:
+            nodes = self.skeleton.index
+            mask = self.joints.mask_of(nodes[joint] for joint in entry.mask if joint in nodes)
         return BoundClip(
             name,
             entry,
             Sampler(self.rest.pose, tracks),
-            self.joints.mask_of(nodes[joint] for joint in entry.mask or () if joint in nodes) if masked else None,
+            mask,
             bind_channels(clip, (self.model, model), with_weights=bones),
             tuple(Event(event.name, event.time, name) for event in entry.events),
             root_path(entry, tracks, self.skeleton.rest.rotation[0]),

@@ -2,17 +2,28 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ...core import affine, deform
+from ...core import affine
 from ...core.affine import determinant
 from ...core.arrays import Floats, Ints
 from ...core.model import Mesh, Primitive
 
 _IDENTITY = np.eye(4)[:3]
-_palettes: "WeakKeyDictionary[Primitive, tuple[Primitive, Ints]]" = WeakKeyDictionary()
+
+
+class _Palette(NamedTuple):
+    """A palette lists each distinct binding to joints once, since many vertices share theirs."""
+
+    joints: Ints  # (bindings, influences)
+    weights: Floats  # (bindings, 1, influences), float32
+    entries: Ints  # (vertices,): the binding of each.
+
+
+_palettes: "WeakKeyDictionary[Primitive, _Palette]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,23 +78,23 @@ def _moved(primitive: Primitive, matrices: Floats, points: Floats) -> Floats:
     if matrices.ndim == 2:
         still = np.array_equal(matrices[:3], _IDENTITY)
         return points if still else affine.transformed(matrices.astype(np.float32), points)
-    palette, entries = _palette(primitive)
-    mixed = deform.vertex_matrices(palette, matrices).take(entries, axis=0)
+    palette = _palette(primitive)
+    rows = np.ascontiguousarray(matrices[:, :3], dtype=np.float32).reshape(-1, 12)
+    of_bindings = (palette.weights @ rows.take(palette.joints, axis=0)).reshape(-1, 3, 4)
+    mixed = of_bindings.take(palette.entries, axis=0)
     result = np.einsum("vij,vj->vi", mixed[:, :, :3], points)
     result += mixed[:, :, 3]
     return result
 
 
-def _palette(primitive: Primitive) -> tuple[Primitive, Ints]:
-    """Each distinct binding to joints, and which one each vertex has. Many vertices share theirs."""
+def _palette(primitive: Primitive) -> _Palette:
     if primitive not in _palettes:
         assert primitive.joints is not None and primitive.weights is not None
         rows = np.concatenate([primitive.joints, primitive.weights], axis=1, dtype=np.float32)
+        # Seen as one run of bytes each, rows are compared much faster than along an axis.
         _, first, entries = np.unique(rows.view(f"V{rows[0].nbytes}").ravel(), return_index=True, return_inverse=True)
-        _palettes[primitive] = (
-            replace(primitive, joints=primitive.joints[first], weights=primitive.weights[first]),
-            entries,
-        )
+        weights = primitive.weights[first, None].astype(np.float32)
+        _palettes[primitive] = _Palette(primitive.joints[first], weights, entries)
     return _palettes[primitive]
 
 

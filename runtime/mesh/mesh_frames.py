@@ -8,7 +8,7 @@ from ...core.arrays import Floats
 from ...core.model import Mesh, Model, Primitive
 from ..pose.blending import pack, unpack
 from ..pose.bound_clip import transform_tracks
-from ..pose.local_to_model import Hierarchy
+from ..pose.root_motion import put_root_at_rest
 from ..pose.sampling import Sampler, sample
 from .deform import Posed, pose_mesh, same_topology
 
@@ -21,9 +21,9 @@ _PINNED_DRIFT = 0.02  # Of the mesh's size.
 class MeshFrames:
     def __init__(self, file: Model, model: Model) -> None:
         skeleton, clip = file.skeleton, file.clips[0]
-        self._rest, self._duration = skeleton.rest, clip.duration
+        self._skeleton = skeleton
+        self._duration = clip.duration
         self._sampler = Sampler(pack(skeleton.rest), transform_tracks(clip, skeleton.index.get))
-        self._hierarchy = Hierarchy(skeleton)
         self._weights = {skeleton.index[track.target]: track for track in clip.tracks if track.path == "weights"}
         self._shared = {
             node: model.skeleton.index[n] for n, node in skeleton.index.items() if n in model.skeleton.index
@@ -48,8 +48,8 @@ class MeshFrames:
     def _at(self, time: float, in_place: bool, with_normals: bool) -> tuple[Floats, dict[str, Posed]]:
         pose = unpack(sample([self._sampler], [time]))
         if in_place:
-            pose.translation[0], pose.rotation[0] = self._rest.translation[0], self._rest.rotation[0]
-        matrices, moment = self._hierarchy.matrices(pose), np.array([time], dtype=np.float32).astype(float)
+            put_root_at_rest(pose, self._skeleton)
+        matrices, moment = self._skeleton.single_model_matrices(pose), np.array([time], dtype=np.float32).astype(float)
         result = {}
         for name, piece, mesh, primitives in self._meshes:
             if not piece or pose.scale[mesh.node].any():

@@ -2,47 +2,10 @@
 
 import numpy as np
 
-from ...core import quaternion
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Floats
 from ...core.model import Skin
-from ...core.pose import Pose
 from ...core.skeleton import Skeleton
 from .blending import ROTATION, SCALE, TRANSLATION
-
-
-def _rotation_terms() -> Floats:
-    """(9, 16): a rotation matrix is linear in the 16 products of a unit quaternion's components."""
-    units, axes = np.eye(4), np.eye(4)[:3]
-    left = quaternion.multiply(units[:, None, None], axes[None, None])
-    turned = quaternion.multiply(left, quaternion.conjugate(units)[None, :, None])
-    return turned[..., :3].swapaxes(-1, -2).reshape(16, 9).T.copy()
-
-
-_TERMS = _rotation_terms()
-
-
-class Hierarchy:
-    """Multiplies local transforms down a skeleton, in the fewest numpy calls."""
-
-    def __init__(self, skeleton: Skeleton) -> None:
-        count = len(skeleton.names)
-        # Each round doubles how many ancestors a matrix includes. An extra identity stands above the roots.
-        self._rounds: list[Ints] = []
-        above = np.append(np.where(skeleton.parents < 0, count, skeleton.parents), count)
-        while (above != count).any():
-            self._rounds.append(above)
-            above = above[above]
-        self._identities = np.tile(np.eye(4)[..., None], count + 1)
-
-    def matrices(self, pose: Pose) -> Floats:
-        """(nodes, 4, 4)."""
-        result, rotation = self._identities.copy(), pose.rotation.T.copy()
-        products = (rotation[:, None] * rotation).reshape(16, -1)
-        np.multiply((_TERMS @ products).reshape(3, 3, -1), pose.scale.T, out=result[:3, :3, :-1])
-        result[:3, 3, :-1] = pose.translation.T
-        for above in self._rounds:
-            result = np.einsum("ikn,kjn->ijn", result.take(above, axis=2), result)
-        return result.transpose(2, 0, 1)[:-1].copy()
 
 
 class Batch:

@@ -7,6 +7,8 @@ from collections.abc import Iterable
 import numpy as np
 
 from ...core.arrays import Floats
+from ...core.pose import Pose
+from ...core.skeleton import Skeleton
 
 # Metres along x, y and z in the root's own axes where the move began, and radians about Y.
 Travel = tuple[float, float, float, float]
@@ -33,6 +35,12 @@ class RootPath:
         start, x, y, z, heading, speed_x, speed_y, speed_z, turning = self._spans[bisect_right(self._times, time)]
         time -= start
         return x + speed_x * time, y + speed_y * time, z + speed_z * time, heading + turning * time
+
+
+def put_root_at_rest(pose: Pose, skeleton: Skeleton) -> None:
+    """Overwrite the translation and rotation of the pose's root with those that it has at rest."""
+    pose.translation[0] = skeleton.rest.translation[0]
+    pose.rotation[0] = skeleton.rest.rotation[0]
 
 
 def follow(first: Travel, second: Travel) -> Travel:
