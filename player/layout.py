@@ -31,7 +31,7 @@ class Box:
         return self.x <= x < self.x + self.width and self.y <= y < self.y + self.height
 
 
-class Layout:
+class WindowLayout:
     def __init__(self) -> None:
         self.shows_panels = True
         self._scrolled = {"left": 0, "right": 0}

@@ -11,8 +11,8 @@ from ..formats.graph.model import Graph
 from ..runtime import Actor
 from ..runtime.actor_files import load_kit
 from ..runtime.arguments import unknown
-from .changes import Changes
-from .strides import StridingKit
+from .file_watcher import FileWatcher
+from .strides import StridingFiles
 from .walker import Walker
 
 _NOTICE_SECONDS = 2.5
@@ -26,8 +26,8 @@ class Preview:
     def __init__(self, path: Path, graph_file: Path | None = None) -> None:
         self.file, self._graph_file = load_kit(path).file, graph_file
         indexed = self.file.suffix.lower() == ".json"
-        self._export_changes = Changes(self.file.parent if indexed else self.file)
-        self._graph_changes = Changes(graph_file) if graph_file else None
+        self._export_watcher = FileWatcher(self.file.parent if indexed else self.file)
+        self._graph_watcher = FileWatcher(graph_file) if graph_file else None
         self._export_is_stale = False
         self._clips, self._graph = self._load()
         self.clip: str | None = None  # None while the graph plays, or if there are no clips.
@@ -197,16 +197,16 @@ class Preview:
     # Files
 
     def _load(self) -> tuple[Walker, Walker | None]:
-        kit = StridingKit(self.file)
-        clips, graph = Walker(Actor(kit)), Walker(Actor(kit)) if self._graph_file else None
+        files = StridingFiles(self.file)
+        clips, graph = Walker(Actor(files)), Walker(Actor(files)) if self._graph_file else None
         if graph and self._graph_file:
             graph.actor.use_graph(self._graph_file)
         return clips, graph
 
     def reload_if_changed(self) -> None:
         """After an error, what was loaded before plays on."""
-        exported = self._export_changes.settled()
-        edited = self._graph_changes is not None and self._graph_changes.settled()
+        exported = self._export_watcher.poll()
+        edited = self._graph_watcher is not None and self._graph_watcher.poll()
         if not (exported or edited):
             return
         self.errors = []

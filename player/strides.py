@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 
 from ..core.arrays import Floats
-from ..runtime.actor_files import Kit
+from ..runtime.actor_files import ActorFiles
 from ..runtime.ik.find_legs import Anatomy
 from ..runtime.pose.blending import unpack
 from ..runtime.pose.bound_clip import BoundClip
@@ -17,14 +17,14 @@ _PLANTED = 0.01  # Of the model's height: how far above the floor a planted sole
 _STANDING = 0.05  # Heights a second. Feet that are slower only shuffle.
 
 
-class StridingKit(Kit):
+class StridingFiles(ActorFiles):
     def clip(self, name: str) -> BoundClip:
         clip = super().clip(name)
         if name not in self._measured:
             self._measured[name], duration = clip, clip.entry.duration
             if clip.root_path is None and duration > 0 and (velocity := self._velocity(clip)).any():
                 path = RootPath(np.array([0, duration]), np.outer([0, duration], velocity), np.zeros(2))
-                # The kit knows its own clips by identity.
+                # An item finds its mesh frames only for the very clip that `_clips` holds.
                 self._measured[name] = self._clips[name] = replace(clip, root_path=path)
         return self._measured[name]
 

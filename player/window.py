@@ -11,7 +11,7 @@ from ..core.problem import printable
 from .controls import Button, Slider, key_commands
 from .display import open_display
 from .hud import Hud
-from .layout import PANEL, Box, Layout, Text, labels
+from .layout import PANEL, Box, Text, WindowLayout, labels
 from .preview import Preview
 from .view import View
 
@@ -34,7 +34,7 @@ def show_window(preview: Preview, size: tuple[int, int], angle: float) -> None:
 class _Window:
     def __init__(self, base: Any, preview: Preview, angle: float) -> None:
         self._base, self._preview = base, preview
-        self._view, self._hud, self._layout = View(base, preview, angle), Hud(base), Layout()
+        self._view, self._hud, self._layout = View(base, preview, angle), Hud(base), WindowLayout()
         self._boxes: list[Box] = []
         self._open, self._title = True, ""
         self._pointer, self._touched = (0, 0), time.monotonic()

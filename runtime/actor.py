@@ -14,13 +14,12 @@ from ..core.pose import Pose
 from ..core.problem import KitbakeError
 from ..core.skeleton import Skeleton
 from ..formats.index import ItemEntry
-from .actor_files import Kit, load_kit
+from .actor_files import ActorFiles, load_kit
 from .animator import Animator
 from .arguments import number, unknown
-from .mesh.parts import Stance, Worn
-from .mesh.surfaces import Moment, Surface, surfaces
-from .pose import blend_expression as recipe
-from .pose import blending as blend
+from .mesh.parts import EquippedPart, PartPose
+from .mesh.surfaces import Surface, SurfaceQuery, surfaces
+from .pose import blend_expression, blending
 from .pose.blend_expression import BlendExpression
 from .pose.bound_clip import Event
 from .pose.root_motion import put_root_at_rest
@@ -39,12 +38,12 @@ class Modifier(Protocol):
 
 
 class Actor(Animator):
-    def __init__(self, kit: Kit) -> None:
+    def __init__(self, kit: ActorFiles) -> None:
         """Use `Actor.load`."""
         super().__init__(kit)
         self.modifiers: list[Modifier] = []
-        self._body = Worn(kit.body)
-        self._equipped: dict[str, Worn] = {}
+        self._body = EquippedPart(kit.body)
+        self._equipped: dict[str, EquippedPart] = {}
         self._in_place = False
         self._pose: Pose | None = None
         self._matrices: Floats | None = None
@@ -71,45 +70,45 @@ class Actor(Animator):
 
     @property
     def skeleton(self) -> Skeleton:
-        return self._kit.skeleton
+        return self._files.skeleton
 
     @property
     def items(self) -> Mapping[str, ItemEntry]:
-        return MappingProxyType(self._kit.index.items)
+        return MappingProxyType(self._files.index.items)
 
     @property
     def slots(self) -> tuple[str, ...]:
-        return tuple(self._kit.index.slots)
+        return tuple(self._files.index.slots)
 
     def joint_index(self, name: str) -> int:
         """The number in `skeleton` of the bone or object that has this name in Blender."""
-        return self._kit.joints.node(name)
+        return self._files.joints.node(name)
 
     def model(self, item: str | None = None) -> Model:
         """The unposed meshes, skins, materials and textures of the body or of an equipped item."""
-        return self._worn(item).part.model
+        return self._equipped_part(item).part.model
 
     def preload(self, *names: str) -> None:
         """Read these clips now, or all of them, with the mesh frames of what is equipped."""
         for clip in map(self._clip, names or self.clips):
             sample([clip.sampler], [0.0])
-            for worn in self._equipped.values():
-                worn.part.frames(clip)
+            for equipped in self._equipped.values():
+                equipped.part.frames(clip)
 
     # Equipment
 
     def equip(self, name: str, slot: str | None = None, *, source: "Actor | None" = None) -> None:
         """Put on an item. A rigid one can go on any slot or joint, and can come from the actor `source`."""
-        kit = (source or self)._kit
-        part, entry = kit.item(name), kit.index.items[name]
-        if not part.rigid and (slot is not None or kit is not self._kit):
+        files = (source or self)._files
+        part, entry = files.item(name), files.index.items[name]
+        if not part.rigid and (slot is not None or files is not self._files):
             cause = f"It is {entry.kind}, so it fits only its own actor and no slot."
             raise KitbakeError("item-not-rigid", name, cause, "Equip it on that actor, by name alone.")
         place = entry.slot if slot is None else slot
-        node = None if place is None or place in self._kit.index.slots else self._kit.joints.find(place)
+        node = None if place is None or place in self._files.index.slots else self._files.joints.find(place)
         if node is None:
             node = 0 if place is None else self._slot_node(place)
-        self._equipped[name] = Worn(part, node, entry.bound if kit is self._kit else None)
+        self._equipped[name] = EquippedPart(part, node, entry.bound if files is self._files else None)
 
     def unequip(self, name: str) -> None:
         if self._equipped.pop(name, None) is None and name not in self.items:
@@ -121,10 +120,10 @@ class Actor(Animator):
 
     def is_visible(self, item: str) -> bool:
         """Whether an item is equipped and, if it is bound to some clips only, one of those is showing."""
-        worn = self._equipped.get(item)
-        return worn is not None and worn.shown(recipe.shares(self._mixer.recipe())) is not None
+        equipped = self._equipped.get(item)
+        return equipped is not None and equipped.shown(blend_expression.shares(self._mixer.expression())) is not None
 
-    def _worn(self, item: str | None) -> Worn:
+    def _equipped_part(self, item: str | None) -> EquippedPart:
         if item is None:
             return self._body
         if item in self._equipped:
@@ -134,9 +133,9 @@ class Actor(Animator):
         raise KitbakeError("not-equipped", item, "It is not equipped.", "Call equip first.")
 
     def _slot_node(self, name: str) -> int:
-        if name not in self._kit.index.slots:
-            raise unknown("slot", name, self._kit.index.slots)
-        node = self._kit.index.slots[name].node
+        if name not in self._files.index.slots:
+            raise unknown("slot", name, self._files.index.slots)
+        node = self._files.index.slots[name].node
         return self.skeleton.index[node] if node in self.skeleton.index else self.joint_index(node)
 
     # The pose
@@ -153,7 +152,7 @@ class Actor(Animator):
 
     def pose(self) -> Pose:
         """Each node relative to its parent, after blending and `modifiers`. Read-only."""
-        return self._known_pose() or self._finish(recipe.pose(self._mixer.recipe()))
+        return self._known_pose() or self._finish(blend_expression.pose(self._mixer.expression()))
 
     def refresh(self) -> None:
         """Have the pose computed again: a modifier calls this when its settings change."""
@@ -180,9 +179,9 @@ class Actor(Animator):
         return pose
 
     def _unpacked(self, packed: Floats) -> Pose:
-        pose = blend.unpack(packed)
+        pose = blending.unpack(packed)
         if self._in_place:
-            put_root_at_rest(pose, self._kit.skeleton)
+            put_root_at_rest(pose, self._files.skeleton)
         return pose
 
     def _show(self, pose: Pose) -> None:
@@ -192,10 +191,10 @@ class Actor(Animator):
     def node_matrices(self, pose: Pose | None = None) -> Floats:
         """(nodes, 4, 4) in model space, for column vectors: of `pose`, or else the actor's own, read-only."""
         if pose is not None:
-            return self._kit.skeleton.single_model_matrices(pose)
+            return self._files.skeleton.single_model_matrices(pose)
         current = self.pose()
         if self._matrices is None:
-            self._matrices = self._kit.skeleton.single_model_matrices(current)
+            self._matrices = self._files.skeleton.single_model_matrices(current)
             self._matrices.flags.writeable = False
         return self._matrices
 
@@ -209,36 +208,38 @@ class Actor(Animator):
 
     def skinning_matrices(self, item: str | None = None, skin: int = 0) -> Floats:
         """(joints, 4, 4) in float32, in the order of `model(item).skins[skin]`; none if there is no such skin."""
-        worn = self._worn(item)
-        if skin >= len(worn.part.model.skins):
+        equipped = self._equipped_part(item)
+        if skin >= len(equipped.part.model.skins):
             return np.empty((0, 4, 4), dtype=np.float32)
-        matrices = worn.part.matrices(self.node_matrices(), worn.slot)
-        chosen = worn.part.model.skins[skin]
+        matrices = equipped.part.matrices(self.node_matrices(), equipped.slot)
+        chosen = equipped.part.model.skins[skin]
         return (matrices.take(chosen.joints, axis=0) @ chosen.inverse_binds).astype(np.float32)
 
     def shape_keys(self, item: str | None = None) -> dict[str, Floats]:
         """The weights of each mesh that has shape keys, by its node's name."""
-        return self._worn(item).part.shape_keys(recipe.channels(self._mixer.recipe()))
+        return self._equipped_part(item).part.shape_keys(blend_expression.channels(self._mixer.expression()))
 
     def material_values(self, item: str | None = None) -> dict[str, dict[str, Floats]]:
         """By material and glTF pointer, such as "/emissiveFactor": the basic factors and all that is animated."""
-        return self._worn(item).part.material_values(recipe.channels(self._mixer.recipe()))
+        return self._equipped_part(item).part.material_values(blend_expression.channels(self._mixer.expression()))
 
     def surfaces(self, item: str | None = None, *, normals: bool = True) -> list[Surface]:
         """The body or an item, posed; nothing for an item that is hidden."""
-        worn, playing = self._worn(item), recipe.shares(self._mixer.recipe())
-        shares = worn.shown(playing)
+        equipped, playing = self._equipped_part(item), blend_expression.shares(self._mixer.expression())
+        shares = equipped.shown(playing)
         if shares is None:
             return []
 
-        def stance(blended: BlendExpression | None) -> Stance:
-            pose = None if blended is None else self._unpacked(recipe.pose(blended))
-            channels = recipe.channels(blended or self._mixer.recipe())
-            return Stance(worn.part.matrices(self.node_matrices(pose), worn.slot), worn.part.shape_keys(channels))
+        def part_pose(blended: BlendExpression | None) -> PartPose:
+            pose = None if blended is None else self._unpacked(blend_expression.pose(blended))
+            channels = blend_expression.channels(blended or self._mixer.expression())
+            return PartPose(
+                equipped.part.matrices(self.node_matrices(pose), equipped.slot), equipped.part.shape_keys(channels)
+            )
 
         overlaid = bool(self.modifiers) or shares != playing or any(s.anywhere > s.whole for s in playing)
-        moment = Moment(shares, stance, self._kit.rest, overlaid, self._in_place, normals)
-        return surfaces(worn.part, moment)
+        query = SurfaceQuery(shares, part_pose, self._files.rest, overlaid, self._in_place, normals)
+        return surfaces(equipped.part, query)
 
     def vertices(self, item: str | None = None) -> Floats:
         """(N, 3) in model space, one surface after another."""

@@ -25,19 +25,19 @@ from .pose.sampling import Sampler
 
 DEFAULT_FPS = 30.0
 
-_kits: "WeakValueDictionary[tuple[object, ...], Kit]" = WeakValueDictionary()
+_loaded: "WeakValueDictionary[tuple[object, ...], ActorFiles]" = WeakValueDictionary()
 
 
-def load_kit(path: Path) -> "Kit":
+def load_kit(path: Path) -> "ActorFiles":
     """`path` is an actor's folder, its index, or a bare model. Files that have changed on disk are read afresh."""
     if not path.exists():
         raise KitbakeError("no-index", str(path), "It does not exist.", "Name an exported actor's folder.")
     file = find_index(path).absolute()
     key = (file, file_stamp(file), file_stamp(file.parent))
-    kit = _kits.get(key)
-    if kit is None:
-        kit = _kits[key] = Kit(file)
-    return kit
+    files = _loaded.get(key)
+    if files is None:
+        files = _loaded[key] = ActorFiles(file)
+    return files
 
 
 def _read_file(path: Path) -> Model:
@@ -49,7 +49,7 @@ def _read_file(path: Path) -> Model:
     return clip_file_of(motion)
 
 
-class Kit:
+class ActorFiles:
     def __init__(self, file: Path) -> None:
         bare = file.suffix.lower() in (".glb", ".gltf") or is_htr(file)
         self.file = file
@@ -94,10 +94,11 @@ class Kit:
             if name not in self.index.items:
                 raise unknown("item", name, self.index.items)
             entry = self.index.items[name]
-            model, files = self._read(entry.file), entry.clips or {}
+            model = self._read(entry.file)
+            frame_files = entry.clips or {}
 
             def frames(clip: BoundClip) -> MeshFrames | None:
-                file = files.get(clip.name) if self._clips.get(clip.name) is clip else None
+                file = frame_files.get(clip.name) if self._clips.get(clip.name) is clip else None
                 if file is not None and file not in self._frames:
                     self._frames[file] = MeshFrames(self._read(file, animated=True), model)
                 return None if file is None else self._frames[file]

@@ -18,16 +18,16 @@ from ..formats.file_io import same_file
 from ..formats.graph.model import Graph
 from ..formats.graph.read import ActorNames, read_graph
 from ..formats.index import ClipEntry
-from .actor_files import DEFAULT_FPS, Kit
+from .actor_files import DEFAULT_FPS, ActorFiles
 from .arguments import number, unknown
 from .playback.blend_tree import BlendTree
-from .playback.blend_tree_player import Stage, TreePlayer
+from .playback.blend_tree_player import PlayContext, TreePlayer
 from .playback.layers import Action, BlendMode
 from .playback.mixer import Mixer
 from .playback.parameters import Parameters
 from .playback.playhead import Playhead, PlayMode
 from .playback.state_machine import GraphPlayer
-from .pose import blending as blend
+from .pose import blending
 from .pose.blend_expression import BlendExpression, Fixed, Sample
 from .pose.bound_clip import BoundClip
 from .pose.masks import MaskLike
@@ -36,16 +36,16 @@ from .pose.masks import MaskLike
 class Animator:
     """The half of `Actor` that keeps time."""
 
-    def __init__(self, kit: Kit) -> None:
-        self._kit = kit
-        self._mixer = Mixer(kit.rest)
+    def __init__(self, files: ActorFiles) -> None:
+        self._files = files
+        self._mixer = Mixer(files.rest)
         self._parameters = Parameters(self._mixer.changed)
         self._loose: dict[str, BoundClip] = {}
         self._graph_file = Path()
 
     @property
     def name(self) -> str:
-        return self._kit.index.name
+        return self._files.index.name
 
     @property
     def parameters(self) -> Parameters:
@@ -56,7 +56,7 @@ class Animator:
 
     @property
     def clips(self) -> Mapping[str, ClipEntry]:
-        return MappingProxyType(self._kit.entries | {name: clip.entry for name, clip in self._loose.items()})
+        return MappingProxyType(self._files.entries | {name: clip.entry for name, clip in self._loose.items()})
 
     def add_clips(
         self, path: str | PathLike[str], name: str | None = None, *, retarget: bool | None = None
@@ -65,16 +65,16 @@ class Animator:
 
         With `retarget`, joints turn from their own rest pose as the file's do from theirs. None picks what fits better.
         """
-        clips = list(self._kit.loose_clips(Path(path), retarget).values())
+        clips = list(self._files.loose_clips(Path(path), retarget).values())
         if name is not None:
             clips[0] = replace(clips[0], name=name)
         self._loose |= {clip.name: clip for clip in clips}
         return [clip.name for clip in clips]
 
     def _clip(self, name: str) -> BoundClip:
-        if name not in self._loose and name not in self._kit.entries:
+        if name not in self._loose and name not in self._files.entries:
             raise unknown("clip", name, self.clips)
-        return self._loose.get(name) or self._kit.clip(name)
+        return self._loose.get(name) or self._files.clip(name)
 
     # Playing
 
@@ -109,7 +109,7 @@ class Animator:
         if mask is None and blend_mode != "replace":
             action.mask = clip.mask
         if blend_mode == "add":
-            action.reference = self._reference(reference) or self._stage.reference(clip, first)
+            action.reference = self._reference(reference) or self._context.reference(clip, first)
         action.call += (clip, first, last, play_mode, reference)
         return self._mixer.start(action, layer, number("blendin", blendin, 0) / clip.entry.fps)
 
@@ -128,7 +128,7 @@ class Animator:
         """As `play_action`, for a blend tree."""
         if blend_mode == "add":
             raise KitbakeError("bad-argument", "blend_mode", "A tree cannot be added.", "Use an Additive node in it.")
-        player = TreePlayer(tree, self._stage)
+        player = TreePlayer(tree, self._context)
         action = self._action(player, priority, weight, number("speed", speed, 0), blend_mode, mask)
         if player.whole_body and mask is not None:
             raise KitbakeError("frames-limit", "mask", "Mesh frames cannot be masked.", "Export the clips as bones.")
@@ -153,15 +153,15 @@ class Animator:
     ) -> Action:
         if blend_mode not in get_args(BlendMode):
             raise unknown("blend mode", blend_mode, get_args(BlendMode))
-        given = None if mask is None else self._kit.joints.mask(mask)
+        given = None if mask is None else self._files.joints.mask(mask)
         numbers = number("priority", priority), number("weight", weight, 0, 1), speed
         return Action(source, (*numbers, blend_mode, id(given)), *numbers, given)
 
     def _reference(self, reference: str | Pose | None) -> BlendExpression | None:
         if isinstance(reference, Pose):
-            if reference.rotation.shape != self._kit.skeleton.rest.rotation.shape:
+            if reference.rotation.shape != self._files.skeleton.rest.rotation.shape:
                 raise KitbakeError("bad-argument", "reference", "It is of another skeleton.", "Use this actor's.")
-            return Fixed(blend.pack(reference))
+            return Fixed(blending.pack(reference))
         return None if reference is None else Sample(self._clip(reference), 0.0)
 
     def stop_action(self, layer: int = 0, *, blendout: float = 0) -> None:
@@ -206,11 +206,11 @@ class Animator:
 
     @property
     def _fps(self) -> float:
-        return next((entry.fps for entry in self._kit.entries.values()), DEFAULT_FPS)
+        return next((entry.fps for entry in self._files.entries.values()), DEFAULT_FPS)
 
     @property
-    def _stage(self) -> Stage:
-        return Stage(self._kit, self._clip, self.parameters)
+    def _context(self) -> PlayContext:
+        return PlayContext(self._files, self._clip, self.parameters)
 
     @property
     def root_travel(self) -> Floats:
@@ -229,7 +229,7 @@ class Animator:
 
         A relative path that leads nowhere is tried in the actor's folder, where `kitbake graph init` writes.
         """
-        file, beside = Path(path), self._kit.file.parent / path
+        file, beside = Path(path), self._files.file.parent / path
         if not os.path.lexists(file) and os.path.lexists(beside):
             file = beside
         graph, problems = self._read_graph(file)
@@ -242,7 +242,7 @@ class Animator:
         if self._graph_player and state is None and same_file(file, self._graph_file):
             self._graph_player.reload(graph)
         else:
-            player = GraphPlayer(graph, self._stage, state or graph.initial_state)
+            player = GraphPlayer(graph, self._context, state or graph.initial_state)
             self.stop_action(0)
             self._mixer.start(Action(player, (player,)), 0, 0.0)
         self._graph_file, self.parameters.closed = file.absolute(), True
@@ -296,4 +296,4 @@ class Animator:
         return self._graph_player
 
     def _read_graph(self, file: Path) -> tuple[Graph | None, list[Problem]]:
-        return read_graph(file, ActorNames(self.clips, self._kit.joints.nodes))
+        return read_graph(file, ActorNames(self.clips, self._files.joints.nodes))

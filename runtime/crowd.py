@@ -10,10 +10,9 @@ from ..core.problem import KitbakeError
 from ..formats.file_io import same_file
 from .actor import MAX_STEP, Actor
 from .arguments import number
-from .pose import blend_expression as recipe
-from .pose import blending as blend
+from .pose import blend_expression, blending
 from .pose.bound_clip import Event
-from .pose.local_to_model import Batch
+from .pose.local_to_model import PoseBatch
 
 # So many nodes at a time make numpy's loops long, and still keep the arrays in the processor's cache.
 _BATCH_NODES = 35_000
@@ -24,7 +23,7 @@ class Crowd:
 
     def __init__(self, actors: Iterable[Actor]) -> None:
         self.actors = list(actors)
-        self._batch: Batch | None = None
+        self._batch: PoseBatch | None = None
 
     def update(self, dt: float) -> list[list[Event]]:
         """Advance all actors, and return the events of each."""
@@ -33,7 +32,7 @@ class Crowd:
 
     def node_matrices(self) -> Floats:
         """(actors, nodes, 4, 4) in float32, each in its actor's model space."""
-        return self._gathered(len(self.actors[0].skeleton.names) if self.actors else 0, Batch.matrices)
+        return self._gathered(len(self.actors[0].skeleton.names) if self.actors else 0, PoseBatch.matrices)
 
     def skinning_matrices(self, skin: int = 0) -> Floats:
         """(actors, joints, 4, 4) in float32, as `Actor.skinning_matrices` gives them."""
@@ -42,7 +41,7 @@ class Crowd:
             return np.empty((len(self.actors), 0, 4, 4), dtype=np.float32)
         return self._gathered(len(skins[skin].joints), lambda batch: batch.skinning_matrices(skins[skin]))
 
-    def _gathered(self, count: int, matrices_of: Callable[[Batch], Floats]) -> Floats:
+    def _gathered(self, count: int, matrices_of: Callable[[PoseBatch], Floats]) -> Floats:
         result = np.empty((len(self.actors), count, 4, 4), dtype=np.float32)
         if self.actors:
             batch = self._fitting_batch()
@@ -52,24 +51,28 @@ class Crowd:
                 result[first : first + batch.size] = matrices_of(batch).transpose(3, 0, 1, 2)[: len(actors)]
         return result
 
-    def _fitting_batch(self) -> Batch:
-        kit = self.actors[0]._kit
-        for other in {actor._kit for actor in self.actors} - {kit}:
-            if not same_file(other.file, kit.file) or other.skeleton.names != kit.skeleton.names:
-                cause = f"It is another model than {kit.file}."
+    def _fitting_batch(self) -> PoseBatch:
+        files = self.actors[0]._files
+        for other in {actor._files for actor in self.actors} - {files}:
+            if not same_file(other.file, files.file) or other.skeleton.names != files.skeleton.names:
+                cause = f"It is another model than {files.file}."
                 raise KitbakeError("mixed-crowd", str(other.file), cause, "Make a crowd for each model.")
-        batches = math.ceil(len(self.actors) * len(kit.skeleton.names) / _BATCH_NODES)
+        batches = math.ceil(len(self.actors) * len(files.skeleton.names) / _BATCH_NODES)
         size = math.ceil(len(self.actors) / batches)
-        if self._batch is None or self._batch.skeleton is not kit.skeleton or not size <= self._batch.size <= 2 * size:
-            self._batch = Batch(kit.skeleton, size)
+        if (
+            self._batch is None
+            or self._batch.skeleton is not files.skeleton
+            or not size <= self._batch.size <= 2 * size
+        ):
+            self._batch = PoseBatch(files.skeleton, size)
         return self._batch
 
 
 def _poses(actors: list[Actor]) -> Floats:
-    poses = recipe.poses([actor._mixer.recipe() for actor in actors])
+    poses = blend_expression.poses([actor._mixer.expression() for actor in actors])
     for row, actor in enumerate(actors):
         if actor.modifiers:
-            poses[row] = blend.pack(actor._known_pose() or actor._finish(poses[row : row + 1]))[0]
+            poses[row] = blending.pack(actor._known_pose() or actor._finish(poses[row : row + 1]))[0]
         elif actor._in_place:
-            poses[row, :7, 0] = actor._kit.rest.pose[0, :7, 0]
+            poses[row, :7, 0] = actor._files.rest.pose[0, :7, 0]
     return poses

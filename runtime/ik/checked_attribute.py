@@ -12,7 +12,7 @@ Value = TypeVar("Value")
 Point = Iterable[float]
 
 
-class Setting(Generic[Value]):
+class CheckedAttribute(Generic[Value]):
     """Its owner has an `_actor`. Reading costs nothing: without `__get__`, Python finds the stored value."""
 
     def __init__(self, check: Callable[[str, Any], Value]) -> None:

@@ -11,13 +11,28 @@ from ...core.pose import Pose
 from ...core.problem import KitbakeError
 from ..actor import Actor
 from ..arguments import number
-from . import scalar_math as t
 from .chain import Chain, rest_side
-from .checked_attribute import Setting, point, within
+from .checked_attribute import CheckedAttribute, point, within
 from .find_legs import Anatomy, Leg
 from .ground_probe import Plane, Raycast, fit, probe, support
-from .pose_editor import Move, Posing
-from .scalar_math import Frame, Rotation, Vector
+from .pose_editor import Move, PoseEditor
+from .scalar_math import (
+    NO_TURN,
+    TINY,
+    UP,
+    ZERO,
+    Frame,
+    Rotation,
+    Vector,
+    add,
+    direction_from,
+    direction_into,
+    point_from,
+    rotate,
+    scaled,
+    subtract,
+    unit,
+)
 from .solvers import chain_nodes
 
 _FOOT_TIME = 0.05  # Seconds in which a foot in the air takes up a change of ground.
@@ -33,39 +48,39 @@ _TELEPORT = 4.0  # Leg lengths between two updates.
 class _Spring:
     """Critically damped, and solved exactly, so that any step of time is stable."""
 
-    def __init__(self, value: Vector = t.ZERO) -> None:
-        self.value, self.speed = value, t.ZERO
+    def __init__(self, value: Vector = ZERO) -> None:
+        self.value, self.speed = value, ZERO
 
     def follow(self, goal: Vector, dt: float, lag: float) -> Vector:
         if dt >= 50 * lag:
-            self.value, self.speed = goal, t.ZERO
+            self.value, self.speed = goal, ZERO
         elif dt > 0:
             rate = 2.0 / lag
             decay, braking = math.exp(-rate * dt), rate * dt
-            (x, y, z), (u, v, w) = t.subtract(self.value, goal), self.speed
+            (x, y, z), (u, v, w) = subtract(self.value, goal), self.speed
             i, j, k = u + x * rate, v + y * rate, w + z * rate  # The pull.
-            self.value = t.add(goal, (x + i * dt, y + j * dt, z + k * dt), decay)
+            self.value = add(goal, (x + i * dt, y + j * dt, z + k * dt), decay)
             self.speed = (u - i * braking) * decay, (v - j * braking) * decay, (w - k * braking) * decay
         return self.value
 
 
 class _Leg:
-    def __init__(self, leg: Leg, rest: Posing, anatomy: Anatomy, floor: float) -> None:
+    def __init__(self, leg: Leg, rest: PoseEditor, anatomy: Anatomy, floor: float) -> None:
         self.nodes, self.tip = nodes, tip = leg
         self.hint = rest_side(rest, nodes, tip)
         points, foot = rest.points(nodes, tip), rest.frame(nodes[-1])
-        self.length = max(Chain(points).length, t.TINY)
+        self.length = max(Chain(points).length, TINY)
         sole = anatomy.sole(leg, floor)
-        self.sole = [t.direction_into(foot, tuple((end - foot[3]).tolist())) for end in sole]
+        self.sole = [direction_into(foot, tuple((end - foot[3]).tolist())) for end in sole]
         self.size = math.dist(*sole)
         self.ground: Plane | None = None  # Under the foot at the last update.
         self.offset = _Spring()  # The height and rises by which the foot is off that ground, easing over an edge.
-        self.velocity = t.ZERO
+        self.velocity = ZERO
         self.longest = 0.0  # From hip to ankle, in the last strides as animated.
 
 
 @dataclass(slots=True)
-class _Step:
+class _FootGoal:
     leg: _Leg
     chain: Chain  # As animated.
     footing: Plane  # Under the foot, or the lower step that it is about to reach.
@@ -87,12 +102,12 @@ class FootPlacement:
     Keep `position` and `heading` at the actor's place in the world.
     """
 
-    position = Setting(point)
-    heading = Setting(number)  # Radians about Y.
-    weight = Setting(within(0, 1))
-    tilt = Setting(within(0, 1))
-    smoothing = Setting(within(0))
-    reach = Setting(within(0))
+    position = CheckedAttribute(point)
+    heading = CheckedAttribute(number)  # Radians about Y.
+    weight = CheckedAttribute(within(0, 1))
+    tilt = CheckedAttribute(within(0, 1))
+    smoothing = CheckedAttribute(within(0))
+    reach = CheckedAttribute(within(0))
 
     def __init__(
         self,
@@ -116,13 +131,13 @@ class FootPlacement:
             remedy = "Name each leg's joints from hip to foot, such as thigh.L, shin.L, foot.L."
             raise KitbakeError("no-legs", actor.name, "No legs with a hip and a knee were found.", remedy)
         self._actor, self._floor = actor, number("floor", floor)
-        rest = Posing(skeleton, skeleton.rest)
+        rest = PoseEditor(skeleton, skeleton.rest)
         self._legs = [_Leg(leg, rest, anatomy, floor) for leg in chains]
         self._length = sum(leg.length for leg in self._legs) / len(chains)
         self._roots: list[int] = np.flatnonzero(skeleton.parents < 0).tolist()
         self.legs = tuple(tuple(skeleton.names[node] for node in leg.nodes) for leg in chains)
         self.raycast = raycast
-        self.position, self.heading = t.ZERO, 0.0
+        self.position, self.heading = ZERO, 0.0
         self.weight = weight
         self.tilt = float(len(chains) > 2) if tilt is None else tilt
         self.smoothing = smoothing
@@ -140,7 +155,7 @@ class FootPlacement:
         self._carriage, self._crouch = _Spring(), _Spring()
         self._deepest = self._held = 0.0
         for leg in self._legs:
-            leg.ground, leg.velocity = None, t.ZERO
+            leg.ground, leg.velocity = None, ZERO
 
     def advance(self, dt: float) -> None:
         self._elapsed += abs(dt)
@@ -151,17 +166,17 @@ class FootPlacement:
             return pose
         place, heading = self.position, self.heading
         sine, cosine = math.sin(heading), math.cos(heading)
-        world: Frame = ((cosine, 0.0, -sine), t.UP, (sine, 0.0, cosine), place)
-        posing, level = Posing(actor.skeleton, pose, world), place[1] + self._floor
-        chains = [Chain(posing.points(leg.nodes, leg.tip)) for leg in self._legs]
-        x, y, z = t.scaled(reduce(t.add, [chain.start for chain in chains]), 1 / len(chains))
+        world: Frame = ((cosine, 0.0, -sine), UP, (sine, 0.0, cosine), place)
+        editor, level = PoseEditor(actor.skeleton, pose, world), place[1] + self._floor
+        chains = [Chain(editor.points(leg.nodes, leg.tip)) for leg in self._legs]
+        x, y, z = scaled(reduce(add, [chain.start for chain in chains]), 1 / len(chains))
         if self._body and math.dist((x, level, z), self._body.point()) > _TELEPORT * self._length + self.reach:
             self._forget()
         dt, self._elapsed = self._elapsed if self._body else math.inf, 0.0
-        steps = [self._step(leg, chain, posing, level, dt) for leg, chain in zip(self._legs, chains, strict=True)]
-        moves = self._carry(steps, posing, (x, y, z), level, dt)
-        posing.move(moves)
-        return posing.pose
+        steps = [self._step(leg, chain, editor, level, dt) for leg, chain in zip(self._legs, chains, strict=True)]
+        moves = self._carry(steps, editor, (x, y, z), level, dt)
+        editor.move(moves)
+        return editor.pose
 
     def _probe(self, x: float, z: float, level: float) -> Plane:
         """Where there is no ground, the clip's own floor stands in."""
@@ -174,21 +189,21 @@ class FootPlacement:
             return found
         return Plane(x, level + (found.y - level) * share, z, found.rise_x * share, found.rise_z * share)
 
-    def _step(self, leg: _Leg, chain: Chain, posing: Posing, level: float, dt: float) -> _Step:
+    def _step(self, leg: _Leg, chain: Chain, editor: PoseEditor, level: float, dt: float) -> _FootGoal:
         """The floor under the animated foot is laid onto the ground, so the foot keeps its lift and its roll."""
-        foot = posing.frame(leg.nodes[-1])
+        foot = editor.frame(leg.nodes[-1])
         ankle = chain.points()[-1] if leg.tip else foot[3]
-        heel, toe = t.point_from(foot, leg.sole[0]), t.point_from(foot, leg.sole[1])
+        heel, toe = point_from(foot, leg.sole[0]), point_from(foot, leg.sole[1])
         x, z = (heel[0] + toe[0]) / 2, (heel[2] + toe[2]) / 2
         ground = support(self._probe(heel[0], heel[2], level), self._probe(toe[0], toe[2], level)).at(x, z)
         lift = max(min(heel[1], toe[1]) - level, 0.0)
         change = self._look_ahead(leg, ground, lift, level, dt)
         path = self._ease(leg, ground, lift, max(change, 0.0), dt)
         tilt = path.tilt()
-        target = t.add(path.point(), t.rotate(tilt, t.subtract(ankle, (x, level, z))))
+        target = add(path.point(), rotate(tilt, subtract(ankle, (x, level, z))))
         footing = Plane(x, ground.y + min(change, 0.0), z, ground.rise_x, ground.rise_z)
         descent = max(path.y - ground.y - change, 0.0)
-        return _Step(leg, chain, footing, tilt, target, lift, descent, math.dist(ankle, chain.start))
+        return _FootGoal(leg, chain, footing, tilt, target, lift, descent, math.dist(ankle, chain.start))
 
     def _look_ahead(self, leg: _Leg, ground: Plane, lift: float, level: float, dt: float) -> float:
         """The height of the step up or down that a lifted foot is about to cross."""
@@ -199,7 +214,7 @@ class FootPlacement:
         if lift <= 1e-3 * leg.length:
             return 0.0
         lead = min(math.hypot(*leg.velocity) * _LOOK_AHEAD + leg.size / 2, leg.length / 2)
-        x, _, z = t.add(ground.point(), t.unit(leg.velocity), lead)
+        x, _, z = add(ground.point(), unit(leg.velocity), lead)
         return self._probe(x, z, level).y - ground.height(x, z)
 
     def _ease(self, leg: _Leg, ground: Plane, lift: float, clearance: float, dt: float) -> Plane:
@@ -209,14 +224,14 @@ class FootPlacement:
             leg.offset = _Spring()
             return ground
         x, y, z, rise_x, rise_z = ground.x, ground.y, ground.z, ground.rise_x, ground.rise_z
-        leg.offset.value = t.add(leg.offset.value, (last.height(x, z) - y, last.rise_x - rise_x, last.rise_z - rise_z))
+        leg.offset.value = add(leg.offset.value, (last.height(x, z) - y, last.rise_x - rise_x, last.rise_z - rise_z))
         height, tip_x, tip_z = leg.offset.follow((clearance, 0.0, 0.0), dt, _FOOT_TIME)
         height = max(-lift, min(height, _SLACK * lift))
-        share = min(1.0, (lift + height) / (math.hypot(tip_x, tip_z) * leg.size / 2 + t.TINY), 20 * lift / leg.length)
+        share = min(1.0, (lift + height) / (math.hypot(tip_x, tip_z) * leg.size / 2 + TINY), 20 * lift / leg.length)
         leg.offset.value = height, tip_x * share, tip_z * share
         return Plane(x, y + height, z, rise_x + tip_x * share, rise_z + tip_z * share)
 
-    def _carry(self, steps: list[_Step], posing: Posing, middle: Vector, level: float, dt: float) -> list[Move]:
+    def _carry(self, steps: list[_FootGoal], editor: PoseEditor, middle: Vector, level: float, dt: float) -> list[Move]:
         """Lift and tilt the whole actor, then bend each leg to its target."""
         x, _, z = middle
         goal = fit([step.footing for step in steps], 0.4 * self._length).at(x, z)
@@ -226,35 +241,35 @@ class FootPlacement:
         self._body = Plane(x, y, z, rise_x, rise_z)
         rise_x, rise_z, height = rise_x * self.tilt, rise_z * self.tilt, middle[1] - level
         turn = Plane(x, y, z, rise_x, rise_z).tilt()
-        upright = turn == t.NO_TURN
+        upright = turn == NO_TURN
         # The body leans with its tilt, so the legs meet a slope as they met the floor. Its height stays as animated.
         lean = height / (1 + rise_x * rise_x + rise_z * rise_z)
         x, z = x - lean * rise_x, z - lean * rise_z
         centre = x, self._body.height(x, z) + height, z
 
         def carried(point: Vector) -> Vector:
-            offset = t.subtract(point, middle)
-            return t.add(centre, offset if upright else t.rotate(turn, offset))
+            offset = subtract(point, middle)
+            return add(centre, offset if upright else rotate(turn, offset))
 
         hips = [carried(step.chain.start) for step in steps]
         crouch = self._crouch_for(steps, hips, dt)
-        moves = [(root, turn, t.add(carried(posing.position(root)), t.UP, -crouch)) for root in self._roots]
+        moves = [(root, turn, add(carried(editor.position(root)), UP, -crouch)) for root in self._roots]
         for step, hip in zip(steps, hips, strict=True):
             chain, nodes = step.chain, step.leg.nodes
-            chain.start = t.add(hip, t.UP, -crouch)
+            chain.start = add(hip, UP, -crouch)
             if not upright:
                 chain.turn(turn)
-            wanted = t.subtract(step.target, chain.start)
-            target = t.add(chain.start, t.unit(wanted), min(math.hypot(*wanted), step.limit(_STRAIGHTEST)))
-            chain.reach(target, t.rotate(turn, t.direction_from(posing.frame(nodes[0]), step.leg.hint)))
+            wanted = subtract(step.target, chain.start)
+            target = add(chain.start, unit(wanted), min(math.hypot(*wanted), step.limit(_STRAIGHTEST)))
+            chain.reach(target, rotate(turn, direction_from(editor.frame(nodes[0]), step.leg.hint)))
             moves += chain.moves(nodes, step.tilt)
         return moves
 
-    def _crouch_for(self, steps: list[_Step], hips: list[Vector], dt: float) -> float:
+    def _crouch_for(self, steps: list[_FootGoal], hips: list[Vector], dt: float) -> float:
         """Eases down before a leg runs out of length, and goes at once as far as a planted foot needs."""
         wanted = needed = soon = 0.0
         for step, hip in zip(steps, hips, strict=True):
-            x, y, z = t.subtract(hip, step.target)
+            x, y, z = subtract(hip, step.target)
             aside = x * x + z * z
             comfortable = y - math.sqrt(max(step.limit(_COMFORT) ** 2 - aside, 0.0))
             # What the ground adds to the leg's span now, it will also add at the far end of the stride.

@@ -5,8 +5,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from ...core.problem import KitbakeError
-from . import scalar_math as t
-from .scalar_math import Rotation, Vector
+from .scalar_math import TINY, UP, Rotation, Vector
 
 Hit = tuple[Sequence[float], Sequence[float]]  # A point, and the surface's outward normal there.
 Raycast = Callable[[Vector, Vector, float], Hit | None]  # From an origin, along a unit direction, up to a distance.
@@ -43,7 +42,7 @@ class Plane:
 
 def probe(raycast: Raycast, x: float, z: float, level: float, reach: float) -> Plane | None:
     """The ground within `reach` above or below `level`."""
-    above = _cast(raycast, (x, level, z), t.UP, reach)
+    above = _cast(raycast, (x, level, z), UP, reach)
     if above and above[1][1] > 0:
         return _plane(*above)
     # That was a ceiling, or nothing. Many engines see no surface from behind, so look down from as high as is free.
@@ -69,7 +68,7 @@ def _cast(raycast: Raycast, origin: Vector, direction: Vector, distance: float) 
 
 def _plane(point: Vector, normal: Vector) -> Plane:
     (x, y, z), (i, j, k) = point, normal
-    run = max(abs(j), math.hypot(i, k) / _STEEPEST, t.TINY)
+    run = max(abs(j), math.hypot(i, k) / _STEEPEST, TINY)
     return Plane(x, y, z, -i / run, -k / run)
 
 
@@ -78,7 +77,7 @@ def support(heel: Plane, toe: Plane) -> Plane:
     x, z = toe.x - heel.x, toe.z - heel.z
     rise_x, rise_z = (heel.rise_x + toe.rise_x) / 2, (heel.rise_z + toe.rise_z) / 2
     squared = x * x + z * z
-    if squared < t.TINY**2:
+    if squared < TINY**2:
         return heel
     # Rises from heel to toe: along the ground at each, and in a straight line.
     behind, ahead, chord = heel.rise_x * x + heel.rise_z * z, toe.rise_x * x + toe.rise_z * z, toe.y - heel.y

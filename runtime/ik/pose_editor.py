@@ -7,18 +7,31 @@ import numpy as np
 
 from ...core.pose import Pose
 from ...core.skeleton import Skeleton
-from . import scalar_math as t
-from .scalar_math import Frame, Rotation, Vector
+from .scalar_math import (
+    MODEL_SPACE,
+    NO_TURN,
+    Frame,
+    Rotation,
+    Vector,
+    add,
+    child_frame,
+    direction_from,
+    directions_into,
+    inverse,
+    multiply,
+    subtract,
+    unit,
+)
 
 Move = tuple[int, Rotation, Vector]  # A node, its turn from where it is, and its new position.
 
 _HIDDEN = 1e-24  # The determinant of a node that was scaled away.
 
 
-class Posing:
+class PoseEditor:
     """Works on a copy of the pose. `space` places the whole tree, for work in a game's world."""
 
-    def __init__(self, skeleton: Skeleton, pose: Pose, space: Frame = t.MODEL_SPACE) -> None:
+    def __init__(self, skeleton: Skeleton, pose: Pose, space: Frame = MODEL_SPACE) -> None:
         # One row a node, because each read or write of an array costs more than the arithmetic does.
         self._rows = rows = np.concatenate([pose.translation, pose.rotation, pose.scale], axis=1, dtype=float)
         self.pose = Pose(rows[:, :3], rows[:, 3:7], pose.scale)
@@ -34,7 +47,7 @@ class Posing:
             missing.append(node)
         frame = frames[node]
         for node in missing[::-1]:
-            frame = frames[node] = t.child_frame(frame, self._rows[node].tolist())
+            frame = frames[node] = child_frame(frame, self._rows[node].tolist())
         return frame
 
     def position(self, node: int) -> Vector:
@@ -43,7 +56,7 @@ class Posing:
     def points(self, nodes: list[int], tip: float = 0.0) -> list[Vector]:
         """The nodes' positions; with `tip`, also the point that many metres along the last one's bone."""
         points = [self.frame(node)[3] for node in nodes]
-        return [*points, t.add(points[-1], t.unit(self.frame(nodes[-1])[1]), tip)] if tip else points
+        return [*points, add(points[-1], unit(self.frame(nodes[-1])[1]), tip)] if tip else points
 
     def move(self, moves: Iterable[Move]) -> None:
         """Each node ends as its move says, whether or not it hangs under another that moves. Children follow."""
@@ -52,21 +65,21 @@ class Posing:
             ancestor = parent = self._parents[node]
             while ancestor >= 0 and ancestor not in turns:
                 ancestor = self._parents[ancestor]
-            inherited = turns.get(ancestor, t.NO_TURN)
+            inherited = turns.get(ancestor, NO_TURN)
             turns[node] = turn
-            own = turn if inherited == t.NO_TURN else t.multiply(turn, t.inverse(inherited))
+            own = turn if inherited == NO_TURN else multiply(turn, inverse(inherited))
             self._set(node, self.frame(parent), own, position)
 
     def _set(self, node: int, parent: Frame, turn: Rotation, position: Vector) -> None:
-        adjugate, determinant = t.directions_into(parent)
+        adjugate, determinant = directions_into(parent)
         if abs(determinant) < _HIDDEN:
             return
         # The adjugate flips an axis of rotation under a mirrored parent, as it must.
         i, j, k, w = turn
-        x, y, z = t.direction_from(adjugate, (i, j, k))
+        x, y, z = direction_from(adjugate, (i, j, k))
         size, row = math.hypot(i, j, k) / (math.hypot(x, y, z) or 1.0), self._rows[node]
-        rotation = t.multiply((x * size, y * size, z * size, w), row.tolist()[3:7])
-        x, y, z = t.direction_from(adjugate, t.subtract(position, parent[3]))
+        rotation = multiply((x * size, y * size, z * size, w), row.tolist()[3:7])
+        x, y, z = direction_from(adjugate, subtract(position, parent[3]))
         row[:7] = x / determinant, y / determinant, z / determinant, *rotation
         if self._frames.pop(node, None):
             # A frame is stored after its parent's, so one pass finds every descendant.

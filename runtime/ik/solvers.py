@@ -7,11 +7,31 @@ from ...core.pose import Pose
 from ...core.problem import KitbakeError
 from ..actor import Actor
 from ..arguments import number
-from . import scalar_math as t
 from .chain import Chain, rest_side
-from .checked_attribute import Point, Setting, flag, point, point_or_none, within
-from .pose_editor import Posing
-from .scalar_math import Rotation, Vector
+from .checked_attribute import CheckedAttribute, Point, flag, point, point_or_none, within
+from .pose_editor import PoseEditor
+from .scalar_math import (
+    FORWARD,
+    NO_TURN,
+    UP,
+    ZERO,
+    Rotation,
+    Vector,
+    about,
+    across,
+    add,
+    angle_about,
+    between,
+    cross,
+    direction_from,
+    direction_into,
+    dot,
+    multiply,
+    part_of,
+    rotate,
+    subtract,
+    unit,
+)
 
 
 def chain_nodes(actor: Actor, joints: Sequence[str], least: int) -> list[int]:
@@ -33,10 +53,10 @@ class ChainIK:
     or else stays as animated. The last joint turns with the bone before it, unless `keep_rotation` is set.
     """
 
-    target = Setting(point_or_none)
-    pole = Setting(point_or_none)
-    weight = Setting(within(0, 1))
-    keep_rotation = Setting(flag)
+    target = CheckedAttribute(point_or_none)
+    pole = CheckedAttribute(point_or_none)
+    weight = CheckedAttribute(within(0, 1))
+    keep_rotation = CheckedAttribute(flag)
 
     def __init__(
         self,
@@ -51,7 +71,7 @@ class ChainIK:
     ) -> None:
         self._actor, self._tip = actor, number("tip", tip, 0)
         self._nodes = chain_nodes(actor, joints, 1 if tip else 2)
-        self._hint = rest_side(Posing(actor.skeleton, actor.skeleton.rest), self._nodes, self._tip)
+        self._hint = rest_side(PoseEditor(actor.skeleton, actor.skeleton.rest), self._nodes, self._tip)
         self.target, self.pole, self.weight, self.keep_rotation = target, pole, weight, keep_rotation
 
     def advance(self, dt: float) -> None:
@@ -61,16 +81,16 @@ class ChainIK:
         weight = self.weight
         if self.target is None or not weight:
             return pose
-        posing = Posing(actor.skeleton, pose)
-        chain = Chain(posing.points(self._nodes, self._tip))
-        wanted, animated = t.subtract(self.target, chain.start), chain.span()
+        editor = PoseEditor(actor.skeleton, pose)
+        chain = Chain(editor.points(self._nodes, self._tip))
+        wanted, animated = subtract(self.target, chain.start), chain.span()
         # The end goes part of the way round the first joint, which keeps every bone's length at every weight.
-        direction = t.rotate(t.part_of(t.between(animated, wanted), weight), t.unit(animated, t.unit(wanted)))
+        direction = rotate(part_of(between(animated, wanted), weight), unit(animated, unit(wanted)))
         distance = (1 - weight) * math.hypot(*animated) + weight * min(math.hypot(*wanted), chain.length)
-        hint = t.direction_from(posing.frame(self._nodes[0]), self._hint)
-        chain.reach(t.add(chain.start, direction, distance), hint, self.pole, weight)
-        posing.move(chain.moves(self._nodes, t.NO_TURN if self.keep_rotation else None))
-        return posing.pose
+        hint = direction_from(editor.frame(self._nodes[0]), self._hint)
+        chain.reach(add(chain.start, direction, distance), hint, self.pole, weight)
+        editor.move(chain.moves(self._nodes, NO_TURN if self.keep_rotation else None))
+        return editor.pose
 
 
 class TwoBoneIK(ChainIK):
@@ -97,9 +117,9 @@ class LookAt:
     It turns sideways, and nods, by `limit` radians at most. `forward` is where it faces at rest, in model space.
     """
 
-    target = Setting(point_or_none)
-    weight = Setting(within(0, 1))
-    limit = Setting(within(0))
+    target = CheckedAttribute(point_or_none)
+    weight = CheckedAttribute(within(0, 1))
+    limit = CheckedAttribute(within(0))
 
     def __init__(
         self,
@@ -109,15 +129,15 @@ class LookAt:
         *,
         weight: float = 1.0,
         limit: float = math.pi / 2,
-        forward: Point = t.FORWARD,
+        forward: Point = FORWARD,
     ) -> None:
         self._actor, self._nodes = actor, chain_nodes(actor, joints, 1)
-        ahead = t.unit(point("forward", forward))
-        if ahead == t.ZERO:
+        ahead = unit(point("forward", forward))
+        if ahead == ZERO:
             raise KitbakeError("bad-argument", "forward", "It has no length.", "Give a direction, such as (0, 0, 1).")
-        head = Posing(actor.skeleton, actor.skeleton.rest).frame(self._nodes[-1])
-        self._forward = t.direction_into(head, ahead)
-        self._up = t.direction_into(head, t.unit(t.across(t.UP, ahead), t.FORWARD))
+        head = PoseEditor(actor.skeleton, actor.skeleton.rest).frame(self._nodes[-1])
+        self._forward = direction_into(head, ahead)
+        self._up = direction_into(head, unit(across(UP, ahead), FORWARD))
         self.target, self.weight, self.limit = target, weight, limit
 
     def advance(self, dt: float) -> None:
@@ -126,20 +146,20 @@ class LookAt:
     def apply(self, actor: Actor, pose: Pose) -> Pose:
         if self.target is None or not self.weight:
             return pose
-        posing = Posing(actor.skeleton, pose)
-        head, count = posing.frame(self._nodes[-1]), len(self._nodes)
-        forward, up = (t.unit(t.direction_from(head, axis)) for axis in (self._forward, self._up))
-        chain = Chain(posing.points(self._nodes))
-        turn = self._facing(forward, up, t.subtract(self.target, head[3]))
+        editor = PoseEditor(actor.skeleton, pose)
+        head, count = editor.frame(self._nodes[-1]), len(self._nodes)
+        forward, up = (unit(direction_from(head, axis)) for axis in (self._forward, self._up))
+        chain = Chain(editor.points(self._nodes))
+        turn = self._facing(forward, up, subtract(self.target, head[3]))
         for bone in range(count - 1):
-            chain.turn(t.part_of(turn, 1 / count), bone)
+            chain.turn(part_of(turn, 1 / count), bone)
         # The neck has moved the head, so aim again from where it is now.
-        posing.move(chain.moves(self._nodes, self._facing(forward, up, t.subtract(self.target, chain.points()[-1]))))
-        return posing.pose
+        editor.move(chain.moves(self._nodes, self._facing(forward, up, subtract(self.target, chain.points()[-1]))))
+        return editor.pose
 
     def _facing(self, forward: Vector, up: Vector, wanted: Vector) -> Rotation:
         """A nod and then a turn about `up`, so that the head does not roll."""
-        wanted = t.unit(wanted, forward)
-        angles = t.angle_about(up, forward, wanted), math.atan2(t.dot(wanted, up), math.hypot(*t.across(wanted, up)))
+        wanted = unit(wanted, forward)
+        angles = angle_about(up, forward, wanted), math.atan2(dot(wanted, up), math.hypot(*across(wanted, up)))
         sideways, nod = (self.weight * max(-self.limit, min(angle, self.limit)) for angle in angles)
-        return t.multiply(t.about(up, sideways), t.about(t.unit(t.cross(forward, up)), nod)) if any(up) else t.NO_TURN
+        return multiply(about(up, sideways), about(unit(cross(forward, up)), nod)) if any(up) else NO_TURN

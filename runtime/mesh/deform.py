@@ -27,7 +27,7 @@ _palettes: "WeakKeyDictionary[Primitive, _Palette]" = WeakKeyDictionary()
 
 
 @dataclass(frozen=True, eq=False)
-class Posed:
+class PosedMesh:
     """In model space, with an array for each primitive."""
 
     primitives: tuple[Primitive, ...]
@@ -48,7 +48,7 @@ def same_topology(a: Sequence[Primitive], b: Sequence[Primitive]) -> bool:
     )
 
 
-def pose_mesh(mesh: Mesh, matrix: Floats, skinning: Floats | None, weights: Floats, with_normals: bool) -> Posed:
+def pose_mesh(mesh: Mesh, matrix: Floats, skinning: Floats | None, weights: Floats, with_normals: bool) -> PosedMesh:
     weights = weights.astype(np.float32)
     positions: list[Floats] = []
     normals: list[Floats | None] = []
@@ -62,7 +62,7 @@ def pose_mesh(mesh: Mesh, matrix: Floats, skinning: Floats | None, weights: Floa
         else:
             normals.append(None)
     mirrored = np.sign(determinant(matrix if skinning is None else skinning)).sum() < 0
-    return Posed(mesh.primitives, positions, normals, bool(mirrored))
+    return PosedMesh(mesh.primitives, positions, normals, bool(mirrored))
 
 
 def _morphed(base: Floats, targets: Floats | None, weights: Floats) -> Floats:
@@ -112,7 +112,7 @@ def unit(vectors: Floats) -> Floats:
     return vectors / np.sqrt(np.einsum("vi,vi->v", vectors, vectors)).clip(1e-20)[:, None]
 
 
-def carried(posed: Posed, matrix: Floats) -> Posed:
+def carried(posed: PosedMesh, matrix: Floats) -> PosedMesh:
     points, directions = matrix.astype(np.float32), _for_normals(matrix).astype(np.float32)
     return replace(
         posed,
@@ -121,7 +121,7 @@ def carried(posed: Posed, matrix: Floats) -> Posed:
     )
 
 
-def summed(terms: Sequence[tuple[float, Posed]]) -> Posed:
+def summed(terms: Sequence[tuple[float, PosedMesh]]) -> PosedMesh:
     """The weighted sum of poses of one topology. What is no number comes from the first."""
     first = terms[0][1]
     positions: list[Floats] = []

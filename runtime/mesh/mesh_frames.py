@@ -10,7 +10,7 @@ from ..pose.blending import pack, unpack
 from ..pose.bound_clip import transform_tracks
 from ..pose.root_motion import put_root_at_rest
 from ..pose.sampling import Sampler, sample
-from .deform import Posed, pose_mesh, same_topology
+from .deform import PosedMesh, pose_mesh, same_topology
 
 _ANCHOR_MOMENTS = 7
 _ANCHOR_PAIRS = 100_000  # Of a node and a vertex.
@@ -41,11 +41,11 @@ class MeshFrames:
             earlier.append(next((other for other in earlier[:1] + earlier[-1:] if same_topology(other, own)), own))
             self._meshes.append((name, piece, mesh, earlier[-1]))
 
-    def posed(self, time: float, in_place: bool, with_normals: bool) -> dict[str, Posed]:
+    def posed(self, time: float, in_place: bool, with_normals: bool) -> dict[str, PosedMesh]:
         """By the name of each mesh's node."""
         return self._at(time, in_place, with_normals)[1]
 
-    def _at(self, time: float, in_place: bool, with_normals: bool) -> tuple[Floats, dict[str, Posed]]:
+    def _at(self, time: float, in_place: bool, with_normals: bool) -> tuple[Floats, dict[str, PosedMesh]]:
         pose = unpack(sample([self._sampler], [time]))
         if in_place:
             put_root_at_rest(pose, self._skeleton)

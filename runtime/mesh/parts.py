@@ -12,9 +12,9 @@ from ...core.model import Model
 from ...core.problem import KitbakeError
 from ...core.skeleton import Skeleton
 from ...formats.gltf.materials import material_value
-from ..pose.blend_expression import Share, Value
+from ..pose.blend_expression import ChannelValue, ClipShare
 from ..pose.bound_clip import BoundClip, ChannelKey
-from .deform import Posed, pose_mesh
+from .deform import PosedMesh, pose_mesh
 from .mesh_frames import MeshFrames
 
 _FACTORS = {
@@ -25,7 +25,7 @@ _FACTORS = {
 }
 
 
-class Stance(NamedTuple):
+class PartPose(NamedTuple):
     """All that poses a part without mesh frames."""
 
     matrices: Floats  # Of its own nodes.
@@ -55,7 +55,7 @@ class Part:
             return actor[slot] @ self._at_rest
         return actor if self._nodes is None else actor[self._nodes]
 
-    def shape_keys(self, channels: Mapping[ChannelKey, Value]) -> dict[str, Floats]:
+    def shape_keys(self, channels: Mapping[ChannelKey, ChannelValue]) -> dict[str, Floats]:
         result = {}
         for name, mesh in zip(self.names, self.model.meshes, strict=True):
             count = max((len(p.target_positions) for p in mesh.primitives if p.target_positions is not None), default=0)
@@ -66,7 +66,7 @@ class Part:
                 result[name] = (value.offset + value.saved * saved if value and fits else saved).astype(np.float32)
         return result
 
-    def material_values(self, channels: Mapping[ChannelKey, Value]) -> dict[str, dict[str, Floats]]:
+    def material_values(self, channels: Mapping[ChannelKey, ChannelValue]) -> dict[str, dict[str, Floats]]:
         result = {}
         for material in self.model.materials:
             name = material.get("name", "")
@@ -79,23 +79,23 @@ class Part:
             result[name] = {pointer: value.astype(np.float32) for pointer, value in values.items()}
         return result
 
-    def posed(self, stance: Stance, with_normals: bool) -> dict[str, Posed]:
-        skinning = [deform.skinning_matrices(skin, stance.matrices) for skin in self.model.skins]
+    def posed(self, part_pose: PartPose, with_normals: bool) -> dict[str, PosedMesh]:
+        skinning = [deform.skinning_matrices(skin, part_pose.matrices) for skin in self.model.skins]
         result = {}
         for name, mesh in zip(self.names, self.model.meshes, strict=True):
             skin = None if mesh.skin is None else skinning[mesh.skin]
-            weights = stance.shape_keys.get(name, np.zeros(0))
-            result[name] = pose_mesh(mesh, stance.matrices[mesh.node], skin, weights, with_normals)
+            weights = part_pose.shape_keys.get(name, np.zeros(0))
+            result[name] = pose_mesh(mesh, part_pose.matrices[mesh.node], skin, weights, with_normals)
         return result
 
 
 @dataclass(frozen=True, eq=False)
-class Worn:
+class EquippedPart:
     part: Part
     slot: int = 0  # A rigid item's node.
     bound: tuple[str, ...] | None = None
 
-    def shown(self, shares: list[Share]) -> list[Share] | None:
+    def shown(self, shares: list[ClipShare]) -> list[ClipShare] | None:
         """Of the clips that are playing, those that the part follows; None while it is hidden."""
         if self.bound is None or not shares:
             return shares

@@ -8,12 +8,12 @@ import numpy as np
 
 from ...core.arrays import Floats
 from ...core.model import Primitive, Texture
-from ..pose.blend_expression import BlendExpression, Sample, Share, mixed
-from .deform import Posed, carried, same_topology, summed, unit
+from ..pose.blend_expression import BlendExpression, ClipShare, Sample, mixed
+from .deform import PosedMesh, carried, same_topology, summed, unit
 from .mesh_frames import MeshFrames
-from .parts import Part, Stance
+from .parts import Part, PartPose
 
-Version = tuple[float, dict[str, Posed]]  # A weight, and the meshes by name.
+Version = tuple[float, dict[str, PosedMesh]]  # A weight, and the meshes by name.
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,17 +30,17 @@ class Surface:
 
 
 @dataclass(frozen=True)
-class Moment:
-    shares: Sequence[Share]
-    stance: Callable[[BlendExpression | None], Stance]  # Of a recipe; of None, the actor's own.
+class SurfaceQuery:
+    shares: Sequence[ClipShare]
+    part_pose: Callable[[BlendExpression | None], PartPose]  # Of an expression; of None, the actor's own.
     rest: BlendExpression
     overlaid: bool  # Masked layers, added ones or modifiers move joints away from where the mesh frames have them.
     in_place: bool
     with_normals: bool
 
 
-def surfaces(part: Part, moment: Moment) -> list[Surface]:
-    versions = _versions(part, moment)
+def surfaces(part: Part, query: SurfaceQuery) -> list[Surface]:
+    versions = _versions(part, query)
     heaviest = max(versions, key=lambda version: version[0])[1]
     result = []
     for name in dict.fromkeys([*(name for name in part.names if name in heaviest), *heaviest]):
@@ -54,16 +54,16 @@ def surfaces(part: Part, moment: Moment) -> list[Surface]:
     return result
 
 
-def _versions(part: Part, moment: Moment) -> list[Version]:
-    framed = [(frames, share) for share in moment.shares if share.whole > 0 and (frames := part.frames(share.clip))]
-    versions = [(s.whole, frames.posed(s.time, moment.in_place, moment.with_normals)) for frames, s in framed]
+def _versions(part: Part, query: SurfaceQuery) -> list[Version]:
+    framed = [(frames, share) for share in query.shares if share.whole > 0 and (frames := part.frames(share.clip))]
+    versions = [(s.whole, frames.posed(s.time, query.in_place, query.with_normals)) for frames, s in framed]
     remainder = 1 - sum(weight for weight, _ in versions)
-    if remainder <= 1e-6 and not moment.overlaid:
+    if remainder <= 1e-6 and not query.overlaid:
         return versions
-    stance = moment.stance(None)
-    live = part.posed(stance, moment.with_normals)
+    part_pose = query.part_pose(None)
+    live = part.posed(part_pose, query.with_normals)
     if framed:
-        follower = _Follower(part, moment, [share for _, share in framed], stance, live)
+        follower = _Follower(part, query, [share for _, share in framed], part_pose, live)
         versions = [
             (weight, {name: follower.moved(name, posed, frames) for name, posed in meshes.items()})
             for (weight, meshes), (frames, _) in zip(versions, framed, strict=True)
@@ -74,16 +74,18 @@ def _versions(part: Part, moment: Moment) -> list[Version]:
 class _Follower:
     """Takes mesh frames from the pose that they were baked in to the actor's, so that they stay with its slots."""
 
-    def __init__(self, part: Part, moment: Moment, framed: list[Share], stance: Stance, live: dict[str, Posed]) -> None:
-        self._now, self._live = stance.matrices, live
-        self._beneath = moment.stance(_blend(moment.rest, moment.shares, 1.0)).matrices if moment.overlaid else None
+    def __init__(
+        self, part: Part, query: SurfaceQuery, framed: list[ClipShare], part_pose: PartPose, live: dict[str, PosedMesh]
+    ) -> None:
+        self._now, self._live = part_pose.matrices, live
+        self._beneath = query.part_pose(_blend(query.rest, query.shares, 1.0)).matrices if query.overlaid else None
         meshes = zip(part.names, part.model.meshes, strict=True)
         self._deformable = {name: mesh.node for name, mesh in meshes if mesh.skin is not None or mesh.weights}
         if self._deformable:
-            self._baked_in = moment.stance(_blend(moment.rest, framed, sum(share.whole for share in framed)))
-            self._baked = part.posed(self._baked_in, moment.with_normals)
+            self._baked_in = query.part_pose(_blend(query.rest, framed, sum(share.whole for share in framed)))
+            self._baked = part.posed(self._baked_in, query.with_normals)
 
-    def moved(self, name: str, posed: Posed, frames: MeshFrames) -> Posed:
+    def moved(self, name: str, posed: PosedMesh, frames: MeshFrames) -> PosedMesh:
         if name in self._deformable and same_topology(posed.primitives, self._live[name].primitives):
             # What the frames add to the skinned mesh rides on it.
             move = self._move(self._baked_in.matrices, self._deformable[name])
@@ -96,7 +98,7 @@ class _Follower:
         return self._now[node] @ np.linalg.pinv(before[node])
 
 
-def _blend(rest: BlendExpression, shares: Sequence[Share], total: float) -> BlendExpression:
+def _blend(rest: BlendExpression, shares: Sequence[ClipShare], total: float) -> BlendExpression:
     """The shares of the whole body, with the rest pose for what they lack of `total`."""
     result, so_far = rest, max(total - sum(share.whole for share in shares), 0.0)
     for share in shares:
@@ -106,7 +108,7 @@ def _blend(rest: BlendExpression, shares: Sequence[Share], total: float) -> Blen
     return result
 
 
-def _cross_fade(heaviest: Posed, versions: list[tuple[float, Posed]]) -> Posed:
+def _cross_fade(heaviest: PosedMesh, versions: list[tuple[float, PosedMesh]]) -> PosedMesh:
     """Versions with another topology than the heaviest cannot be mixed with it, and are left out."""
     alike = [(weight, posed) for weight, posed in versions if same_topology(posed.primitives, heaviest.primitives)]
     if len(alike) == 1:

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field
 from ...core.arrays import Floats
 from ...core.blend_nodes import Additive, ClipNode, Masked, Node, inputs_of, parameters_of
 from ...core.problem import KitbakeError
-from ..actor_files import Kit
+from ..actor_files import ActorFiles
 from ..pose.blend_expression import Add, BlendExpression, Sample, mixed
 from ..pose.bound_clip import BoundClip, Event
 from ..pose.masks import union
@@ -20,16 +20,16 @@ from .playhead import SLACK, Playhead
 
 
 @dataclass(frozen=True)
-class Stage:
+class PlayContext:
     """What trees and graphs need of their actor."""
 
-    kit: Kit
+    files: ActorFiles
     clip: Callable[[str], BoundClip]
     parameters: Parameters
 
     def reference(self, clip: BoundClip, time: float) -> BlendExpression:
         """What an additive clip is measured against. A pose could never differ from its own first frame."""
-        return Sample(clip, time) if clip.entry.duration else self.kit.rest
+        return Sample(clip, time) if clip.entry.duration else self.files.rest
 
 
 @dataclass(eq=False)
@@ -48,13 +48,13 @@ class _Leaf:
     head: Playhead
     seconds: float  # Of one cycle at its speed; 0 if it stands still.
     clock: _Clock
-    voice: str | None  # Of the clips with one voice, the heaviest fires events. None for one that only follows.
+    event_group: str | None  # Of the clips in one group, the heaviest fires events. None for one that only follows.
     weight: float = 0.0
 
 
 class TreePlayer:
-    def __init__(self, tree: BlendTree, stage: Stage) -> None:
-        self.tree, self._stage = tree, stage
+    def __init__(self, tree: BlendTree, context: PlayContext) -> None:
+        self.tree, self._context = tree, context
         self._leaves: dict[str, _Leaf] = {}
         self._elapsed, self._started = 0.0, False
         self._build(tree, catch_up=False)
@@ -81,18 +81,18 @@ class TreePlayer:
         leaves = self._make_leaves(nodes)
         framed = _framed(nodes, leaves)
         masks: dict[str, Floats | None] = {
-            name: None if node.overlay in framed else self._stage.kit.joints.mask(node.mask)
+            name: None if node.overlay in framed else self._context.files.joints.mask(node.mask)
             for name, node in nodes.items()
             if isinstance(node, Masked)
         }
         references = {
-            name: Sample(self._stage.clip(node.reference), 0.0)
+            name: Sample(self._context.clip(node.reference), 0.0)
             for name, node in nodes.items()
             if isinstance(node, Additive) and node.reference is not None
         }
         for node in nodes.values():
             for parameter in parameters_of(node):
-                self._stage.parameters.declare(parameter, 0.0)
+                self._context.parameters.declare(parameter, 0.0)
         old, self._leaves = self._leaves, leaves
         self.tree, self._version, self._nodes, self._output = tree, version_of(tree), nodes, tree.output
         self._masks, self._references, self.whole_body = masks, references, bool(framed)
@@ -108,14 +108,16 @@ class TreePlayer:
         places: dict[str, tuple[_Clock, str | None]] = {output: (_Clock(), output)}
         leaves = {}
         for name, node in reversed(nodes.items()):
-            clock, voice = places[name]
+            clock, event_group = places[name]
             if isinstance(node, ClipNode):
-                clip = self._stage.clip(node.clip)
+                clip = self._context.clip(node.clip)
                 ends = (0.0, clip.entry.duration)[:: -1 if node.speed < 0 else 1]
                 head = Playhead(
                     clip, "loop" if (clip.entry.loop if node.loop is None else node.loop) else "play", *ends
                 )
-                leaves[name] = _Leaf(name, head, head.length / abs(node.speed) if node.speed else 0.0, clock, voice)
+                leaves[name] = _Leaf(
+                    name, head, head.length / abs(node.speed) if node.speed else 0.0, clock, event_group
+                )
                 clock.leaves.append(leaves[name])
                 continue
             for number, child in enumerate(inputs_of(node)):
@@ -123,7 +125,7 @@ class TreePlayer:
                     places.setdefault(child, (clock, None) if node.sync else (_Clock(), child))
                 else:
                     shared = node.sync or isinstance(node, Additive | Masked)
-                    places.setdefault(child, (clock if shared else _Clock(), voice))
+                    places.setdefault(child, (clock if shared else _Clock(), event_group))
         return dict(reversed(leaves.items()))
 
     def _resume(self, clock: _Clock, old: dict[str, _Leaf], catch_up: bool) -> None:
@@ -169,7 +171,7 @@ class TreePlayer:
 
     def _weigh(self) -> None:
         """Take in the parameters."""
-        totals, parameters = {self._output: 1.0}, self._stage.parameters
+        totals, parameters = {self._output: 1.0}, self._context.parameters
         if self._weighed_at == parameters.version:
             return
         self._weighed_at = parameters.version
@@ -187,32 +189,32 @@ class TreePlayer:
                 leaf.weight = totals.get(leaf.name, 0.0)
                 if leaf.seconds:
                     # The small share keeps a clock going while none of its clips is shown.
-                    share = (leaf.weight if leaf.voice is not None else 0.0) + 1e-15
+                    share = (leaf.weight if leaf.event_group is not None else 0.0) + 1e-15
                     seconds, leading = seconds + share * leaf.seconds, leading + share
             clock.seconds = seconds / leading if leading else 0.0
-        self._heard = self._loudest()
+        self._firing = self._firing_leaves()
 
     def advance(self, step: float, events: list[Event] | None) -> Travel:
         self._weigh()
         self._elapsed, self._started = self._elapsed + step, True
         for clock in self._clocks:
             clock.phase += step / clock.seconds if clock.seconds else 0.0
-        heard = self._heard if events is not None else ()
+        firing = self._firing if events is not None else ()
         travels = {}
         for name, leaf in self._leaves.items():
             distance = step / leaf.clock.seconds * leaf.head.length if leaf.seconds else 0.0
-            travel = leaf.head.advance(distance, events if leaf in heard else None)
+            travel = leaf.head.advance(distance, events if leaf in firing else None)
             if travel is not STILL:
                 travels[name] = travel
         return self._travel(travels) if travels else STILL
 
-    def _loudest(self) -> list[_Leaf]:
-        voices: dict[str, list[_Leaf]] = {}
+    def _firing_leaves(self) -> list[_Leaf]:
+        groups: dict[str, list[_Leaf]] = {}
         for leaf in self._leaves.values():
-            if leaf.weight and leaf.voice is not None:
-                voices.setdefault(leaf.voice, []).append(leaf)
-        loud = (leaves for leaves in voices.values() if sum(leaf.weight for leaf in leaves) >= 0.5)
-        return [max(leaves, key=lambda leaf: leaf.weight) for leaves in loud]
+            if leaf.weight and leaf.event_group is not None:
+                groups.setdefault(leaf.event_group, []).append(leaf)
+        shown = (leaves for leaves in groups.values() if sum(leaf.weight for leaf in leaves) >= 0.5)
+        return [max(leaves, key=lambda leaf: leaf.weight) for leaves in shown]
 
     def _travel(self, travels: dict[str, Travel]) -> Travel:
         for name, weights in reversed(self._weights.items()):
@@ -223,27 +225,27 @@ class TreePlayer:
             travels[name] = weighted((travels.get(child, STILL), weight) for child, weight in weights)
         return travels.get(self._output, STILL)
 
-    def recipe(self) -> BlendExpression:
+    def expression(self) -> BlendExpression:
         self._weigh()
         if self._whole is None:
-            self._whole = self._recipe(self._output, False, {})
+            self._whole = self._expression(self._output, False, {})
         return self._whole
 
-    def _recipe(self, name: str, at_start: bool, known: dict[tuple[str, bool], BlendExpression]) -> BlendExpression:
+    def _expression(self, name: str, at_start: bool, known: dict[tuple[str, bool], BlendExpression]) -> BlendExpression:
         if name in self._leaves:
             head = self._leaves[name].head
-            return self._stage.reference(head.clip, head.start) if at_start else head.recipe()
+            return self._context.reference(head.clip, head.start) if at_start else head.expression()
         if (name, at_start) not in known:
             node, shown = self._nodes[name], [each for each in self._weights[name] if each[1] > 1e-12]
-            recipes = [self._recipe(child, at_start, known) for child, _ in shown]
-            base, other, (child, weight) = recipes[0], recipes[-1], shown[-1]
+            expressions = [self._expression(child, at_start, known) for child, _ in shown]
+            base, other, (child, weight) = expressions[0], expressions[-1], shown[-1]
             if len(shown) == 1:
                 result = base
             elif len(shown) > 2:
                 numbers = {child: number for number, child in enumerate(inputs_of(node))}
-                result = _mixed_in_pairs({numbers[c]: (r, w) for r, (c, w) in zip(recipes, shown, strict=True)})
+                result = _mixed_in_pairs({numbers[c]: (r, w) for r, (c, w) in zip(expressions, shown, strict=True)})
             elif isinstance(node, Additive):
-                result = Add(base, other, self._references.get(name) or self._recipe(child, True, known), weight)
+                result = Add(base, other, self._references.get(name) or self._expression(child, True, known), weight)
             else:
                 result = mixed(base, other, weight, self._masks.get(name))
             known[name, at_start] = result
@@ -254,9 +256,9 @@ def _mixed_in_pairs(inputs: dict[int, tuple[BlendExpression, float]]) -> BlendEx
     """Neighbours by their fixed numbers, so that the result is shallow and does not jump as inputs come and go."""
     while len(inputs) > 1:
         pairs: dict[int, tuple[BlendExpression, float]] = {}
-        for number, (recipe, weight) in inputs.items():
-            first, so_far = pairs.get(number // 2, (recipe, 0.0))
-            pairs[number // 2] = mixed(first, recipe, weight / (so_far + weight)), so_far + weight
+        for number, (expression, weight) in inputs.items():
+            first, so_far = pairs.get(number // 2, (expression, 0.0))
+            pairs[number // 2] = mixed(first, expression, weight / (so_far + weight)), so_far + weight
         inputs = pairs
     return next(iter(inputs.values()))[0]
 

@@ -17,7 +17,7 @@ BlendMode = Literal["blend", "replace", "add"]
 MAX_FADES = 4
 
 
-class Source(Protocol):
+class Playable(Protocol):
     """A playhead, a blend tree or a graph."""
 
     @property
@@ -25,14 +25,14 @@ class Source(Protocol):
 
     def advance(self, step: float, events: list[Event] | None) -> Travel: ...
 
-    def recipe(self) -> BlendExpression: ...
+    def expression(self) -> BlendExpression: ...
 
 
 @dataclass(slots=True, eq=False)
 class Action:
     """One call to play something."""
 
-    source: Source
+    source: Playable
     call: tuple[object, ...]  # Equal for a call that repeats this one.
     priority: float = 0
     weight: float = 1.0
@@ -44,9 +44,9 @@ class Action:
 
 @dataclass(frozen=True, slots=True, eq=False)
 class _Held:
-    """What the layer showed when it was interrupted. With no recipe, it let the layers below through."""
+    """What the layer showed when it was interrupted. With no expression, it let the layers below through."""
 
-    recipe: BlendExpression | None
+    expression: BlendExpression | None
     fade: float
     weight: float = 1.0
     mask: Floats | None = None
@@ -67,7 +67,7 @@ class Layer:
 
     @property
     def steady(self) -> bool:
-        """Time changes nothing in its recipe but the moment of one clip."""
+        """Time changes nothing in its expression but the moment of one clip."""
         return not self._fade_length and (self.action is None or isinstance(self.action.source, Playhead))
 
     @property
@@ -82,10 +82,10 @@ class Layer:
         elif old is None:
             self._held.append(_Held(None, self._fade))
         else:
-            self._held.append(_Held(old.source.recipe(), self._fade, old.weight, old.mask, old.reference))
+            self._held.append(_Held(old.source.expression(), self._fade, old.weight, old.mask, old.reference))
         if len(self._held) > MAX_FADES:
             oldest = self._held[:2]
-            masks = [held.mask for held in oldest if held.recipe is not None]
+            masks = [held.mask for held in oldest if held.expression is not None]
             frozen = freeze(_faded(oldest, below, lowest), below) if masks else None
             self._held[:2] = [_Held(frozen, 1.0, mask=union(masks) if masks else None)]
         self.action, self._fade_time, self._fade_length = action, 0.0, seconds
@@ -105,21 +105,23 @@ class Layer:
         share = action.weight * self._fade * (1.0 if lowest or action.mask is None else float(action.mask[0]))
         return weighted([(below, 1 - share if action.reference is None else 1.0), (travel, share)])
 
-    def recipe(self, below: BlendExpression, lowest: bool) -> BlendExpression:
+    def expression(self, below: BlendExpression, lowest: bool) -> BlendExpression:
         action = self.action
-        result = below if action is None else _over(below, action.source.recipe(), action, lowest)
+        result = below if action is None else _over(below, action.source.expression(), action, lowest)
         return mixed(_faded(self._held, below, lowest), result, self._fade) if self._fade_length else result
 
 
-def _over(below: BlendExpression, recipe: BlendExpression, how: Action | _Held, lowest: bool) -> BlendExpression:
+def _over(below: BlendExpression, expression: BlendExpression, how: Action | _Held, lowest: bool) -> BlendExpression:
     mask = None if lowest else how.mask
     if how.reference is not None:
-        return Add(below, recipe, how.reference, how.weight, mask)
-    return mixed(below, recipe, how.weight, mask)
+        return Add(below, expression, how.reference, how.weight, mask)
+    return mixed(below, expression, how.weight, mask)
 
 
 def _faded(history: list[_Held], below: BlendExpression, lowest: bool) -> BlendExpression:
     result = below
     for held in history:
-        result = mixed(result, below if held.recipe is None else _over(below, held.recipe, held, lowest), held.fade)
+        result = mixed(
+            result, below if held.expression is None else _over(below, held.expression, held, lowest), held.fade
+        )
     return result

@@ -14,19 +14,19 @@ MAX_LAYER = 255
 
 
 class Mixer:
-    __slots__ = ("_layers", "_recipe", "_rest", "_standing", "_steady", "travel", "version")
+    __slots__ = ("_expression", "_layers", "_rest", "_standing", "_steady", "travel", "version")
 
     def __init__(self, rest: Fixed) -> None:
         self.travel = STILL  # Of the root, in the last step.
         self.version = 0  # Goes up whenever the pose may have changed.
         self._rest = rest
         self._layers: dict[int, Layer] = {}
-        self._recipe: BlendExpression | None = None
-        self._steady = False  # The recipe stays true as time passes.
+        self._expression: BlendExpression | None = None
+        self._steady = False  # The expression stays true as time passes.
         self._standing: list[Action] = []  # All actions, while it is steady and none moves the root.
 
     def changed(self) -> None:
-        self._recipe, self._steady, self._standing = None, False, []
+        self._expression, self._steady, self._standing = None, False, []
         self.version += 1
 
     def action(self, layer: int) -> Action | None:
@@ -77,19 +77,19 @@ class Mixer:
         self.travel = travel
         return events
 
-    def recipe(self) -> BlendExpression:
-        if self._recipe is None:
-            self._recipe = self._blend(self._layers.values())
+    def expression(self) -> BlendExpression:
+        if self._expression is None:
+            self._expression = self._blend(self._layers.values())
             self._steady = all(layer.steady for layer in self._layers.values())
             actions = [layer.action for layer in self._layers.values() if layer.action] if self._steady else []
             if not any(isinstance(a.source, Playhead) and a.source.clip.root_path for a in actions):
                 self._standing = actions
-        return self._recipe
+        return self._expression
 
     def _blend(self, layers: Iterable[Layer]) -> BlendExpression:
         result: BlendExpression = self._rest
         lowest = True
         for layer in layers:
             if not layer.empty:
-                result, lowest = layer.recipe(result, lowest), False
+                result, lowest = layer.expression(result, lowest), False
         return result

@@ -26,7 +26,7 @@ class Playhead:
         self._direction = math.copysign(1.0, self.end - start)
         self._period = 0.0 if mode == "play" or self.length < SLACK else self.length * (1 if mode == "loop" else 2)
         self._lap = self._period if mode == "loop" else 0.0
-        self._heard = -SLACK  # Events up to this distance are past.
+        self._fired_to = -SLACK  # Events up to this distance are past.
         self._marks = self._find_marks()
         self._now = Sample(clip, self._time())
 
@@ -42,7 +42,7 @@ class Playhead:
 
     @property
     def finished(self) -> bool:
-        return self.mode == "play" and self._heard >= self.length
+        return self.mode == "play" and self._fired_to >= self.length
 
     @property
     def time(self) -> float:
@@ -58,13 +58,13 @@ class Playhead:
             return self.end
         return self.start + along * self._direction
 
-    def recipe(self) -> Sample:
+    def expression(self) -> Sample:
         """Always the same object, which moves with the playhead."""
         return self._now
 
     def jump(self, distance: float) -> None:
         """Move without crossing anything."""
-        self.distance, self._heard = distance, distance + SLACK
+        self.distance, self._fired_to = distance, distance + SLACK
         self._now.time = self._time()
 
     def seek(self, time: float) -> None:
@@ -76,16 +76,16 @@ class Playhead:
 
     def advance(self, step: float, events: list[Event] | None) -> Travel:
         """Add the events crossed to `events`, and return the root's travel."""
-        now, before, heard = self._now, self.distance, self._heard
+        now, before, fired_to = self._now, self.distance, self._fired_to
         path, start = self.clip.root_path, now.time
         self.distance = distance = before + step
-        self._heard = distance + SLACK
+        self._fired_to = distance + SLACK
         if self._lap:  # As `_time`, for the usual case: a crowd spends much of its time here.
             now.time = self.start + ((distance + 1e-9) % self._lap - 1e-9) * self._direction
         else:
             now.time = self._time()
         if self._marks and events is not None:
-            self._collect(heard, events)
+            self._collect(fired_to, events)
         if path is None:
             return STILL
         laps = int((distance + 1e-9) // self._lap - (before + 1e-9) // self._lap) if self._lap else 0
@@ -97,7 +97,7 @@ class Playhead:
         return follow(travel, path.between(self.start, self.time))
 
     def _collect(self, after: float, events: list[Event]) -> None:
-        period, until = self._period, self._heard
+        period, until = self._period, self._fired_to
         last = int(until // period) if period else 0
         first = max(int(after // period) - 1, last - MAX_LAPS, 0) if period else 0
         for lap in range(first, last + 1):

@@ -16,7 +16,7 @@ from ..pose.blend_expression import BlendExpression, Fixed, WithChannels, freeze
 from ..pose.bound_clip import Event
 from ..pose.root_motion import STILL, Travel, follow, weighted
 from .blend_tree import BlendTree
-from .blend_tree_player import Stage, TreePlayer
+from .blend_tree_player import PlayContext, TreePlayer
 from .layers import MAX_FADES
 from .playhead import MAX_LAPS, SLACK
 
@@ -47,25 +47,27 @@ class _Region:
 class GraphPlayer:
     finished = False
 
-    def __init__(self, graph: Graph, stage: Stage, state: str) -> None:
+    def __init__(self, graph: Graph, context: PlayContext, state: str) -> None:
         self.state, self.time = "", 0.0
-        self._stage, self._now = stage, 0.0
-        self._regions = [_Region(WHOLE_BODY, None, None, [_Entry(stage.kit.rest)])]
-        self._channels = [_Entry(stage.kit.rest)]
-        self._nowhere = stage.kit.joints.mask(())
+        self._context, self._now = context, 0.0
+        self._regions = [_Region(WHOLE_BODY, None, None, [_Entry(context.files.rest)])]
+        self._channels = [_Entry(context.files.rest)]
+        self._nowhere = context.files.joints.mask(())
         self._adopt(graph)
         self._enter(state, 0.0)
 
     def _adopt(self, graph: Graph) -> None:
         """Cut the body into the graph's regions. Its clips load now, so that a bad file shows at once."""
-        motions = [motion for state in graph.states.values() for motion in motions_in(state)]
-        for node in (node for motion in motions if isinstance(motion, Tree) for node in motion.nodes.values()):
+        contents = [content for state in graph.states.values() for content in motions_in(state)]
+        for node in (node for content in contents if isinstance(content, Tree) for node in content.nodes.values()):
             if isinstance(node, ClipNode):
-                self._stage.clip(node.clip)
+                self._context.clip(node.clip)
             elif isinstance(node, Additive) and node.reference is not None:
-                self._stage.clip(node.reference)
-        joints = self._stage.kit.joints
-        bones = {joints.node(motion.root_bone): motion.root_bone for motion in motions if isinstance(motion, Split)}
+                self._context.clip(node.reference)
+        joints = self._context.files.joints
+        bones = {
+            joints.node(content.root_bone): content.root_bone for content in contents if isinstance(content, Split)
+        }
         regions = [_Region(WHOLE_BODY, None, None, list(self._regions[0].stack))]
         for root in sorted(bones):
             stack = list(_innermost(self._regions, root).stack)
@@ -73,7 +75,7 @@ class GraphPlayer:
         self.graph, self._regions, self.actions = graph, regions, dict.fromkeys(graph.actions)
         self._travelling = _innermost(regions, 0)
         for name, parameter in graph.parameters.items():
-            self._stage.parameters.declare(name, parameter.default)
+            self._context.parameters.declare(name, parameter.default)
 
     def reload(self, graph: Graph) -> None:
         """Go on in the same state at the same time; in the initial state if that one is gone."""
@@ -103,7 +105,7 @@ class GraphPlayer:
         return transition is not None
 
     def _allows(self, transition: Transition) -> bool:
-        return all(condition.holds(self._stage.parameters) for condition in transition.conditions)
+        return all(condition.holds(self._context.parameters) for condition in transition.conditions)
 
     def _enter(self, state: str, seconds: float) -> None:
         self._show(state, seconds, restart=state == self.state)
@@ -129,7 +131,7 @@ class GraphPlayer:
                 continue
             player = running.get(address)
             if not isinstance(player, TreePlayer):
-                player = running[address] = TreePlayer(BlendTree(tree.nodes, tree.output), self._stage)
+                player = running[address] = TreePlayer(BlendTree(tree.nodes, tree.output), self._context)
                 if catch_up:
                     player.advance(catch_up, None)
             own[player] = None
@@ -143,12 +145,12 @@ class GraphPlayer:
         self._trim()
 
     def _tree_for(self, state: str, region: _Region) -> tuple[Address, Tree | None]:
-        address, motion = [state], self.graph.states[state]
-        while isinstance(motion, Split):
-            upper = region.root != WHOLE_BODY and self._stage.kit.joints.mask(Below(motion.root_bone))[region.root]
+        address, content = [state], self.graph.states[state]
+        while isinstance(content, Split):
+            upper = region.root != WHOLE_BODY and self._context.files.joints.mask(Below(content.root_bone))[region.root]
             address.append("upper" if upper else "lower")
-            motion = motion.upper if upper else motion.lower
-        return tuple(address), motion
+            content = content.upper if upper else content.lower
+        return tuple(address), content
 
     def _trim(self) -> None:
         frozen: dict[tuple[_Entry, ...], _Entry] = {}  # Stacks that are equal stay so.
@@ -198,8 +200,8 @@ class GraphPlayer:
         self._now += step
         self.time += step
         # What is fading out fires no events.
-        heard = [region.stack[-1].player for region in self._regions]
-        travels: dict[object, Travel] = {p: p.advance(step, events if p in heard else None) for p in self._players()}
+        firing = [region.stack[-1].player for region in self._regions]
+        travels: dict[object, Travel] = {p: p.advance(step, events if p in firing else None) for p in self._players()}
         travel = STILL
         for entry in self._travelling.stack:
             fade = entry.fade(self._now - step / 2)
@@ -208,7 +210,7 @@ class GraphPlayer:
         self._trim()
         return travel
 
-    def recipe(self) -> BlendExpression:
+    def expression(self) -> BlendExpression:
         result = self._blend(self._regions[0].stack)
         for region in self._regions[1:]:
             if region.parent and region.stack != region.parent.stack:
@@ -217,20 +219,20 @@ class GraphPlayer:
         return WithChannels(result, self._blend(self._channels)) if len(self._regions) > 1 else result
 
     def _blend(self, stack: Iterable[_Entry]) -> BlendExpression:
-        result: BlendExpression = self._stage.kit.rest
+        result: BlendExpression = self._context.files.rest
         for entry in stack:
             if isinstance(entry.player, tuple):
-                shown = _recipe_of(entry.player[0])
+                shown = _expression_of(entry.player[0])
                 for other in entry.player[1:]:
-                    shown = mixed(shown, _recipe_of(other), 1.0, self._nowhere)
+                    shown = mixed(shown, _expression_of(other), 1.0, self._nowhere)
             else:
-                shown = _recipe_of(entry.player)
+                shown = _expression_of(entry.player)
             result = mixed(result, shown, entry.fade(self._now))
         return result
 
 
-def _recipe_of(player: TreePlayer | Fixed) -> BlendExpression:
-    return player if isinstance(player, Fixed) else player.recipe()
+def _expression_of(player: TreePlayer | Fixed) -> BlendExpression:
+    return player if isinstance(player, Fixed) else player.expression()
 
 
 def _innermost(regions: list[_Region], node: int) -> _Region:
@@ -238,7 +240,7 @@ def _innermost(regions: list[_Region], node: int) -> _Region:
 
 
 def _at(graph: Graph, address: Address) -> Tree | None:
-    motion: StateContent = graph.states.get(address[0]) if address else None
+    content: StateContent = graph.states.get(address[0]) if address else None
     for half in address[1:]:
-        motion = getattr(motion, half) if isinstance(motion, Split) else None
-    return motion if isinstance(motion, Tree) else None
+        content = getattr(content, half) if isinstance(content, Split) else None
+    return content if isinstance(content, Tree) else None

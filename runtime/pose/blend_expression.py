@@ -7,12 +7,12 @@ from typing import Any, NamedTuple, TypeAlias
 import numpy as np
 
 from ...core.arrays import Floats
-from . import blending as blend
+from . import blending
 from .bound_clip import BoundClip, ChannelKey
 from .sampling import sample
 
 
-class Value(NamedTuple):
+class ChannelValue(NamedTuple):
     """A blended channel: `offset` plus `saved` times the value in the model, which only the reader may know."""
 
     offset: Any
@@ -20,7 +20,7 @@ class Value(NamedTuple):
     animated: Any
 
 
-class Share(NamedTuple):
+class ClipShare(NamedTuple):
     """A clip's part in a blend, for what cannot be blended joint by joint."""
 
     clip: BoundClip
@@ -38,8 +38,8 @@ class Sample:
 @dataclass(slots=True, eq=False)
 class Fixed:
     pose: Floats
-    channels: dict[ChannelKey, Value] = field(default_factory=dict)
-    shares: list[Share] = field(default_factory=list)
+    channels: dict[ChannelKey, ChannelValue] = field(default_factory=dict)
+    shares: list[ClipShare] = field(default_factory=list)
 
 
 @dataclass(slots=True, eq=False)
@@ -70,7 +70,7 @@ class WithChannels:
 BlendExpression: TypeAlias = Sample | Fixed | Mix | Add | WithChannels
 
 MAX_FROZEN_SHARES = 16
-_UNTOUCHED = Value(0.0, 1.0, 0.0)
+_UNTOUCHED = ChannelValue(0.0, 1.0, 0.0)
 
 
 def mixed(base: BlendExpression, other: BlendExpression, weight: float, mask: Floats | None = None) -> BlendExpression:
@@ -79,128 +79,141 @@ def mixed(base: BlendExpression, other: BlendExpression, weight: float, mask: Fl
     return other if weight >= 1 and mask is None else Mix(base, other, weight, mask)
 
 
-def freeze(recipe: BlendExpression, below: BlendExpression | None = None) -> Fixed:
+def freeze(expression: BlendExpression, below: BlendExpression | None = None) -> Fixed:
     """The same result, laid over `below`, at a cost that no longer depends on how it came about."""
-    heaviest = sorted(shares(recipe), key=lambda share: -share.anywhere)[:MAX_FROZEN_SHARES]
-    values, beneath = channels(recipe), {} if below is None else channels(below)
+    heaviest = sorted(shares(expression), key=lambda share: -share.anywhere)[:MAX_FROZEN_SHARES]
+    values, beneath = channels(expression), {} if below is None else channels(below)
     if below is not None:
         values = {key: _departing(value, beneath.get(key, _UNTOUCHED)) for key, value in values.items()}
-    return Fixed(poses([recipe]).copy(), values, heaviest)
+    return Fixed(poses([expression]).copy(), values, heaviest)
 
 
-def _departing(value: Value, below: Value) -> Value:
+def _departing(value: ChannelValue, below: ChannelValue) -> ChannelValue:
     """Marked as animated, in full, wherever it differs from `below`."""
     return value._replace(animated=1.0 * ((value.offset != below.offset) | (value.saved != below.saved)))
 
 
-def pose(recipe: BlendExpression, known: dict[BlendExpression, Floats] | None = None) -> Floats:
-    """As `poses` for one recipe, without the cost of grouping."""
+def pose(expression: BlendExpression, known: dict[BlendExpression, Floats] | None = None) -> Floats:
+    """As `poses` for one expression, without the cost of grouping."""
     known = {} if known is None else known
-    if isinstance(recipe, Fixed):
-        return recipe.pose
-    if isinstance(recipe, WithChannels):
-        return pose(recipe.base, known)
-    if recipe not in known:
-        if isinstance(recipe, Sample):
-            known[recipe] = recipe.clip.sampler.pose(recipe.time)
+    if isinstance(expression, Fixed):
+        return expression.pose
+    if isinstance(expression, WithChannels):
+        return pose(expression.base, known)
+    if expression not in known:
+        if isinstance(expression, Sample):
+            known[expression] = expression.clip.sampler.pose(expression.time)
         else:
-            base, other = pose(recipe.base, known), pose(recipe.other, known)
-            weights = np.array(recipe.weight, dtype=np.float32)
-            weights = weights if recipe.mask is None else weights * recipe.mask
-            if isinstance(recipe, Add):
-                known[recipe] = blend.add(base, other, pose(recipe.reference, known), weights)
-            elif recipe.weight == 1:
-                known[recipe] = np.where(weights > 0, other, base)
+            base, other = pose(expression.base, known), pose(expression.other, known)
+            weights = np.array(expression.weight, dtype=np.float32)
+            weights = weights if expression.mask is None else weights * expression.mask
+            if isinstance(expression, Add):
+                known[expression] = blending.add(base, other, pose(expression.reference, known), weights)
+            elif expression.weight == 1:
+                known[expression] = np.where(weights > 0, other, base)
             else:
-                known[recipe] = blend.mix(base, other, weights)
-    return known[recipe]
+                known[expression] = blending.mix(base, other, weights)
+    return known[expression]
 
 
-def poses(recipes: Sequence[Any], known: dict[tuple[BlendExpression, ...], Floats] | None = None) -> Floats:
-    """A packed pose for each recipe. Steps of one kind are computed together."""
+def poses(expressions: Sequence[Any], known: dict[tuple[BlendExpression, ...], Floats] | None = None) -> Floats:
+    """A packed pose for each expression. Steps of one kind are computed together."""
     known = {} if known is None else known
-    key = tuple(recipes)
+    key = tuple(expressions)
     if key not in known:
-        kinds = list(map(type, recipes))
+        kinds = list(map(type, expressions))
         if kinds.count(kinds[0]) == len(kinds):
-            known[key] = _poses_of_one_kind(recipes, known)
+            known[key] = _poses_of_one_kind(expressions, known)
         else:
             groups = [[row for row, own in enumerate(kinds) if own is kind] for kind in dict.fromkeys(kinds)]
-            parts = [_poses_of_one_kind([recipes[row] for row in rows], known) for rows in groups]
-            known[key] = np.empty((len(recipes), *parts[0].shape[1:]), dtype=np.float32)
+            parts = [_poses_of_one_kind([expressions[row] for row in rows], known) for rows in groups]
+            known[key] = np.empty((len(expressions), *parts[0].shape[1:]), dtype=np.float32)
             for rows, part in zip(groups, parts, strict=True):
                 known[key][rows] = part
     return known[key]
 
 
-def _poses_of_one_kind(recipes: Sequence[Any], known: dict[tuple[BlendExpression, ...], Floats]) -> Floats:
-    first = recipes[0]
+def _poses_of_one_kind(expressions: Sequence[Any], known: dict[tuple[BlendExpression, ...], Floats]) -> Floats:
+    first = expressions[0]
     if isinstance(first, Sample):
-        return sample([recipe.clip.sampler for recipe in recipes], [recipe.time for recipe in recipes])
+        return sample(
+            [expression.clip.sampler for expression in expressions], [expression.time for expression in expressions]
+        )
     if isinstance(first, Fixed):
-        return np.concatenate([recipe.pose for recipe in recipes])
+        return np.concatenate([expression.pose for expression in expressions])
     if isinstance(first, WithChannels):
-        return poses([recipe.base for recipe in recipes], known)
-    base, other = poses([r.base for r in recipes], known), poses([r.other for r in recipes], known)
-    amounts = [recipe.weight for recipe in recipes]
+        return poses([expression.base for expression in expressions], known)
+    base, other = poses([r.base for r in expressions], known), poses([r.other for r in expressions], known)
+    amounts = [expression.weight for expression in expressions]
     weights = np.array(amounts, dtype=np.float32)[:, None, None]
-    if [recipe for recipe in recipes if recipe.mask is not first.mask]:
+    if [expression for expression in expressions if expression.mask is not first.mask]:
         everything = np.ones(base.shape[-1], dtype=np.float32)
-        weights = weights * np.array([everything if r.mask is None else r.mask for r in recipes])[:, None]
+        weights = weights * np.array([everything if r.mask is None else r.mask for r in expressions])[:, None]
     elif first.mask is not None:
         weights = weights * first.mask
     if isinstance(first, Add):
-        return blend.add(base, other, poses([recipe.reference for recipe in recipes], known), weights)
+        return blending.add(base, other, poses([expression.reference for expression in expressions], known), weights)
     if min(amounts) == 1:
         return np.where(weights > 0, other, base)
-    return blend.mix(base, other, weights)
+    return blending.mix(base, other, weights)
 
 
 def channels(
-    recipe: BlendExpression, known: dict[BlendExpression, dict[ChannelKey, Value]] | None = None
-) -> dict[ChannelKey, Value]:
+    expression: BlendExpression, known: dict[BlendExpression, dict[ChannelKey, ChannelValue]] | None = None
+) -> dict[ChannelKey, ChannelValue]:
     """Shape-key weights and material values. They belong to no joint, so a mask lets in those that are animated."""
     known = {} if known is None else known
-    if isinstance(recipe, Fixed):
-        return recipe.channels
-    if isinstance(recipe, WithChannels):
-        return channels(recipe.other, known)
-    if isinstance(recipe, Sample):
-        time = np.array([recipe.time], dtype=np.float32).astype(float)
-        return {key: Value(c.track.sample(time)[0], 0.0, c.animated) for key, c in recipe.clip.channels.items()}
-    if recipe not in known:
-        base, other = channels(recipe.base, known), channels(recipe.other, known)
-        reference = channels(recipe.reference, known) if isinstance(recipe, Add) else base
-        known[recipe] = {
-            key: _blended(recipe, *(values.get(key, _UNTOUCHED) for values in (base, other, reference)))
+    if isinstance(expression, Fixed):
+        return expression.channels
+    if isinstance(expression, WithChannels):
+        return channels(expression.other, known)
+    if isinstance(expression, Sample):
+        time = np.array([expression.time], dtype=np.float32).astype(float)
+        return {
+            key: ChannelValue(c.track.sample(time)[0], 0.0, c.animated) for key, c in expression.clip.channels.items()
+        }
+    if expression not in known:
+        base, other = channels(expression.base, known), channels(expression.other, known)
+        reference = channels(expression.reference, known) if isinstance(expression, Add) else base
+        known[expression] = {
+            key: _blended(expression, *(values.get(key, _UNTOUCHED) for values in (base, other, reference)))
             for key in base | other
         }
-    return known[recipe]
+    return known[expression]
 
 
-def _blended(recipe: Mix | Add, base: Value, other: Value, reference: Value) -> Value:
+def _blended(expression: Mix | Add, base: ChannelValue, other: ChannelValue, reference: ChannelValue) -> ChannelValue:
     if len({np.shape(value.offset) for value in (base, other, reference)} - {()}) > 1:
         return base  # A clip made for another mesh of the same name.
-    whole = isinstance(recipe, Mix) and recipe.mask is None
-    weight = recipe.weight if whole else recipe.weight * other.animated
+    whole = isinstance(expression, Mix) and expression.mask is None
+    weight = expression.weight if whole else expression.weight * other.animated
     offset, saved, animated = (a + (b - c) * weight for a, b, c in zip(base, other, reference, strict=True))
-    return Value(offset, saved, animated if isinstance(recipe, Mix) else np.maximum(base.animated, other.animated))
+    return ChannelValue(
+        offset, saved, animated if isinstance(expression, Mix) else np.maximum(base.animated, other.animated)
+    )
 
 
-def shares(recipe: BlendExpression, known: dict[BlendExpression, list[Share]] | None = None) -> list[Share]:
+def shares(expression: BlendExpression, known: dict[BlendExpression, list[ClipShare]] | None = None) -> list[ClipShare]:
     known = {} if known is None else known
-    if isinstance(recipe, Fixed):
-        return recipe.shares
-    if isinstance(recipe, WithChannels):
-        return shares(recipe.base, known)
-    if isinstance(recipe, Sample):
-        return [Share(recipe.clip, recipe.time, 1.0, 1.0)]
-    if recipe not in known:
-        whole = recipe.weight if isinstance(recipe, Mix) and (recipe.mask is None or recipe.mask.all()) else 0.0
+    if isinstance(expression, Fixed):
+        return expression.shares
+    if isinstance(expression, WithChannels):
+        return shares(expression.base, known)
+    if isinstance(expression, Sample):
+        return [ClipShare(expression.clip, expression.time, 1.0, 1.0)]
+    if expression not in known:
+        whole = (
+            expression.weight
+            if isinstance(expression, Mix) and (expression.mask is None or expression.mask.all())
+            else 0.0
+        )
         totals: dict[tuple[BoundClip, float], tuple[float, float]] = {}
-        for part, of_whole, of_any in ((recipe.base, 1 - whole, 1 - whole), (recipe.other, whole, recipe.weight)):
+        for part, of_whole, of_any in (
+            (expression.base, 1 - whole, 1 - whole),
+            (expression.other, whole, expression.weight),
+        ):
             for share in shares(part, known):
                 so_far = totals.get(share[:2], (0.0, 0.0))
                 totals[share[:2]] = so_far[0] + share.whole * of_whole, so_far[1] + share.anywhere * of_any
-        known[recipe] = [Share(*key, *total) for key, total in totals.items() if total[1] > 0]
-    return known[recipe]
+        known[expression] = [ClipShare(*key, *total) for key, total in totals.items() if total[1] > 0]
+    return known[expression]

@@ -8,7 +8,7 @@ from ...core.skeleton import Skeleton
 from .blending import ROTATION, SCALE, TRANSLATION
 
 
-class Batch:
+class PoseBatch:
     """The same for `size` poses at once, with the least work.
 
     With the actors along the last axis, numpy's inner loops are long. The arrays are used again and again, because

@@ -7,7 +7,7 @@ import pytest
 
 from kitbake.player.controls import Button, Slider, action_keys, key_commands, right_rows, timeline
 from kitbake.player.course import Course
-from kitbake.player.layout import Layout
+from kitbake.player.layout import WindowLayout
 from kitbake.player.preview import Preview
 from support.puppet import build, near, slide, write, x
 
@@ -105,7 +105,7 @@ def test_a_slider_spans_its_parameter(folder, graph):
 
 
 def test_the_chosen_clip_is_scrolled_into_a_small_window(folder):
-    preview, layout = Preview(folder), Layout()
+    preview, layout = Preview(folder), WindowLayout()
     for clip in [*preview.actor.clips, "idle"]:
         preview.choose(clip)
         boxes = layout.boxes(preview, 640, 240)

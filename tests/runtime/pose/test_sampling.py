@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from kitbake.runtime import Actor
-from kitbake.runtime.pose import sampling as sampler
+from kitbake.runtime.pose import sampling
 from support.puppet import NAMES, body, near, slide, track, write, x
 from support.three import play_file
 
@@ -37,7 +37,7 @@ def random_tracks(random, interpolation):
 @pytest.mark.parametrize("kinds", [["LINEAR"], ["STEP"], ["CUBICSPLINE"], ["LINEAR", "STEP", "CUBICSPLINE"]])
 def test_sampling_equals_three_js(tmp_path, monkeypatch, kinds, small_pages):
     if small_pages:
-        monkeypatch.setattr(sampler, "PAGE_BYTES", 2500)
+        monkeypatch.setattr(sampling, "PAGE_BYTES", 2500)
     random = np.random.default_rng(len(kinds[0]) + len(kinds))
     choices = zip(*(random_tracks(random, kind) for kind in kinds), strict=True)
     write(tmp_path / "any.glb", [body()], [choice[number % len(kinds)] for number, choice in enumerate(choices)])
