@@ -1,3 +1,3 @@
-"""Plain data and maths. Everything is in glTF's conventions: Y up, metres, seconds, quaternions as x y z w."""
+"""This holds plain data and maths, in glTF's conventions: Y up, metres, seconds, quaternions as x y z w."""
 
 __all__: list[str] = []

@@ -1,6 +1,7 @@
-"""Many affine matrices at once: (..., 4, 4), for column vectors.
+"""This works on many affine matrices at once: (..., 4, 4), for column vectors.
 
-Results are in Fortran order. Each component then lies together in memory, and numpy works on it several times faster.
+Results of `blank`, `compose` and `inverse` are in Fortran order. Each component then lies together in memory, and numpy
+works on it several times faster.
 """
 
 import itertools
@@ -15,14 +16,14 @@ _NO_VOLUME = 1e-15
 
 
 def blank(shape: tuple[int, ...]) -> Floats:
-    """Matrices of which only the last row is set."""
+    """Return (*shape, 4, 4) matrices of which only the last row is set."""
     matrices = np.empty((*shape, 4, 4), order="F")
     matrices[..., 3, :] = (0, 0, 0, 1)
     return matrices
 
 
 def compose(outer: Floats, inner: Floats) -> Floats:
-    """`outer @ inner`"""
+    """Return `outer @ inner`."""
     result = blank(np.broadcast_shapes(outer.shape[:-2], inner.shape[:-2]))
     np.einsum("...ik,...kj->...ij", outer[..., :3, :3], inner[..., :3, :], out=result[..., :3, :])
     result[..., :3, 3] += outer[..., :3, 3]
@@ -30,12 +31,12 @@ def compose(outer: Floats, inner: Floats) -> Floats:
 
 
 def select(values: Floats, nodes: Ints) -> Floats:
-    """`values[:, nodes]`"""
+    """Return `values[:, nodes]`, faster and still in Fortran order."""
     return values.T.take(nodes, axis=-2).T
 
 
 def determinant(m: Floats) -> Floats:
-    """Of the upper 3x3 part; several times faster than LAPACK on many small matrices."""
+    """Return the determinant of each upper 3x3 part, several times faster than LAPACK does for many of them."""
     return (
         m[..., 0, 0] * (m[..., 1, 1] * m[..., 2, 2] - m[..., 1, 2] * m[..., 2, 1])
         - m[..., 0, 1] * (m[..., 1, 0] * m[..., 2, 2] - m[..., 1, 2] * m[..., 2, 0])
@@ -44,33 +45,37 @@ def determinant(m: Floats) -> Floats:
 
 
 def nearest_rotation(axes: Floats) -> Floats:
-    """The rotation closest to each (..., 3, 3) matrix. Never a mirror."""
+    """Return the rotation closest to each (..., 3, 3) matrix, which is never a mirror."""
     u, _, vt = np.linalg.svd(axes)
     u[..., 2] *= np.where(determinant(u @ vt) < 0, -1.0, 1.0)[..., None]
     return u @ vt
 
 
 def transformed(matrix: Floats, points: Floats) -> Floats:
+    """Return (..., 3) points moved by a single matrix."""
     return points @ matrix[:3, :3].T + matrix[:3, 3]
 
 
 def translation(offset: Floats) -> Floats:
+    """Return the matrices that move by (..., 3) offsets."""
     matrices = np.tile(np.eye(4), (*offset.shape[:-1], 1, 1))
     matrices[..., :3, 3] = offset
     return matrices
 
 
 def is_singular(matrices: Floats) -> Bools:
+    """Tell for each matrix whether it leaves next to no volume, in itself or for the length of its axes."""
     lengths = np.einsum("...ij,...ij->...", matrices[..., :3, :3], matrices[..., :3, :3])
     return np.abs(determinant(matrices)) <= np.maximum(_NO_VOLUME, 1e-7 * lengths**1.5)
 
 
 def inverse(matrices: Floats) -> Floats:
-    """A matrix with no volume gives one that sends everything to the origin."""
+    """Return each matrix's inverse. One with no volume gives a matrix that sends everything to the origin."""
     m = np.asarray(matrices, dtype=float)
     volume = determinant(m)
     factor = np.divide(1, volume, out=np.zeros_like(volume), where=np.abs(volume) > _NO_VOLUME)
     result = blank(m.shape[:-2])
+    # Each entry is the cofactor of the transposed place, over the determinant.
     for row in range(3):
         a, b = (row + 1) % 3, (row + 2) % 3
         for column in range(3):
@@ -81,24 +86,24 @@ def inverse(matrices: Floats) -> Floats:
 
 
 def gram(matrices: Floats) -> Floats:
-    """(..., 3, 3): the dot products of the axes."""
+    """Return the (..., 3, 3) dot products of each matrix's axes with one another."""
     axes = matrices[..., :3, :3]
     return np.einsum("...ki,...kj->...ij", axes, axes)
 
 
 def max_stretch(matrices: Floats) -> float:
-    """No direction is lengthened by more than this."""
+    """Return a factor by more than which none of the matrices lengthens any direction."""
     return float(np.sqrt(np.abs(gram(matrices)).sum(axis=-1).max()))
 
 
 def is_similarity(matrix: Floats) -> bool:
-    """Whether it scales alike in all directions."""
+    """Tell whether a single matrix scales alike in all directions."""
     products = gram(matrix)
     return bool(np.abs(products - products[0, 0] * np.eye(3)).max() <= 2e-5 * products[0, 0])
 
 
 def unscaling(matrix: Floats) -> Floats:
-    """Multiply `matrix` by this to take out its scale, shear and mirror."""
+    """Return the matrix to multiply `matrix` by, on the right, to take out its scale, shear and mirror."""
     axes = matrix[:3, :3]
     result = np.eye(4)
     result[:3, :3] = np.linalg.solve(axes, nearest_rotation(axes * [np.sign(determinant(axes)), 1, 1]))
@@ -106,11 +111,12 @@ def unscaling(matrix: Floats) -> Floats:
 
 
 def lengths(vectors: Floats) -> Floats:
+    """Return the length of each vector along the last axis."""
     return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
 
 
 def box_of(points: Floats) -> Floats:
-    """(8, 3): the corners around the points."""
+    """Return the (8, 3) corners of the axis-aligned box around (count, 3) points, or zeros if there are none."""
     if not len(points):
         return np.zeros((8, 3))
     columns = points.T.copy()
@@ -118,7 +124,7 @@ def box_of(points: Floats) -> Floats:
 
 
 def max_distance(a: Floats, b: Floats, points: Floats) -> Floats:
-    """For each pair of matrices, the farthest apart that they put any of the points (..., count, 3)."""
+    """Return for each pair of matrices how far apart, at most, they put any of the (..., count, 3) points."""
     difference = a[..., :3, :] - b[..., :3, :]
     moved = np.einsum("...ik,...pk->...ip", difference[..., :3], points, order="F")
     moved += difference[..., 3:]
@@ -126,9 +132,14 @@ def max_distance(a: Floats, b: Floats, points: Floats) -> Floats:
 
 
 def turned_normals(matrix: Floats, normals: Floats) -> Floats:
-    """Of unit length, also where Blender gives a face with no area none."""
+    """Return normals as a single matrix turns them, with unit length.
+
+    One with no length, which Blender gives to a face with no area, becomes (0, 1, 0).
+    """
     turned = normals @ inverse(matrix)[:3, :3].astype(np.float32)
     size = lengths(turned)[..., None]
-    if not (size > 1e-12).all():
-        turned, size = np.where(size > 1e-12, turned, np.array([0, 1, 0], np.float32)), np.where(size > 1e-12, size, 1)
+    has_length = size > 1e-12
+    if not has_length.all():
+        turned = np.where(has_length, turned, np.array([0, 1, 0], np.float32))
+        size = np.where(has_length, size, 1)
     return turned / size

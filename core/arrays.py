@@ -1,4 +1,4 @@
-"""Names for the array types in signatures."""
+"""This names the array types in signatures."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""What one glTF file holds."""
+"""These records hold the contents of one glTF file."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -10,7 +10,7 @@ from .skeleton import Skeleton
 
 @dataclass(frozen=True, eq=False)
 class Primitive:
-    """Triangles of one material, in their node's space; skinned ones in model space at rest."""
+    """A primitive holds triangles of one material, in their node's space; if skinned, in model space at rest."""
 
     positions: Floats  # (vertices, 3)
     triangles: Ints  # (triangles, 3)
@@ -26,12 +26,16 @@ class Primitive:
 
 @dataclass(frozen=True, eq=False)
 class Skin:
+    """A skin lists the joints that deform a mesh, each with the matrix from model space at rest into its own."""
+
     joints: Ints  # Node numbers.
     inverse_binds: Floats  # (joints, 4, 4), for column vectors
 
 
 @dataclass(frozen=True, eq=False)
 class Mesh:
+    """A mesh puts primitives on a node. Its morph targets are Blender's shape keys, or mesh frames."""
+
     name: str
     node: int
     primitives: tuple[Primitive, ...]
@@ -43,6 +47,8 @@ class Mesh:
 
 @dataclass(frozen=True, eq=False)
 class Texture:
+    """A texture is an encoded image, or a reference to one, with glTF's sampler settings."""
+
     name: str
     mime_type: str
     data: bytes = b""
@@ -52,6 +58,8 @@ class Texture:
 
 @dataclass(frozen=True, eq=False)
 class Model:
+    """A model is all that one glTF file holds."""
+
     skeleton: Skeleton
     meshes: tuple[Mesh, ...] = ()
     skins: tuple[Skin, ...] = ()

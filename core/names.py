@@ -1,4 +1,4 @@
-"""Names that are made unique by numbering them."""
+"""This makes names unique by numbering them."""
 
 import itertools
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator

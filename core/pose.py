@@ -1,4 +1,4 @@
-"""Local transforms of a tree's nodes."""
+"""This holds the local transforms of a tree's nodes."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -14,7 +14,11 @@ _FLAT = 1e-9
 
 @dataclass(frozen=True, eq=False)
 class Pose:
-    """Each node relative to its parent. Leading axes, if any, are frames or actors."""
+    """A pose holds each node's transform relative to its parent, in the order of a skeleton's nodes.
+
+    Rotations are unit quaternions as x y z w. Leading axes, if any, are frames or actors. Indexing a pose indexes its
+    three arrays alike.
+    """
 
     translation: Floats  # (..., nodes, 3), metres
     rotation: Floats  # (..., nodes, 4)
@@ -22,11 +26,15 @@ class Pose:
 
     @staticmethod
     def identity(count: int) -> "Pose":
+        """Return a pose of `count` nodes that are not moved, turned or scaled."""
         return Pose(np.zeros((count, 3)), np.tile(quaternion.IDENTITY, (count, 1)), np.ones((count, 3)))
 
     @staticmethod
     def from_matrices(matrices: Floats) -> "Pose":
-        """Shear is dropped, a mirror becomes a negative scale, and axes of no length still give a rotation."""
+        """Split (..., nodes, 4, 4) matrices, for column vectors, into a pose.
+
+        Shear is dropped, a mirror becomes a negative scale, and axes of no length still give a rotation.
+        """
         axes = np.asarray(matrices[..., :3, :3], dtype=float)
         scale = np.sqrt(np.einsum("...ij,...ij->...j", axes, axes))
         unit = axes / np.maximum(scale, _FLAT)[..., None, :]
@@ -36,19 +44,21 @@ class Pose:
         mirrored = determinant(unit) < 0
         if mirrored.any():
             # Flipping the axis that points most nearly backwards leaves the smallest rotation.
-            signs = np.where(np.eye(3, dtype=bool)[np.einsum("nii->ni", unit[mirrored]).argmin(axis=-1)], -1.0, 1.0)
+            backwards = np.einsum("nii->ni", unit[mirrored]).argmin(axis=-1)
+            signs = np.where(np.eye(3, dtype=bool)[backwards], -1.0, 1.0)
             unit[mirrored] *= signs[:, None, :]
             scale[mirrored] *= signs
         return Pose(np.array(matrices[..., :3, 3], dtype=float), quaternion.from_matrix(unit), scale)
 
     def matrices(self) -> Floats:
-        """(..., nodes, 4, 4), for column vectors."""
+        """Return each node's matrix relative to its parent: (..., nodes, 4, 4), for column vectors."""
         result = affine.blank(self.translation.shape[:-1])
         np.multiply(quaternion.to_matrix(self.rotation), self.scale[..., None, :], out=result[..., :3, :3])
         result[..., :3, 3] = self.translation
         return result
 
     def copy(self) -> "Pose":
+        """Return a pose with arrays of its own, which may be changed."""
         return Pose(np.copy(self.translation), np.copy(self.rotation), np.copy(self.scale))
 
     def __getitem__(self, index: Any) -> "Pose":

@@ -1,4 +1,4 @@
-"""Problems as values, so that every way in shows them alike."""
+"""This makes problems values, so that every way in shows them alike."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -7,6 +7,8 @@ from typing import Literal
 
 @dataclass(frozen=True)
 class Problem:
+    """A problem says what is wrong with a subject, and how to mend it. As a string, it is one line."""
+
     code: str  # Listed in docs/troubleshooting.md.
     subject: str
     cause: str
@@ -23,7 +25,7 @@ class Problem:
 
 
 class KitbakeError(Exception):
-    """Bad input. `problem` names the cause and the remedy."""
+    """This is raised for bad input. Its `problem` has a `code` to test for, the cause and the remedy."""
 
     def __init__(self, code: str, subject: str, cause: str, remedy: str) -> None:
         super().__init__(code, subject, cause, remedy)
@@ -39,5 +41,5 @@ def printable(text: str) -> str:
 
 
 def some(names: Sequence[str], most: int = 8) -> str:
-    """A list for a message, which stays short."""
+    """Join names for a message, and only count those beyond the first `most`."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

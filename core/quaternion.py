@@ -1,4 +1,4 @@
-"""Quaternions as (..., 4) arrays in x y z w order. Every function broadcasts over the leading axes."""
+"""This works on quaternions as (..., 4) arrays in x y z w order, and broadcasts over the leading axes."""
 
 import numpy as np
 
@@ -8,11 +8,12 @@ IDENTITY = np.array([0.0, 0.0, 0.0, 1.0])
 
 
 def dot(a: Floats, b: Floats) -> Floats:
+    """Return the dot products as (..., 1), so that they broadcast against quaternions."""
     return np.einsum("...i,...i->...", a, b)[..., None]
 
 
 def normalize(q: Floats) -> Floats:
-    """A quaternion of no length becomes the identity."""
+    """Scale quaternions to unit length. One of no length becomes the identity."""
     length = np.sqrt(dot(q, q))
     if length.min(initial=1) > 1e-12:
         return q / length
@@ -20,11 +21,12 @@ def normalize(q: Floats) -> Floats:
 
 
 def conjugate(q: Floats) -> Floats:
+    """Return the conjugate, which for a unit quaternion is the opposite rotation."""
     return q * np.array([-1.0, -1.0, -1.0, 1.0])
 
 
 def multiply(a: Floats, b: Floats) -> Floats:
-    """The rotation `b` followed by `a`."""
+    """Return the rotation `b` followed by `a`."""
     ax, ay, az, aw = a[..., 0], a[..., 1], a[..., 2], a[..., 3]
     bx, by, bz, bw = b[..., 0], b[..., 1], b[..., 2], b[..., 3]
     x = aw * bx + ax * bw + ay * bz - az * by
@@ -34,19 +36,20 @@ def multiply(a: Floats, b: Floats) -> Floats:
 
 
 def rotate(q: Floats, vectors: Floats) -> Floats:
+    """Return (..., 3) vectors turned by unit quaternions."""
     twice = 2 * np.cross(q[..., :3], vectors)
     return vectors + q[..., 3:] * twice + np.cross(q[..., :3], twice)
 
 
 def from_axis_angle(axis: Floats, angle: Floats | float) -> Floats:
-    """`axis` has unit length; `angle` is in radians."""
+    """Return the rotation about a unit axis by an angle in radians."""
     half = np.asarray(angle, dtype=float)[..., None] / 2
     vector = np.asarray(axis) * np.sin(half)
     return np.concatenate([vector, np.broadcast_to(np.cos(half), (*vector.shape[:-1], 1))], axis=-1)
 
 
 def to_matrix(q: Floats) -> Floats:
-    """(..., 3, 3), for column vectors."""
+    """Return the (..., 3, 3) matrices of unit quaternions, for column vectors."""
     x, y, z, w = q[..., 0], q[..., 1], q[..., 2], q[..., 3]
     m = np.empty((*q.shape[:-1], 3, 3), order="F")
     m[..., 0, 0], m[..., 0, 1], m[..., 0, 2] = 1 - 2 * (y * y + z * z), 2 * (x * y - z * w), 2 * (x * z + y * w)
@@ -56,13 +59,12 @@ def to_matrix(q: Floats) -> Floats:
 
 
 def from_matrix(m: Floats) -> Floats:
-    """From rotation matrices (..., 3, 3), with w >= 0."""
+    """Return the unit quaternions of (..., 3, 3) rotation matrices, with w >= 0."""
     q = np.empty((*m.shape[:-2], 4), order="F")
-    q[..., 0], q[..., 1], q[..., 2] = (
-        m[..., 2, 1] - m[..., 1, 2],
-        m[..., 0, 2] - m[..., 2, 0],
-        m[..., 1, 0] - m[..., 0, 1],
-    )
+    # This is the quaternion times 4 w.
+    q[..., 0] = m[..., 2, 1] - m[..., 1, 2]
+    q[..., 1] = m[..., 0, 2] - m[..., 2, 0]
+    q[..., 2] = m[..., 1, 0] - m[..., 0, 1]
     q[..., 3] = 1 + m[..., 0, 0] + m[..., 1, 1] + m[..., 2, 2]
     if (far := q[..., 3] < 0.5).any():
         q[far] = _from_half_turn(m[far])
@@ -70,6 +72,7 @@ def from_matrix(m: Floats) -> Floats:
 
 
 def _from_half_turn(m: Floats) -> Floats:
+    """Return quaternions of any length for (count, 3, 3) rotations whose w is too small to divide by."""
     xx, yy, zz = m[..., 0, 0], m[..., 1, 1], m[..., 2, 2]
     xy, xz, yz = m[..., 0, 1] + m[..., 1, 0], m[..., 0, 2] + m[..., 2, 0], m[..., 1, 2] + m[..., 2, 1]
     xw, yw, zw = m[..., 2, 1] - m[..., 1, 2], m[..., 0, 2] - m[..., 2, 0], m[..., 1, 0] - m[..., 0, 1]
@@ -82,7 +85,7 @@ def _from_half_turn(m: Floats) -> Floats:
 
 
 def slerp(a: Floats, b: Floats, t: Floats | float) -> Floats:
-    """Along the shorter arc. `t` broadcasts against (..., 1)."""
+    """Interpolate from `a` to `b` along the shorter arc. `t` broadcasts against (..., 1)."""
     cosine = dot(a, b)
     angle = np.maximum(np.arccos(np.minimum(np.abs(cosine), 1.0)), 1e-6)
     return normalize(np.sin((1 - t) * angle) / angle * a + np.copysign(1.0, cosine) * np.sin(t * angle) / angle * b)

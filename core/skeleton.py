@@ -1,4 +1,4 @@
-"""The node tree that all files of an actor share."""
+"""This holds the node tree that all files of an actor share."""
 
 from dataclasses import dataclass
 from functools import cached_property

@@ -1,4 +1,4 @@
-"""Plays exported actors with numpy alone. See docs/runtime.md and docs/graphs.md."""
+"""This plays exported actors with numpy alone. See docs/runtime.md, docs/graphs.md and docs/ik.md."""
 
 from ..core.blend_nodes import Additive, Below, Blend1D, Blend2D, ClipNode, Lerp, Masked
 from ..core.pose import Pose

@@ -1,4 +1,4 @@
-"""One playing instance of an exported asset: its pose, its equipment and its geometry. See docs/runtime.md."""
+"""This gives a playing actor its pose, its equipment and its geometry. See docs/runtime.md."""
 
 from collections.abc import Mapping
 from os import PathLike
@@ -25,21 +25,36 @@ from .pose.bound_clip import Event
 from .pose.root_motion import put_root_at_rest
 from .pose.sampling import sample
 
-MAX_STEP = 1e9
+MAX_STEP = 1e9  # Seconds in one update.
 
 
 class Modifier(Protocol):
-    """Changes the blended pose, as IK does."""
+    """A modifier in `actor.modifiers` changes the blended pose, as IK does.
 
-    def advance(self, dt: float) -> None: ...
+    It calls `actor.refresh()` when its settings change.
+    """
+
+    def advance(self, dt: float) -> None:
+        """Take note that `dt` seconds have passed. Each update calls this, whether or not a pose is computed."""
 
     def apply(self, actor: "Actor", pose: Pose) -> Pose:
-        """Meanwhile the actor's joints and matrices are those of `pose`, which is read-only."""
+        """Return a changed copy of `pose`, or `pose` itself to leave it as it is.
+
+        `pose` is read-only. During the call, the actor's joints and matrices are those of `pose`.
+        """
 
 
 class Actor(Animator):
+    """An actor is one playing instance of an exported asset. Make one with `Actor.load`.
+
+    Results are in model space: Y up, metres, and matrices for column vectors. Joints go by their names in Blender. Bad
+    input raises KitbakeError, which for an unknown name lists the known ones.
+
+    Where a method takes an `item`, None means the body, and an item that is not equipped raises.
+    """
+
     def __init__(self, kit: ActorFiles) -> None:
-        """Use `Actor.load`."""
+        """Play files that are loaded already. Games use `Actor.load`."""
         super().__init__(kit)
         self.modifiers: list[Modifier] = []
         self._body = EquippedPart(kit.body)
@@ -53,11 +68,20 @@ class Actor(Animator):
 
     @classmethod
     def load(cls, path: str | PathLike[str]) -> "Actor":
-        """From an actor's folder, its index, or a bare .glb or .gltf. Actors of the same files share them."""
+        """Load an actor from its folder, its index, or a bare .glb or .gltf file.
+
+        Actors of the same files share them, and a clip is read on first use. The animations of a bare file become its
+        clips, counted from frame 0 at 30 frames a second. Raise KitbakeError if the index or the model is missing or
+        damaged.
+        """
         return cls(load_kit(Path(path)))
 
     def update(self, dt: float) -> list[Event]:
-        """Advance by `dt` seconds and return the events crossed. The pose is computed when it is asked for."""
+        """Advance by `dt` seconds, and return the events that were crossed, layer by layer.
+
+        The pose is computed only when it is asked for. Raise KitbakeError, and let no time pass, if `dt` is not from 0
+        to 1e9 or a playing blend tree has been edited into an invalid one.
+        """
         return self._advance(number("dt", dt, 0, MAX_STEP))
 
     def _advance(self, dt: float) -> list[Event]:
@@ -70,22 +94,25 @@ class Actor(Animator):
 
     @property
     def skeleton(self) -> Skeleton:
+        """Return the tree of nodes, in the order that `pose` and `node_matrices` use."""
         return self._files.skeleton
 
     @property
     def items(self) -> Mapping[str, ItemEntry]:
+        """Return the index's entry for each of the actor's own items, equipped or not, by name."""
         return MappingProxyType(self._files.index.items)
 
     @property
     def slots(self) -> tuple[str, ...]:
+        """Return the names of the places where a rigid item can go."""
         return tuple(self._files.index.slots)
 
     def joint_index(self, name: str) -> int:
-        """The number in `skeleton` of the bone or object that has this name in Blender."""
+        """Return the number in `skeleton` of the bone or object that has this name in Blender."""
         return self._files.joints.node(name)
 
     def model(self, item: str | None = None) -> Model:
-        """The unposed meshes, skins, materials and textures of the body or of an equipped item."""
+        """Return the unposed meshes, skins, materials and textures, which are shared and read-only."""
         return self._equipped_part(item).part.model
 
     def preload(self, *names: str) -> None:
@@ -98,28 +125,32 @@ class Actor(Animator):
     # Equipment
 
     def equip(self, name: str, slot: str | None = None, *, source: "Actor | None" = None) -> None:
-        """Put on an item. A rigid one can go on any slot or joint, and can come from the actor `source`."""
+        """Put on an item, or move one that is on.
+
+        A rigid item goes on `slot`, which may also name a joint, or by default on its own slot. It can come from the
+        actor `source`. For any other item, a slot or another asset's actor raises KitbakeError.
+        """
         files = (source or self)._files
-        part, entry = files.item(name), files.index.items[name]
+        part = files.item(name)
+        entry = files.index.items[name]
         if not part.rigid and (slot is not None or files is not self._files):
             cause = f"It is {entry.kind}, so it fits only its own actor and no slot."
             raise KitbakeError("item-not-rigid", name, cause, "Equip it on that actor, by name alone.")
-        place = entry.slot if slot is None else slot
-        node = None if place is None or place in self._files.index.slots else self._files.joints.find(place)
-        if node is None:
-            node = 0 if place is None else self._slot_node(place)
+        node = self._attachment_node(entry.slot if slot is None else slot)
         self._equipped[name] = EquippedPart(part, node, entry.bound if files is self._files else None)
 
     def unequip(self, name: str) -> None:
+        """Take off an item. For one of the actor's own that is not on, do nothing."""
         if self._equipped.pop(name, None) is None and name not in self.items:
             raise unknown("item", name, self.items)
 
     @property
     def equipped(self) -> tuple[str, ...]:
+        """Return the names of the items that are on, in the order in which they were put on."""
         return tuple(self._equipped)
 
     def is_visible(self, item: str) -> bool:
-        """Whether an item is equipped and, if it is bound to some clips only, one of those is showing."""
+        """Tell whether an item is equipped and, if it is bound to some clips only, one of those is showing."""
         equipped = self._equipped.get(item)
         return equipped is not None and equipped.shown(blend_expression.shares(self._mixer.expression())) is not None
 
@@ -132,6 +163,14 @@ class Actor(Animator):
             raise unknown("item", item, [*self.items, *self._equipped])
         raise KitbakeError("not-equipped", item, "It is not equipped.", "Call equip first.")
 
+    def _attachment_node(self, place: str | None) -> int:
+        """Return the node of the slot, or else the joint, of this name. None means the root."""
+        if place is None:
+            return 0
+        if place not in self._files.index.slots and (joint := self._files.joints.find(place)) is not None:
+            return joint
+        return self._slot_node(place)
+
     def _slot_node(self, name: str) -> int:
         if name not in self._files.index.slots:
             raise unknown("slot", name, self._files.index.slots)
@@ -142,7 +181,7 @@ class Actor(Animator):
 
     @property
     def in_place(self) -> bool:
-        """Set it to keep the root at rest, when the game moves the actor by `root_travel`."""
+        """Tell whether the root is kept at rest. Set it when the game moves the actor by `root_travel`."""
         return self._in_place
 
     @in_place.setter
@@ -151,7 +190,7 @@ class Actor(Animator):
         self._mixer.changed()
 
     def pose(self) -> Pose:
-        """Each node relative to its parent, after blending and `modifiers`. Read-only."""
+        """Return each node relative to its parent, after blending and `modifiers`. The pose is read-only."""
         return self._known_pose() or self._finish(blend_expression.pose(self._mixer.expression()))
 
     def refresh(self) -> None:
@@ -160,11 +199,14 @@ class Actor(Animator):
             self._pose = None
 
     def _known_pose(self) -> Pose | None:
+        """Return the last pose that was computed, or None if it is out of date."""
         return self._pose if self._posed_at == self._mixer.version and self._applied == self.modifiers else None
 
     def _finish(self, packed: Floats) -> Pose:
+        """Run the modifiers on a blended, packed pose, and keep the result as the actor's pose."""
         pose = self._unpacked(packed)
-        self._posed_at, self._applied = self._mixer.version, list(self.modifiers)
+        self._posed_at = self._mixer.version
+        self._applied = list(self.modifiers)
         self._show(pose)
         self._modifying = True
         try:
@@ -186,10 +228,11 @@ class Actor(Animator):
 
     def _show(self, pose: Pose) -> None:
         if pose is not self._pose:
-            self._pose, self._matrices = pose, None
+            self._pose = pose
+            self._matrices = None
 
     def node_matrices(self, pose: Pose | None = None) -> Floats:
-        """(nodes, 4, 4) in model space, for column vectors: of `pose`, or else the actor's own, read-only."""
+        """Return the (nodes, 4, 4) matrices of `pose` in model space, or by default the actor's own, read-only."""
         if pose is not None:
             return self._files.skeleton.single_model_matrices(pose)
         current = self.pose()
@@ -199,15 +242,20 @@ class Actor(Animator):
         return self._matrices
 
     def joint_matrix(self, name: str) -> Floats:
+        """Return a copy of a joint's 4x4 matrix in model space."""
         return self.node_matrices()[self.joint_index(name)].copy()
 
     def slot_matrix(self, name: str) -> Floats:
+        """Return a copy of a slot's 4x4 matrix in model space."""
         return self.node_matrices()[self._slot_node(name)].copy()
 
     # For a renderer
 
     def skinning_matrices(self, item: str | None = None, skin: int = 0) -> Floats:
-        """(joints, 4, 4) in float32, in the order of `model(item).skins[skin]`; none if there is no such skin."""
+        """Return the (joints, 4, 4) float32 matrices that take skinned vertices from rest to the pose.
+
+        They are in the order of `model(item).skins[skin]`. If there is no such skin, there are none.
+        """
         equipped = self._equipped_part(item)
         if skin >= len(equipped.part.model.skins):
             return np.empty((0, 4, 4), dtype=np.float32)
@@ -216,16 +264,23 @@ class Actor(Animator):
         return (matrices.take(chosen.joints, axis=0) @ chosen.inverse_binds).astype(np.float32)
 
     def shape_keys(self, item: str | None = None) -> dict[str, Floats]:
-        """The weights of each mesh that has shape keys, by its node's name."""
+        """Return the float32 weights of each mesh that has shape keys, by its node's name."""
         return self._equipped_part(item).part.shape_keys(blend_expression.channels(self._mixer.expression()))
 
     def material_values(self, item: str | None = None) -> dict[str, dict[str, Floats]]:
-        """By material and glTF pointer, such as "/emissiveFactor": the basic factors and all that is animated."""
+        """Return float32 arrays by material name and glTF pointer, such as "/emissiveFactor".
+
+        They cover base colour, metallic, roughness and emission, and all that is animated now.
+        """
         return self._equipped_part(item).part.material_values(blend_expression.channels(self._mixer.expression()))
 
     def surfaces(self, item: str | None = None, *, normals: bool = True) -> list[Surface]:
-        """The body or an item, posed; nothing for an item that is hidden."""
-        equipped, playing = self._equipped_part(item), blend_expression.shares(self._mixer.expression())
+        """Pose the meshes on the CPU, and return a surface for each material of each. A hidden item has none.
+
+        With `normals=False` it is faster, and the surfaces' normals are None.
+        """
+        equipped = self._equipped_part(item)
+        playing = blend_expression.shares(self._mixer.expression())
         shares = equipped.shown(playing)
         if shares is None:
             return []
@@ -233,20 +288,19 @@ class Actor(Animator):
         def part_pose(blended: BlendExpression | None) -> PartPose:
             pose = None if blended is None else self._unpacked(blend_expression.pose(blended))
             channels = blend_expression.channels(blended or self._mixer.expression())
-            return PartPose(
-                equipped.part.matrices(self.node_matrices(pose), equipped.slot), equipped.part.shape_keys(channels)
-            )
+            matrices = equipped.part.matrices(self.node_matrices(pose), equipped.slot)
+            return PartPose(matrices, equipped.part.shape_keys(channels))
 
         overlaid = bool(self.modifiers) or shares != playing or any(s.anywhere > s.whole for s in playing)
         query = SurfaceQuery(shares, part_pose, self._files.rest, overlaid, self._in_place, normals)
         return surfaces(equipped.part, query)
 
     def vertices(self, item: str | None = None) -> Floats:
-        """(N, 3) in model space, one surface after another."""
+        """Return the (N, 3) float32 positions in model space, one surface after another."""
         return _joined([surface.positions for surface in self.surfaces(item, normals=False)])
 
     def normals(self, item: str | None = None) -> Floats:
-        """One for each of `vertices`; zero where the file has none."""
+        """Return a float32 unit normal in model space for each of `vertices`, or zero where the file has none."""
         return _joined([np.zeros_like(s.positions) if s.normals is None else s.normals for s in self.surfaces(item)])
 
 

@@ -1,4 +1,4 @@
-"""An actor's files, each read when it is first needed and shared by all actors that use it."""
+"""This reads an actor's files, each when it is first needed, and shares them among actors."""
 
 import warnings
 from collections.abc import Callable
@@ -29,7 +29,10 @@ _loaded: "WeakValueDictionary[tuple[object, ...], ActorFiles]" = WeakValueDictio
 
 
 def load_kit(path: Path) -> "ActorFiles":
-    """`path` is an actor's folder, its index, or a bare model. Files that have changed on disk are read afresh."""
+    """Return the shared files of an actor's folder, its index, or a bare model.
+
+    Files that have changed on disk are read afresh. Raise KitbakeError if the index or the model cannot be read.
+    """
     if not path.exists():
         raise KitbakeError("no-index", str(path), "It does not exist.", "Name an exported actor's folder.")
     file = find_index(path).absolute()
@@ -43,13 +46,15 @@ def load_kit(path: Path) -> "ActorFiles":
 def _read_file(path: Path) -> Model:
     if not is_htr(path):
         return read_model(path)
-    motion, problems = read_htr(path)
+    capture, problems = read_htr(path)
     for problem in problems:
         warnings.warn(str(problem), stacklevel=2)
-    return clip_file_of(motion)
+    return clip_file_of(capture)
 
 
 class ActorFiles:
+    """This holds what has been read of one actor: its index and model at once, its clips and items on demand."""
+
     def __init__(self, file: Path) -> None:
         bare = file.suffix.lower() in (".glb", ".gltf") or is_htr(file)
         self.file = file
@@ -67,19 +72,25 @@ class ActorFiles:
         self._items: dict[str, Part] = {}
         self._loose: dict[tuple[object, ...], dict[str, BoundClip]] = {}
         if bare:
-            self._clips = self._bind_loose(self.model, file, False)
+            self._clips = self._bind_loose(self.model, file, retargeted=False)
             self.entries = {name: clip.entry for name, clip in self._clips.items()}
 
     def clip(self, name: str) -> BoundClip:
+        """Return the clip that `entries` has under this name, and read its file on first use."""
         if name not in self._clips:
             entry = self.entries[name]
             model = self._read(entry.file, animated=True)
             if entry.mode == "frames":
                 self._frames[entry.file] = MeshFrames(model, self.model)
-            self._clips[name] = self._bind(name, entry, model.clips[0], model, False if self._is_ours(model) else None)
+            retargeted = False if self._is_ours(model) else None
+            self._clips[name] = self._bind(name, entry, model.clips[0], model, retargeted)
         return self._clips[name]
 
     def loose_clips(self, path: Path, retargeted: bool | None) -> dict[str, BoundClip]:
+        """Return the clips of a file that the index does not list, by name. Raise KitbakeError if none fits.
+
+        With `retargeted` None, they are retargeted if that fits better.
+        """
         key = (path.absolute(), file_stamp(path), retargeted)
         if key not in self._loose:
             clips = self._bind_loose(_read_file(path), path, retargeted)
@@ -90,6 +101,7 @@ class ActorFiles:
         return self._loose[key]
 
     def item(self, name: str) -> Part:
+        """Return an item, and read its file on first use. Raise KitbakeError for an unknown name."""
         if name not in self._items:
             if name not in self.index.items:
                 raise unknown("item", name, self.index.items)
@@ -121,13 +133,18 @@ class ActorFiles:
         return model
 
     def _is_ours(self, model: Model) -> bool:
+        """Tell whether a file's nodes begin with the actor's own."""
         return model.skeleton.names[: len(self.skeleton.names)] == self.skeleton.names
 
     def _finder(self, model: Model) -> Callable[[str], int | None]:
-        """Files of this actor name nodes as it does; those of other tools use Blender's names."""
+        """Return the function that finds the actor's node for a name in this file.
+
+        Files of this actor name nodes as it does; those of other tools use Blender's names.
+        """
         return self.skeleton.index.get if self._is_ours(model) else self.joints.find
 
     def _bind_loose(self, model: Model, path: Path, retargeted: bool | None) -> dict[str, BoundClip]:
+        """Bind each animation of a file that moves something of the actor, with an index entry made up for it."""
         find = self._finder(model)
         materials = {material.get("name") for material in self.model.materials}
         capture = capture_of(model)
@@ -136,7 +153,8 @@ class ActorFiles:
         for clip in model.clips:
             nodes = {find(track.target) for track in clip.tracks if not track.is_material}
             mask = tuple(self.skeleton.names[node] for node in sorted(n for n in nodes if n is not None))
-            if clip.name == "RESET" or not (mask or any(t.is_material and t.target in materials for t in clip.tracks)):
+            animates_material = any(track.is_material and track.target in materials for track in clip.tracks)
+            if clip.name == "RESET" or not (mask or animates_material):
                 continue
             if model.extras.get("mode") == "frames" and model.extras.get("role") == "clip" and model is not self.model:
                 cause = "It holds mesh frames, which play only through the index that lists them."
@@ -144,7 +162,7 @@ class ActorFiles:
             span = round(clip.duration * fps, 4)
             entry = ClipEntry(path.name, frames=(first, first + span), fps=fps, duration=span / fps, mask=mask)
             name = clip.name or path.stem
-            while name in clips:
+            while name in clips:  # Games ask for a repeat as `walk_`, so it cannot be numbered.
                 name += "_"
             clips[name] = self._bind(name, entry, clip, model, retargeted)
         return clips

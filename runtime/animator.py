@@ -1,4 +1,4 @@
-"""What an actor plays, and how far it has come. No pose is computed here. See docs/runtime.md."""
+"""This keeps what an actor plays, and how far it has come. It computes no pose. See docs/runtime.md."""
 
 import os
 import warnings
@@ -34,7 +34,7 @@ from .pose.masks import MaskLike
 
 
 class Animator:
-    """The half of `Actor` that keeps time."""
+    """This is the half of `Actor` that keeps time."""
 
     def __init__(self, files: ActorFiles) -> None:
         self._files = files
@@ -45,25 +45,32 @@ class Animator:
 
     @property
     def name(self) -> str:
+        """Return the actor's name in its index, or a bare file's name without its suffix."""
         return self._files.index.name
 
     @property
     def parameters(self) -> Parameters:
-        """The numbers that steer blend trees and the graph, by name."""
+        """Return the numbers that steer blend trees and the graph, as a mapping to edit.
+
+        A value must be finite. Once a graph has been used, setting an undeclared name raises KitbakeError.
+        """
         return self._parameters
 
     # Clips
 
     @property
     def clips(self) -> Mapping[str, ClipEntry]:
+        """Return the index's entry for each clip by name, with those of `add_clips`."""
         return MappingProxyType(self._files.entries | {name: clip.entry for name, clip in self._loose.items()})
 
     def add_clips(
         self, path: str | PathLike[str], name: str | None = None, *, retarget: bool | None = None
     ) -> list[str]:
-        """Bind the animations of a .glb, .gltf or .htr file by joint name. `name` renames the first.
+        """Bind the animations of a .glb, .gltf or .htr file by joint name, and return their names.
 
-        With `retarget`, joints turn from their own rest pose as the file's do from theirs. None picks what fits better.
+        `name` renames the first. With `retarget`, joints turn from their own rest pose as the file's do from theirs,
+        and travel is scaled to the actor's size. None picks what fits better. Raise KitbakeError if the file cannot be
+        read, or animates nothing of this actor.
         """
         clips = list(self._files.loose_clips(Path(path), retarget).values())
         if name is not None:
@@ -94,7 +101,23 @@ class Animator:
         mask: MaskLike | None = None,
         reference: str | Pose | None = None,
     ) -> bool:
-        """Play a clip between two of Blender's frames. False while the layer plays one of a lower priority number."""
+        """Play a clip on a layer from 0 to 255. Return False, and do nothing, if the layer refuses it.
+
+        A layer refuses while it plays something with a lower `priority` number. Repeating the call that is playing
+        changes nothing.
+
+        `start` and `end` are Blender's frame numbers, by default the whole clip. `start > end` plays backwards, as does
+        a negative `speed`. `blendin` is the frames of cross-fade from the layer's present pose. `play_mode` is "play",
+        which holds the last pose, "loop" or "ping_pong".
+
+        By its `weight`, from 0 to 1, `blend_mode` "blend" mixes over the joints that the clip moves, and "replace" over
+        all. "add" adds how the clip differs from `reference`: a clip's name, for its first frame, or a pose. By default
+        that is the frame where playing starts, or the rest pose for a clip of one frame. A `mask`, which is
+        `Below(joint)` or joint names, takes the place of the clip's. The lowest layer that plays ignores masks.
+
+        Raise KitbakeError for an unknown name, a number out of range, a damaged file, or mesh frames that are masked or
+        added.
+        """
         clip = self._clip(name)
         if play_mode not in get_args(PlayMode):
             raise unknown("play mode", play_mode, get_args(PlayMode))
@@ -125,7 +148,11 @@ class Animator:
         speed: float = 1,
         mask: MaskLike | None = None,
     ) -> bool:
-        """As `play_action`, for a blend tree."""
+        """Play a blend tree as `play_action` plays a clip. Later edits to the tree show after the next update.
+
+        `speed` cannot be negative, and `blend_mode` cannot be "add". `blendin` counts frames of the actor's first clip.
+        Raise KitbakeError if `tree.validate()` finds a problem, or the tree names an unknown clip or joint.
+        """
         if blend_mode == "add":
             raise KitbakeError("bad-argument", "blend_mode", "A tree cannot be added.", "Use an Additive node in it.")
         player = TreePlayer(tree, self._context)
@@ -138,7 +165,9 @@ class Animator:
             if player.follow_edits() and own_mask:
                 action.mask = player.mask
 
-        action.mask, action.follows_edits = player.mask if own_mask else action.mask, follow_edits
+        if own_mask:
+            action.mask = player.mask
+        action.follows_edits = follow_edits
         action.call += (id(tree),)
         return self._mixer.start(action, layer, number("blendin", blendin, 0) / self._fps)
 
@@ -151,11 +180,14 @@ class Animator:
         blend_mode: BlendMode,
         mask: MaskLike | None,
     ) -> Action:
+        """Check the arguments that clips and trees share, and make an action of them."""
         if blend_mode not in get_args(BlendMode):
             raise unknown("blend mode", blend_mode, get_args(BlendMode))
         given = None if mask is None else self._files.joints.mask(mask)
-        numbers = number("priority", priority), number("weight", weight, 0, 1), speed
-        return Action(source, (*numbers, blend_mode, id(given)), *numbers, given)
+        priority = number("priority", priority)
+        weight = number("weight", weight, 0, 1)
+        call = (priority, weight, speed, blend_mode, id(given))  # Equal masks are one array.
+        return Action(source, call, priority, weight, speed, given)
 
     def _reference(self, reference: str | Pose | None) -> BlendExpression | None:
         if isinstance(reference, Pose):
@@ -170,21 +202,25 @@ class Animator:
         self._mixer.stop(layer, number("blendout", blendout, 0) / (head.clip.entry.fps if head else self._fps))
 
     def is_playing_action(self, layer: int = 0) -> bool:
-        """False once a clip has ended, although it holds its last pose."""
+        """Tell whether the layer plays something. A clip that has ended does not count, although it holds its pose."""
         action = self._mixer.action(layer)
         return action is not None and not action.source.finished
 
     def get_action_name(self, layer: int = 0) -> str | None:
+        """Return the name of the clip that the layer plays or holds, or None for a tree, a graph or nothing."""
         head = self._playhead(layer)
         return head.clip.name if head else None
 
     def get_action_frame(self, layer: int = 0) -> float | None:
-        """Blender's frame number, or None if the layer has no clip."""
+        """Return the layer's place in its clip as Blender's frame number, or None for a tree, a graph or nothing."""
         head = self._playhead(layer)
         return head.clip.frame_of(head.time) if head else None
 
     def set_action_frame(self, frame: float, layer: int = 0) -> None:
-        """Jump within the range that is playing. No events fire, and the root does not travel."""
+        """Jump to Blender's frame number, clamped to the range that is playing.
+
+        No events fire, and the root does not travel. Raise KitbakeError if the layer has no clip.
+        """
         head = self._playhead(layer)
         if head is None:
             raise KitbakeError("empty-layer", f"layer {layer}", "It plays no clip.", "Call play_action first.")
@@ -192,12 +228,16 @@ class Animator:
         self._mixer.changed()
 
     def adjust_action(self, layer: int = 0, *, weight: float | None = None, speed: float | None = None) -> None:
-        """Change a layer's weight or pace without starting again."""
+        """Change a layer's weight, from 0 to 1, or its speed, of 0 or more, without starting again.
+
+        None leaves either as it is, and the direction of playing stays. Raise KitbakeError if the layer is empty.
+        """
         action = self._mixer.action(layer)
         if action is None:
             raise KitbakeError("empty-layer", f"layer {layer}", "It plays nothing.", "Call play_action first.")
         weight = action.weight if weight is None else number("weight", weight, 0, 1)
-        action.weight, action.speed = weight, action.speed if speed is None else number("speed", speed, 0)
+        action.speed = action.speed if speed is None else number("speed", speed, 0)
+        action.weight = weight
         self._mixer.changed()
 
     def _playhead(self, layer: int) -> Playhead | None:
@@ -206,6 +246,7 @@ class Animator:
 
     @property
     def _fps(self) -> float:
+        """Return the frame rate of the actor's first clip, for fades that belong to no one clip."""
         return next((entry.fps for entry in self._files.entries.values()), DEFAULT_FPS)
 
     @property
@@ -214,22 +255,25 @@ class Animator:
 
     @property
     def root_travel(self) -> Floats:
-        """Metres that the last update moved the root, in the axes that the root had before it."""
+        """Return the metres along x, y and z that the last update moved the root, in the axes that it had before."""
         return np.array(self._mixer.travel[:3])
 
     @property
     def root_turn(self) -> float:
-        """Radians about Y that the last update turned the root."""
+        """Return the radians about Y that the last update turned the root."""
         return self._mixer.travel[3]
 
     # The graph
 
     def use_graph(self, path: str | PathLike[str], *, state: str | None = None) -> None:
-        """Play a graph on layer 0. Naming the file that is playing reloads it.
+        """Play a graph on layer 0, from `state` or by default from its initial state.
 
-        A relative path that leads nowhere is tried in the actor's folder, where `kitbake graph init` writes.
+        Naming the file that is playing, and no state, reloads it. A relative path that leads nowhere is tried in the
+        actor's folder, where `kitbake graph init` writes. Raise KitbakeError for the graph's first error, or an unknown
+        state.
         """
-        file, beside = Path(path), self._files.file.parent / path
+        file = Path(path)
+        beside = self._files.file.parent / path
         if not os.path.lexists(file) and os.path.lexists(beside):
             file = beside
         graph, problems = self._read_graph(file)
@@ -245,11 +289,16 @@ class Animator:
             player = GraphPlayer(graph, self._context, state or graph.initial_state)
             self.stop_action(0)
             self._mixer.start(Action(player, (player,)), 0, 0.0)
-        self._graph_file, self.parameters.closed = file.absolute(), True
+        self._graph_file = file.absolute()
+        self.parameters.closed = True
         self._mixer.changed()
 
     def reload_graph(self) -> list[Problem]:
-        """Read the graph's file again, keeping the state and its time. After an error the old graph runs on."""
+        """Read the graph's file again, and return its problems. After an error the old graph runs on.
+
+        The state, its time and the parameters are kept; if the state is gone, the graph starts over. Raise KitbakeError
+        if no graph is playing.
+        """
         player = self._playing_graph()
         graph, problems = self._read_graph(self._graph_file)
         if graph is not None:
@@ -261,7 +310,10 @@ class Animator:
         return problems
 
     def trigger(self, action: str) -> bool:
-        """Take the transition for `action`. False if this state has none."""
+        """Take the transition for `action`, or return False if this state has none whose conditions hold.
+
+        An action that the graph has nowhere also gives a Python warning. Raise KitbakeError if no graph is playing.
+        """
         player = self._playing_graph()
         if action not in player.actions:
             # No error: an edit to the graph must not stop a running game.
@@ -273,16 +325,17 @@ class Animator:
 
     @property
     def graph(self) -> Graph | None:
+        """Return the graph that plays on layer 0, or None."""
         return self._graph_player.graph if self._graph_player else None
 
     @property
     def state(self) -> str | None:
-        """The graph's state; the target's, once a transition starts."""
+        """Return the graph's state, which is the target's as soon as a transition starts, or None without a graph."""
         return self._graph_player.state if self._graph_player else None
 
     @property
     def state_time(self) -> float:
-        """Seconds since the transition to `state` started."""
+        """Return the seconds since the transition to `state` started. Raise KitbakeError if no graph is playing."""
         return self._playing_graph().time
 
     @property

@@ -1,4 +1,4 @@
-"""Errors for names and numbers that a game passes in."""
+"""This checks the names and numbers that a game passes in."""
 
 import math
 from collections.abc import Iterable
@@ -8,6 +8,7 @@ from ..core.problem import KitbakeError
 
 
 def unknown(kind: str, name: object, known: Iterable[str]) -> KitbakeError:
+    """Return the error for an unknown name, which lists the known ones and suggests the nearest."""
     names = list(known)
     nearest = "".join(f"Did you mean '{match}'? " for match in get_close_matches(str(name), names, 1))
     remedy = f"{nearest}The {kind}s are: {', '.join(names)}." if names else f"There are no {kind}s."
@@ -15,12 +16,17 @@ def unknown(kind: str, name: object, known: Iterable[str]) -> KitbakeError:
 
 
 def number(name: str, value: float, lowest: float = -math.inf, highest: float = math.inf) -> float:
-    """`value` as a float, if it is finite and within the bounds."""
+    """Return the argument `name` as a float. Raise KitbakeError unless it is finite and within the bounds."""
     try:
         if math.isfinite(value) and lowest <= value <= highest:
             return float(value)
     except (TypeError, OverflowError):
         pass
-    bounds = f" from {lowest:g} to {highest:g}" if highest < math.inf else f" of {lowest:g} or more"
-    remedy = f"Give a finite number{bounds if lowest > -math.inf else ''}."
+    if lowest == -math.inf:
+        bounds = ""
+    elif highest == math.inf:
+        bounds = f" of {lowest:g} or more"
+    else:
+        bounds = f" from {lowest:g} to {highest:g}"
+    remedy = f"Give a finite number{bounds}."
     raise KitbakeError("bad-argument", name, f"It is {value!r}.", remedy)

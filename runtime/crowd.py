@@ -1,4 +1,4 @@
-"""Many actors of one model, posed together."""
+"""This poses many actors of one model together."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -19,23 +19,27 @@ _BATCH_NODES = 35_000
 
 
 class Crowd:
-    """Each actor stays an `Actor`, with its own layers, graph and equipment. `actors` is a list to edit freely."""
+    """A crowd poses many actors of one model in a few numpy calls.
+
+    Each stays an `Actor`, with its own layers, graph and equipment, and `actors` is a list to edit freely. Asking for
+    matrices raises KitbakeError if it holds different models.
+    """
 
     def __init__(self, actors: Iterable[Actor]) -> None:
         self.actors = list(actors)
         self._batch: PoseBatch | None = None
 
     def update(self, dt: float) -> list[list[Event]]:
-        """Advance all actors, and return the events of each."""
+        """Advance all actors by `dt` seconds, and return a list of events for each."""
         dt = number("dt", dt, 0, MAX_STEP)
         return [actor._advance(dt) if actor.modifiers else actor._mixer.advance(dt) for actor in self.actors]
 
     def node_matrices(self) -> Floats:
-        """(actors, nodes, 4, 4) in float32, each in its actor's model space."""
+        """Return (actors, nodes, 4, 4) float32 matrices, each in its actor's model space."""
         return self._gathered(len(self.actors[0].skeleton.names) if self.actors else 0, PoseBatch.matrices)
 
     def skinning_matrices(self, skin: int = 0) -> Floats:
-        """(actors, joints, 4, 4) in float32, as `Actor.skinning_matrices` gives them."""
+        """Return the bodies' (actors, joints, 4, 4) float32 matrices, as `Actor.skinning_matrices` gives them."""
         skins = self.actors[0].model().skins if self.actors else ()
         if skin >= len(skins):
             return np.empty((len(self.actors), 0, 4, 4), dtype=np.float32)
@@ -52,6 +56,7 @@ class Crowd:
         return result
 
     def _fitting_batch(self) -> PoseBatch:
+        """Return a batch whose size cuts the crowd into even parts, which is the last one if that still fits."""
         files = self.actors[0]._files
         for other in {actor._files for actor in self.actors} - {files}:
             if not same_file(other.file, files.file) or other.skeleton.names != files.skeleton.names:
@@ -69,10 +74,12 @@ class Crowd:
 
 
 def _poses(actors: list[Actor]) -> Floats:
+    """Return the actors' packed poses, after their modifiers."""
     poses = blend_expression.poses([actor._mixer.expression() for actor in actors])
     for row, actor in enumerate(actors):
         if actor.modifiers:
             poses[row] = blending.pack(actor._known_pose() or actor._finish(poses[row : row + 1]))[0]
         elif actor._in_place:
+            # The root's rotation and translation are the first seven rows of node 0.
             poses[row, :7, 0] = actor._files.rest.pose[0, :7, 0]
     return poses

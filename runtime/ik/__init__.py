@@ -1,1 +1,1 @@
-"""Modifies a finished pose with inverse kinematics."""
+"""This modifies a finished pose with inverse kinematics."""

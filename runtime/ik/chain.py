@@ -1,4 +1,4 @@
-"""Bending a chain of bones so that its end reaches a point.
+"""This bends a chain of bones so that its end reaches a point.
 
 The chain keeps its animated shape: every bend opens or closes by one factor until the end is as far away as the target,
 and then the whole swings onto it. So the result has no memory and does not jitter, a hock and a knee share the work,
@@ -40,7 +40,7 @@ _MAX_STEPS = 64
 
 
 class Chain:
-    """Bones laid end to end from `points[0]`, and how far each has been turned."""
+    """A chain lays bones end to end from `points[0]`, and keeps how far each has been turned."""
 
     def __init__(self, points: list[Vector]) -> None:
         self.start = points[0]
@@ -50,20 +50,25 @@ class Chain:
         self.length = sum(self.lengths)
 
     def points(self) -> list[Vector]:
+        """Return the start, and the end of each bone, as they lie now."""
         points = [self.start]
         for bone in self.bones:
             points.append(add(points[-1], bone))
         return points
 
     def span(self) -> Vector:
+        """Return the vector from the chain's start to its end."""
         return subtract(self.points()[-1], self.start)
 
     def moves(self, nodes: list[int], end_turn: Rotation | None = None) -> list[Move]:
-        """A node at the chain's end turns with the last bone, unless `end_turn` says otherwise."""
+        """Return the moves that put these nodes on the chain's points.
+
+        A node at the chain's end turns with the last bone, unless `end_turn` says otherwise.
+        """
         return list(zip(nodes, [*self.turns, end_turn or self.turns[-1]], self.points(), strict=False))
 
     def side(self) -> Vector:
-        """Where the first bend points, as a knee does; zero for a straight chain."""
+        """Return the unit direction in which the first bend points, as a knee does, or zero for a straight chain."""
         axis = unit(self.span())
         for bone, length in zip(self.bones, self.lengths, strict=True):
             offset = across(bone, axis)
@@ -72,6 +77,7 @@ class Chain:
         return ZERO
 
     def turn(self, turn: Rotation, first: int = 0) -> None:
+        """Turn the bones from number `first` on, in one piece."""
         for bone in range(first, len(self.bones)):
             self._turn_bone(bone, turn)
 
@@ -80,7 +86,10 @@ class Chain:
         self.turns[bone] = turn if self.turns[bone] is NO_TURN else multiply(turn, self.turns[bone])
 
     def reach(self, target: Vector, hint: Vector, pole: Vector | None = None, pull: float = 1.0) -> None:
-        """A straight chain bends towards `hint`. `pull` is how much of the turn to the pole is made."""
+        """Bend and swing the chain so that its end comes as near to `target` as it can.
+
+        A straight chain bends towards the direction `hint`. `pull` is how much of the turn to the point `pole` is made.
+        """
         if self.length < TINY:
             return
         wanted = subtract(target, self.start)
@@ -96,16 +105,21 @@ class Chain:
             self._curl(target)
         if pole is not None:
             axis = unit(wanted, unit(self.span(), UP))
-            self.turn(about(axis, pull * angle_about(axis, rotate(swing, side), subtract(pole, self.start))))
+            to_pole = angle_about(axis, rotate(swing, side), subtract(pole, self.start))
+            self.turn(about(axis, pull * to_pole))
 
     def _reach_by_knee(self, wanted: Vector) -> bool:
-        """The usual case, in closed form: a triangle that is not flat, before or after."""
-        (upper, lower), (a, b), distance = self.bones, self.lengths, math.hypot(*wanted)
+        """Solve the usual case in closed form, or return False if the triangle is flat before or after."""
+        upper, lower = self.bones
+        a, b = self.lengths
+        distance = math.hypot(*wanted)
         hinge = cross(upper, lower)
         sine, cosine = math.hypot(*hinge), dot(upper, lower)  # Both times a * b.
         if sine <= _STRAIGHT * a * b + TINY or not abs(a - b) + TINY < distance < a + b:
             return False
-        hinge, bend = scaled(hinge, 1 / sine), math.acos(max(-1, min((distance**2 - a * a - b * b) / (2 * a * b), 1)))
+        hinge = scaled(hinge, 1 / sine)
+        # The law of cosines gives the angle between the bones that spans the distance.
+        bend = math.acos(max(-1, min((distance**2 - a * a - b * b) / (2 * a * b), 1)))
         at_hip = math.atan2(sine, a * a + cosine) - math.atan2(b * math.sin(bend), a + b * math.cos(bend))
         swing = between(add(upper, lower), wanted)
         at_knee = at_hip + bend - math.atan2(sine, cosine)
@@ -114,10 +128,11 @@ class Chain:
         return True
 
     def _bow(self, hint: Vector) -> Vector:
-        """Give a straight chain the slightest arc, for folding to work on."""
+        """Give a straight chain the slightest arc, for folding to work on, and return the side that it bends to."""
         axis = unit(self.span(), unit(self.bones[self.lengths.index(max(self.lengths))]))
         side = unit(across(hint, axis), perpendicular(axis))
-        hinge, passed = cross(axis, side), 0.0
+        hinge = cross(axis, side)
+        passed = 0.0
         for bone, length in enumerate(self.lengths):
             self._turn_bone(bone, about(hinge, 100 * _STRAIGHT * (1 - (2 * passed + length) / self.length)))
             passed += length
@@ -150,7 +165,7 @@ class Chain:
             self._turn_bone(bone, about(hinge, (factor - 1) * angle))
 
     def _curl(self, target: Vector) -> None:
-        """For a target nearer than folding gets: drag the joints to it and back to the start, until both hold."""
+        """Reach a target nearer than folding gets: drag the joints to it and back to the start, until both hold."""
         points = self.points()
         if math.dist(points[-1], target) <= 10 * _CLOSE * self.length:
             return
@@ -167,12 +182,12 @@ class Chain:
 
 
 def rest_side(rest: PoseEditor, nodes: list[int], tip: float) -> Vector:
-    """Where a chain bends at rest, else forwards; in its first joint's own space."""
+    """Return where a chain bends at rest, or else forwards, in its first joint's own space."""
     return direction_into(rest.frame(nodes[0]), unit(Chain(rest.points(nodes, tip)).side(), FORWARD))
 
 
 def _first_zero(function: Callable[[float], float], step: float, tolerance: float) -> float:
-    """Where a function that falls from above zero at 0 first reaches zero, or else where it stops falling."""
+    """Return where a function that falls from above zero at 0 first reaches zero, or else where it stops falling."""
     low, above = 0.0, function(0.0)
     for _ in range(_MAX_STEPS):
         high = low + step

@@ -1,4 +1,4 @@
-"""Attributes of a modifier that are checked as they are set, and show in the pose at once."""
+"""This gives modifiers attributes that are checked as they are set, and show in the pose at once."""
 
 import math
 from collections.abc import Callable, Iterable
@@ -13,7 +13,10 @@ Point = Iterable[float]
 
 
 class CheckedAttribute(Generic[Value]):
-    """Its owner has an `_actor`. Reading costs nothing: without `__get__`, Python finds the stored value."""
+    """This descriptor stores what `check(name, value)` returns, and refreshes its owner's `_actor`.
+
+    Reading costs nothing: without `__get__`, Python finds the stored value.
+    """
 
     def __init__(self, check: Callable[[str, Any], Value]) -> None:
         self._check = check
@@ -31,10 +34,12 @@ class CheckedAttribute(Generic[Value]):
 
 
 def within(lowest: float, highest: float = math.inf) -> Callable[[str, float], float]:
+    """Return a check for a finite number within these bounds."""
     return lambda name, value: number(name, value, lowest, highest)
 
 
 def point(name: str, value: Point) -> Vector:
+    """Return three finite numbers as a tuple, or raise KitbakeError about the argument `name`."""
     try:
         x, y, z = value
     except (TypeError, ValueError):
@@ -43,8 +48,10 @@ def point(name: str, value: Point) -> Vector:
 
 
 def point_or_none(name: str, value: Point | None) -> Vector | None:
+    """Check a value as `point` does, but let None pass."""
     return None if value is None else point(name, value)
 
 
 def flag(name: str, value: object) -> bool:
+    """Take any value as true or false."""
     return bool(value)

@@ -1,4 +1,4 @@
-"""Legs and soles, found from a model's shape at rest, since rigs agree on no names."""
+"""This finds legs and soles from a model's shape at rest, since rigs agree on no names."""
 
 import math
 import re
@@ -18,11 +18,15 @@ _NO_FOOT = re.compile(r"(?<![a-z])(tail|cape|cloak|skirt|dress|robe|sword|staff|
 
 
 class Leg(NamedTuple):
+    """A leg lists the joints that foot placement bends."""
+
     nodes: list[int]  # From the hip down.
     tip: float = 0.0  # The last bone's length, where no joint marks the foot.
 
 
 class Anatomy:
+    """An anatomy holds a model's joints and vertices at rest in model space, and which joint owns each vertex."""
+
     def __init__(self, model: Model) -> None:
         self.skeleton = model.skeleton
         self.matrices = self.skeleton.model_matrices(self.skeleton.rest)
@@ -45,7 +49,7 @@ class Anatomy:
                 self.owners[self.owners == node] = self.skeleton.parents[node]
 
     def sole(self, leg: Leg, floor: float) -> tuple[Floats, Floats]:
-        """The heel and the tip of the toe. A foot that has no vertices is a point on the floor."""
+        """Return the heel and the tip of the toe. A foot that has no vertices is a point at the height `floor`."""
         foot = leg.nodes[-1]
         ankle = self.joints[foot] + leg.tip * self._bones[foot]
         points = self.points[self.skeleton.below(foot)[self.owners]]
@@ -57,16 +61,22 @@ class Anatomy:
         middle = (points.min(axis=0) + points.max(axis=0)) / 2 * [1, 0, 1]
         ahead = middle - ankle * [1, 0, 1]
         length = np.linalg.norm(ahead)
-        ahead = ahead / length if length > 0.05 * np.ptp(points, axis=0).max() + 1e-9 else np.array([0.0, 0.0, 1.0])
+        # A sole that lies right under its ankle tells no direction, and is taken to face forwards.
+        has_direction = length > 0.05 * np.ptp(points, axis=0).max() + 1e-9
+        ahead = ahead / length if has_direction else np.array([0.0, 0.0, 1.0])
         along = (points - middle) @ ahead
         middle[1] = bottom
         return middle + ahead * along.min(), middle + ahead * along.max()
 
     def legs(self) -> list[Leg]:
-        """A foot is a low joint whose vertices touch the floor. Failing those, a shin that does ends the leg."""
+        """Return the model's legs, or none if fewer than two are found.
+
+        A foot is a low joint whose vertices touch the floor. Failing those, a shin that does ends the leg.
+        """
         if not len(self.points):
             return []
-        bottom, height = self.points[:, 1].min(), np.ptp(self.points[:, 1])
+        bottom = self.points[:, 1].min()
+        height = np.ptp(self.points[:, 1])
         low = (self.joints[:, 1] < bottom + _ANKLE * height).tolist()
         touching = np.unique(self.owners[self.points[:, 1] <= bottom + _TOUCHING * height]).tolist()
         touching = [node for node in touching if node and not _NO_FOOT.search(self.skeleton.names[node])]
@@ -83,7 +93,7 @@ class Anatomy:
         return legs if len(legs) > 1 else []
 
     def _chains(self, joint_above: dict[int, int]) -> Iterator[list[int]]:
-        """For each leg's last joint, the joints down to it that no other leg shares."""
+        """Yield for each leg's last joint the joints down to it that no other leg shares."""
         lines = {end: self._lineage(above) for end, above in joint_above.items()}
         uses = Counter(node for line in lines.values() for node in line)
         for end, line in lines.items():
@@ -93,6 +103,7 @@ class Anatomy:
             yield nodes
 
     def _lineage(self, node: int) -> list[int]:
+        """Return a node and its ancestors, upwards and without the root."""
         line = []
         while node > 0:
             line.append(node)
@@ -100,11 +111,12 @@ class Anatomy:
         return line
 
     def _descends(self, upper: int, lower: int, steepness: float) -> bool:
+        """Tell whether `lower` lies below `upper` by more than `steepness` for each metre aside."""
         x, y, z = self.joints[upper] - self.joints[lower]
         return bool(y > steepness * math.hypot(x, z) + 1e-6)
 
     def _ankle(self, node: int, touching: list[int], low: list[bool]) -> int:
-        """Toes lead back to their foot."""
+        """Return the foot that a toe leads back to, or the node itself."""
         for parent in self._lineage(node)[1:]:
             above_toes = not self._descends(parent, node, 2.0 if parent in touching else 1.0)
             if not (low[parent] and above_toes and parent in self.owners):
@@ -113,12 +125,14 @@ class Anatomy:
         return node
 
     def _shin(self, foot: int, feet: list[int], height: float) -> int:
-        """The foot's parent, if that is above it. Else the foot is an IK control: take the bone that points at it."""
+        """Return the foot's parent, if that is above it. Else the foot is an IK control: take the bone aimed at it."""
         parent = int(self.skeleton.parents[foot])
         others = [other for other in feet if other != foot]
         if parent > 0 and self._descends(parent, foot, 0.3) and not self.skeleton.below(parent)[others].any():
             return parent
-        offsets, bones = self.joints[foot] - self.joints, self._bones
+        bones = self._bones
+        offsets = self.joints[foot] - self.joints
+        # For each bone, the foot lies so far along its line, and so far beside it.
         along = (offsets * bones).sum(axis=1)
         miss = np.linalg.norm(offsets - along[:, None] * bones, axis=1)
         possible = (along > 0) & (offsets[:, 1] < 0) & (miss < 0.08 * height) & ~self.skeleton.below(foot)

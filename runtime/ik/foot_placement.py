@@ -1,4 +1,4 @@
-"""Foot placement: clips made on a level floor, played on the game's ground. See docs/ik.md."""
+"""This plays clips that were made on a level floor on the game's ground. See docs/ik.md."""
 
 import math
 from collections.abc import Sequence
@@ -46,7 +46,7 @@ _TELEPORT = 4.0  # Leg lengths between two updates.
 
 
 class _Spring:
-    """Critically damped, and solved exactly, so that any step of time is stable."""
+    """This spring is critically damped, and solved exactly, so that any step of time is stable."""
 
     def __init__(self, value: Vector = ZERO) -> None:
         self.value, self.speed = value, ZERO
@@ -56,8 +56,10 @@ class _Spring:
             self.value, self.speed = goal, ZERO
         elif dt > 0:
             rate = 2.0 / lag
-            decay, braking = math.exp(-rate * dt), rate * dt
-            (x, y, z), (u, v, w) = subtract(self.value, goal), self.speed
+            decay = math.exp(-rate * dt)
+            braking = rate * dt
+            x, y, z = subtract(self.value, goal)
+            u, v, w = self.speed
             i, j, k = u + x * rate, v + y * rate, w + z * rate  # The pull.
             self.value = add(goal, (x + i * dt, y + j * dt, z + k * dt), decay)
             self.speed = (u - i * braking) * decay, (v - j * braking) * decay, (w - k * braking) * decay
@@ -65,11 +67,13 @@ class _Spring:
 
 
 class _Leg:
+    """This holds a leg's measures at rest, and what is remembered of it from one pose to the next."""
+
     def __init__(self, leg: Leg, rest: PoseEditor, anatomy: Anatomy, floor: float) -> None:
-        self.nodes, self.tip = nodes, tip = leg
-        self.hint = rest_side(rest, nodes, tip)
-        points, foot = rest.points(nodes, tip), rest.frame(nodes[-1])
-        self.length = max(Chain(points).length, TINY)
+        self.nodes, self.tip = leg
+        self.hint = rest_side(rest, leg.nodes, leg.tip)
+        self.length = max(Chain(rest.points(leg.nodes, leg.tip)).length, TINY)
+        foot = rest.frame(leg.nodes[-1])
         sole = anatomy.sole(leg, floor)
         self.sole = [direction_into(foot, tuple((end - foot[3]).tolist())) for end in sole]
         self.size = math.dist(*sole)
@@ -81,6 +85,8 @@ class _Leg:
 
 @dataclass(slots=True)
 class _FootGoal:
+    """This says where one foot is to go in the present pose, in the game's world."""
+
     leg: _Leg
     chain: Chain  # As animated.
     footing: Plane  # Under the foot, or the lower step that it is about to reach.
@@ -91,15 +97,28 @@ class _FootGoal:
     span: float  # From hip to ankle, as animated.
 
     def limit(self, share: float) -> float:
-        """That share of the leg's length, or more if the clip itself stretches it more."""
+        """Return that share of the leg's length, or more if the clip itself stretches it more."""
         return max(share * self.chain.length, self.span)
 
 
 class FootPlacement:
-    """Puts each foot on the ground that `raycast` finds, and carries the body over them. Add it to `actor.modifiers`.
+    """This modifier puts each foot on the ground that `raycast` finds, and carries the body over them.
 
-    `legs` names each leg's joints from hip to foot; without it they are found from the model's shape.
-    Keep `position` and `heading` at the actor's place in the world.
+    Add it to `actor.modifiers`. On every frame, set `position` to the actor's place in the game's world, in metres with
+    Y up, and `heading` to its turn about Y in radians.
+
+    `raycast(origin, direction, distance)` works in that world. It returns the nearest hit as a point and its outward
+    normal, or None, for which the clip's own floor stands in.
+
+    These can be changed at any time. `weight` goes from 0, which is off, to 1. `tilt`, from 0 to 1, is how much of the
+    slope the body takes: by default 1, or 0 for two legs. `smoothing` is the seconds by which the body lags behind a
+    change of ground. `reach` is how many metres above and below `position` to look for ground: by default 3/4 of a leg.
+
+    These are fixed when it is made. `legs` names each leg's joints from hip to foot; by default they are found from the
+    model's shape. `floor` is the height in model space that the clips stand on. `tip` is the length of the last bone,
+    for named legs that have no foot joint.
+
+    It raises KitbakeError if no legs are found, and for an unknown joint or a value out of range.
     """
 
     position = CheckedAttribute(point)
@@ -122,7 +141,8 @@ class FootPlacement:
         floor: float = 0.0,
         tip: float = 0.0,
     ) -> None:
-        skeleton, anatomy = actor.skeleton, Anatomy(actor.model())
+        skeleton = actor.skeleton
+        anatomy = Anatomy(actor.model())
         least = 2 if number("tip", tip, 0) else 3
         if legs is not None and any(isinstance(leg, str) for leg in legs):
             raise KitbakeError("bad-argument", "legs", f"They are {legs!r}.", "Give a list of joints for each leg.")
@@ -130,14 +150,16 @@ class FootPlacement:
         if not chains:
             remedy = "Name each leg's joints from hip to foot, such as thigh.L, shin.L, foot.L."
             raise KitbakeError("no-legs", actor.name, "No legs with a hip and a knee were found.", remedy)
-        self._actor, self._floor = actor, number("floor", floor)
+        self._actor = actor
+        self._floor = number("floor", floor)
         rest = PoseEditor(skeleton, skeleton.rest)
         self._legs = [_Leg(leg, rest, anatomy, floor) for leg in chains]
         self._length = sum(leg.length for leg in self._legs) / len(chains)
         self._roots: list[int] = np.flatnonzero(skeleton.parents < 0).tolist()
         self.legs = tuple(tuple(skeleton.names[node] for node in leg.nodes) for leg in chains)
         self.raycast = raycast
-        self.position, self.heading = ZERO, 0.0
+        self.position = ZERO
+        self.heading = 0.0
         self.weight = weight
         self.tilt = float(len(chains) > 2) if tilt is None else tilt
         self.smoothing = smoothing
@@ -145,7 +167,7 @@ class FootPlacement:
         self._forget()
 
     def reset(self) -> None:
-        """Take up the ground at once, as after a teleport."""
+        """Take up the ground at once, as after a teleport. One of over about four leg lengths is noticed anyway."""
         self._forget()
         self._actor.refresh()
 
@@ -158,28 +180,32 @@ class FootPlacement:
             leg.ground, leg.velocity = None, ZERO
 
     def advance(self, dt: float) -> None:
+        """Count `dt` seconds towards the smoothing of the next pose."""
         self._elapsed += abs(dt)
 
     def apply(self, actor: Actor, pose: Pose) -> Pose:
+        """Return the pose fitted to the ground. Raise KitbakeError if `raycast` returns neither a hit nor None."""
         if not self.weight:
             self._forget()
             return pose
         place, heading = self.position, self.heading
         sine, cosine = math.sin(heading), math.cos(heading)
         world: Frame = ((cosine, 0.0, -sine), UP, (sine, 0.0, cosine), place)
-        editor, level = PoseEditor(actor.skeleton, pose, world), place[1] + self._floor
+        editor = PoseEditor(actor.skeleton, pose, world)
+        level = place[1] + self._floor  # Of the clips' floor, in the world.
         chains = [Chain(editor.points(leg.nodes, leg.tip)) for leg in self._legs]
         x, y, z = scaled(reduce(add, [chain.start for chain in chains]), 1 / len(chains))
         if self._body and math.dist((x, level, z), self._body.point()) > _TELEPORT * self._length + self.reach:
             self._forget()
-        dt, self._elapsed = self._elapsed if self._body else math.inf, 0.0
-        steps = [self._step(leg, chain, editor, level, dt) for leg, chain in zip(self._legs, chains, strict=True)]
-        moves = self._carry(steps, editor, (x, y, z), level, dt)
+        dt = self._elapsed if self._body else math.inf  # The first pose takes up the ground at once.
+        self._elapsed = 0.0
+        goals = [self._foot_goal(leg, chain, editor, level, dt) for leg, chain in zip(self._legs, chains, strict=True)]
+        moves = self._carry(goals, editor, (x, y, z), level, dt)
         editor.move(moves)
         return editor.pose
 
     def _probe(self, x: float, z: float, level: float) -> Plane:
-        """Where there is no ground, the clip's own floor stands in."""
+        """Return the ground at a place, scaled by `weight`. Where there is none, the clip's own floor stands in."""
         slope = self._body.height(x, z) - self._body.y if self._body else 0.0
         found = probe(self.raycast, x, z, level + slope, self.reach)
         if found is None:
@@ -189,8 +215,8 @@ class FootPlacement:
             return found
         return Plane(x, level + (found.y - level) * share, z, found.rise_x * share, found.rise_z * share)
 
-    def _step(self, leg: _Leg, chain: Chain, editor: PoseEditor, level: float, dt: float) -> _FootGoal:
-        """The floor under the animated foot is laid onto the ground, so the foot keeps its lift and its roll."""
+    def _foot_goal(self, leg: _Leg, chain: Chain, editor: PoseEditor, level: float, dt: float) -> _FootGoal:
+        """Lay the floor under the animated foot onto the ground, so that the foot keeps its lift and its roll."""
         foot = editor.frame(leg.nodes[-1])
         ankle = chain.points()[-1] if leg.tip else foot[3]
         heel, toe = point_from(foot, leg.sole[0]), point_from(foot, leg.sole[1])
@@ -206,7 +232,7 @@ class FootPlacement:
         return _FootGoal(leg, chain, footing, tilt, target, lift, descent, math.dist(ankle, chain.start))
 
     def _look_ahead(self, leg: _Leg, ground: Plane, lift: float, level: float, dt: float) -> float:
-        """The height of the step up or down that a lifted foot is about to cross."""
+        """Return the height of the step up or down that a lifted foot is about to cross."""
         if leg.ground is None:
             return 0.0
         if dt > 0:
@@ -218,8 +244,9 @@ class FootPlacement:
         return self._probe(x, z, level).y - ground.height(x, z)
 
     def _ease(self, leg: _Leg, ground: Plane, lift: float, clearance: float, dt: float) -> Plane:
-        """Smooths only a lifted foot, and only its departure from the last plane, so that a slope has no lag."""
-        last, leg.ground = leg.ground, ground
+        """Smooth only a lifted foot, and only its departure from the last plane, so that a slope has no lag."""
+        last = leg.ground
+        leg.ground = ground
         if last is None:
             leg.offset = _Spring()
             return ground
@@ -231,15 +258,16 @@ class FootPlacement:
         leg.offset.value = height, tip_x * share, tip_z * share
         return Plane(x, y + height, z, rise_x + tip_x * share, rise_z + tip_z * share)
 
-    def _carry(self, steps: list[_FootGoal], editor: PoseEditor, middle: Vector, level: float, dt: float) -> list[Move]:
+    def _carry(self, goals: list[_FootGoal], editor: PoseEditor, middle: Vector, level: float, dt: float) -> list[Move]:
         """Lift and tilt the whole actor, then bend each leg to its target."""
         x, _, z = middle
-        goal = fit([step.footing for step in steps], 0.4 * self._length).at(x, z)
+        ground = fit([goal.footing for goal in goals], 0.4 * self._length).at(x, z)
         if self._body:
             self._carriage.value = self._body.height(x, z), self._body.rise_x, self._body.rise_z
-        y, rise_x, rise_z = self._carriage.follow((goal.y, goal.rise_x, goal.rise_z), dt, self.smoothing)
+        y, rise_x, rise_z = self._carriage.follow((ground.y, ground.rise_x, ground.rise_z), dt, self.smoothing)
         self._body = Plane(x, y, z, rise_x, rise_z)
-        rise_x, rise_z, height = rise_x * self.tilt, rise_z * self.tilt, middle[1] - level
+        rise_x, rise_z = rise_x * self.tilt, rise_z * self.tilt
+        height = middle[1] - level
         turn = Plane(x, y, z, rise_x, rise_z).tilt()
         upright = turn == NO_TURN
         # The body leans with its tilt, so the legs meet a slope as they met the floor. Its height stays as animated.
@@ -251,33 +279,37 @@ class FootPlacement:
             offset = subtract(point, middle)
             return add(centre, offset if upright else rotate(turn, offset))
 
-        hips = [carried(step.chain.start) for step in steps]
-        crouch = self._crouch_for(steps, hips, dt)
+        hips = [carried(goal.chain.start) for goal in goals]
+        crouch = self._crouch_for(goals, hips, dt)
         moves = [(root, turn, add(carried(editor.position(root)), UP, -crouch)) for root in self._roots]
-        for step, hip in zip(steps, hips, strict=True):
-            chain, nodes = step.chain, step.leg.nodes
+        for goal, hip in zip(goals, hips, strict=True):
+            chain, nodes = goal.chain, goal.leg.nodes
             chain.start = add(hip, UP, -crouch)
             if not upright:
                 chain.turn(turn)
-            wanted = subtract(step.target, chain.start)
-            target = add(chain.start, unit(wanted), min(math.hypot(*wanted), step.limit(_STRAIGHTEST)))
-            chain.reach(target, rotate(turn, direction_from(editor.frame(nodes[0]), step.leg.hint)))
-            moves += chain.moves(nodes, step.tilt)
+            wanted = subtract(goal.target, chain.start)
+            target = add(chain.start, unit(wanted), min(math.hypot(*wanted), goal.limit(_STRAIGHTEST)))
+            chain.reach(target, rotate(turn, direction_from(editor.frame(nodes[0]), goal.leg.hint)))
+            moves += chain.moves(nodes, goal.tilt)
         return moves
 
-    def _crouch_for(self, steps: list[_FootGoal], hips: list[Vector], dt: float) -> float:
-        """Eases down before a leg runs out of length, and goes at once as far as a planted foot needs."""
+    def _crouch_for(self, goals: list[_FootGoal], hips: list[Vector], dt: float) -> float:
+        """Return how far to lower the body.
+
+        It eases down before a leg runs out of length, and goes at once as far as a planted foot needs.
+        """
         wanted = needed = soon = 0.0
-        for step, hip in zip(steps, hips, strict=True):
-            x, y, z = subtract(hip, step.target)
+        for goal, hip in zip(goals, hips, strict=True):
+            x, y, z = subtract(hip, goal.target)
             aside = x * x + z * z
-            comfortable = y - math.sqrt(max(step.limit(_COMFORT) ** 2 - aside, 0.0))
+            comfortable = y - math.sqrt(max(goal.limit(_COMFORT) ** 2 - aside, 0.0))
             # What the ground adds to the leg's span now, it will also add at the far end of the stride.
-            leg = step.leg
-            leg.longest = max(step.span, leg.longest - _FORGETTING * leg.length * dt)
-            coming = math.hypot(x, y, z) - step.span - max(_COMFORT * step.chain.length - leg.longest, 0.0)
-            wanted, soon = max(wanted, comfortable, coming), max(soon, comfortable + step.descent)
-            needed = max(needed, y - math.sqrt(max(step.limit(_STRAIGHTEST) ** 2 - aside, 0.0)) - _SLACK * step.lift)
+            leg = goal.leg
+            leg.longest = max(goal.span, leg.longest - _FORGETTING * leg.length * dt)
+            coming = math.hypot(x, y, z) - goal.span - max(_COMFORT * goal.chain.length - leg.longest, 0.0)
+            wanted = max(wanted, comfortable, coming)
+            soon = max(soon, comfortable + goal.descent)
+            needed = max(needed, y - math.sqrt(max(goal.limit(_STRAIGHTEST) ** 2 - aside, 0.0)) - _SLACK * goal.lift)
         self._held = 0.0 if wanted > 0.8 * self._deepest else self._held + dt
         self._deepest = wanted if self._held > _CROUCH_TIME else max(self._deepest, wanted)
         crouch = max(self._crouch.follow((max(self._deepest, soon), 0.0, 0.0), dt, self.smoothing)[0], needed)

@@ -1,4 +1,4 @@
-"""What is under a foot, asked of the game by casting rays. Everything is in the game's world, with Y up."""
+"""This asks the game what is under a foot, by casting rays. Everything is in the game's world, with Y up."""
 
 import math
 from collections.abc import Callable, Sequence
@@ -16,7 +16,7 @@ _STEEPEST = math.tan(math.radians(60))  # Feet do not lie flat against walls.
 
 @dataclass(slots=True)
 class Plane:
-    """Through a point, rising so much for each metre along X and along Z."""
+    """A plane goes through a point, and rises so much for each metre along X and along Z."""
 
     x: float
     y: float
@@ -25,23 +25,26 @@ class Plane:
     rise_z: float = 0.0
 
     def point(self) -> Vector:
+        """Return the point that the plane is given by."""
         return self.x, self.y, self.z
 
     def height(self, x: float, z: float) -> float:
+        """Return the plane's y at a place."""
         return self.y + self.rise_x * (x - self.x) + self.rise_z * (z - self.z)
 
     def at(self, x: float, z: float) -> "Plane":
+        """Return the same plane, given by its point at another place."""
         return Plane(x, self.height(x, z), z, self.rise_x, self.rise_z)
 
     def tilt(self) -> Rotation:
-        """From level ground to this."""
+        """Return the shortest turn from level ground to this plane."""
         length = math.hypot(self.rise_x, 1.0, self.rise_z)
         size = math.hypot(self.rise_x, 1 + length, self.rise_z)
         return -self.rise_z / size, 0.0, self.rise_x / size, (1 + length) / size
 
 
 def probe(raycast: Raycast, x: float, z: float, level: float, reach: float) -> Plane | None:
-    """The ground within `reach` above or below `level`."""
+    """Return the ground within `reach` metres above or below the height `level`, or None."""
     above = _cast(raycast, (x, level, z), UP, reach)
     if above and above[1][1] > 0:
         return _plane(*above)
@@ -73,14 +76,16 @@ def _plane(point: Vector, normal: Vector) -> Plane:
 
 
 def support(heel: Plane, toe: Plane) -> Plane:
-    """Where a stiff sole rests: along a slope, across a hollow, on a crest, or level on the higher of two steps."""
+    """Return where a stiff sole rests: along a slope, across a hollow, on a crest, or level on the higher step."""
     x, z = toe.x - heel.x, toe.z - heel.z
     rise_x, rise_z = (heel.rise_x + toe.rise_x) / 2, (heel.rise_z + toe.rise_z) / 2
     squared = x * x + z * z
     if squared < TINY**2:
         return heel
     # Rises from heel to toe: along the ground at each, and in a straight line.
-    behind, ahead, chord = heel.rise_x * x + heel.rise_z * z, toe.rise_x * x + toe.rise_z * z, toe.y - heel.y
+    behind = heel.rise_x * x + heel.rise_z * z
+    ahead = toe.rise_x * x + toe.rise_z * z
+    chord = toe.y - heel.y
     rise = max(min(behind, ahead), min(chord, max(behind, ahead)))
     height = max(heel.y, toe.y - rise)
     if ahead < chord < behind:
@@ -90,17 +95,23 @@ def support(heel: Plane, toe: Plane) -> Plane:
 
 
 def fit(planes: list[Plane], stance: float) -> Plane:
-    """One plane near them all. In a direction where they spread much less than `stance`, their own rise counts."""
+    """Return one plane near them all.
+
+    In a direction where they spread much less than `stance`, their own rise counts.
+    """
     count = len(planes)
     x = y = z = rise_x = rise_z = 0.0
     for plane in planes:
-        x, y, z, rise_x, rise_z = x + plane.x, y + plane.y, z + plane.z, rise_x + plane.rise_x, rise_z + plane.rise_z
+        x, y, z = x + plane.x, y + plane.y, z + plane.z
+        rise_x, rise_z = rise_x + plane.rise_x, rise_z + plane.rise_z
     mean = Plane(x / count, y / count, z / count, rise_x / count, rise_z / count)
+    # Least squares on the heights above the mean plane, with `stance` as a ridge term.
     xx = zz = stance * stance
     xz = xy = zy = 0.0
     for plane in planes:
         x, z, y = plane.x - mean.x, plane.z - mean.z, plane.y - mean.height(plane.x, plane.z)
-        xx, xz, zz, xy, zy = xx + x * x, xz + x * z, zz + z * z, xy + x * y, zy + z * y
+        xx, xz, zz = xx + x * x, xz + x * z, zz + z * z
+        xy, zy = xy + x * y, zy + z * y
     determinant = xx * zz - xz * xz or 1.0
     rise_x, rise_z = (xy * zz - zy * xz) / determinant, (zy * xx - xy * xz) / determinant
     return Plane(mean.x, mean.y, mean.z, mean.rise_x + rise_x, mean.rise_z + rise_z)

@@ -1,4 +1,4 @@
-"""Changing a few nodes of a pose in model space, without computing the rest of the tree."""
+"""This changes a few nodes of a pose in model space, without computing the rest of the tree."""
 
 import math
 from collections.abc import Iterable
@@ -29,7 +29,10 @@ _HIDDEN = 1e-24  # The determinant of a node that was scaled away.
 
 
 class PoseEditor:
-    """Works on a copy of the pose. `space` places the whole tree, for work in a game's world."""
+    """An editor moves nodes in a copy of a pose, which is its `pose`.
+
+    Frames and moves are in model space, unless `space` places the whole tree, for work in a game's world.
+    """
 
     def __init__(self, skeleton: Skeleton, pose: Pose, space: Frame = MODEL_SPACE) -> None:
         # One row a node, because each read or write of an array costs more than the arithmetic does.
@@ -39,6 +42,7 @@ class PoseEditor:
         self._frames: dict[int, Frame] = {-1: space}
 
     def frame(self, node: int) -> Frame:
+        """Return a node's axes and origin. Only its ancestors are computed, and each once."""
         frames = self._frames
         if node in frames:
             return frames[node]
@@ -51,15 +55,16 @@ class PoseEditor:
         return frame
 
     def position(self, node: int) -> Vector:
+        """Return a node's origin."""
         return self.frame(node)[3]
 
     def points(self, nodes: list[int], tip: float = 0.0) -> list[Vector]:
-        """The nodes' positions; with `tip`, also the point that many metres along the last one's bone."""
+        """Return the nodes' positions and, with `tip`, also the point that many metres along the last one's bone."""
         points = [self.frame(node)[3] for node in nodes]
         return [*points, add(points[-1], unit(self.frame(nodes[-1])[1]), tip)] if tip else points
 
     def move(self, moves: Iterable[Move]) -> None:
-        """Each node ends as its move says, whether or not it hangs under another that moves. Children follow."""
+        """Put each node where its move says, whether or not it hangs under another that moves. Children follow."""
         turns: dict[int, Rotation] = {}
         for node, turn, position in sorted(moves):
             ancestor = parent = self._parents[node]
@@ -77,7 +82,8 @@ class PoseEditor:
         # The adjugate flips an axis of rotation under a mirrored parent, as it must.
         i, j, k, w = turn
         x, y, z = direction_from(adjugate, (i, j, k))
-        size, row = math.hypot(i, j, k) / (math.hypot(x, y, z) or 1.0), self._rows[node]
+        size = math.hypot(i, j, k) / (math.hypot(x, y, z) or 1.0)
+        row = self._rows[node]
         rotation = multiply((x * size, y * size, z * size, w), row.tolist()[3:7])
         x, y, z = direction_from(adjugate, subtract(position, parent[3]))
         row[:7] = x / determinant, y / determinant, z / determinant, *rotation

@@ -1,4 +1,4 @@
-"""Inverse kinematics, as modifiers of an actor's pose. Points are in model space. See docs/ik.md."""
+"""This offers inverse kinematics as modifiers of an actor's pose. Points are in model space. See docs/ik.md."""
 
 import math
 from collections.abc import Sequence
@@ -35,6 +35,7 @@ from .scalar_math import (
 
 
 def chain_nodes(actor: Actor, joints: Sequence[str], least: int) -> list[int]:
+    """Return the joints' nodes. Raise KitbakeError unless they are `least` or more, each once, from the body out."""
     joints = [joints] if isinstance(joints, str) else list(joints)
     nodes = [actor.joint_index(name) for name in joints]
     if len(nodes) < least or len(set(nodes)) < len(nodes):
@@ -47,10 +48,17 @@ def chain_nodes(actor: Actor, joints: Sequence[str], least: int) -> list[int]:
 
 
 class ChainIK:
-    """Bends `joints`, named from the body outwards, so that the last one reaches `target`.
+    """This modifier bends `joints`, named from the body outwards, so that the last one reaches `target`.
 
-    With `tip`, the point that many metres along the last joint's bone reaches it instead. The first bend faces `pole`,
-    or else stays as animated. The last joint turns with the bone before it, unless `keep_rotation` is set.
+    Add it to `actor.modifiers`. Points are in model space: Y up, metres. Bones keep their lengths, so a target out of
+    reach gets a straight chain that points at it. With `tip`, the point that many metres along the last joint's bone
+    reaches the target instead.
+
+    These can be changed at any time. A `target` of None turns it off. `weight`, from 0 to 1, is how far the end goes
+    towards the target. The first bend faces the point `pole`, or with None stays on its animated side. The last joint
+    turns with the bone before it, unless `keep_rotation` keeps its animated rotation in model space.
+
+    It raises KitbakeError for joints that are unknown, repeated, out of order or too few, and for a value out of range.
     """
 
     target = CheckedAttribute(point_or_none)
@@ -69,21 +77,27 @@ class ChainIK:
         tip: float = 0.0,
         keep_rotation: bool = False,
     ) -> None:
-        self._actor, self._tip = actor, number("tip", tip, 0)
+        self._actor = actor
+        self._tip = number("tip", tip, 0)
         self._nodes = chain_nodes(actor, joints, 1 if tip else 2)
         self._hint = rest_side(PoseEditor(actor.skeleton, actor.skeleton.rest), self._nodes, self._tip)
-        self.target, self.pole, self.weight, self.keep_rotation = target, pole, weight, keep_rotation
+        self.target = target
+        self.pole = pole
+        self.weight = weight
+        self.keep_rotation = keep_rotation
 
     def advance(self, dt: float) -> None:
-        """The result does not depend on time."""
+        """Do nothing, since the result does not depend on time."""
 
     def apply(self, actor: Actor, pose: Pose) -> Pose:
+        """Return a copy of the pose with the chain bent, or the pose itself while the solver is off."""
         weight = self.weight
         if self.target is None or not weight:
             return pose
         editor = PoseEditor(actor.skeleton, pose)
         chain = Chain(editor.points(self._nodes, self._tip))
-        wanted, animated = subtract(self.target, chain.start), chain.span()
+        wanted = subtract(self.target, chain.start)
+        animated = chain.span()
         # The end goes part of the way round the first joint, which keeps every bone's length at every weight.
         direction = rotate(part_of(between(animated, wanted), weight), unit(animated, unit(wanted)))
         distance = (1 - weight) * math.hypot(*animated) + weight * min(math.hypot(*wanted), chain.length)
@@ -94,7 +108,10 @@ class ChainIK:
 
 
 class TwoBoneIK(ChainIK):
-    """An arm or a leg: `end` reaches `target`, and `middle` points at `pole`."""
+    """This modifier bends an arm or a leg, so that the joint `end` reaches `target` and `middle` points at `pole`.
+
+    It is a `ChainIK` of three joints, with the same settings and errors. Points are in model space.
+    """
 
     def __init__(
         self,
@@ -112,9 +129,16 @@ class TwoBoneIK(ChainIK):
 
 
 class LookAt:
-    """Turns the last of `joints` to face `target`. Joints before it share the turn.
+    """This modifier turns the last of `joints` to face `target`, without rolling it. Those before share the turn.
 
-    It turns sideways, and nods, by `limit` radians at most. `forward` is where it faces at rest, in model space.
+    Add it to `actor.modifiers`. `forward` is where the face points at rest, in model space: by default +Z, which is
+    Blender's -Y.
+
+    These can be changed at any time. `target` is a point in model space, and None turns it off. `weight` goes from 0 to
+    1. It turns sideways, and nods, by `limit` radians at most.
+
+    It raises KitbakeError for joints that are unknown, repeated or not named from the body outwards, for a `forward` of
+    no length, and for a value out of range.
     """
 
     target = CheckedAttribute(point_or_none)
@@ -131,35 +155,46 @@ class LookAt:
         limit: float = math.pi / 2,
         forward: Point = FORWARD,
     ) -> None:
-        self._actor, self._nodes = actor, chain_nodes(actor, joints, 1)
+        self._actor = actor
+        self._nodes = chain_nodes(actor, joints, 1)
         ahead = unit(point("forward", forward))
         if ahead == ZERO:
             raise KitbakeError("bad-argument", "forward", "It has no length.", "Give a direction, such as (0, 0, 1).")
         head = PoseEditor(actor.skeleton, actor.skeleton.rest).frame(self._nodes[-1])
         self._forward = direction_into(head, ahead)
         self._up = direction_into(head, unit(across(UP, ahead), FORWARD))
-        self.target, self.weight, self.limit = target, weight, limit
+        self.target = target
+        self.weight = weight
+        self.limit = limit
 
     def advance(self, dt: float) -> None:
-        """The result does not depend on time."""
+        """Do nothing, since the result does not depend on time."""
 
     def apply(self, actor: Actor, pose: Pose) -> Pose:
+        """Return a copy of the pose with the joints turned, or the pose itself while the solver is off."""
         if self.target is None or not self.weight:
             return pose
         editor = PoseEditor(actor.skeleton, pose)
-        head, count = editor.frame(self._nodes[-1]), len(self._nodes)
+        head = editor.frame(self._nodes[-1])
+        count = len(self._nodes)
         forward, up = (unit(direction_from(head, axis)) for axis in (self._forward, self._up))
         chain = Chain(editor.points(self._nodes))
         turn = self._facing(forward, up, subtract(self.target, head[3]))
         for bone in range(count - 1):
             chain.turn(part_of(turn, 1 / count), bone)
         # The neck has moved the head, so aim again from where it is now.
-        editor.move(chain.moves(self._nodes, self._facing(forward, up, subtract(self.target, chain.points()[-1]))))
+        head_turn = self._facing(forward, up, subtract(self.target, chain.points()[-1]))
+        editor.move(chain.moves(self._nodes, head_turn))
         return editor.pose
 
     def _facing(self, forward: Vector, up: Vector, wanted: Vector) -> Rotation:
-        """A nod and then a turn about `up`, so that the head does not roll."""
+        """Return a nod and then a turn about `up`, so that the head does not roll."""
+        if not any(up):
+            return NO_TURN
         wanted = unit(wanted, forward)
-        angles = angle_about(up, forward, wanted), math.atan2(dot(wanted, up), math.hypot(*across(wanted, up)))
-        sideways, nod = (self.weight * max(-self.limit, min(angle, self.limit)) for angle in angles)
-        return multiply(about(up, sideways), about(unit(cross(forward, up)), nod)) if any(up) else NO_TURN
+        sideways = self._limited(angle_about(up, forward, wanted))
+        nod = self._limited(math.atan2(dot(wanted, up), math.hypot(*across(wanted, up))))
+        return multiply(about(up, sideways), about(unit(cross(forward, up)), nod))
+
+    def _limited(self, angle: float) -> float:
+        return self.weight * max(-self.limit, min(angle, self.limit))

@@ -1,1 +1,1 @@
-"""Deforms meshes on the CPU."""
+"""This deforms meshes on the CPU."""

@@ -1,4 +1,8 @@
-"""One mesh, posed on the CPU; and sums of such poses."""
+"""This poses one mesh on the CPU, and sums such poses.
+
+It works in float32 and skins through a palette, for speed. core/deform.py has the skinning that errors are measured
+with, whose rounding must not change.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -28,7 +32,7 @@ _palettes: "WeakKeyDictionary[Primitive, _Palette]" = WeakKeyDictionary()
 
 @dataclass(frozen=True, eq=False)
 class PosedMesh:
-    """In model space, with an array for each primitive."""
+    """A posed mesh has its vertices in model space, with an array for each primitive."""
 
     primitives: tuple[Primitive, ...]
     positions: list[Floats]
@@ -37,6 +41,7 @@ class PosedMesh:
 
 
 def same_topology(a: Sequence[Primitive], b: Sequence[Primitive]) -> bool:
+    """Tell whether two meshes agree in vertex counts, materials and triangles, so that they can be mixed."""
     return a is b or (
         len(a) == len(b)
         and all(
@@ -49,6 +54,7 @@ def same_topology(a: Sequence[Primitive], b: Sequence[Primitive]) -> bool:
 
 
 def pose_mesh(mesh: Mesh, matrix: Floats, skinning: Floats | None, weights: Floats, with_normals: bool) -> PosedMesh:
+    """Morph a mesh by `weights`, and move it by its `skinning` matrices or, if unskinned, by its node's `matrix`."""
     weights = weights.astype(np.float32)
     positions: list[Floats] = []
     normals: list[Floats | None] = []
@@ -66,7 +72,7 @@ def pose_mesh(mesh: Mesh, matrix: Floats, skinning: Floats | None, weights: Floa
 
 
 def _morphed(base: Floats, targets: Floats | None, weights: Floats) -> Floats:
-    """A new array. Mesh frames use two targets of hundreds, so each is added by itself."""
+    """Return a new array with the targets added. Mesh frames use two of hundreds, so each is added by itself."""
     result = base.astype(np.float32)
     if targets is not None:
         for number in np.flatnonzero(weights[: len(targets)]):
@@ -75,6 +81,7 @@ def _morphed(base: Floats, targets: Floats | None, weights: Floats) -> Floats:
 
 
 def _moved(primitive: Primitive, matrices: Floats, points: Floats) -> Floats:
+    """Return the points moved by a single matrix, or skinned by (joints, 4, 4) of them."""
     if matrices.ndim == 2:
         still = np.array_equal(matrices[:3], _IDENTITY)
         return points if still else affine.transformed(matrices.astype(np.float32), points)
@@ -99,7 +106,7 @@ def _palette(primitive: Primitive) -> _Palette:
 
 
 def _for_normals(matrices: Floats) -> Floats:
-    """The inverse transpose up to a positive factor, which stays finite at scale 0."""
+    """Return the inverse transpose up to a positive factor, which stays finite at scale 0."""
     rows = matrices[..., :3, :3]
     cofactors = np.cross(rows[..., [1, 2, 0], :], rows[..., [2, 0, 1], :])
     size = np.sqrt(np.square(cofactors).sum(axis=(-1, -2)) / 3).clip(1e-30)
@@ -109,10 +116,12 @@ def _for_normals(matrices: Floats) -> Floats:
 
 
 def unit(vectors: Floats) -> Floats:
+    """Scale (count, 3) vectors to unit length. Zero stays zero."""
     return vectors / np.sqrt(np.einsum("vi,vi->v", vectors, vectors)).clip(1e-20)[:, None]
 
 
 def carried(posed: PosedMesh, matrix: Floats) -> PosedMesh:
+    """Return a posed mesh moved in one piece by a matrix."""
     points, directions = matrix.astype(np.float32), _for_normals(matrix).astype(np.float32)
     return replace(
         posed,
@@ -122,7 +131,7 @@ def carried(posed: PosedMesh, matrix: Floats) -> PosedMesh:
 
 
 def summed(terms: Sequence[tuple[float, PosedMesh]]) -> PosedMesh:
-    """The weighted sum of poses of one topology. What is no number comes from the first."""
+    """Return the weighted sum of poses of one topology. What is no number comes from the first."""
     first = terms[0][1]
     positions: list[Floats] = []
     normals: list[Floats | None] = []

@@ -1,6 +1,7 @@
-"""A `frames` file, which places and deforms a model's meshes by its own tracks."""
+"""This plays a `frames` file, which places and deforms a model's meshes by its own tracks."""
 
 from dataclasses import replace
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,41 +19,56 @@ _PINNED_SHARE = 0.05  # Of the vertices.
 _PINNED_DRIFT = 0.02  # Of the mesh's size.
 
 
+class _RecordedMesh(NamedTuple):
+    name: str  # Of the model's mesh node that it stands for.
+    is_piece: bool  # One of several that take turns, hidden by a scale of 0.
+    mesh: Mesh
+    primitives: tuple[Primitive, ...]  # With the model's materials.
+
+
 class MeshFrames:
+    """This holds the recorded shapes that one clip gives to the meshes of `model`."""
+
     def __init__(self, file: Model, model: Model) -> None:
         skeleton, clip = file.skeleton, file.clips[0]
         self._skeleton = skeleton
         self._duration = clip.duration
         self._sampler = Sampler(pack(skeleton.rest), transform_tracks(clip, skeleton.index.get))
         self._weights = {skeleton.index[track.target]: track for track in clip.tracks if track.path == "weights"}
+        # The model's node for each of the file's that it has too.
         self._shared = {
             node: model.skeleton.index[n] for n, node in skeleton.index.items() if n in model.skeleton.index
         }
         self._anchors: dict[str, int] = {}
-        self._meshes: list[tuple[str, bool, Mesh, tuple[Primitive, ...]]] = []
+        self._meshes: list[_RecordedMesh] = []
         # Equal topologies are one object, by which a renderer knows that it can keep its buffers.
         known = {model.skeleton.names[mesh.node]: [mesh.primitives] for mesh in model.meshes}
         for mesh in file.meshes:
             parent = skeleton.parents[mesh.node]
-            piece = bool(parent >= 0) and mesh.node not in self._shared
-            name = skeleton.names[parent if piece else mesh.node]
+            is_piece = bool(parent >= 0) and mesh.node not in self._shared
+            name = skeleton.names[parent if is_piece else mesh.node]
             own = tuple(_with_material_of(model, file, primitive) for primitive in mesh.primitives)
             earlier = known.setdefault(name, [])
-            earlier.append(next((other for other in earlier[:1] + earlier[-1:] if same_topology(other, own)), own))
-            self._meshes.append((name, piece, mesh, earlier[-1]))
+            first_and_last = earlier[:1] + earlier[-1:]
+            primitives = next((other for other in first_and_last if same_topology(other, own)), own)
+            earlier.append(primitives)
+            self._meshes.append(_RecordedMesh(name, is_piece, mesh, primitives))
 
     def posed(self, time: float, in_place: bool, with_normals: bool) -> dict[str, PosedMesh]:
-        """By the name of each mesh's node."""
+        """Return the meshes at a time in seconds, by their nodes' names. `in_place` keeps the root at rest."""
         return self._at(time, in_place, with_normals)[1]
 
     def _at(self, time: float, in_place: bool, with_normals: bool) -> tuple[Floats, dict[str, PosedMesh]]:
+        """Return the matrices of the file's own nodes, and what `posed` does."""
         pose = unpack(sample([self._sampler], [time]))
         if in_place:
             put_root_at_rest(pose, self._skeleton)
-        matrices, moment = self._skeleton.single_model_matrices(pose), np.array([time], dtype=np.float32).astype(float)
+        matrices = self._skeleton.single_model_matrices(pose)
+        # Key times are float32, and a time that rounds to a key counts as that key.
+        moment = np.array([time], dtype=np.float32).astype(float)
         result = {}
-        for name, piece, mesh, primitives in self._meshes:
-            if not piece or pose.scale[mesh.node].any():
+        for name, is_piece, mesh, primitives in self._meshes:
+            if not is_piece or pose.scale[mesh.node].any():
                 track = self._weights.get(mesh.node)
                 weights = track.sample(moment)[0] if track else np.array(mesh.weights)
                 posed = pose_mesh(mesh, matrices[mesh.node], None, weights, with_normals)
@@ -60,7 +76,7 @@ class MeshFrames:
         return matrices, result
 
     def anchor(self, name: str) -> int:
-        """The model's node that a mesh is pinned to, as a cape is to the chest. The root, if there is none."""
+        """Return the model's node that a mesh is pinned to, as a cape is to the chest, or else the root."""
         if name not in self._anchors:
             moments = [self._at(time, False, False) for time in np.linspace(0, self._duration, _ANCHOR_MOMENTS)]
             shapes = [meshes[name] for _, meshes in moments if name in meshes and meshes[name].positions]
@@ -73,17 +89,24 @@ class MeshFrames:
 
 
 def _stillest(matrices: Floats, points: Floats) -> int:
-    """The first of (moments, nodes, 4, 4) against which some of (moments, vertices, 3) hardly move; else 0."""
+    """Return the first node against which some of the vertices hardly move, or else 0.
+
+    `matrices` are (moments, nodes, 4, 4), and `points` are (moments, vertices, 3).
+    """
     points = points[:, :: 1 + matrices.shape[1] * points.shape[1] // _ANCHOR_PAIRS]
+    # Take each moment's vertices back to the first moment, as if they hung on each node in turn.
     back = matrices[0] @ np.linalg.pinv(matrices)
     places = points[:, None] @ back[..., :3, :3].swapaxes(-1, -2) + back[..., None, :3, 3]
     drifts = np.sort(np.linalg.norm(places - points[0], axis=-1).max(axis=0), axis=1)
     pinned = drifts[:, : 1 + int(_PINNED_SHARE * points.shape[1])].mean(axis=1)
     size = np.ptp(points[0], axis=0).max()
-    return int(np.argmax(pinned <= 1.5 * pinned.min() + 1e-4 * size)) if pinned.min() < _PINNED_DRIFT * size else 0
+    if pinned.min() < _PINNED_DRIFT * size:
+        return int(np.argmax(pinned <= 1.5 * pinned.min() + 1e-4 * size))
+    return 0
 
 
 def _with_material_of(model: Model, file: Model, primitive: Primitive) -> Primitive:
+    """Return a primitive of `file` with the number that its material has in `model`."""
     name = None if primitive.material is None else file.materials[primitive.material].get("name")
     numbers = (number for number, material in enumerate(model.materials) if material.get("name") == name)
     return replace(primitive, material=None if name is None else next(numbers, None))

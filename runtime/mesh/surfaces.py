@@ -1,4 +1,4 @@
-"""A part's triangles at one moment: skinned and morphed, from mesh frames, or a cross-fade of these."""
+"""This gives a part's triangles at one moment: skinned and morphed, from mesh frames, or a cross-fade of these."""
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
@@ -18,12 +18,12 @@ Version = tuple[float, dict[str, PosedMesh]]  # A weight, and the meshes by name
 
 @dataclass(frozen=True, eq=False)
 class Surface:
-    """Triangles of one material, as they are posed now."""
+    """A surface holds the triangles of one material of one mesh, as they are posed now."""
 
     mesh: str  # The name of the mesh's node.
     primitive: Primitive  # Unposed, with triangles, UVs and colours. The same object while the topology is the same.
     positions: Floats  # (vertices, 3), float32, model space
-    normals: Floats | None
+    normals: Floats | None  # The same, of unit length. None if the file has none, or none were asked for.
     mirrored: bool  # The triangles now wind the other way.
     material: Mapping[str, Any] | None  # As in glTF, before animation; a texture's "index" is into `textures`.
     textures: tuple[Texture, ...]
@@ -31,6 +31,8 @@ class Surface:
 
 @dataclass(frozen=True)
 class SurfaceQuery:
+    """A query says what an actor is playing now, and how a part is to be posed for it."""
+
     shares: Sequence[ClipShare]
     part_pose: Callable[[BlendExpression | None], PartPose]  # Of an expression; of None, the actor's own.
     rest: BlendExpression
@@ -40,6 +42,7 @@ class SurfaceQuery:
 
 
 def surfaces(part: Part, query: SurfaceQuery) -> list[Surface]:
+    """Return a part's posed surfaces: the model's meshes in their order, then any that only mesh frames have."""
     versions = _versions(part, query)
     heaviest = max(versions, key=lambda version: version[0])[1]
     result = []
@@ -55,6 +58,7 @@ def surfaces(part: Part, query: SurfaceQuery) -> list[Surface]:
 
 
 def _versions(part: Part, query: SurfaceQuery) -> list[Version]:
+    """Return the meshes of each clip with mesh frames, and the skinned ones for the weight that is left."""
     framed = [(frames, share) for share in query.shares if share.whole > 0 and (frames := part.frames(share.clip))]
     versions = [(s.whole, frames.posed(s.time, query.in_place, query.with_normals)) for frames, s in framed]
     remainder = 1 - sum(weight for weight, _ in versions)
@@ -72,12 +76,13 @@ def _versions(part: Part, query: SurfaceQuery) -> list[Version]:
 
 
 class _Follower:
-    """Takes mesh frames from the pose that they were baked in to the actor's, so that they stay with its slots."""
+    """This takes mesh frames from the pose that they were baked in to the actor's, to stay with its slots."""
 
     def __init__(
         self, part: Part, query: SurfaceQuery, framed: list[ClipShare], part_pose: PartPose, live: dict[str, PosedMesh]
     ) -> None:
-        self._now, self._live = part_pose.matrices, live
+        self._now = part_pose.matrices
+        self._live = live
         self._beneath = query.part_pose(_blend(query.rest, query.shares, 1.0)).matrices if query.overlaid else None
         meshes = zip(part.names, part.model.meshes, strict=True)
         self._deformable = {name: mesh.node for name, mesh in meshes if mesh.skin is not None or mesh.weights}
@@ -99,8 +104,9 @@ class _Follower:
 
 
 def _blend(rest: BlendExpression, shares: Sequence[ClipShare], total: float) -> BlendExpression:
-    """The shares of the whole body, with the rest pose for what they lack of `total`."""
-    result, so_far = rest, max(total - sum(share.whole for share in shares), 0.0)
+    """Blend the shares of the whole body, with the rest pose for what they lack of `total`."""
+    result = rest
+    so_far = max(total - sum(share.whole for share in shares), 0.0)
     for share in shares:
         if share.whole > 0:
             so_far += share.whole
@@ -109,11 +115,10 @@ def _blend(rest: BlendExpression, shares: Sequence[ClipShare], total: float) -> 
 
 
 def _cross_fade(heaviest: PosedMesh, versions: list[tuple[float, PosedMesh]]) -> PosedMesh:
-    """Versions with another topology than the heaviest cannot be mixed with it, and are left out."""
+    """Mix the versions of a mesh, but for those whose topology differs from that of the heaviest."""
     alike = [(weight, posed) for weight, posed in versions if same_topology(posed.primitives, heaviest.primitives)]
     if len(alike) == 1:
         return heaviest
     total = sum(weight for weight, _ in alike)
-    return summed(
-        [(weight / total, posed) for weight, posed in sorted(alike, key=lambda each: each[1] is not heaviest)]
-    )
+    heaviest_first = sorted(alike, key=lambda version: version[1] is not heaviest)
+    return summed([(weight / total, posed) for weight, posed in heaviest_first])

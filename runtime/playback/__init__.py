@@ -1,1 +1,1 @@
-"""Advances time in layers, blend trees and the state machine."""
+"""This advances time in layers, blend trees and the state machine."""

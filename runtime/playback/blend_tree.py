@@ -1,4 +1,4 @@
-"""A blend tree as a game builds and edits it."""
+"""This holds a blend tree as a game builds and edits it. See docs/graphs.md."""
 
 from collections.abc import Iterator, Mapping, MutableMapping
 from dataclasses import replace
@@ -11,7 +11,11 @@ MAX_DEPTH = 32
 
 
 class BlendTree(MutableMapping[str, Node]):
-    """Nodes by name, and the name of the one that gives the pose. Actors that play it follow each edit."""
+    """A blend tree maps names to nodes, and `output` names the one that gives the pose.
+
+    Actors that play it take in each edit at their next update. Setting a node raises KitbakeError if it is no node, has
+    a number out of range, or has no inputs or two in one place.
+    """
 
     def __init__(self, nodes: Mapping[str, Node] | None = None, output: str = "") -> None:
         self.output = output
@@ -37,16 +41,17 @@ class BlendTree(MutableMapping[str, Node]):
         return len(self._nodes)
 
     def validate(self) -> list[Problem]:
-        """Missing inputs and cycles, among the nodes that the output uses."""
+        """Return the missing inputs, cycles and nesting over 32 deep, among the nodes that the output uses."""
         return walk(self)[1]
 
 
 def version_of(tree: BlendTree) -> tuple[int, str]:
+    """Return a value that changes with each edit to the tree."""
     return tree._edits, tree.output
 
 
 def walk(tree: BlendTree) -> tuple[list[str], list[Problem]]:
-    """The nodes that the output uses, each after its inputs; and what is wrong with them."""
+    """Return the nodes that the output uses, each after its inputs, and what is wrong with them."""
     heights: dict[str, int] = {}
     problems: list[Problem] = []
 
@@ -71,7 +76,7 @@ def walk(tree: BlendTree) -> tuple[list[str], list[Problem]]:
 
 
 def _checked(name: str, node: Node) -> Node:
-    """A copy that the caller's lists and dicts no longer reach."""
+    """Check a node, and return it in a form that the caller's lists and dicts no longer reach."""
     if isinstance(node, ClipNode):
         number(f"{name}.speed", node.speed)
         return node

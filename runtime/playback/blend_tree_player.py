@@ -1,4 +1,4 @@
-"""One actor's way through a blend tree."""
+"""This keeps one actor's time in a blend tree."""
 
 import math
 from collections.abc import Callable
@@ -21,20 +21,23 @@ from .playhead import SLACK, Playhead
 
 @dataclass(frozen=True)
 class PlayContext:
-    """What trees and graphs need of their actor."""
+    """A context holds what trees and graphs need of their actor."""
 
     files: ActorFiles
     clip: Callable[[str], BoundClip]
     parameters: Parameters
 
     def reference(self, clip: BoundClip, time: float) -> BlendExpression:
-        """What an additive clip is measured against. A pose could never differ from its own first frame."""
+        """Return what an additive clip is measured against, which is the clip itself at `time`.
+
+        A clip of one frame could never differ from that, so it gets the rest pose.
+        """
         return Sample(clip, time) if clip.entry.duration else self.files.rest
 
 
 @dataclass(eq=False)
 class _Clock:
-    """Clips that are kept in phase."""
+    """A clock keeps some clips in phase."""
 
     leaves: list["_Leaf"] = field(default_factory=list)
     phase: float = 0.0  # Cycles played.
@@ -44,6 +47,8 @@ class _Clock:
 
 @dataclass(eq=False)
 class _Leaf:
+    """A leaf is a clip node as it plays."""
+
     name: str
     head: Playhead
     seconds: float  # Of one cycle at its speed; 0 if it stands still.
@@ -53,14 +58,21 @@ class _Leaf:
 
 
 class TreePlayer:
+    """A tree player advances the clips of one tree, and weighs them by the actor's parameters.
+
+    Making one raises KitbakeError if the tree is invalid, or names an unknown clip or joint.
+    """
+
     def __init__(self, tree: BlendTree, context: PlayContext) -> None:
-        self.tree, self._context = tree, context
+        self.tree = tree
+        self._context = context
         self._leaves: dict[str, _Leaf] = {}
-        self._elapsed, self._started = 0.0, False
+        self._elapsed = 0.0
+        self._started = False
         self._build(tree, catch_up=False)
 
     def successor(self, tree: BlendTree) -> "TreePlayer":
-        """A player of an edited tree, at this one's time."""
+        """Return a player of an edited tree, at this one's time."""
         player = copy(self)
         player._build(tree, catch_up=True)
         return player
@@ -73,7 +85,10 @@ class TreePlayer:
         return edited
 
     def _build(self, tree: BlendTree, catch_up: bool) -> None:
-        """Nothing changes unless all is well."""
+        """Start to play `tree`, or raise KitbakeError and change nothing.
+
+        With `catch_up`, new clips start as if they had played all along.
+        """
         order, problems = walk(tree)
         if problems:
             raise KitbakeError("bad-tree", problems[0].subject, problems[0].cause, problems[0].remedy)
@@ -93,9 +108,15 @@ class TreePlayer:
         for node in nodes.values():
             for parameter in parameters_of(node):
                 self._context.parameters.declare(parameter, 0.0)
-        old, self._leaves = self._leaves, leaves
-        self.tree, self._version, self._nodes, self._output = tree, version_of(tree), nodes, tree.output
-        self._masks, self._references, self.whole_body = masks, references, bool(framed)
+        old = self._leaves
+        self.tree = tree
+        self.whole_body = bool(framed)  # Mesh frames cannot be masked.
+        self._version = version_of(tree)
+        self._output = tree.output
+        self._nodes = nodes
+        self._leaves = leaves
+        self._masks = masks
+        self._references = references
         self._weighers = [(name, weigher(n)) for name, n in reversed(nodes.items()) if not isinstance(n, ClipNode)]
         self._clocks = list(dict.fromkeys(leaf.clock for leaf in leaves.values()))
         self._weighed_at = -1
@@ -104,20 +125,16 @@ class TreePlayer:
             self._resume(clock, old, catch_up)
 
     def _make_leaves(self, nodes: dict[str, Node]) -> dict[str, _Leaf]:
+        """Give each clip node a playhead, a clock and an event group, which are handed down from the output."""
         output = next(reversed(nodes))
         places: dict[str, tuple[_Clock, str | None]] = {output: (_Clock(), output)}
         leaves = {}
         for name, node in reversed(nodes.items()):
             clock, event_group = places[name]
             if isinstance(node, ClipNode):
-                clip = self._context.clip(node.clip)
-                ends = (0.0, clip.entry.duration)[:: -1 if node.speed < 0 else 1]
-                head = Playhead(
-                    clip, "loop" if (clip.entry.loop if node.loop is None else node.loop) else "play", *ends
-                )
-                leaves[name] = _Leaf(
-                    name, head, head.length / abs(node.speed) if node.speed else 0.0, clock, event_group
-                )
+                head = self._playhead(node)
+                seconds = head.length / abs(node.speed) if node.speed else 0.0
+                leaves[name] = _Leaf(name, head, seconds, clock, event_group)
                 clock.leaves.append(leaves[name])
                 continue
             for number, child in enumerate(inputs_of(node)):
@@ -128,6 +145,12 @@ class TreePlayer:
                     places.setdefault(child, (clock if shared else _Clock(), event_group))
         return dict(reversed(leaves.items()))
 
+    def _playhead(self, node: ClipNode) -> Playhead:
+        clip = self._context.clip(node.clip)
+        loops = clip.entry.loop if node.loop is None else node.loop
+        start, end = (clip.entry.duration, 0.0) if node.speed < 0 else (0.0, clip.entry.duration)
+        return Playhead(clip, "loop" if loops else "play", start, end)
+
     def _resume(self, clock: _Clock, old: dict[str, _Leaf], catch_up: bool) -> None:
         """After an edit, take the phase of the clips that were playing already."""
         same = {leaf.name: old[leaf.name] for leaf in clock.leaves if leaf.name in old}
@@ -136,7 +159,9 @@ class TreePlayer:
         moved = [
             leaf for name, leaf in old.items() if leaf.head.clip in clips and (catch_up or name not in self._leaves)
         ]
-        earlier = kept or moved or ([] if catch_up else list(same.values()))
+        replaced = [] if catch_up else list(same.values())
+        # Best is the same clip under the same name, then the same clip, then the same name.
+        earlier = kept or moved or replaced
         if earlier:
             source = max(earlier, key=lambda leaf: leaf.weight).clock
             clock.phase, clock.goal = source.phase, source.goal
@@ -148,19 +173,21 @@ class TreePlayer:
 
     @property
     def mask(self) -> Floats | None:
-        """What its clips reach together."""
+        """Return the nodes that its clips reach together. None is every node."""
         return union([leaf.head.clip.mask for leaf in self._leaves.values()])
 
     @property
     def finished(self) -> bool:
+        """Tell whether all its clips have ended, which a loop never does."""
         return all(leaf.head.finished for leaf in self._leaves.values())
 
     def start_lap(self) -> None:
+        """Let `seconds_to_end` count to the end of the cycles that are playing now."""
         for clock in self._clocks:
             clock.goal = math.floor(clock.phase + SLACK) + 1.0
 
     def seconds_to_end(self) -> tuple[bool, float]:
-        """Whether a clip plays only once; and the time until such clips end, or else until the cycles do."""
+        """Return whether a clip plays only once, and the seconds until such clips end, or else until the cycles do."""
         self._weigh()
         ends = []
         for clock in self._clocks:
@@ -170,13 +197,14 @@ class TreePlayer:
         return max(ends)
 
     def _weigh(self) -> None:
-        """Take in the parameters."""
-        totals, parameters = {self._output: 1.0}, self._context.parameters
+        """Work out the clips' weights and the clocks' cycles, if the parameters have changed."""
+        parameters = self._context.parameters
         if self._weighed_at == parameters.version:
             return
         self._weighed_at = parameters.version
         self._whole: BlendExpression | None = None  # It moves with the playheads, so it holds until the weights change.
         self._weights: dict[str, Weights] = {}
+        totals = {self._output: 1.0}
         for name, weigh in self._weighers:
             total = totals.get(name)
             if total:
@@ -190,13 +218,16 @@ class TreePlayer:
                 if leaf.seconds:
                     # The small share keeps a clock going while none of its clips is shown.
                     share = (leaf.weight if leaf.event_group is not None else 0.0) + 1e-15
-                    seconds, leading = seconds + share * leaf.seconds, leading + share
+                    seconds += share * leaf.seconds
+                    leading += share
             clock.seconds = seconds / leading if leading else 0.0
         self._firing = self._firing_leaves()
 
     def advance(self, step: float, events: list[Event] | None) -> Travel:
+        """Advance by `step` seconds, add the events crossed to `events` unless it is None, and return the travel."""
         self._weigh()
-        self._elapsed, self._started = self._elapsed + step, True
+        self._elapsed += step
+        self._started = True
         for clock in self._clocks:
             clock.phase += step / clock.seconds if clock.seconds else 0.0
         firing = self._firing if events is not None else ()
@@ -209,6 +240,7 @@ class TreePlayer:
         return self._travel(travels) if travels else STILL
 
     def _firing_leaves(self) -> list[_Leaf]:
+        """Return the heaviest clip of each event group that has at least half the weight."""
         groups: dict[str, list[_Leaf]] = {}
         for leaf in self._leaves.values():
             if leaf.weight and leaf.event_group is not None:
@@ -217,33 +249,40 @@ class TreePlayer:
         return [max(leaves, key=lambda leaf: leaf.weight) for leaves in shown]
 
     def _travel(self, travels: dict[str, Travel]) -> Travel:
+        """Blend the clips' travels up to the output, as the root's pose is blended."""
         for name, weights in reversed(self._weights.items()):
             if name in self._masks:
-                mask, ((base, _), (overlay, weight)) = self._masks[name], weights
+                mask = self._masks[name]
+                (base, _), (overlay, weight) = weights
                 weight *= 1.0 if mask is None else float(mask[0])
                 weights = [(base, 1 - weight), (overlay, weight)]
             travels[name] = weighted((travels.get(child, STILL), weight) for child, weight in weights)
         return travels.get(self._output, STILL)
 
     def expression(self) -> BlendExpression:
+        """Return what the tree blends now."""
         self._weigh()
         if self._whole is None:
             self._whole = self._expression(self._output, False, {})
         return self._whole
 
     def _expression(self, name: str, at_start: bool, known: dict[tuple[str, bool], BlendExpression]) -> BlendExpression:
+        """Return what a node blends. With `at_start` its clips are at their starts, as an additive's reference."""
         if name in self._leaves:
             head = self._leaves[name].head
             return self._context.reference(head.clip, head.start) if at_start else head.expression()
         if (name, at_start) not in known:
-            node, shown = self._nodes[name], [each for each in self._weights[name] if each[1] > 1e-12]
+            node = self._nodes[name]
+            shown = [each for each in self._weights[name] if each[1] > 1e-12]
             expressions = [self._expression(child, at_start, known) for child, _ in shown]
-            base, other, (child, weight) = expressions[0], expressions[-1], shown[-1]
+            base, other = expressions[0], expressions[-1]
+            child, weight = shown[-1]
             if len(shown) == 1:
                 result = base
             elif len(shown) > 2:
                 numbers = {child: number for number, child in enumerate(inputs_of(node))}
-                result = _mixed_in_pairs({numbers[c]: (r, w) for r, (c, w) in zip(expressions, shown, strict=True)})
+                inputs = zip(expressions, shown, strict=True)
+                result = _mixed_in_pairs({numbers[child]: (each, weight) for each, (child, weight) in inputs})
             elif isinstance(node, Additive):
                 result = Add(base, other, self._references.get(name) or self._expression(child, True, known), weight)
             else:
@@ -253,7 +292,7 @@ class TreePlayer:
 
 
 def _mixed_in_pairs(inputs: dict[int, tuple[BlendExpression, float]]) -> BlendExpression:
-    """Neighbours by their fixed numbers, so that the result is shallow and does not jump as inputs come and go."""
+    """Mix neighbours by their fixed numbers, so that the result is shallow and does not jump as inputs change."""
     while len(inputs) > 1:
         pairs: dict[int, tuple[BlendExpression, float]] = {}
         for number, (expression, weight) in inputs.items():
@@ -264,7 +303,7 @@ def _mixed_in_pairs(inputs: dict[int, tuple[BlendExpression, float]]) -> BlendEx
 
 
 def _framed(nodes: dict[str, Node], leaves: dict[str, _Leaf]) -> set[str]:
-    """The nodes that mesh frames go into."""
+    """Return the nodes that mesh frames go into. Raise KitbakeError if they are added."""
     framed = {name for name, leaf in leaves.items() if leaf.head.clip.entry.mode == "frames"}
     for name, node in nodes.items():
         if isinstance(node, Additive) and node.overlay in framed:

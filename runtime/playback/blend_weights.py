@@ -1,4 +1,4 @@
-"""How much each input of a blend node counts, given the parameters."""
+"""This works out how much each input of a blend node counts, given the parameters."""
 
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
@@ -12,6 +12,10 @@ Weigher = Callable[[Mapping[str, float]], Weights]
 
 
 def weigher(node: Lerp | Additive | Masked | Blend1D | Blend2D) -> Weigher:
+    """Return a function from the parameters to the node's inputs with their weights.
+
+    Inputs that do not show may be left out. The base of an additive or masked node always has weight 1.
+    """
     if isinstance(node, Blend1D):
         return _along_line(node)
     if isinstance(node, Blend2D):
@@ -42,8 +46,10 @@ def _along_line(node: Blend1D) -> Weigher:
 
 
 def _in_plane(node: Blend2D) -> Weigher:
-    """Gradient bands: an input fades out towards each other one, and the lowest of those fades is its weight."""
-    names, points = list(node.points), np.array(list(node.points.values()), dtype=float)
+    """Weigh by gradient bands: an input fades out towards each other one, and the lowest fade is its weight."""
+    names = list(node.points)
+    points = np.array(list(node.points.values()), dtype=float)
+    # The fade of i towards j is offsets[i, j] - towards[i, j] @ place: 1 at i's own place, and 0 at j's.
     towards = points[None] - points[:, None]
     towards /= np.square(towards).sum(axis=-1, keepdims=True).clip(1e-200)
     offsets = 1 + np.einsum("ijk,ik->ij", towards, points)

@@ -1,4 +1,4 @@
-"""All layers of one actor, applied from 0 upward."""
+"""This applies all layers of one actor."""
 
 from collections.abc import Iterable
 from numbers import Integral
@@ -14,6 +14,8 @@ MAX_LAYER = 255
 
 
 class Mixer:
+    """A mixer advances an actor's layers, and blends them from 0 upward over the rest pose."""
+
     __slots__ = ("_expression", "_layers", "_rest", "_standing", "_steady", "travel", "version")
 
     def __init__(self, rest: Fixed) -> None:
@@ -26,14 +28,21 @@ class Mixer:
         self._standing: list[Action] = []  # All actions, while it is steady and none moves the root.
 
     def changed(self) -> None:
-        self._expression, self._steady, self._standing = None, False, []
+        """Forget the expression, after anything but the passing of time has changed the pose."""
+        self._expression = None
+        self._steady = False
+        self._standing = []
         self.version += 1
 
     def action(self, layer: int) -> Action | None:
+        """Return what a layer plays or holds, or None."""
         return self._layers[layer].action if layer in self._layers else None
 
     def start(self, action: Action, layer: int, seconds: float) -> bool:
-        """False while the layer plays something of a lower priority number."""
+        """Fade a layer to `action` over `seconds`, unless that repeats the call that is playing.
+
+        Return False while the layer plays something of a lower priority number. Raise KitbakeError for a bad layer.
+        """
         if not isinstance(layer, Integral) or not 0 <= int(layer) <= MAX_LAYER:
             raise KitbakeError("bad-argument", "layer", f"It is {layer!r}.", f"Give a whole number, 0 to {MAX_LAYER}.")
         if layer not in self._layers:
@@ -48,6 +57,7 @@ class Mixer:
         return True
 
     def stop(self, layer: int, seconds: float) -> None:
+        """Fade a layer out over `seconds`. A fade-out that is under way goes on, unless `seconds` is 0."""
         if layer in self._layers and (self._layers[layer].action or not seconds):
             self._change(layer, None, seconds)
 
@@ -57,12 +67,13 @@ class Mixer:
         self.changed()
 
     def advance(self, dt: float) -> list[Event]:
+        """Advance all layers by `dt` seconds, set `travel`, and return the events crossed."""
         events: list[Event] = []
-        travel, lowest = STILL, True
         if self._standing:  # Most of a crowd, most of the time.
             for action in self._standing:
                 action.source.advance(dt * action.speed, events if action.weight else None)
-            self.travel, self.version = travel, self.version + 1
+            self.travel = STILL
+            self.version += 1
             return events
         if self._steady:
             self.version += 1
@@ -71,6 +82,8 @@ class Mixer:
             for layer in self._layers.values():
                 if layer.action and layer.action.follows_edits:
                     layer.action.follows_edits()
+        travel = STILL
+        lowest = True
         for layer in self._layers.values():
             travel = layer.advance(dt, events, travel, lowest)
             lowest = lowest and layer.action is None and layer.empty
@@ -78,6 +91,7 @@ class Mixer:
         return events
 
     def expression(self) -> BlendExpression:
+        """Return what all layers show together."""
         if self._expression is None:
             self._expression = self._blend(self._layers.values())
             self._steady = all(layer.steady for layer in self._layers.values())
@@ -91,5 +105,6 @@ class Mixer:
         lowest = True
         for layer in layers:
             if not layer.empty:
-                result, lowest = layer.expression(result, lowest), False
+                result = layer.expression(result, lowest)
+                lowest = False
         return result

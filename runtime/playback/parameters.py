@@ -1,4 +1,4 @@
-"""The numbers that steer blend trees and graphs."""
+"""This holds the numbers that steer blend trees and graphs."""
 
 from collections.abc import Callable, Iterator, MutableMapping
 
@@ -7,7 +7,7 @@ from ..arguments import number, unknown
 
 
 class Parameters(MutableMapping[str, float]):
-    """Once a graph has declared its parameters, a misspelt name is an error."""
+    """This maps names to finite numbers. Once a graph has `closed` it, setting a misspelt name is an error."""
 
     def __init__(self, on_change: Callable[[], None]) -> None:
         self.version = 0  # Goes up with each change.
@@ -16,6 +16,7 @@ class Parameters(MutableMapping[str, float]):
         self.closed = False
 
     def declare(self, name: str, default: float) -> None:
+        """Add a parameter with its default, unless it has a value already."""
         self._values.setdefault(name, default)
 
     def __getitem__(self, name: str) -> float:

@@ -1,8 +1,8 @@
-"""One actor's way through an animation graph.
+"""This keeps one actor's state and time in an animation graph.
 
 The root bones of all splits cut the body into regions. Each region has its own stack of trees that fade into one
-another, so keeping the previous state is leaving a stack alone. Shape keys and material values belong to no region,
-so they have one more stack, in which each entry is all the trees that a state shows.
+another, so keeping the previous state is leaving a stack alone. Shape keys and material values belong to no region, so
+they have one more stack, in which each entry is all the trees that a state shows.
 """
 
 import math
@@ -27,6 +27,8 @@ Address = tuple[str, ...]
 
 @dataclass(frozen=True)
 class _Entry:
+    """An entry of a stack fades in over those before it, from `start` on and for `seconds`."""
+
     player: TreePlayer | Fixed | tuple[TreePlayer | Fixed, ...]
     address: Address = ()
     start: float = 0.0  # On the graph's clock.
@@ -45,14 +47,18 @@ class _Region:
 
 
 class GraphPlayer:
+    """A graph player takes the transitions of one graph, and plays the trees of its states."""
+
     finished = False
 
     def __init__(self, graph: Graph, context: PlayContext, state: str) -> None:
-        self.state, self.time = "", 0.0
-        self._context, self._now = context, 0.0
+        self.state = ""
+        self.time = 0.0  # Seconds in the state.
+        self._context = context
+        self._now = 0.0  # Seconds in the graph.
         self._regions = [_Region(WHOLE_BODY, None, None, [_Entry(context.files.rest)])]
         self._channels = [_Entry(context.files.rest)]
-        self._nowhere = context.files.joints.mask(())
+        self._nowhere = context.files.joints.mask(())  # It lets only animated channels through.
         self._adopt(graph)
         self._enter(state, 0.0)
 
@@ -72,7 +78,9 @@ class GraphPlayer:
         for root in sorted(bones):
             stack = list(_innermost(self._regions, root).stack)
             regions.append(_Region(root, joints.mask(Below(bones[root])), _innermost(regions, root), stack))
-        self.graph, self._regions, self.actions = graph, regions, dict.fromkeys(graph.actions)
+        self.graph = graph
+        self._regions = regions
+        self.actions = dict.fromkeys(graph.actions)
         self._travelling = _innermost(regions, 0)
         for name, parameter in graph.parameters.items():
             self._context.parameters.declare(name, parameter.default)
@@ -99,6 +107,7 @@ class GraphPlayer:
             self._enter(graph.initial_state, 0.0)
 
     def trigger(self, action: str) -> bool:
+        """Take the first transition for `action` whose conditions hold, and tell whether there was one."""
         transition = next((t for t in self._leaving if t.action == action and self._allows(t)), None)
         if transition:
             self._enter(transition.to_state, transition.blend_time)
@@ -109,7 +118,8 @@ class GraphPlayer:
 
     def _enter(self, state: str, seconds: float) -> None:
         self._show(state, seconds, restart=state == self.state)
-        self.state, self.time = state, 0.0
+        self.state = state
+        self.time = 0.0
         for player in self._own:
             player.start_lap()
         self._list_transitions()
@@ -145,7 +155,9 @@ class GraphPlayer:
         self._trim()
 
     def _tree_for(self, state: str, region: _Region) -> tuple[Address, Tree | None]:
-        address, content = [state], self.graph.states[state]
+        """Return where a state has its tree for a region, and the tree, which is None to keep the previous state."""
+        address = [state]
+        content = self.graph.states[state]
         while isinstance(content, Split):
             upper = region.root != WHOLE_BODY and self._context.files.joints.mask(Below(content.root_bone))[region.root]
             address.append("upper" if upper else "lower")
@@ -153,11 +165,13 @@ class GraphPlayer:
         return tuple(address), content
 
     def _trim(self) -> None:
+        """Drop the entries that a finished fade covers, and freeze the oldest where too many fades overlap."""
         frozen: dict[tuple[_Entry, ...], _Entry] = {}  # Stacks that are equal stay so.
         for stack in (*(region.stack for region in self._regions), self._channels):
             if len(stack) > 1:
                 del stack[: max(n for n, entry in enumerate(stack) if not n or entry.fade(self._now) == 1)]
-                stack[0] = _Entry(stack[0].player, stack[0].address) if stack[0].seconds else stack[0]
+                if stack[0].seconds:
+                    stack[0] = _Entry(stack[0].player, stack[0].address)
             if len(stack) > MAX_FADES + 1:
                 oldest = tuple(stack[:2])
                 frozen[oldest] = frozen.get(oldest) or _Entry(freeze(self._blend(oldest)))
@@ -167,24 +181,29 @@ class GraphPlayer:
         return {e.player: None for region in self._regions for e in region.stack if isinstance(e.player, TreePlayer)}
 
     def advance(self, step: float, events: list[Event] | None) -> Travel:
+        """Advance by `step` seconds, add the events crossed to `events` unless it is None, and return the travel.
+
+        A transition on conditions is taken at the start, and default ones at their moments within the step.
+        """
         automatic = next((transition for transition in self._automatic if self._allows(transition)), None)
         if automatic:
             self._enter(automatic.to_state, automatic.blend_time)
         travel = STILL
-        passed_through: set[str] = set()
+        passed_through: set[str] = set()  # States left in no time, which could go round for ever.
         for _ in range(MAX_LAPS):
             wait, transition = self._next_default()
             if transition is None or wait > step + SLACK or self.state in passed_through:
                 break
             passed_through = set() if wait > SLACK else passed_through | {self.state}
             wait = min(max(wait, 0.0), step)
-            travel, step = follow(travel, self._run(wait, events)), step - wait
+            travel = follow(travel, self._run(wait, events))
+            step -= wait
             self._enter(transition.to_state, transition.blend_time)
         last = self._run(step, events)
         return last if travel is STILL else follow(travel, last)
 
     def _next_default(self) -> tuple[float, Transition | None]:
-        """The default transition that is due first, and in how many seconds."""
+        """Return in how many seconds the first default transition is due, and that transition or None."""
         soonest, found = math.inf, None
         for transition in self._defaults:
             if self._allows(transition):
@@ -197,6 +216,7 @@ class GraphPlayer:
         return max((player.seconds_to_end() for player in self._own), default=(False, 0.0))[1]
 
     def _run(self, step: float, events: list[Event] | None) -> Travel:
+        """Advance all trees within the present state."""
         self._now += step
         self.time += step
         # What is fading out fires no events.
@@ -211,6 +231,7 @@ class GraphPlayer:
         return travel
 
     def expression(self) -> BlendExpression:
+        """Return what the regions show together."""
         result = self._blend(self._regions[0].stack)
         for region in self._regions[1:]:
             if region.parent and region.stack != region.parent.stack:
@@ -240,6 +261,7 @@ def _innermost(regions: list[_Region], node: int) -> _Region:
 
 
 def _at(graph: Graph, address: Address) -> Tree | None:
+    """Return the tree at an address, or None if the graph has none there."""
     content: StateContent = graph.states.get(address[0]) if address else None
     for half in address[1:]:
         content = getattr(content, half) if isinstance(content, Split) else None

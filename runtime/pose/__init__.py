@@ -1,1 +1,1 @@
-"""Samples clips and blends their poses."""
+"""This samples clips and blends their poses."""

@@ -1,4 +1,8 @@
-"""What to blend, as a small expression. Advancing time makes one cheaply; a pose is computed only when asked for."""
+"""This says what to blend, as a small expression.
+
+Advancing time makes one cheaply, and a pose is computed only when it is asked for. A mask has a weight of 0 or 1 for
+each node, and None covers all. The `known` arguments keep the results of parts that occur more than once.
+"""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
@@ -13,7 +17,10 @@ from .sampling import sample
 
 
 class ChannelValue(NamedTuple):
-    """A blended channel: `offset` plus `saved` times the value in the model, which only the reader may know."""
+    """A blended channel is `offset` plus `saved` times the value in the model, which only the reader may know.
+
+    `animated` says for each component how much of it passes a mask.
+    """
 
     offset: Any
     saved: Any
@@ -21,7 +28,7 @@ class ChannelValue(NamedTuple):
 
 
 class ClipShare(NamedTuple):
-    """A clip's part in a blend, for what cannot be blended joint by joint."""
+    """A share is a clip's part in a blend, for what cannot be blended joint by joint."""
 
     clip: BoundClip
     time: float
@@ -31,12 +38,16 @@ class ClipShare(NamedTuple):
 
 @dataclass(slots=True, eq=False)
 class Sample:
+    """This stands for a clip at a time in seconds."""
+
     clip: BoundClip
     time: float
 
 
 @dataclass(slots=True, eq=False)
 class Fixed:
+    """This stands for a result that is known already, such as the rest pose. Its pose is packed."""
+
     pose: Floats
     channels: dict[ChannelKey, ChannelValue] = field(default_factory=dict)
     shares: list[ClipShare] = field(default_factory=list)
@@ -44,6 +55,8 @@ class Fixed:
 
 @dataclass(slots=True, eq=False)
 class Mix:
+    """This goes from `base` towards `other` by `weight`, where the mask lets it."""
+
     base: "BlendExpression"
     other: "BlendExpression"
     weight: float
@@ -52,6 +65,8 @@ class Mix:
 
 @dataclass(slots=True, eq=False)
 class Add:
+    """This adds to `base` how `other` differs from `reference`, by `weight` and where the mask lets it."""
+
     base: "BlendExpression"
     other: "BlendExpression"
     reference: "BlendExpression"
@@ -61,7 +76,7 @@ class Add:
 
 @dataclass(slots=True, eq=False)
 class WithChannels:
-    """The joints of `base`, with the shape keys and material values of `other`."""
+    """This has the joints of `base`, with the shape keys and material values of `other`."""
 
     base: "BlendExpression"
     other: "BlendExpression"
@@ -74,27 +89,29 @@ _UNTOUCHED = ChannelValue(0.0, 1.0, 0.0)
 
 
 def mixed(base: BlendExpression, other: BlendExpression, weight: float, mask: Floats | None = None) -> BlendExpression:
+    """Return a `Mix` of the two, or just one of them if the other would not show."""
     if weight <= 0 or base is other:
         return base
     return other if weight >= 1 and mask is None else Mix(base, other, weight, mask)
 
 
 def freeze(expression: BlendExpression, below: BlendExpression | None = None) -> Fixed:
-    """The same result, laid over `below`, at a cost that no longer depends on how it came about."""
+    """Return the same result, laid over `below`, at a cost that no longer depends on how it came about."""
     heaviest = sorted(shares(expression), key=lambda share: -share.anywhere)[:MAX_FROZEN_SHARES]
-    values, beneath = channels(expression), {} if below is None else channels(below)
+    values = channels(expression)
     if below is not None:
+        beneath = channels(below)
         values = {key: _departing(value, beneath.get(key, _UNTOUCHED)) for key, value in values.items()}
     return Fixed(poses([expression]).copy(), values, heaviest)
 
 
 def _departing(value: ChannelValue, below: ChannelValue) -> ChannelValue:
-    """Marked as animated, in full, wherever it differs from `below`."""
+    """Mark a value as animated, in full, wherever it differs from `below`."""
     return value._replace(animated=1.0 * ((value.offset != below.offset) | (value.saved != below.saved)))
 
 
 def pose(expression: BlendExpression, known: dict[BlendExpression, Floats] | None = None) -> Floats:
-    """As `poses` for one expression, without the cost of grouping."""
+    """Return the packed pose of one expression, as `poses` does but without the cost of grouping."""
     known = {} if known is None else known
     if isinstance(expression, Fixed):
         return expression.pose
@@ -117,7 +134,7 @@ def pose(expression: BlendExpression, known: dict[BlendExpression, Floats] | Non
 
 
 def poses(expressions: Sequence[Any], known: dict[tuple[BlendExpression, ...], Floats] | None = None) -> Floats:
-    """A packed pose for each expression. Steps of one kind are computed together."""
+    """Return a packed pose for each expression. Steps of one kind are computed together."""
     known = {} if known is None else known
     key = tuple(expressions)
     if key not in known:
@@ -136,23 +153,23 @@ def poses(expressions: Sequence[Any], known: dict[tuple[BlendExpression, ...], F
 def _poses_of_one_kind(expressions: Sequence[Any], known: dict[tuple[BlendExpression, ...], Floats]) -> Floats:
     first = expressions[0]
     if isinstance(first, Sample):
-        return sample(
-            [expression.clip.sampler for expression in expressions], [expression.time for expression in expressions]
-        )
+        return sample([each.clip.sampler for each in expressions], [each.time for each in expressions])
     if isinstance(first, Fixed):
-        return np.concatenate([expression.pose for expression in expressions])
+        return np.concatenate([each.pose for each in expressions])
+    base = poses([each.base for each in expressions], known)
     if isinstance(first, WithChannels):
-        return poses([expression.base for expression in expressions], known)
-    base, other = poses([r.base for r in expressions], known), poses([r.other for r in expressions], known)
-    amounts = [expression.weight for expression in expressions]
+        return base
+    other = poses([each.other for each in expressions], known)
+    amounts = [each.weight for each in expressions]
     weights = np.array(amounts, dtype=np.float32)[:, None, None]
-    if [expression for expression in expressions if expression.mask is not first.mask]:
+    if [each for each in expressions if each.mask is not first.mask]:
         everything = np.ones(base.shape[-1], dtype=np.float32)
-        weights = weights * np.array([everything if r.mask is None else r.mask for r in expressions])[:, None]
+        masks = np.array([everything if each.mask is None else each.mask for each in expressions])
+        weights = weights * masks[:, None]
     elif first.mask is not None:
         weights = weights * first.mask
     if isinstance(first, Add):
-        return blending.add(base, other, poses([expression.reference for expression in expressions], known), weights)
+        return blending.add(base, other, poses([each.reference for each in expressions], known), weights)
     if min(amounts) == 1:
         return np.where(weights > 0, other, base)
     return blending.mix(base, other, weights)
@@ -161,13 +178,17 @@ def _poses_of_one_kind(expressions: Sequence[Any], known: dict[tuple[BlendExpres
 def channels(
     expression: BlendExpression, known: dict[BlendExpression, dict[ChannelKey, ChannelValue]] | None = None
 ) -> dict[ChannelKey, ChannelValue]:
-    """Shape-key weights and material values. They belong to no joint, so a mask lets in those that are animated."""
+    """Return the blended shape-key weights and material values.
+
+    They belong to no joint, so a mask lets in those that are animated.
+    """
     known = {} if known is None else known
     if isinstance(expression, Fixed):
         return expression.channels
     if isinstance(expression, WithChannels):
         return channels(expression.other, known)
     if isinstance(expression, Sample):
+        # Key times are float32, and a time that rounds to a key counts as that key.
         time = np.array([expression.time], dtype=np.float32).astype(float)
         return {
             key: ChannelValue(c.track.sample(time)[0], 0.0, c.animated) for key, c in expression.clip.channels.items()
@@ -188,12 +209,13 @@ def _blended(expression: Mix | Add, base: ChannelValue, other: ChannelValue, ref
     whole = isinstance(expression, Mix) and expression.mask is None
     weight = expression.weight if whole else expression.weight * other.animated
     offset, saved, animated = (a + (b - c) * weight for a, b, c in zip(base, other, reference, strict=True))
-    return ChannelValue(
-        offset, saved, animated if isinstance(expression, Mix) else np.maximum(base.animated, other.animated)
-    )
+    if isinstance(expression, Add):
+        animated = np.maximum(base.animated, other.animated)
+    return ChannelValue(offset, saved, animated)
 
 
 def shares(expression: BlendExpression, known: dict[BlendExpression, list[ClipShare]] | None = None) -> list[ClipShare]:
+    """Return how much each clip, at each of its times, counts in the result."""
     known = {} if known is None else known
     if isinstance(expression, Fixed):
         return expression.shares
@@ -202,18 +224,14 @@ def shares(expression: BlendExpression, known: dict[BlendExpression, list[ClipSh
     if isinstance(expression, Sample):
         return [ClipShare(expression.clip, expression.time, 1.0, 1.0)]
     if expression not in known:
-        whole = (
-            expression.weight
-            if isinstance(expression, Mix) and (expression.mask is None or expression.mask.all())
-            else 0.0
-        )
+        covers_all = isinstance(expression, Mix) and (expression.mask is None or expression.mask.all())
+        covered = expression.weight if covers_all else 0.0
+        inputs = (expression.base, 1 - covered, 1 - covered), (expression.other, covered, expression.weight)
         totals: dict[tuple[BoundClip, float], tuple[float, float]] = {}
-        for part, of_whole, of_any in (
-            (expression.base, 1 - whole, 1 - whole),
-            (expression.other, whole, expression.weight),
-        ):
+        for part, of_whole, of_anywhere in inputs:
             for share in shares(part, known):
-                so_far = totals.get(share[:2], (0.0, 0.0))
-                totals[share[:2]] = so_far[0] + share.whole * of_whole, so_far[1] + share.anywhere * of_any
+                moment = share[:2]  # The clip and its time.
+                whole, anywhere = totals.get(moment, (0.0, 0.0))
+                totals[moment] = whole + share.whole * of_whole, anywhere + share.anywhere * of_anywhere
         known[expression] = [ClipShare(*key, *total) for key, total in totals.items() if total[1] > 0]
     return known[expression]

@@ -1,4 +1,4 @@
-"""The one blend function, and the packed poses that it works on.
+"""This mixes and adds packed poses.
 
 A packed pose is (actors, 10, nodes) in float32: four rows of rotation, three of translation and three of scale. One
 numpy call then covers every joint of every actor.
@@ -17,21 +17,23 @@ ROWS = {"rotation": ROTATION, "translation": TRANSLATION, "scale": SCALE}
 _NEARLY_ONE = np.array(0.9999999, dtype=np.float32)
 _IDENTITY = quaternion.IDENTITY.astype(np.float32)[None, :, None]
 _CONJUGATE = np.array([-1, -1, -1, 1], dtype=np.float32)[:, None]
+# (4, 16): a product of two quaternions is linear in the 16 products of their components.
 _PRODUCT = quaternion.multiply(np.eye(4)[:, None], np.eye(4)[None]).reshape(16, 4).T.astype(np.float32)
 
 
 def pack(pose: Pose) -> Floats:
+    """Return a single pose as the packed pose of one actor."""
     return np.concatenate([pose.rotation.T, pose.translation.T, pose.scale.T], dtype=np.float32)[None]
 
 
 def unpack(packed: Floats) -> Pose:
-    """The first actor's pose."""
+    """Return the first actor's pose, as a copy in float64."""
     rows = packed[0].T.astype(float, order="C")
     return Pose(rows[:, TRANSLATION], rows[:, ROTATION], rows[:, SCALE])
 
 
 def mix(a: Floats, b: Floats, weights: Floats) -> Floats:
-    """From `a` to `b`, rotations along the shorter arc. `weights` broadcasts against (actors, 1, nodes)."""
+    """Go from `a` to `b`, with rotations along the shorter arc. `weights` broadcasts against (actors, 1, nodes)."""
     result = np.empty_like(a)
     linear = np.subtract(b[:, LINEAR], a[:, LINEAR], out=result[:, LINEAR])
     linear *= weights
@@ -41,7 +43,7 @@ def mix(a: Floats, b: Floats, weights: Floats) -> Floats:
 
 
 def add(base: Floats, pose: Floats, reference: Floats, weights: Floats) -> Floats:
-    """`base`, changed in each joint's own axes as `pose` differs from `reference`."""
+    """Return `base`, changed in each joint's own axes as `pose` differs from `reference`, by `weights`."""
     result = base + (pose - reference) * weights
     difference = _multiply(reference[:, ROTATION] * _CONJUGATE, pose[:, ROTATION])
     result[:, ROTATION] = _multiply(base[:, ROTATION], _slerp(_IDENTITY, difference, weights))
@@ -54,7 +56,8 @@ def add(base: Floats, pose: Floats, reference: Floats, weights: Floats) -> Float
 def _slerp(a: Floats, b: Floats, weights: Floats, out: Floats | None = None) -> Floats:
     cosine = np.einsum("aqn,aqn->an", a, b)[:, None]
     angle = np.arccos(np.minimum(np.abs(cosine), _NEARLY_ONE))
-    turned, sine = angle * weights, np.sin(angle)
+    turned = angle * weights
+    sine = np.sin(angle)
     result = np.multiply(b, np.sin(turned) / np.copysign(sine, cosine), out=out)
     result += a * (np.sin(angle - turned) / sine)
     return result

@@ -1,4 +1,4 @@
-"""A clip bound to an actor's nodes, ready to play."""
+"""This binds a clip to an actor's nodes, ready to play."""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -20,7 +20,7 @@ ChannelKey = tuple[str, str]
 
 @dataclass(frozen=True)
 class Event:
-    """A marker that playing has crossed."""
+    """An event is a marker of a clip that playing has crossed."""
 
     name: str
     time: float  # Seconds into the clip.
@@ -29,7 +29,7 @@ class Event:
 
 @dataclass(frozen=True, eq=False)
 class Channel:
-    """A track of shape-key weights or of a material value."""
+    """A channel is a track of shape-key weights or of a material value."""
 
     track: Track
     animated: Floats  # 1 for each component that the clip does something with; only those pass a mask.
@@ -37,6 +37,8 @@ class Channel:
 
 @dataclass(frozen=True, eq=False)
 class BoundClip:
+    """A bound clip holds all that is needed to play a clip on one actor's nodes."""
+
     name: str
     entry: ClipEntry
     sampler: Sampler
@@ -46,19 +48,25 @@ class BoundClip:
     root_path: RootPath | None
 
     def time_of(self, frame: float) -> float:
+        """Return the seconds into the clip of Blender's frame number."""
         return (frame - self.entry.frames[0]) / self.entry.fps
 
     def frame_of(self, time: float) -> float:
+        """Return Blender's frame number at so many seconds into the clip."""
         return round(self.entry.frames[0] + time * self.entry.fps, 9)
 
 
 def transform_tracks(clip: Clip, find: Callable[[str], int | None]) -> dict[tuple[int, str], Track]:
+    """Return a clip's transform tracks by node and path, without those for whose target `find` gives None."""
     tracks = ((find(track.target), track) for track in clip.tracks if track.path in TRANSFORM_PATHS)
     return {(node, track.path): track for node, track in tracks if node is not None}
 
 
 def bind_channels(clip: Clip, models: tuple[Model, ...], with_weights: bool) -> dict[ChannelKey, Channel]:
-    """The first of `models` to hold a track's target says what its value is when nothing animates it."""
+    """Return a clip's material tracks and, if asked for, its shape-key tracks, with what each really animates.
+
+    The first of `models` to hold a track's target says what its value is when nothing animates it.
+    """
     channels = {}
     for track in clip.tracks:
         if track.is_material or (with_weights and track.path == "weights"):
@@ -67,8 +75,9 @@ def bind_channels(clip: Clip, models: tuple[Model, ...], with_weights: bool) -> 
             if not track.is_material:
                 changed &= values[0] != 0  # A clip that does not key a shape key holds it at 0.
             animated = changed | (np.ptp(values, axis=0) > 1e-6)
-            whole = np.full(len(animated), animated.any()) if track.is_material else animated
-            channels[track.target, track.path] = Channel(track, whole.astype(float))
+            if track.is_material:
+                animated = np.full(len(animated), animated.any())  # A colour passes a mask as a whole.
+            channels[track.target, track.path] = Channel(track, animated.astype(float))
     return channels
 
 
@@ -87,7 +96,7 @@ def _saved_value(track: Track, models: tuple[Model, ...]) -> Floats:
 
 
 def root_path(entry: ClipEntry, tracks: Mapping[tuple[int, str], Track], rest_rotation: Floats) -> RootPath | None:
-    """None where the root goes nowhere."""
+    """Return the way that the root takes through a clip, or None if it goes nowhere."""
     motion = entry.root_motion
     if motion and motion.in_place and entry.duration > 0:
         return RootPath(np.array([0, entry.duration]), np.array([(0, 0, 0), motion.travel]), np.array([0, motion.turn]))
@@ -98,8 +107,10 @@ def root_path(entry: ClipEntry, tracks: Mapping[tuple[int, str], Track], rest_ro
     # The even times follow cubic tracks, and keep a step within its frame.
     even = np.linspace(0, entry.duration, min(round(entry.duration * entry.fps), 100_000) + 1)
     times = np.unique(np.concatenate([even, *keys]))
-    positions, headings = moves.sample(times) if moves else np.zeros((len(times), 3)), np.zeros(len(times))
+    positions = moves.sample(times) if moves else np.zeros((len(times), 3))
+    headings = np.zeros(len(times))
     if turns:
         turned = quaternion.multiply(turns.sample(times), quaternion.conjugate(rest_rotation))
+        # The heading is the part of the turn that is about Y.
         headings = np.unwrap(2 * np.arctan2(turned[:, 1], turned[:, 3]))
     return RootPath(times, positions, headings)

@@ -1,4 +1,4 @@
-"""Which nodes a layer or a blend reaches."""
+"""This works out which nodes a layer or a blend reaches."""
 
 import re
 from collections.abc import Iterable, Mapping, Sequence
@@ -17,13 +17,13 @@ MaskLike = Below | Iterable[str]
 
 
 def union(masks: Sequence[Floats | None]) -> Floats | None:
-    """None is every node."""
+    """Return the mask that covers all that any of these does. None is every node."""
     given = [mask for mask in masks if mask is not None]
     return np.max(given, axis=0) if len(given) == len(masks) else None
 
 
 class Joints:
-    """Finds nodes by Blender's names, and makes masks of them: a weight of 0 or 1 for each node."""
+    """This finds nodes by Blender's names, and makes masks of them: a weight of 0 or 1 for each node."""
 
     def __init__(self, skeleton: Skeleton, renamed: Mapping[str, str]) -> None:
         self._skeleton = skeleton
@@ -34,16 +34,18 @@ class Joints:
         self._masks: dict[Below | frozenset[int], Floats] = {}
 
     def find(self, name: str) -> int | None:
+        """Return the node that has this name in Blender, or else in the file, or None."""
         return self.nodes.get(name, self._skeleton.index.get(name))
 
     def node(self, name: str) -> int:
+        """Return what `find` does, but raise KitbakeError for an unknown name."""
         node = self.find(name)
         if node is None:
             raise unknown("joint", name, self.nodes)
         return node
 
     def mask(self, joints: MaskLike) -> Floats:
-        """Equal masks are one array."""
+        """Return the mask of a `Below`, or of joint names. Asking again gives the same array."""
         if isinstance(joints, Below):
             if joints not in self._masks:
                 self._masks[joints] = self._weights(self._skeleton.below(self.node(joints.joint)))
@@ -51,6 +53,7 @@ class Joints:
         return self.mask_of(map(self.node, [joints] if isinstance(joints, str) else joints))
 
     def mask_of(self, nodes: Iterable[int]) -> Floats:
+        """Return the mask of these node numbers. The same set gives the same array."""
         key = frozenset(nodes)
         if key not in self._masks:
             inside = np.zeros(len(self._skeleton.names), dtype=bool)

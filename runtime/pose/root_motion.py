@@ -1,4 +1,4 @@
-"""How far the root moves."""
+"""This works out how far the root moves."""
 
 import math
 from bisect import bisect_right
@@ -16,17 +16,21 @@ STILL: Travel = (0.0, 0.0, 0.0, 0.0)
 
 
 class RootPath:
-    """The root's place and heading through a clip. Plain floats, which for one node are faster than numpy."""
+    """A path holds the root's place and heading through a clip, as floats, which for one node beat numpy."""
 
     def __init__(self, times: Floats, positions: Floats, headings: Floats) -> None:
         self._times: list[float] = times.tolist()
         # A span is a time, the place and heading then, and their rates. The first and the last stand still.
         points = np.column_stack([times, positions, headings]).astype(float)
-        rates = np.pad(np.diff(points[:, 1:], axis=0) / np.diff(points[:, :1], axis=0).clip(1e-30), ((1, 1), (0, 0)))
-        self._spans: list[list[float]] = np.hstack([np.concatenate([points[:1], points]), rates]).tolist()
+        seconds = np.diff(points[:, :1], axis=0).clip(1e-30)
+        rates = np.pad(np.diff(points[:, 1:], axis=0) / seconds, ((1, 1), (0, 0)))
+        starts = np.concatenate([points[:1], points])
+        self._spans: list[list[float]] = np.hstack([starts, rates]).tolist()
 
     def between(self, start: float, end: float) -> Travel:
-        (x, y, z, heading), (to_x, to_y, to_z, to_heading) = self._at(start), self._at(end)
+        """Return the root's travel from one time of the clip to another, in seconds."""
+        x, y, z, heading = self._at(start)
+        to_x, to_y, to_z, to_heading = self._at(end)
         if not heading:
             return to_x - x, to_y - y, to_z - z, to_heading
         return follow((0.0, 0.0, 0.0, -heading), (to_x - x, to_y - y, to_z - z, to_heading))
@@ -44,7 +48,7 @@ def put_root_at_rest(pose: Pose, skeleton: Skeleton) -> None:
 
 
 def follow(first: Travel, second: Travel) -> Travel:
-    """One move after another."""
+    """Return the travel of one move after another."""
     x, y, z, turn = first
     cosine, sine = math.cos(turn), math.sin(turn)
     ahead_x, ahead_y, ahead_z, more = second
@@ -52,6 +56,7 @@ def follow(first: Travel, second: Travel) -> Travel:
 
 
 def weighted(parts: Iterable[tuple[Travel, float]]) -> Travel:
+    """Return the sum of the travels, each times its weight."""
     total = STILL
     for part, weight in parts:
         if part is not STILL and weight:

@@ -1,4 +1,4 @@
-"""A clip's transform tracks as one table, so that a whole pose is sampled in a few numpy calls.
+"""This makes one table of a clip's transform tracks, so that a whole pose is sampled in a few numpy calls.
 
 The table has a row for each span between the key times of all tracks together. Within a span every track is a line, an
 arc or a cubic, so sampling is exact, steps and jumps included.
@@ -47,8 +47,10 @@ class _Span:
 
 
 class Sampler:
+    """A sampler gives one clip's packed pose at any time. Outside the clip, its first or last pose holds."""
+
     def __init__(self, rest: Floats, tracks: Mapping[tuple[int, str], Track]) -> None:
-        """`rest` is a packed pose, and `tracks` are by node and path."""
+        """Take a packed rest pose, and tracks by node and path."""
         self._constant = rest[0].astype(float)
         self._moving: list[tuple[int, Track]] = []
         self._cubic: list[tuple[int, Track]] = []
@@ -63,11 +65,13 @@ class Sampler:
         self._times = np.append(times, times[-1] + 1)
         self._edges: list[float] = (times[1:] * _ROUNDING).tolist()
         self._spans: list[_Span | None] = [None] * len(times)
-        self._page_spans = max(1, PAGE_BYTES // (_SPAN_BYTES + 84 * rest.shape[-1] + 16 * len(self._cubic_cells)))
+        # A span has 21 float32 for each node, and 4 for each cubic cell.
+        span_bytes = _SPAN_BYTES + 84 * rest.shape[-1] + 16 * len(self._cubic_cells)
+        self._page_spans = max(1, PAGE_BYTES // span_bytes)
         self._pages: list[int] = []  # The first span of each, oldest first.
 
     def pose(self, time: float) -> Floats:
-        """As `sample` for one clip, in fewer numpy calls."""
+        """Return the packed pose at a time in seconds, as `sample` does for many but in fewer numpy calls."""
         number = bisect_right(self._edges, time)
         span = self._spans[number] or self._load(number)
         rows = np.frombuffer(span.row, np.float32).reshape(21, -1).copy()
@@ -78,7 +82,7 @@ class Sampler:
         return pose[None]
 
     def _load(self, span: int) -> _Span:
-        """Table the page that holds `span`."""
+        """Table the page that holds `span`, and return that span."""
         first = span - span % self._page_spans
         self._pages.append(first)
         if len(self._pages) > MAX_PAGES:
@@ -88,11 +92,13 @@ class Sampler:
         times = self._times[first : first + self._page_spans + 1]
         rates = 1 / np.diff(times).clip(1e-30)
         cubics = [_Cubics(self._cubic_cells, c) for c in self._cubics(times)] if self._cubic else [None] * len(rates)
-        page = list(map(_Span, map(np.ndarray.tobytes, self._rows(times)), times.tolist(), rates.tolist(), cubics))
+        rows = map(np.ndarray.tobytes, self._rows(times))
+        page = list(map(_Span, rows, times.tolist(), rates.tolist(), cubics))
         self._spans[first : first + len(page)] = page
         return page[span - first]
 
     def _rows(self, times: Floats) -> Floats:
+        """Return the (spans, 21, nodes) rows of the spans between these times."""
         start = np.tile(self._constant, (len(times) - 1, 1, 1))
         end = start.copy()
         for node, track in self._moving:
@@ -107,11 +113,13 @@ class Sampler:
         cosine = quaternion.dot(a, b)
         across = np.copysign(1.0, cosine) * (b - cosine * a)
         sine = np.sqrt(quaternion.dot(across, across))
-        start[:, ROTATION], change[:, ROTATION] = a.swapaxes(1, 2), (across / sine.clip(1e-12)).swapaxes(1, 2)
+        start[:, ROTATION] = a.swapaxes(1, 2)
+        change[:, ROTATION] = (across / sine.clip(1e-12)).swapaxes(1, 2)
         angles = np.arctan2(sine, np.abs(cosine)).swapaxes(1, 2)
         return np.concatenate([start, change, angles], axis=1, dtype=np.float32)
 
     def _cubics(self, times: Floats) -> Floats:
+        """Return the (spans, 4, cells) coefficients of the cubic tracks, fitted through four samples in each span."""
         probes = (times[:-1, None] + np.diff(times)[:, None] * _THIRDS).ravel()
         # Under another path a rotation is not normalized, and so stays a polynomial.
         values = np.concatenate([replace(track, path="").sample(probes) for _, track in self._cubic], axis=1)
@@ -119,7 +127,7 @@ class Sampler:
 
 
 def sample(samplers: Sequence[Sampler], times: Sequence[float]) -> Floats:
-    """A packed pose for each sampler, at its time."""
+    """Return a packed pose for each sampler, at its time in seconds."""
     if len(samplers) == 1:
         return samplers[0].pose(times[0])
     # A crowd spends much of its time in this loop, so it makes no call of our own.
@@ -135,7 +143,8 @@ def sample(samplers: Sequence[Sampler], times: Sequence[float]) -> Floats:
     fractions = np.minimum(np.maximum(np.array(unclipped, dtype=float), 0.0), 1.0)
     # With each row of all actors together in memory, numpy's inner loops are long, here and in blending.
     nodes = samplers[0]._constant.shape[-1]
-    rows, step = np.empty((21, len(found), nodes), dtype=np.float32), _CACHED_NODES // nodes + 1
+    rows = np.empty((21, len(found), nodes), dtype=np.float32)
+    step = _CACHED_NODES // nodes + 1
     for first in range(0, len(found), step):
         some = np.frombuffer(b"".join(found[first : first + step]), np.float32)
         rows[:, first : first + step] = some.reshape(-1, 21, nodes).swapaxes(0, 1)
@@ -146,8 +155,10 @@ def sample(samplers: Sequence[Sampler], times: Sequence[float]) -> Floats:
 
 
 def _along(rows: Floats, fraction: Floats | np.float32) -> Floats:
-    """The pose at `fraction` of a span, worked out within `rows`."""
-    rotation, linear, across, scaled = rows[ROTATION], rows[LINEAR], rows[10:14], rows[14:]
+    """Return the pose at `fraction` of a span, worked out within `rows`, which are overwritten."""
+    rotation, linear = rows[ROTATION], rows[LINEAR]
+    across = rows[10:14]
+    scaled = rows[14:]  # The change of translation and scale, and the angle.
     scaled *= fraction
     linear += scaled[:6]
     angles = scaled[6]
