@@ -1,1 +1,1 @@
-"""`kitbake play`: the runtime's poses, drawn by Panda3D. See docs/player.md."""
+"""This is `kitbake play`, which draws the runtime's poses with Panda3D. See docs/player.md."""

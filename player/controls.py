@@ -1,4 +1,4 @@
-"""The buttons and sliders that a preview offers, and their keys."""
+"""This lists the buttons and sliders that a preview offers, and their keys."""
 
 import math
 import string
@@ -13,11 +13,15 @@ _TURN = math.radians(15)
 
 @dataclass(frozen=True)
 class Heading:
+    """A heading names the rows below it in a panel."""
+
     text: str
 
 
 @dataclass(frozen=True)
 class Button:
+    """A button calls `press` on a click or on its key, and is `lit` while what it stands for is on."""
+
     text: str
     key: str  # Panda3D's name for it, or empty.
     lit: bool
@@ -26,6 +30,8 @@ class Button:
 
 @dataclass(frozen=True)
 class Slider:
+    """A slider shows a share from 0 to 1, and calls `slide` with a new one. Its `marks` are shares too."""
+
     text: str
     share: float  # From 0 to 1.
     slide: Callable[[float], object] = field(compare=False)
@@ -36,7 +42,7 @@ Row = Heading | Button | Slider
 
 
 def action_keys(actions: Iterable[str]) -> dict[str, str]:
-    """Each action's first letter if that is free, else another of its own, else any."""
+    """Give each action a key: its first letter if that is free, else another of its own, else any, else ""."""
     keys = dict.fromkeys(actions, "")
     free = list(string.ascii_lowercase)
     for letters_of in (lambda name: name[:1].lower(), str.lower, lambda name: string.ascii_lowercase):
@@ -47,6 +53,7 @@ def action_keys(actions: Iterable[str]) -> dict[str, str]:
 
 
 def left_rows(preview: Preview) -> list[Row]:
+    """Return the rows of the left panel, which choose the graph or a clip."""
     rows: list[Row] = [Heading("Play   (up, down)")]
     if preview.graph:
         rows.append(Button("The graph", "tab", preview.clip is None, partial(preview.choose, None)))
@@ -56,7 +63,9 @@ def left_rows(preview: Preview) -> list[Row]:
 
 
 def right_rows(preview: Preview) -> list[Row]:
-    graph, actor, rows = preview.graph, preview.actor, list[Row]()
+    """Return the rows of the right panel: actions, parameters, equipment and what to show."""
+    graph, actor = preview.graph, preview.actor
+    rows: list[Row] = []
     if graph and graph.actions:
         rows.append(Heading("Actions"))
         rows += [
@@ -65,8 +74,9 @@ def right_rows(preview: Preview) -> list[Row]:
     if graph and graph.parameters:
         rows.append(Heading("Parameters"))
         for name, parameter in graph.parameters.items():
-            value, change = preview.parameters[name], partial(preview.set_parameter, name)
-            rows.append(_slider(f"{name}   {value:g}", value, parameter.minimum, parameter.maximum, 100, change))
+            value = preview.parameters[name]
+            scale = _Scale(parameter.minimum, parameter.maximum, notches=100)
+            rows.append(scale.slider(f"{name}   {value:g}", value, partial(preview.set_parameter, name)))
     if actor.items:
         rows.append(Heading("Equipment"))
         for number, item in enumerate(actor.items, 1):
@@ -83,17 +93,19 @@ def right_rows(preview: Preview) -> list[Row]:
 
 
 def timeline(preview: Preview) -> Slider | None:
+    """Return the slider that scrubs the chosen clip, marked with its events, or None if no clip is chosen."""
     if preview.clip is None:
         return None
     entry = preview.actor.clips[preview.clip]
     first, last = entry.frames
     marks = tuple(event.time / entry.duration for event in entry.events if 0 <= event.time <= entry.duration > 0)
     text = f"Frame {preview.frame:.0f}   ({first:g} to {last:g})"
-    return _slider(text, preview.frame, first, last, max(round(last - first), 1), preview.scrub, marks)
+    scale = _Scale(first, last, notches=max(round(last - first), 1))
+    return scale.slider(text, preview.frame, preview.scrub, marks)
 
 
 def key_commands(preview: Preview) -> dict[str, Callable[[], object]]:
-    """Those of the buttons, and those that have no button."""
+    """Return the commands by Panda3D's names for keys: those of the buttons, and those that have no button."""
     buttons = (row for row in left_rows(preview) + right_rows(preview) if isinstance(row, Button))
     return {button.key: button.press for button in buttons} | {
         "arrow_up": partial(preview.choose_next, -1),
@@ -105,16 +117,24 @@ def key_commands(preview: Preview) -> dict[str, Callable[[], object]]:
     }
 
 
-def _slider(
-    text: str,
-    value: float,
-    low: float,
-    high: float,
-    notches: int,
-    change: Callable[[float], object],
-    marks: tuple[float, ...] = (),
-) -> Slider:
-    def slide(share: float) -> None:
-        change(low + (high - low) * round(min(max(share, 0.0), 1.0) * notches) / notches)
+@dataclass(frozen=True)
+class _Scale:
+    """A scale maps a slider's shares to values from `low` to `high`, in so many even steps."""
 
-    return Slider(text, min(max((value - low) / (high - low), 0.0), 1.0) if high > low else 0.0, slide, marks)
+    low: float
+    high: float
+    notches: int
+
+    def slider(
+        self, text: str, value: float, change: Callable[[float], object], marks: tuple[float, ...] = ()
+    ) -> Slider:
+        span = self.high - self.low
+
+        def slide(share: float) -> None:
+            change(self.low + span * round(_clamped(share) * self.notches) / self.notches)
+
+        return Slider(text, _clamped((value - self.low) / span) if span > 0 else 0.0, slide, marks)
+
+
+def _clamped(share: float) -> float:
+    return min(max(share, 0.0), 1.0)

@@ -1,4 +1,4 @@
-"""Starting Panda3D, with a window or without."""
+"""This starts Panda3D, with a window or without."""
 
 import os
 import sys
@@ -24,16 +24,21 @@ _HIDDEN_WINDOW = "aux-display pandagl"  # Where there is no EGL.
 
 
 def open_display(size: tuple[int, int], *, window: bool) -> Any:
-    """Panda3D's `ShowBase`. A process has one at a time: call its `destroy` before opening another."""
+    """Return Panda3D's `ShowBase` for a picture of `size` pixels. Raise KitbakeError if OpenGL cannot start.
+
+    A process has one at a time: call its `destroy` before opening another.
+    """
     # Without DISPLAY, Panda3D would try the machine's first screen, which may be someone else's.
     has_desktop = sys.platform in ("win32", "darwin") or bool(os.environ.get("DISPLAY"))
     if window and not has_desktop:
         raise _refusal(window)
-    displays = [_WINDOW] if window else [_OFFSCREEN, _HIDDEN_WINDOW] if has_desktop else [_OFFSCREEN]
+    displays = [_WINDOW if window else _OFFSCREEN]
+    if has_desktop and not window:
+        displays.append(_HIDDEN_WINDOW)
     loadPrcFileData("", "\n".join([_COMMON, f"win-size {size[0]} {size[1]}", *displays]))
     base = ShowBase(windowType="none")
     base.windowType = "onscreen" if window else "offscreen"
-    opened = base.openDefaultWindow(requireWindow=False, startDirect=False) if _has_pipe(base) else False
+    opened = _has_pipe(base) and base.openDefaultWindow(requireWindow=False, startDirect=False)
     if not opened or not base.win.getGsg().getSupportsGlsl():
         base.destroy()
         raise _refusal(window)

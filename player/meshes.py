@@ -1,4 +1,4 @@
-"""The runtime's surfaces as Panda3D geometry, with their materials."""
+"""This shows the runtime's surfaces as Panda3D geometry, with their materials."""
 
 import io
 import math
@@ -17,6 +17,7 @@ from ..runtime import Surface
 
 _BASE = "/pbrMetallicRoughness/"
 _TRANSFORM = f"{_BASE}baseColorTexture/extensions/KHR_texture_transform/"
+_NO_MATERIAL: Mapping[str, Any] = {"pbrMetallicRoughness": {"baseColorFactor": [0.6, 0.6, 0.6, 1], "metallicFactor": 0}}
 _LARGEST_TEXTURE = 2048
 _FORMATS = ("PNG", "JPEG", "WEBP")
 _NEAREST = 9728
@@ -35,7 +36,7 @@ def _vertex_format() -> Any:
 
 
 class Triangles:
-    """One piece of geometry under `parent`, whose vertices can be moved."""
+    """This is one piece of geometry under `parent`, whose vertices can be moved."""
 
     def __init__(self, parent: Any, triangles: Ints, uvs: Floats, colors: Floats) -> None:
         vertices = p3d.GeomVertexData("", _vertex_format(), p3d.Geom.UH_dynamic)
@@ -44,28 +45,33 @@ class Triangles:
         corners = p3d.GeomTriangles(p3d.Geom.UH_static)
         corners.set_index_type(p3d.Geom.NT_uint32)
         corners.modify_vertices().modify_handle().copy_data_from(triangles.astype(np.uint32).tobytes())
-        geometry, node = p3d.Geom(vertices), p3d.GeomNode("")
+        geometry = p3d.Geom(vertices)
         geometry.add_primitive(corners)
         geometry.set_bounds(p3d.OmniBoundingVolume())
+        node = p3d.GeomNode("")
         node.add_geom(geometry)
         self.path = parent.attach_new_node(node)
 
     def move(self, positions: Floats, normals: Floats | None) -> None:
+        """Upload new (vertices, 3) positions and normals. Missing normals go up as zeros."""
         rows = np.hstack([positions, np.zeros_like(positions) if normals is None else normals], dtype=np.float32)
         self.path.node().modify_geom(0).modify_vertex_data().modify_array_handle(0).copy_data_from(rows.tobytes())
 
 
 class Meshes:
-    """Keeps geometry and textures for as long as they are shown."""
+    """This keeps geometry and textures for as long as they are shown. Texture files are looked for in `folder`."""
 
     def __init__(self, parent: Any, folder: Path) -> None:
-        self._parent, self._folder = parent, folder
+        self._parent = parent
+        self._folder = folder
         self._shown: dict[tuple[str | None, str, Primitive], Triangles] = {}
         self._textures: dict[Texture, Any] = {}
 
     def show(self, surfaces: Iterable[tuple[str | None, Surface, Mapping[str, Floats]]]) -> None:
-        """Each with its item and its material's animated values."""
-        before, self._shown, used = self._shown, {}, set[Texture]()
+        """Show only these surfaces. Each comes with its item, or None for the body, and its material's values."""
+        before = self._shown
+        self._shown = {}
+        used: set[Texture] = set()
         for item, surface, values in surfaces:
             key = item, surface.mesh, surface.primitive
             shown = self._shown[key] = before.pop(key) if key in before else self._add(surface)
@@ -81,7 +87,8 @@ class Meshes:
         count = len(primitive.positions)
         layer = int(material_value(material, f"{_BASE}baseColorTexture/texCoord", 1)[0])
         uvs = primitive.uvs[layer] if 0 <= layer < len(primitive.uvs) else np.zeros((count, 2))
-        added = Triangles(self._parent, primitive.triangles, uvs, (*primitive.colors, np.ones((count, 4)))[0])
+        colors = primitive.colors[0] if primitive.colors else np.ones((count, 4))
+        added = Triangles(self._parent, primitive.triangles, uvs, colors)
         pointers = {"base": f"{_BASE}baseColor", "finish": f"{_BASE}metallicRoughness", "glow": "/emissive"}
         for name, pointer in pointers.items():
             number = value_at(material, f"{pointer}Texture/index")
@@ -96,27 +103,26 @@ class Meshes:
 
 
 def set_plain_material(path: Any) -> None:
-    """What the shader reads where a surface says nothing."""
+    """Set what the shader reads below a node where a surface says nothing."""
     white = _texture_of(Image.new("RGBA", (1, 1), "white"))
     path.set_shader_inputs(base_texture=white, glow_texture=white, finish_texture=white, square=0.0, aside=0.0)
     path.set_shader_inputs(glow=(0, 0, 0), finish=(0, 1, 0, 0), u_from=(1, 0, 0), v_from=(0, 1, 0))
 
 
 def _set_values(path: Any, surface: Surface, animated: Mapping[str, Floats]) -> None:
-    material = surface.material or {
-        "pbrMetallicRoughness": {"baseColorFactor": [0.6, 0.6, 0.6, 1], "metallicFactor": 0}
-    }
+    """Hand a surface's material to the shader, with the `animated` values in place of the saved ones."""
+    material = surface.material or _NO_MATERIAL
 
     def value(pointer: str, width: int = 1) -> list[float]:
         known = animated.get(pointer)
-        fits = known is not None and known.size == width
-        return (known if known is not None and fits else material_value(material, pointer, width)).tolist()
+        if known is not None and known.size == width:
+            return known.tolist()
+        return material_value(material, pointer, width).tolist()
 
-    (strength,), (angle,) = (
-        value(EMISSION_STRENGTH),
-        value(f"{_TRANSFORM}rotation"),
-    )
-    (wide, high), sine, cosine = value(f"{_TRANSFORM}scale", 2), math.sin(angle), math.cos(angle)
+    (strength,) = value(EMISSION_STRENGTH)
+    (angle,) = value(f"{_TRANSFORM}rotation")
+    wide, high = value(f"{_TRANSFORM}scale", 2)
+    sine, cosine = math.sin(angle), math.cos(angle)
     unlit = value_at(material, "/extensions/KHR_materials_unlit") is not None
     cutoff = value("/alphaCutoff") if material.get("alphaMode") == "MASK" else [-1.0]
     offset = value(f"{_TRANSFORM}offset", 2)
@@ -134,13 +140,13 @@ def _set_values(path: Any, surface: Surface, animated: Mapping[str, Floats]) -> 
 
 def _load(texture: Texture, folder: Path) -> Any:
     try:
-        picture = Image.open(
-            folder / texture.uri if texture.uri else io.BytesIO(texture.data), formats=_FORMATS
-        ).convert("RGBA")
+        source = folder / texture.uri if texture.uri else io.BytesIO(texture.data)
+        picture = Image.open(source, formats=_FORMATS).convert("RGBA")
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         picture = Image.new("RGBA", (1, 1), "magenta")  # As Blender shows a missing image.
     picture.thumbnail((_LARGEST_TEXTURE, _LARGEST_TEXTURE))
-    loaded, states = _texture_of(picture), p3d.SamplerState
+    loaded = _texture_of(picture)
+    states = p3d.SamplerState
     loaded.wrap_u, loaded.wrap_v = (
         _WRAPS.get(texture.sampler.get(key, 0), states.WM_repeat) for key in ("wrapS", "wrapT")
     )
@@ -150,7 +156,7 @@ def _load(texture: Texture, folder: Path) -> Any:
 
 
 def _texture_of(picture: Image.Image) -> Any:
-    """The top row comes first, so v runs downwards as in glTF."""
+    """Make a texture of a picture. The top row comes first, so v runs downwards as in glTF."""
     texture = p3d.Texture()
     texture.setup_2d_texture(*picture.size, p3d.Texture.T_unsigned_byte, p3d.Texture.F_rgba8)
     texture.set_ram_image(picture.tobytes("raw", "BGRA"))

@@ -1,4 +1,4 @@
-"""What the player is showing, and all that can be done to it. Nothing here draws."""
+"""This holds what the player is showing, and all that can be done to it. Nothing here draws."""
 
 import re
 import sys
@@ -17,14 +17,18 @@ from .walker import Walker
 
 _NOTICE_SECONDS = 2.5
 _EVENT_SECONDS = 0.25
-_AT_EASE = re.compile("idle|stand", re.IGNORECASE)
+_IDLE_NAME = re.compile("idle|stand", re.IGNORECASE)
 
 
 class Preview:
-    """The graph and the chosen clip each have an actor, so the graph waits as it was while a clip is looked at."""
+    """A preview plays an actor's graph or one of its clips, and takes the player's commands.
+
+    The graph and the chosen clip each have an actor, so the graph waits as it was while a clip is looked at.
+    """
 
     def __init__(self, path: Path, graph_file: Path | None = None) -> None:
-        self.file, self._graph_file = load_kit(path).file, graph_file
+        self.file = load_kit(path).file
+        self._graph_file = graph_file
         indexed = self.file.suffix.lower() == ".json"
         self._export_watcher = FileWatcher(self.file.parent if indexed else self.file)
         self._graph_watcher = FileWatcher(graph_file) if graph_file else None
@@ -43,42 +47,53 @@ class Preview:
 
     @property
     def walker(self) -> Walker:
+        """Return the walker that is showing: the graph's, or the chosen clip's."""
         return self._graph if self._graph and self.clip is None else self._clips
 
     @property
     def actor(self) -> Actor:
+        """Return the actor that is showing."""
         return self.walker.actor
 
     @property
     def graph(self) -> Graph | None:
+        """Return the graph, also while a clip is showing, or None if there is none."""
         return self._graph.actor.graph if self._graph else None
 
     @property
     def parameters(self) -> dict[str, float]:
+        """Return a copy of the graph's parameters."""
         return dict(self._graph.actor.parameters) if self._graph else {}
 
     @property
     def caption(self) -> str:
+        """Return the name of the clip or state that is showing."""
         return self.clip or self.actor.state or "rest pose"
 
     @property
     def frame(self) -> float:
+        """Return Blender's frame number in the chosen clip, or 0 without one."""
         return self.actor.get_action_frame() or 0.0
 
     def advance(self, dt: float) -> None:
-        self._notice_left, self._event_left = self._notice_left - dt, self._event_left - dt
+        """Play on by `dt` seconds unless it is paused, and let the notice and the last event's name expire."""
+        self._notice_left -= dt
+        self._event_left -= dt
         if not self.paused and (events := self.walker.update(dt)):
-            self.event, self._event_left = events[-1].name, _EVENT_SECONDS
-        self.notice = self.notice if self._notice_left > 0 else ""
-        self.event = self.event if self._event_left > 0 else ""
+            self.event = events[-1].name
+            self._event_left = _EVENT_SECONDS
+        if self._notice_left <= 0:
+            self.notice = ""
+        if self._event_left <= 0:
+            self.event = ""
 
     # Commands
 
     def choose(self, clip: str | None) -> None:
-        """None is the graph, or without one an idle clip, or else the first."""
+        """Loop a clip. None chooses the graph, or without one an idle clip, or else the first."""
         names = list(self.actor.clips)
         if clip is None and self._graph is None and names:
-            clip = next((name for name in names if _AT_EASE.search(name)), names[0])
+            clip = next((name for name in names if _IDLE_NAME.search(name)), names[0])
         before = self.walker
         if clip is not None:
             self._clips.actor.play_action(clip, play_mode="loop")
@@ -86,13 +101,16 @@ class Preview:
         self._follow_on(before)
 
     def choose_next(self, direction: int) -> None:
-        """Passes over clips whose files are damaged."""
-        names: list[str | None] = [*([None] if self._graph else []), *self.actor.clips]
+        """Choose the next entry of the list, or with -1 the one before, passing over clips whose files are damaged."""
+        names: list[str | None] = [None] if self._graph else []
+        names += self.actor.clips
         for tried in range(1, len(names)):
-            if self.attempt(partial(self.choose, names[(names.index(self.clip) + tried * direction) % len(names)])):
+            name = names[(names.index(self.clip) + tried * direction) % len(names)]
+            if self.attempt(partial(self.choose, name)):
                 return
 
     def scrub(self, frame: float) -> None:
+        """Pause, and go to a frame of the chosen clip if there is one."""
         self.paused = True
         if self.clip is not None:
             first, last = self.actor.clips[self.clip].frames
@@ -102,35 +120,42 @@ class Preview:
             self.walker.settle()
 
     def step(self, frames: int) -> None:
-        """A graph can only go forwards."""
+        """Pause, and move by so many frames. A graph can only go forwards."""
         if self.clip is None:
             self.walker.update(max(frames, 0) / 30)
         self.scrub(round(self.frame) + frames)
 
     def toggle_pause(self) -> None:
+        """Pause, or play on from the frame that is showing."""
         self.paused = not self.paused
         if self.clip is not None and not self.paused:
             self._loop_from(self.frame)
 
     def toggle_slope(self) -> None:
+        """Switch between level ground and the slopes and steps, on which the feet are placed."""
         self.slope = not self.slope
         self._follow_on(self.walker)
         if self.slope and self.walker.feet is None:
             self.tell("No legs were found, so the feet are not placed.")
 
     def toggle_skeleton(self) -> None:
+        """Show or hide the lines of the bones."""
         self.show_skeleton = not self.show_skeleton
 
     def toggle_slots(self) -> None:
+        """Show or hide the slots' axes and names."""
         self.show_slots = not self.show_slots
 
     def toggle_item(self, item: str) -> None:
+        """Put an item on, or take it off if it is on."""
         self.wear({*self.actor.equipped} ^ {item})
 
     def wear(self, items: Iterable[str]) -> None:
-        self._dress(self._walkers(), items)
+        """Equip these items and no others. Raise KitbakeError for an unknown one."""
+        self._dress((self._clips, self._graph), items)
 
     def trigger(self, action: str) -> bool:
+        """Trigger an action, go back to playing the graph, and tell whether a transition was taken."""
         actor = self._graph_actor()
         if not (taken := actor.trigger(action)):
             self.tell(f"'{action}' leads nowhere from '{actor.state}' now.")
@@ -139,12 +164,13 @@ class Preview:
         return taken
 
     def set_parameter(self, name: str, value: float) -> None:
+        """Set a parameter of the graph, and go back to showing the graph."""
         self._graph_actor().parameters[name] = value
         if self.clip is not None:
             self.choose(None)
 
     def attempt(self, command: Callable[[], object]) -> bool:
-        """A damaged file shows as an error, and the player runs on."""
+        """Run a command and tell whether it worked. A KitbakeError is reported, and the player runs on."""
         try:
             command()
         except KitbakeError as error:
@@ -153,9 +179,12 @@ class Preview:
         return True
 
     def tell(self, notice: str) -> None:
-        self.notice, self._notice_left = notice, _NOTICE_SECONDS
+        """Show a notice for a few seconds."""
+        self.notice = notice
+        self._notice_left = _NOTICE_SECONDS
 
     def report(self, problems: Iterable[Problem]) -> None:
+        """Print problems to stderr and keep the errors for the window, but for those that it shows already."""
         for problem in problems:
             if str(problem) not in self.errors:
                 print(problem, file=sys.stderr, flush=True)
@@ -174,37 +203,41 @@ class Preview:
         self.actor.set_action_frame(frame if first <= frame < last else first)
 
     def _follow_on(self, before: Walker) -> None:
+        """Put the walker that is showing where `before` stood, on the chosen ground."""
         walker = self.walker
         walker.x, walker.z, walker.heading = before.x, before.z, before.heading
         walker.set_ground(slope=self.slope, travelling=self.slope or walker is self._graph)
 
-    def _walkers(self) -> list[Walker]:
-        return [self._clips, *([self._graph] if self._graph else [])]
-
     def _one_for_each_slot(self, items: Iterable[str]) -> list[str]:
+        """Return the items that have no slot, and the first for each slot."""
         entries = self.actor.items
         return list({entries[item].slot or (item,): item for item in reversed([*items])}.values())
 
     @staticmethod
-    def _dress(walkers: list[Walker], items: Iterable[str]) -> None:
+    def _dress(walkers: Iterable[Walker | None], items: Iterable[str]) -> None:
         wanted = set(items)
-        for actor in (walker.actor for walker in walkers):
+        for actor in (walker.actor for walker in walkers if walker):
             for item in wanted - actor.items.keys():
                 raise unknown("item", item, actor.items)
             for item in actor.items:
-                (actor.equip if item in wanted else actor.unequip)(item)
+                if item in wanted:
+                    actor.equip(item)
+                else:
+                    actor.unequip(item)
 
     # Files
 
     def _load(self) -> tuple[Walker, Walker | None]:
         files = StridingFiles(self.file)
-        clips, graph = Walker(Actor(files)), Walker(Actor(files)) if self._graph_file else None
-        if graph and self._graph_file:
-            graph.actor.use_graph(self._graph_file)
+        clips = Walker(Actor(files))
+        if self._graph_file is None:
+            return clips, None
+        graph = Walker(Actor(files))
+        graph.actor.use_graph(self._graph_file)
         return clips, graph
 
     def reload_if_changed(self) -> None:
-        """After an error, what was loaded before plays on."""
+        """Load the export or the graph again if its files have changed. After an error, the old one plays on."""
         exported = self._export_watcher.poll()
         edited = self._graph_watcher is not None and self._graph_watcher.poll()
         if not (exported or edited):
@@ -221,21 +254,28 @@ class Preview:
     def _reload_export(self) -> None:
         clips, graph = self._load()
         old, frame = self.walker, self.frame
-        items, clip = clips.actor.items, self.clip if self.clip in clips.actor.clips else None
-        worn = [item for item in items if item in old.actor.equipped or item not in old.actor.items]
-        self._dress([clips, *([graph] if graph else [])], worn)
+        items = clips.actor.items
+        clip = self.clip if self.clip in clips.actor.clips else None
+        equipped = [item for item in items if item in old.actor.equipped or item not in old.actor.items]
+        self._dress((clips, graph), equipped)
         if clip is not None:
             clips.actor.preload(clip)
         if graph and self._graph and self._graph_file:
             _resume(graph.actor, self._graph.actor, self._graph_file)
-        self._clips, self._graph, self.clip = clips, graph, clip
+        self._clips, self._graph = clips, graph
+        self.clip = clip
         self.choose(clip)
         self._follow_on(old)
-        if clip is not None:
-            (self.scrub if self.paused else self._loop_from)(frame)
+        if clip is None:
+            return
+        if self.paused:
+            self.scrub(frame)
+        else:
+            self._loop_from(frame)
 
 
 def _resume(new: Actor, old: Actor, graph_file: Path) -> None:
+    """Give a newly loaded actor the old one's parameters, state and time, as far as its graph has them."""
     new.parameters.update({name: value for name, value in old.parameters.items() if name in new.parameters})
     if new.graph and old.state in new.graph.states:
         new.use_graph(graph_file, state=old.state)

@@ -1,4 +1,4 @@
-"""A PNG or a GIF of the preview, made without a window."""
+"""This makes a PNG or a GIF of the preview, without a window."""
 
 import io
 import math
@@ -35,7 +35,12 @@ def record(
     seconds: float | None,
     triggers: Sequence[tuple[float, str]],
 ) -> int:
-    """Returns the number of frames. Each trigger is an action, and its time from the start of playing."""
+    """Write a PNG of the moment `at`, or a GIF of `seconds` from then on, and return the number of frames.
+
+    `size` is in pixels, and `angle` is the camera's degrees from the front. For `seconds`, None takes the clip's length
+    up to 10, or 3 for a graph. Each trigger is a time from the start of playing, and an action. Raise KitbakeError if
+    there are too many pixels, OpenGL cannot start, or the file cannot be written.
+    """
     if seconds is None:
         seconds = min(preview.actor.clips[preview.clip].duration, _LONGEST_DEFAULT) if preview.clip else _GRAPH_SECONDS
     is_gif = path.suffix.lower() == ".gif"
@@ -45,10 +50,12 @@ def record(
         raise KitbakeError("bad-option", "--record", cause, "Lower --seconds or --size.")
     moments = [at + seconds * number / count for number in range(count)]  # Evenly, so that a cycle has no seam.
     zoom = max(min(size) // _TEXT_FITS, 1)
-    scale, (width, height) = zoom * _SUPERSAMPLE, (side // zoom for side in size)
+    scale = zoom * _SUPERSAMPLE
+    width, height = size[0] // zoom, size[1] // zoom
     base = open_display((size[0] * _SUPERSAMPLE, size[1] * _SUPERSAMPLE), window=False)
     try:
-        view, hud = View(base, preview, angle, 2.0 * scale), Hud(base, scale)
+        view = View(base, preview, angle, 2.0 * scale)
+        hud = Hud(base, scale)
         frames: list[Image.Image] = []
         for dt in _play(preview, moments, triggers):
             view.show(dt)
@@ -66,7 +73,7 @@ def record(
 
 
 def _play(preview: Preview, moments: list[float], triggers: Sequence[tuple[float, str]]) -> Iterator[float]:
-    """Stops at each moment, giving the seconds since the last."""
+    """Play the preview, stop at each moment, and yield the seconds since the last."""
     now, shown = 0.0, moments[0]
     due = [(time, action) for time, action in triggers if time <= moments[-1]]
     for time, action in sorted([*due, *((moment, None) for moment in moments)], key=lambda stop: stop[0]):
@@ -90,7 +97,7 @@ def _picture(base: Any, first: bool) -> Image.Image:
 
 
 def _save_gif(frames: list[Image.Image], stream: io.BytesIO) -> None:
-    """One palette for all frames and no dithering: colours do not flicker, and what stays still costs nothing."""
+    """Save with one palette and no dithering, so that colours do not flicker and what stays still costs nothing."""
     samples = frames[:: math.ceil(len(frames) / _PALETTE_FRAMES)]
     sheet = Image.new("RGB", (frames[0].width, frames[0].height * len(samples)))
     for number, frame in enumerate(samples):

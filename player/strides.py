@@ -1,4 +1,4 @@
-"""Clips that walk on the spot get the travel that their planted feet imply, so that they can cross the course."""
+"""This gives clips that walk on the spot the travel that their planted feet imply, to cross the course with."""
 
 from dataclasses import replace
 from functools import cached_property
@@ -18,10 +18,14 @@ _STANDING = 0.05  # Heights a second. Feet that are slower only shuffle.
 
 
 class StridingFiles(ActorFiles):
+    """These are an actor's files in which clips that walk on the spot have root motion."""
+
     def clip(self, name: str) -> BoundClip:
+        """Return a clip, with a straight root path if it has none and its planted feet slide."""
         clip = super().clip(name)
         if name not in self._measured:
-            self._measured[name], duration = clip, clip.entry.duration
+            self._measured[name] = clip
+            duration = clip.entry.duration
             if clip.root_path is None and duration > 0 and (velocity := self._velocity(clip)).any():
                 path = RootPath(np.array([0, duration]), np.outer([0, duration], velocity), np.zeros(2))
                 # An item finds its mesh frames only for the very clip that `_clips` holds.
@@ -34,7 +38,7 @@ class StridingFiles(ActorFiles):
 
     @cached_property
     def _soles(self) -> tuple[list[int], Floats, float, float]:
-        """Each heel's and toe's joint, its place in that joint's space, and the model's bottom and height."""
+        """Return each heel's and toe's joint, its place in that joint's space, and the model's bottom and height."""
         anatomy = Anatomy(self.model)
         legs = anatomy.legs()
         ends = [(leg.nodes[-1], np.append(end, 1)) for leg in legs for end in anatomy.sole(leg, 0.0)]
@@ -43,6 +47,7 @@ class StridingFiles(ActorFiles):
         return [foot for foot, _ in ends], places, float(heights.min()), float(np.ptp(heights))
 
     def _velocity(self, clip: BoundClip) -> Floats:
+        """Return the metres a second at which the actor must move for its planted feet to stand still."""
         joints, places, bottom, height = self._soles
         if not joints:
             return np.zeros(3)
@@ -54,4 +59,6 @@ class StridingFiles(ActorFiles):
         floor = max(heights.min(), bottom)  # Toes often dip through it.
         slides = np.diff(points, axis=0)[heights <= floor + _PLANTED * height]
         velocity = -np.median(slides, axis=0) * [1, 0, 1] / times[1]
-        return np.where(np.abs(velocity) > max(_STANDING * height, 0.1 * np.abs(velocity).max()), velocity, 0.0)
+        # A slight drift aside would take the actor off its line.
+        least = max(_STANDING * height, 0.1 * np.abs(velocity).max())
+        return np.where(np.abs(velocity) > least, velocity, 0.0)

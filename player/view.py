@@ -1,4 +1,4 @@
-"""The 3D picture: the actor, the ground, the sun and an orbit camera.
+"""This draws the 3D picture: the actor, the ground, the sun and an orbit camera.
 
 Y is up, as in model space. The actor stays over the origin and the ground slides beneath it, so that a long walk loses
 no precision.
@@ -32,37 +32,51 @@ _FOLLOW_SECONDS = 0.3
 
 
 class Orbit:
-    """Degrees round the actor from its front, and up from the level. Zoom and shift are in radii of the actor."""
+    """An orbit places the camera, in degrees round the actor from its front and up from the level.
+
+    `zoom` is a factor on the camera's distance, and `shift` is in radii of the actor.
+    """
 
     def __init__(self, angle: float) -> None:
         self._home = angle
         self.reset()
 
     def reset(self) -> None:
-        self.angle, self.elevation, self.zoom, self.shift = self._home, 12.0, 1.0, np.zeros(3)
+        """Go back to the first angle, with no zoom or shift."""
+        self.angle = self._home
+        self.elevation = 12.0
+        self.zoom = 1.0
+        self.shift = np.zeros(3)
 
     def turn(self, round_by: float, up_by: float) -> None:
-        self.angle, self.elevation = self.angle + round_by, min(max(self.elevation + up_by, -30.0), 89.0)
+        """Move round and up by so many degrees, to between 30 below the level and 89 above."""
+        self.angle += round_by
+        self.elevation = min(max(self.elevation + up_by, -30.0), 89.0)
 
     def approach(self, notches: float) -> None:
+        """Zoom in by so many notches of the mouse wheel, or out for a negative number."""
         self.zoom = min(max(self.zoom * 0.88**notches, 0.05), 8.0)
 
     def pan(self, right: float, up: float) -> None:
+        """Shift the point that is looked at to the right and up, by less when zoomed in."""
         angle = math.radians(self.angle)
         self.shift += self.zoom * np.array([right * math.cos(angle), up, -right * math.sin(angle)])
 
     def direction(self, round_by: float = 0.0, elevation: float | None = None) -> Floats:
-        angle, up = (
-            math.radians(self.angle + round_by),
-            math.radians(self.elevation if elevation is None else elevation),
-        )
+        """Return the unit vector towards the camera, or to a place `round_by` degrees on and at another elevation."""
+        angle = math.radians(self.angle + round_by)
+        up = math.radians(self.elevation if elevation is None else elevation)
         return np.array([math.sin(angle) * math.cos(up), math.sin(up), math.cos(angle) * math.cos(up)])
 
 
 class View:
+    """A view keeps Panda3D's scene in step with a preview."""
+
     def __init__(self, base: Any, preview: Preview, angle: float, line_width: float = 2.0) -> None:
         self.orbit = Orbit(angle)
-        self._base, self._preview, self._line_width = base, preview, line_width
+        self._base = base
+        self._preview = preview
+        self._line_width = line_width
         base.set_background_color(*BACKDROP, 1)
         base.render.set_antialias(p3d.AntialiasAttrib.M_multisample)
         self._lit = base.render.attach_new_node("lit")
@@ -80,11 +94,14 @@ class View:
         self._focus: Floats | None = None
 
     def show(self, dt: float) -> None:
+        """Update the scene to the preview's pose. `dt` is the seconds since the last call, for the camera to follow."""
         walker, actor = self._preview.walker, self._preview.actor
         surfaces = []
         for item in (None, *actor.equipped):
             values = actor.material_values(item)
-            surfaces += [(item, s, values.get((s.material or {}).get("name", ""), {})) for s in actor.surfaces(item)]
+            for surface in actor.surfaces(item):
+                material_name = (surface.material or {}).get("name", "")
+                surfaces.append((item, surface, values.get(material_name, {})))
         self._meshes.show(surfaces)
         self._body.set_pos_quat((0, walker.position[1], 0), _about_y(walker.heading))
         self._lay_ground(walker)
@@ -94,22 +111,28 @@ class View:
         self._aim(walker, (points.min(axis=0) + points.max(axis=0)) / 2, dt)
 
     def slot_labels(self) -> list[tuple[str, float, float]]:
-        """Each name, and where it is in the picture, from 0 to 1 across and down."""
-        labels, actor, camera = [], self._preview.actor, self._base.cam
-        for slot in actor.slots if self._preview.show_slots else ():
-            place, seen = p3d.Point3(*actor.slot_matrix(slot)[:3, 3]), p3d.Point2()
+        """Return each shown slot's name, and where it is in the picture, from 0 to 1 across and down."""
+        if not self._preview.show_slots:
+            return []
+        actor, camera = self._preview.actor, self._base.cam
+        labels = []
+        for slot in actor.slots:
+            place = p3d.Point3(*actor.slot_matrix(slot)[:3, 3])
+            seen = p3d.Point2()
             if self._base.camLens.project(camera.get_relative_point(self._body, place), seen):
                 labels.append((slot, (1 + seen.x) / 2, (1 - seen.y) / 2))
         return labels
 
     def _lay_ground(self, walker: Walker) -> None:
-        """The causeway keeps under an actor that walks aside: only its squares slide."""
+        """Slide the ground under the actor. When that walks aside, the causeway stays and only its squares slide."""
         course = walker.course
         if course is not self._course:
-            self._course, quads = course, course.quads(0.8 * walker.radius + abs(walker.middle[0]))
+            self._course = course
+            quads = course.quads(0.8 * walker.radius + abs(walker.middle[0]))
             self._ground.get_children().detach()
             count = 4 * len(quads)
             corners = np.arange(0, count, 4)[:, None, None] + [[0, 1, 2], [0, 2, 3]]
+            # A quad with no extent along X, or none along Z, is a wall.
             upright = (np.ptp(quads[:, :, ::2], axis=1) == 0).any(axis=1)
             colors = np.where(np.repeat(upright, 4)[:, None], _WALL, 1.0)
             Triangles(self._ground, corners, np.zeros((count, 2)), colors).move(quads.reshape(-1, 3), None)
@@ -121,10 +144,11 @@ class View:
         self._ground.set_z(-(walker.z % course.period))
 
     def _aim(self, walker: Walker, middle: Floats, dt: float) -> None:
-        """The camera holds still while the actor moves about its place, and follows when it leaves."""
+        """Aim the camera, which holds still while the actor moves about its place and follows when it leaves."""
         radius, orbit = walker.radius, self.orbit
         strayed = np.nan_to_num(middle - walker.middle)
-        wanted = walker.middle + strayed * max(0.0, 1 - 0.35 * radius / max(float(np.linalg.norm(strayed)), 1e-30))
+        beyond_slack = max(0.0, 1 - 0.35 * radius / max(float(np.linalg.norm(strayed)), 1e-30))
+        wanted = walker.middle + strayed * beyond_slack
         goal = np.array(self._base.render.get_relative_point(self._body, p3d.Point3(*wanted)))
         if self._focus is None or np.linalg.norm(goal - self._focus) > 1.5 * radius:
             self._focus = goal
@@ -133,7 +157,8 @@ class View:
         distance = 1.3 * radius * orbit.zoom / math.tan(math.radians(_FIELD_OF_VIEW / 2))
         _look(self._base.camera, focus + distance * orbit.direction(), focus)
         width, height = (max(side, 1) for side in self._base.win.get_size())
-        lens, shorter = self._base.camLens, min(width, height)
+        lens = self._base.camLens
+        shorter = min(width, height)
         lens.set_film_size(width / shorter, height / shorter)
         lens.set_focal_length(0.5 / math.tan(math.radians(_FIELD_OF_VIEW / 2)))
         lens.set_near_far(0.02 * distance, distance + 40 * radius)
@@ -147,7 +172,8 @@ class View:
 
     def _draw_lines(self, preview: Preview) -> None:
         self._lines.remove_node()
-        lines, actor = p3d.LineSegs(), preview.actor
+        actor = preview.actor
+        lines = p3d.LineSegs()
         lines.set_thickness(self._line_width)
         if preview.show_skeleton:
             _draw(lines, BONE_COLOR, _bones(actor))
@@ -174,7 +200,7 @@ def _sun() -> Any:
 
 
 def _bones(actor: Actor) -> list[tuple[Floats, Floats]]:
-    """A line from each joint to its parent, and a stub along a bone that has no children."""
+    """Return a line from each joint to its parent, and a stub along each bone that has no children."""
     matrices, skeleton = actor.node_matrices(), actor.skeleton
     places, parents = matrices[:, :3, 3], skeleton.parents
     is_joint = parents >= 0

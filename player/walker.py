@@ -1,4 +1,4 @@
-"""An actor at a place on a course, moved as a game would move it."""
+"""This moves an actor over a course, as a game would move it."""
 
 import contextlib
 import math
@@ -11,6 +11,8 @@ from .course import HILLS, LEVEL, Course
 
 
 class Walker:
+    """A walker holds an actor, its measures at rest, its place on a course and, with legs, its foot placement."""
+
     def __init__(self, actor: Actor) -> None:
         self.actor = actor
         points = actor.vertices()
@@ -31,25 +33,29 @@ class Walker:
 
     @property
     def position(self) -> tuple[float, float, float]:
+        """Return where the actor's origin is in the world, with its floor on the ground."""
         return self.x, self.course.height(self.z) - self.floor, self.z
 
     def set_ground(self, *, slope: bool, travelling: bool) -> None:
-        """An actor that is not travelling plays its clip as the file has it."""
-        self.course, self.actor.in_place = self._hills if slope else self._level, travelling
+        """Choose the hills or level ground. An actor that is not travelling plays its clip as the file has it."""
+        self.course = self._hills if slope else self._level
+        self.actor.in_place = travelling
         self.actor.modifiers = [self.feet] if slope and self.feet else []
         self.settle()
 
     def settle(self) -> None:
-        """After a jump in time or place."""
+        """Put the feet on the ground at once, after a jump in time or place."""
         if self.feet:
             self.feet.reset()
         self._place_feet()
 
     def turn(self, angle: float) -> None:
+        """Turn the actor about Y by an angle in radians."""
         self.heading += angle
         self.settle()
 
     def update(self, dt: float) -> list[Event]:
+        """Advance by `dt` seconds, follow the root's travel if the actor is travelling, and return the events."""
         events = self.actor.update(dt)
         if self.actor.in_place:
             aside, _, ahead = self.actor.root_travel.tolist()

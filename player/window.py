@@ -1,4 +1,4 @@
-"""The player's window: keys and mouse in, a picture out."""
+"""This runs the player's window: keys and mouse go in, and a picture comes out."""
 
 import time
 from collections.abc import Callable
@@ -23,7 +23,10 @@ _DEGREES_A_PIXEL = 0.4
 
 
 def show_window(preview: Preview, size: tuple[int, int], angle: float) -> None:
-    """Returns when it is closed."""
+    """Show a preview in a window of `size` pixels until it is closed, from `angle` degrees round its front.
+
+    Raise KitbakeError if no window can be opened.
+    """
     base = open_display(size, window=True)
     try:
         _Window(base, preview, angle).run()
@@ -33,11 +36,16 @@ def show_window(preview: Preview, size: tuple[int, int], angle: float) -> None:
 
 class _Window:
     def __init__(self, base: Any, preview: Preview, angle: float) -> None:
-        self._base, self._preview = base, preview
-        self._view, self._hud, self._layout = View(base, preview, angle), Hud(base), WindowLayout()
+        self._base = base
+        self._preview = preview
+        self._view = View(base, preview, angle)
+        self._hud = Hud(base)
+        self._layout = WindowLayout()
         self._boxes: list[Box] = []
-        self._open, self._title = True, ""
-        self._pointer, self._touched = (0, 0), time.monotonic()
+        self._open = True
+        self._title = ""
+        self._pointer = (0, 0)
+        self._touched = time.monotonic()  # When a key or button was last pressed.
         self._drag: Callable[[int, int], object] | None = None
         base.userExit = self._close
         keys = base.buttonThrowers[0].node()
@@ -54,7 +62,8 @@ class _Window:
         last = polled = time.monotonic()
         while self._open:
             now = time.monotonic()
-            dt, last = min(now - last, _LONGEST_STEP), now
+            dt = min(now - last, _LONGEST_STEP)
+            last = now
             if now - polled > _POLL_SECONDS:
                 polled = now
                 preview.reload_if_changed()
@@ -64,7 +73,8 @@ class _Window:
             self._show_text()
             self._base.taskMgr.step()
             resting = preview.paused and not self._drag and now - self._touched > _POLL_SECONDS
-            time.sleep(max((_RESTING_SECONDS if resting else _FRAME_SECONDS) - (time.monotonic() - now), 0))
+            frame_seconds = _RESTING_SECONDS if resting else _FRAME_SECONDS
+            time.sleep(max(frame_seconds - (time.monotonic() - now), 0))
 
     def _close(self) -> None:
         self._open = False
@@ -73,7 +83,9 @@ class _Window:
         preview, size = self._preview, self._base.win.get_size()
         self._boxes = self._layout.boxes(preview, *size)
         self._hud.show([*labels(self._view.slot_labels(), *size), *self._boxes])
-        paused = (" (paused)" if preview.clip is None else f" (frame {preview.frame:g})") if preview.paused else ""
+        paused = ""
+        if preview.paused:
+            paused = " (paused)" if preview.clip is None else f" (frame {preview.frame:g})"
         title = printable(f"{preview.actor.name}: {preview.caption}{paused} - Kitbake")
         if title != self._title:
             self._title = title
@@ -81,7 +93,8 @@ class _Window:
 
     def _follow_pointer(self) -> None:
         pointer = self._base.win.get_pointer(0)
-        (x, y), self._pointer = self._pointer, (round(pointer.x), round(pointer.y))
+        x, y = self._pointer
+        self._pointer = (round(pointer.x), round(pointer.y))
         if self._drag and (x, y) != self._pointer:
             self._drag(self._pointer[0] - x, self._pointer[1] - y)
 
@@ -127,6 +140,7 @@ class _Window:
 
 
 def _is_solid(box: Box) -> bool:
+    """Tell whether a box takes the mouse, which loose text leaves to the camera."""
     return not isinstance(box.content, Text) or box.width == PANEL
 
 
