@@ -106,9 +106,9 @@ def _rendered(dot: str, text: bytes, output: Path) -> bytes:
 def _init(arguments: argparse.Namespace) -> int:
     """Write a first graph from an actor's clips, with the schema beside it."""
     from ..formats.graph.template import can_name, draft_graph
-    from ..runtime.actor_files import load_kit
+    from ..runtime.actor_files import load_actor_files
 
-    kit = load_kit(arguments.actor)
+    kit = load_actor_files(arguments.actor)
     clips = {name: entry for name, entry in kit.entries.items() if can_name(name)}
     for name in (name for name in kit.entries if name not in clips):
         print(Problem("graph-attribute", name, "XML cannot hold this clip's name.", "Rename it."), file=sys.stderr)
@@ -136,9 +136,9 @@ def _schema(_: argparse.Namespace) -> int:
 
 def _actor_names(path: Path | None) -> "ActorNames | None":
     from ..formats.graph.read import ActorNames
-    from ..runtime.actor_files import load_kit
+    from ..runtime.actor_files import load_actor_files
 
-    kit = load_kit(path) if path else None
+    kit = load_actor_files(path) if path else None
     return ActorNames(kit.entries, kit.joints.nodes) if kit else None
 
 

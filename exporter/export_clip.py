@@ -7,7 +7,7 @@ from ..core.model import Model
 from ..core.problem import KitbakeError, Problem
 from ..formats.gltf.read import read_model
 from ..formats.gltf.write import MAX_GLB_BYTES
-from ..formats.index import ClipEntry, Event, Index
+from ..formats.index import ClipEntry, EventEntry, Index
 from ..scene.samples import RestMesh
 from .bake.bone_clip import bone_clip
 from .bake.frame_clip import frame_clip
@@ -84,7 +84,7 @@ class ClipExporter:
             loop=bool(loop),
             error_mm=errors[0].mm,
             mask=clip_mask(plan, posed, self._still),
-            events=tuple(Event(name, (frame - take.start) / fps) for name, frame in take.events),
+            events=tuple(EventEntry(name, (frame - take.start) / fps) for name, frame in take.events),
             root_motion=posed.root_motion,
             extras=take.extras or None,
         )

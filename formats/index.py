@@ -20,7 +20,7 @@ ClipMode = Literal["bones", "frames"]
 
 
 @dataclass(frozen=True)
-class Event:
+class EventEntry:
     """An event names a moment of a clip, in seconds from its start."""
 
     name: str
@@ -50,7 +50,7 @@ class ClipEntry:
     loop: bool = False
     error_mm: float = 0.0
     mask: tuple[str, ...] | None = None  # Node names; None is every node.
-    events: tuple[Event, ...] = ()
+    events: tuple[EventEntry, ...] = ()
     root_motion: RootMotion | None = None
     source: str | None = None
     extras: dict[str, Any] | None = None

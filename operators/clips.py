@@ -8,9 +8,9 @@ from bpy.props import BoolProperty, FloatProperty
 from ..core.problem import KitbakeError, printable
 from ..scene.assets import Asset, Take
 from ..scene.blender import versions
-from ..scene.blender.text import name_of
+from ..scene.blender.text import full_name, name_of
 from ..scene.edit import binding_targets, clips, preview
-from ..scene.edit.session import EditSession, datablock_named, full_name, pick
+from ..scene.edit.session import EditSession, datablock_named, pick
 from . import state
 from .base import DEFAULT, EditOperator, OnAsset, OnClip, choice, mode_choice, named, text, tooltip, why_no_clip
 

@@ -6,9 +6,9 @@ from bpy.props import BoolProperty
 
 from ..core.problem import KitbakeError
 from ..scene.assets import Asset, Item, Slot
-from ..scene.blender.text import name_of, text_of
+from ..scene.blender.text import full_name, name_of, text_of
 from ..scene.edit import attach, equipment
-from ..scene.edit.session import EditSession, full_name, pick
+from ..scene.edit.session import EditSession, pick
 from . import state
 from .base import EditOperator, OnAsset, OnItem, mode_choice, named, text, why_no_item
 from .picking import active_bone, bone_in, object_in, why_no_object

@@ -12,8 +12,8 @@ from bpy.props import CollectionProperty, IntProperty
 from ..core.problem import KitbakeError, Problem
 from ..exporter.report import Report
 from ..exporter.settings import Settings
+from ..scene.blender.text import full_name
 from ..scene.edit.overview import AssetView, ClipView, ItemView, Overview, outline, read_overview
-from ..scene.edit.session import full_name
 from .export_job import ExportJob
 from .options import folder_of
 from .results import ExportResults

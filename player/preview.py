@@ -9,7 +9,7 @@ from pathlib import Path
 from ..core.problem import KitbakeError, Problem, printable
 from ..formats.graph.model import Graph
 from ..runtime import Actor
-from ..runtime.actor_files import load_kit
+from ..runtime.actor_files import load_actor_files
 from ..runtime.arguments import unknown
 from .file_watcher import FileWatcher
 from .strides import StridingFiles
@@ -27,7 +27,7 @@ class Preview:
     """
 
     def __init__(self, path: Path, graph_file: Path | None = None) -> None:
-        self.file = load_kit(path).file
+        self.file = load_actor_files(path).file
         self._graph_file = graph_file
         indexed = self.file.suffix.lower() == ".json"
         self._export_watcher = FileWatcher(self.file.parent if indexed else self.file)

@@ -14,7 +14,7 @@ from ..core.pose import Pose
 from ..core.problem import KitbakeError
 from ..core.skeleton import Skeleton
 from ..formats.index import ItemEntry
-from .actor_files import ActorFiles, load_kit
+from .actor_files import ActorFiles, load_actor_files
 from .animator import Animator
 from .arguments import number, unknown
 from .mesh.parts import EquippedPart, PartPose
@@ -74,7 +74,7 @@ class Actor(Animator):
         clips, counted from frame 0 at 30 frames a second. Raise KitbakeError if the index or the model is missing or
         damaged.
         """
-        return cls(load_kit(Path(path)))
+        return cls(load_actor_files(Path(path)))
 
     def update(self, dt: float) -> list[Event]:
         """Advance by `dt` seconds, and return the events that were crossed, layer by layer.

@@ -10,10 +10,10 @@ from ..core.model import Model
 from ..core.problem import KitbakeError
 from ..core.retarget import needs_retargeting, retarget
 from ..formats.file_io import file_stamp
-from ..formats.gltf.read import read_model
-from ..formats.index import ClipEntry, Index, find_index, read_index
-from ..formats.mocap.capture import capture_of, clip_file_of
-from ..formats.mocap.htr_read import is_htr, read_htr
+from ..formats.gltf.container import is_gltf
+from ..formats.index import REST_CLIP, ClipEntry, Index, find_index, read_index
+from ..formats.mocap.capture import capture_of
+from ..formats.mocap.readers import is_motion_file, read_clips
 from .arguments import unknown
 from .mesh.mesh_frames import MeshFrames
 from .mesh.parts import Part
@@ -28,7 +28,7 @@ DEFAULT_FPS = 30.0
 _loaded: "WeakValueDictionary[tuple[object, ...], ActorFiles]" = WeakValueDictionary()
 
 
-def load_kit(path: Path) -> "ActorFiles":
+def load_actor_files(path: Path) -> "ActorFiles":
     """Return the shared files of an actor's folder, its index, or a bare model.
 
     Files that have changed on disk are read afresh. Raise KitbakeError if the index or the model cannot be read.
@@ -44,19 +44,17 @@ def load_kit(path: Path) -> "ActorFiles":
 
 
 def _read_file(path: Path) -> Model:
-    if not is_htr(path):
-        return read_model(path)
-    capture, problems = read_htr(path)
+    model, problems = read_clips(path)
     for problem in problems:
         warnings.warn(str(problem), stacklevel=2)
-    return clip_file_of(capture)
+    return model
 
 
 class ActorFiles:
     """This holds what has been read of one actor: its index and model at once, its clips and items on demand."""
 
     def __init__(self, file: Path) -> None:
-        bare = file.suffix.lower() in (".glb", ".gltf") or is_htr(file)
+        bare = is_gltf(file) or is_motion_file(file)
         self.file = file
         self.index = Index(name=file.stem, model=file.name) if bare else read_index(file)
         self.model = self._read(self.index.model)
@@ -154,7 +152,7 @@ class ActorFiles:
             nodes = {find(track.target) for track in clip.tracks if not track.is_material}
             mask = tuple(self.skeleton.names[node] for node in sorted(n for n in nodes if n is not None))
             animates_material = any(track.is_material and track.target in materials for track in clip.tracks)
-            if clip.name == "RESET" or not (mask or animates_material):
+            if clip.name == REST_CLIP or not (mask or animates_material):
                 continue
             if model.extras.get("mode") == "frames" and model.extras.get("role") == "clip" and model is not self.model:
                 cause = "It holds mesh frames, which play only through the index that lists them."

@@ -58,7 +58,7 @@ class Transition:
 
 
 @dataclass(frozen=True)
-class Tree:
+class StateTree:
     """This holds a blend tree's nodes by name, and names the one that gives the pose."""
 
     nodes: Mapping[str, Node]
@@ -74,7 +74,7 @@ class Split:
     upper: "StateContent"
 
 
-StateContent: TypeAlias = Tree | Split | None  # None keeps the previous state.
+StateContent: TypeAlias = StateTree | Split | None  # None keeps the previous state.
 
 
 @dataclass(frozen=True)
@@ -92,9 +92,9 @@ class Graph:
         return tuple(dict.fromkeys(t.action for leaving in self.transitions.values() for t in leaving if t.action))
 
 
-def motions_in(content: StateContent) -> Iterator[StateContent]:
+def contents_in(content: StateContent) -> Iterator[StateContent]:
     """Yield a state's content, and then that of all halves within it."""
     yield content
     if isinstance(content, Split):
-        yield from motions_in(content.lower)
-        yield from motions_in(content.upper)
+        yield from contents_in(content.lower)
+        yield from contents_in(content.upper)

@@ -18,9 +18,9 @@ from .model import (
     Parameter,
     Split,
     StateContent,
+    StateTree,
     Transition,
-    Tree,
-    motions_in,
+    contents_in,
 )
 from .xml_elements import MAX_DEPTH, Element, read_elements
 
@@ -187,7 +187,7 @@ class _GraphReader:
                 contents.append(Split(root_bone, halves.get("lower"), halves.get("upper")))
             elif element.tag != "keepPreviousState":
                 nodes: dict[str, Node] = {}
-                contents.append(Tree(nodes, self._add_node(element, "0", nodes, "masked" if partial else "")))
+                contents.append(StateTree(nodes, self._add_node(element, "0", nodes, "masked" if partial else "")))
         return contents[0] if contents else None
 
     def _add_node(self, element: Element, name: str, nodes: dict[str, Node], within: str) -> str:
@@ -350,7 +350,7 @@ class _GraphReader:
                     element.line, Problem("graph-unreachable", name, cause, "Add one, or remove it.")
                 )
         first = graph.states[graph.initial_state]
-        if isinstance(first, Split) and None in motions_in(first):
+        if isinstance(first, Split) and None in contents_in(first):
             cause = "The initial state keeps the previous one, so that part starts in the rest pose."
             problem = Problem("graph-nothing-to-keep", graph.initial_state, cause, "Start in another state.")
             self._findings.warning(self._states[graph.initial_state].line, problem)

@@ -14,7 +14,7 @@ from ...core.clip import TRANSFORM_PATHS, Track
 from ...core.names import UniqueNames
 from ..gltf.container import natural
 from ..gltf.document import Document
-from ..gltf.materials import default_value
+from ..gltf.materials import default_value, value_at
 from ..gltf.nodes import parents_first, rest_pose
 from ..gltf.write import Json, Target
 from .source_file import MergeSource
@@ -151,9 +151,7 @@ class MergedScene:
         """Return the (width,) value that a target has while no track moves it."""
         kind, number, path = target
         if kind == "materials":
-            value: Any = self.document.json["materials"][number]
-            for step in path.split("/")[1:]:
-                value = value.get(step) if isinstance(value, dict) else None
+            value = value_at(self.document.json["materials"][number], path)
             return np.resize(np.array(default_value(path) if value is None else value, dtype=float), width)
         node = self.nodes[number]
         if path == "weights":

@@ -28,11 +28,6 @@ _UPRIGHT = {"X": ((0, 0, 1), math.pi / 2), "Y": ((1, 0, 0), 0.0), "Z": ((1, 0, 0
 _WHOLE = "Check that the file is whole."
 
 
-def is_htr(path: Path) -> bool:
-    """Tell whether the suffix is .htr or .htr2, in any case."""
-    return path.suffix.lower() in (".htr", ".htr2")
-
-
 def read_htr(path: Path) -> tuple[CapturedMotion, list[Problem]]:
     """Return the motion, in metres with Y up, and any warnings. A fault raises KitbakeError, with its line."""
     problems: list[Problem] = []

@@ -11,7 +11,7 @@ from dataclasses import dataclass, replace
 
 from ...core.arrays import Floats
 from ...core.blend_nodes import Additive, Below, ClipNode
-from ...formats.graph.model import ANY_STATE, Graph, Split, StateContent, Transition, Tree, motions_in
+from ...formats.graph.model import ANY_STATE, Graph, Split, StateContent, StateTree, Transition, contents_in
 from ..pose.blend_expression import BlendExpression, Fixed, WithChannels, freeze, mixed
 from ..pose.bound_clip import Event
 from ..pose.root_motion import STILL, Travel, follow, weighted
@@ -64,8 +64,8 @@ class GraphPlayer:
 
     def _adopt(self, graph: Graph) -> None:
         """Cut the body into the graph's regions. Its clips load now, so that a bad file shows at once."""
-        contents = [content for state in graph.states.values() for content in motions_in(state)]
-        for node in (node for content in contents if isinstance(content, Tree) for node in content.nodes.values()):
+        contents = [content for state in graph.states.values() for content in contents_in(state)]
+        for node in (node for content in contents if isinstance(content, StateTree) for node in content.nodes.values()):
             if isinstance(node, ClipNode):
                 self._context.clip(node.clip)
             elif isinstance(node, Additive) and node.reference is not None:
@@ -154,7 +154,7 @@ class GraphPlayer:
             self._channels.append(_Entry(shown, (), self._now, seconds))
         self._trim()
 
-    def _tree_for(self, state: str, region: _Region) -> tuple[Address, Tree | None]:
+    def _tree_for(self, state: str, region: _Region) -> tuple[Address, StateTree | None]:
         """Return where a state has its tree for a region, and the tree, which is None to keep the previous state."""
         address = [state]
         content = self.graph.states[state]
@@ -260,9 +260,9 @@ def _innermost(regions: list[_Region], node: int) -> _Region:
     return next(region for region in reversed(regions) if region.mask is None or region.mask[node])
 
 
-def _at(graph: Graph, address: Address) -> Tree | None:
+def _at(graph: Graph, address: Address) -> StateTree | None:
     """Return the tree at an address, or None if the graph has none there."""
     content: StateContent = graph.states.get(address[0]) if address else None
     for half in address[1:]:
         content = getattr(content, half) if isinstance(content, Split) else None
-    return content if isinstance(content, Tree) else None
+    return content if isinstance(content, StateTree) else None

@@ -61,12 +61,16 @@ class ActionSummary:
 class ActionIndex:
     """This takes one look at all of the file's actions.
 
-    `layers` has each action's slots in which some curve takes effect, and `assigned` each datablock's own action.
+    `action_slots` has each action's slots in which some curve takes effect, and `assigned` each datablock's own action.
     """
 
     def __init__(self) -> None:
-        self.layers = {action: list(_slots_with_curves(action)) for action in sorted(bpy.data.actions, key=sort_key)}
-        self._by_slot = {(action, each.action_slot): each for action, slots in self.layers.items() for each in slots}
+        self.action_slots = {
+            action: list(_slots_with_curves(action)) for action in sorted(bpy.data.actions, key=sort_key)
+        }
+        self._by_slot = {
+            (action, each.action_slot): each for action, slots in self.action_slots.items() for each in slots
+        }
         self._summaries: dict[Action, ActionSummary] = {}
         self._posable: dict[ID, frozenset[str]] = {}
         self._fits: dict[tuple[frozenset[str], ID], float] = {}
@@ -86,12 +90,12 @@ class ActionIndex:
                 self._driven_visible.add(datablock)
 
     def _curves_played(self, datablock: ID, action: Any, action_slot: str | None) -> SlotCurves | None:
-        slots = self.layers.get(action, [])
+        slots = self.action_slots.get(action, [])
         if action_slot is None and len(slots) == 1 and slots[0].suits(datablock):
             return slots[0]  # Blender leaves the slot open when its name is not the datablock's.
         return self._by_slot.get((action, action_slot))
 
-    def facts(self, action: Action) -> ActionSummary:
+    def summary(self, action: Action) -> ActionSummary:
         """Return the action's frame range, markers and extras."""
         if action not in self._summaries:
             markers = frozenset((float(marker.frame), name_of(marker)) for marker in action.pose_markers)

@@ -23,10 +23,8 @@ def acts_on(effector: Object, simulated: Object) -> bool:
     if exerts_force(effector) or is_collider(effector):
         return True
     paints = _has(effector, "DYNAMIC_PAINT", "brush_settings") and _has(simulated, "DYNAMIC_PAINT", "canvas_settings")
-    flows = _has(effector, "FLUID", "flow_settings", "effector_settings") and _has(
-        simulated, "FLUID", "domain_settings"
-    )
-    return paints or flows
+    is_in_fluid = _has(effector, "FLUID", "flow_settings", "effector_settings")
+    return paints or (is_in_fluid and _has(simulated, "FLUID", "domain_settings"))
 
 
 def exerts_force(ob: Object) -> bool:

@@ -24,3 +24,8 @@ def name_of(owner: Any) -> str:
 def sort_key(datablock: Any) -> tuple[str, str, str]:
     """Return a key that sorts datablocks alike in every run: by name, and local data first among namesakes."""
     return name_of(datablock), name_of(datablock.library) if datablock.library else "", datablock.id_type
+
+
+def full_name(datablock: Any) -> str:
+    """Return the datablock's name, with its library's if it is linked."""
+    return text_of(datablock, "name_full")

@@ -15,7 +15,7 @@ from ..blender.dependencies import animation_of
 from ..blender.text import name_of
 from .action_targets import ActionTargets
 from .group_objects import AssetGroup
-from .object_graph import Links
+from .object_graph import ObjectGraph
 
 # Blender calls the action of Cube.001 Cube.001Action, and its FBX importer Cube.001|Walk.
 _NUMBER_OF_AN_OBJECT = re.compile(r"\.\d{3,}(Action|\|)")
@@ -60,14 +60,14 @@ class ActionOwners:
     `matches` holds the result for each asset, and `guesses` a warning for each match that could have gone elsewhere.
     """
 
-    def __init__(self, groups: list[AssetGroup], links: Links, actions: ActionIndex) -> None:
-        self.targets = {group: ActionTargets(group, links, actions) for group in groups}
+    def __init__(self, groups: list[AssetGroup], graph: ObjectGraph, actions: ActionIndex) -> None:
+        self.targets = {group: ActionTargets(group, graph, actions) for group in groups}
         self.matches: dict[AssetGroup, list[ActionMatch]] = {group: [] for group in groups}
         self.guesses: dict[ActionMatch, Problem] = {}
         self._actions = actions
-        self._action_names = {name_of(action) for action in actions.layers}
+        self._action_names = {name_of(action) for action in actions.action_slots}
         self._group_by_name = {group.name: group for group in groups}
-        self._object_by_name = {name_of(ob).casefold(): ob for ob in reversed(links.objects) if ob in links.scene}
+        self._object_by_name = {name_of(ob).casefold(): ob for ob in reversed(graph.objects) if ob in graph.scene}
         self._groups_with: dict[ID, list[AssetGroup]] = {}
         self._targets_called: dict[str, list[ID]] = {}
         self._targets_having: dict[tuple[bool, str], list[ID]] = {}  # By whether it is a bone's name, and the name.
@@ -78,13 +78,13 @@ class ActionOwners:
                 if datablock not in self._groups_with:
                     self._index(datablock, targets)
                 self._groups_with.setdefault(datablock, []).append(group)
-        for action, action_slots in actions.layers.items():
+        for action, action_slots in actions.action_slots.items():
             if action_slots:
                 self._match_action(action, action_slots)
 
     def within(self, group: AssetGroup, action: Action, clip: str, rule: MatchRule) -> list[ActionMatch]:
         """Match the slots of an action that is known to be this asset's to the asset's datablocks."""
-        action_slots = self._actions.layers.get(action, [])
+        action_slots = self._actions.action_slots.get(action, [])
         targets = self.targets[group]
         intended = {curves: self._intended_for(curves) for curves in action_slots}
         own = {curves: [d for d in found if d in targets.holder] for curves, found in intended.items()}
@@ -189,7 +189,7 @@ class ActionOwners:
 
     def _match_by_name(self, group: AssetGroup, action: Action, rest: str) -> list[ActionMatch]:
         """Match an action whose name is the actor's, a dot and `rest`, which is `clip` or `clip.helper`."""
-        action_slots = self._actions.layers[action]
+        action_slots = self._actions.action_slots[action]
         if len(action_slots) == 1 and (found := self._named_helper(group, action_slots[0], rest)):
             helper, clip_end = found
             return [ActionMatch(action_slots[0], helper, rest[:clip_end], MatchRule.NAMED, is_helper=True)]

@@ -73,14 +73,14 @@ def take_of(name: str, source: Action, bindings: tuple[Binding, ...], rule: str,
         action=name_of(source),
         loop=True if source.use_cyclic else None,
         events=events,
-        extras=actions.facts(source).extras,
+        extras=actions.summary(source).extras,
         source=source,
     )
 
 
 def span_of(bindings: tuple[Binding, ...], actions: ActionIndex) -> tuple[float, float, tuple[tuple[str, float], ...]]:
     """Return the first and last frame of the bindings' actions together, and the name and frame of their markers."""
-    summaries = [actions.facts(action) for action in {binding.action for binding in bindings} if action]
+    summaries = [actions.summary(action) for action in {binding.action for binding in bindings} if action]
     markers = {marker for summary in summaries for marker in summary.markers}
     events = tuple((name, frame) for frame, name in sorted(markers))
     return min(summary.start for summary in summaries), max(summary.end for summary in summaries), events

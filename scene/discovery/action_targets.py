@@ -10,7 +10,7 @@ from ..blender.dependencies import animation_of
 from ..blender.text import name_of
 from .excluded_objects import slot_name
 from .group_objects import AssetGroup
-from .object_graph import Links
+from .object_graph import ObjectGraph
 
 _NameIndex = list[tuple[str, int, ID]]  # A name in small letters, the datablock's position, and the datablock; sorted.
 
@@ -21,14 +21,14 @@ class ActionTargets:
     `holder` gives each datablock's object. The armature comes first, and helpers last.
     """
 
-    def __init__(self, group: AssetGroup, links: Links, actions: ActionIndex) -> None:
+    def __init__(self, group: AssetGroup, graph: ObjectGraph, actions: ActionIndex) -> None:
         self.group = group
         self._actions = actions
         self.holder: dict[ID, Object] = {}
         self._material_of: dict[ID, ID] = {}
         for ob in dict.fromkeys(filter(None, (group.armature, group.top, *group.members, *group.helpers))):
             self.holder[ob] = ob
-            for datablock in links.datablocks(ob):
+            for datablock in graph.datablocks(ob):
                 if hasattr(datablock, "animation_data"):
                     self.holder.setdefault(datablock, ob)
                 if tree := embedded_tree(datablock):

@@ -133,7 +133,7 @@ class TakeFinder:
                 self._actions.fit(curves, datablock),
             )
 
-        suited = (curves for curves in self._actions.layers.get(action, ()) if curves.suits(datablock))
+        suited = (curves for curves in self._actions.action_slots.get(action, ()) if curves.suits(datablock))
         return max(suited, key=rank, default=None)
 
     def _changed(self, take: Take, choice: ClipRecord, position: int) -> Take:

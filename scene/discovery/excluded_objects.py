@@ -8,7 +8,7 @@ from bpy.types import Object, Scene
 from ...core.arrays import Floats
 from ..blender.dependencies import animation_of
 from ..blender.text import name_of
-from .object_graph import Links, armatures_of, bone_carriers_of, carriers_of, has_material, is_wire
+from .object_graph import ObjectGraph, armatures_of, bone_carriers_of, carriers_of, has_material, is_wire
 
 # A reason lacks its subject, which differs from message to message.
 NO_SCENE = "is in no scene"
@@ -32,22 +32,24 @@ def slot_name_in(name: str) -> str:
     return match[1] if match else ""
 
 
-def excluded_objects(links: Links, forced: set[Object], keyed: set[Object], actor_names: set[str]) -> dict[Object, str]:
+def excluded_objects(
+    graph: ObjectGraph, forced: set[Object], keyed: set[Object], actor_names: set[str]
+) -> dict[Object, str]:
     """Return the objects that are left out, each with the reason.
 
     `forced` were made assets in the panel, and `keyed` have visibility keys. `actor_names` are the names that actions,
     items and choices speak of: such an object is never taken for a tool or a floor.
     """
     excluded = {}
-    shown = [ob for ob in links.scene if ob in links.rendered or ob in keyed or ob in forced]
+    shown = [ob for ob in graph.scene if ob in graph.rendered or ob in keyed or ob in forced]
     rigs = _rigs_of(shown)
     wanted = {*shown, *rigs}
-    for ob in links.objects:
-        if ob not in forced and (reason := _reason(ob, links, wanted)):
+    for ob in graph.objects:
+        if ob not in forced and (reason := _reason(ob, graph, wanted)):
             excluded[ob] = reason
-    spared = forced | {ob for ob in links.scene if name_of(ob) in actor_names}
-    excluded |= _serving_objects(links, excluded, spared)
-    return excluded | _floors(links, excluded, spared, rigs)
+    spared = forced | {ob for ob in graph.scene if name_of(ob) in actor_names}
+    excluded |= _serving_objects(graph, excluded, spared)
+    return excluded | _floors(graph, excluded, spared, rigs)
 
 
 def _rigs_of(shown: list[Object]) -> set[Object]:
@@ -62,55 +64,57 @@ def _rigs_of(shown: list[Object]) -> set[Object]:
     return {ob for ob in above if ob.type == "ARMATURE"}
 
 
-def _reason(ob: Object, links: Links, wanted: set[Object]) -> str:
+def _reason(ob: Object, graph: ObjectGraph, wanted: set[Object]) -> str:
     """Return why the object is left out, or an empty string. `wanted` are those that show, and their armatures."""
-    if ob in links.widgets and not armatures_of(ob):
+    if ob in graph.widgets and not armatures_of(ob):
         return WIDGET
-    if ob not in links.scene and ob not in wanted:
+    if ob not in graph.scene and ob not in wanted:
         return NO_SCENE
     if ob.type not in _EXPORTED_TYPES:
         return f"is a {ob.type.lower().replace('_', ' ')} object"
-    if ob in links.tools:
-        return f"is {links.tools[ob]}"
+    if ob in graph.tools:
+        return f"is {graph.tools[ob]}"
     if ob not in wanted and not slot_name(ob):
-        is_inner_empty = ob.type == "EMPTY" and ob.parent and not links.has_geometry(ob)
+        is_inner_empty = ob.type == "EMPTY" and ob.parent and not graph.has_geometry(ob)
         if not is_inner_empty:
             return NOT_RENDERED
-    is_top_parent = not ob.parent and ob in links.children and ob not in links.targets
-    if ob.type not in ("EMPTY", "ARMATURE") and not links.has_geometry(ob) and not is_top_parent:
+    is_top_parent = not ob.parent and ob in graph.children and ob not in graph.targets
+    if ob.type not in ("EMPTY", "ARMATURE") and not graph.has_geometry(ob) and not is_top_parent:
         return NO_GEOMETRY
     return "is a shadow catcher" if ob.is_shadow_catcher and ob.type == "MESH" else ""
 
 
-def _serving_objects(links: Links, excluded: dict[Object, str], spared: set[Object]) -> dict[Object, str]:
+def _serving_objects(graph: ObjectGraph, excluded: dict[Object, str], spared: set[Object]) -> dict[Object, str]:
     """Find geometry that another object's constraint or modifier points at, and that is not made to be seen."""
-    kept = [ob for ob in links.objects if ob not in excluded]
+    kept = [ob for ob in graph.objects if ob not in excluded]
     carriers = {carrier for ob in kept for carrier in carriers_of(ob)}
-    plain = {ob for ob in kept if ob not in spared and ob not in carriers and _looks_like_a_tool(ob, links)}
-    targets = {target for ob in kept for target in links.used_by.get(ob, ())}
+    plain = {ob for ob in kept if ob not in spared and ob not in carriers and _looks_like_a_tool(ob, graph)}
+    targets = {target for ob in kept for target in graph.used_by.get(ob, ())}
     users = [ob for ob in kept if ob not in plain or ob not in targets]
     serving = {}
     for user in users:
-        for target in links.used_by.get(user, ()):
-            if target in plain and target not in serving and not links.is_above(target, user):
+        for target in graph.used_by.get(user, ()):
+            if target in plain and target not in serving and not graph.is_above(target, user):
                 serving[target] = f"only serves a constraint or modifier of '{name_of(user)}'"
                 users.append(target)
     return serving
 
 
-def _looks_like_a_tool(ob: Object, links: Links) -> bool:
+def _looks_like_a_tool(ob: Object, graph: ObjectGraph) -> bool:
     is_bare = not (has_material(ob) or ob.parent or armatures_of(ob) or carriers_of(ob))
-    return links.has_geometry(ob) and (is_wire(ob) or is_bare)
+    return graph.has_geometry(ob) and (is_wire(ob) or is_bare)
 
 
-def _floors(links: Links, excluded: dict[Object, str], spared: set[Object], rigs: set[Object]) -> dict[Object, str]:
+def _floors(
+    graph: ObjectGraph, excluded: dict[Object, str], spared: set[Object], rigs: set[Object]
+) -> dict[Object, str]:
     """Find bare level planes under a character's feet, still called what Blender or a hurried artist called them."""
     standing: dict[Scene | None, list[Object]] = {}
     for rig in rigs:
-        standing.setdefault(links.scene.get(rig), []).append(rig)
+        standing.setdefault(graph.scene.get(rig), []).append(rig)
     places = {scene: np.array([rig.matrix_world.translation for rig in found]) for scene, found in standing.items()}
     floors = {}
-    for ob, scene in links.scene.items():
+    for ob, scene in graph.scene.items():
         is_candidate = ob.type == "MESH" and ob not in excluded and ob not in spared
         is_named = is_candidate and _FLOOR_NAME.fullmatch(name_of(ob))
         is_bare = is_named and not (ob.parent or ob.constraints or _is_animated(ob))

@@ -16,7 +16,7 @@ from .apply_choices import TakeFinder, TakeWithChoices
 from .excluded_objects import slot_name, slot_name_in
 from .group_objects import AssetGroup, ItemGroup, ObjectGrouping
 from .marker_takes import marker_ranges
-from .object_graph import Links
+from .object_graph import ObjectGraph
 from .unused import unused_actions, unused_objects
 
 _ObjectAndBone = tuple[Object, str]  # The bone's name is empty for the object itself.
@@ -24,11 +24,11 @@ _ObjectAndBone = tuple[Object, str]  # The bone's name is empty for the object i
 
 def find_library(choices: Choices) -> Library:
     """Return what the open file holds, by the rules and the artist's choices. Nothing in the file is changed."""
-    links = Links()
+    graph = ObjectGraph()
     actions = ActionIndex()
-    keyed_visible = actions.with_visibility_keys(links.objects)
-    grouping = ObjectGrouping(links, choices, keyed_visible, _actor_names(links, actions, choices))
-    owners = ActionOwners(grouping.groups, links, actions)
+    keyed_visible = actions.with_visibility_keys(graph.objects)
+    grouping = ObjectGrouping(graph, choices, keyed_visible, _actor_names(graph, actions, choices))
+    owners = ActionOwners(grouping.groups, graph, actions)
     _give_way_to_choices(owners)
     markers = {scene: marker_ranges(scene) for scene in dict.fromkeys(group.scene for group in grouping.groups)}
     assets = []
@@ -41,7 +41,7 @@ def find_library(choices: Choices) -> Library:
         else:
             grouping.excluded[group.top] = "has no geometry and no clips"
     matched = {match.action for matches in owners.matches.values() for match in matches}
-    skipped, object_problems = unused_objects(assets, links, grouping.excluded)
+    skipped, object_problems = unused_objects(assets, graph, grouping.excluded)
     unplaced, action_problems = unused_actions(assets, actions, matched, skipped)
     problems = (
         *choices.problems,
@@ -66,12 +66,12 @@ def _idle_choices(choices: Choices, assets: list[Asset]) -> Iterator[Problem]:
             yield Problem("idle-choices", name, cause, remedy, object=name)
 
 
-def _actor_names(links: Links, actions: ActionIndex, choices: Choices) -> set[str]:
+def _actor_names(graph: ObjectGraph, actions: ActionIndex, choices: Choices) -> set[str]:
     """Return the names that `actor.clip`, `item@actor` and the panel speak of. Such an object is more than a helper."""
     names = {name_of(choice.top.target) for choice in choices.assets if choice.has_clips_or_equipment}
-    for name in map(name_of, actions.layers):
+    for name in map(name_of, actions.action_slots):
         names.update(name[:at] for at in separators(name) if not name[at + 1 :].isdigit())
-    return names | {name_of(ob).rpartition("@")[2] for ob in links.objects if "@" in name_of(ob)[1:]}
+    return names | {name_of(ob).rpartition("@")[2] for ob in graph.objects if "@" in name_of(ob)[1:]}
 
 
 def _give_way_to_choices(owners: ActionOwners) -> None:

@@ -13,7 +13,7 @@ from ...core.problem import Problem
 from ..blender.text import name_of
 from ..choices import CHOSEN, AssetRecord, Choices, ItemRecord, Pointer
 from .excluded_objects import NO_GEOMETRY, NOT_RENDERED, excluded_objects, slot_name
-from .object_graph import Links, ancestors_of, armatures_of, bone_carriers_of, carriers_of
+from .object_graph import ObjectGraph, ancestors_of, armatures_of, bone_carriers_of, carriers_of
 
 
 @dataclass(eq=False)
@@ -63,19 +63,19 @@ class AssetGroup:
 class ObjectGrouping:
     """This sorts all objects. `groups` are the assets, and `excluded` says of other objects why they are none."""
 
-    def __init__(self, links: Links, choices: Choices, keyed_visible: set[Object], actor_names: set[str]) -> None:
-        self._links = links
+    def __init__(self, graph: ObjectGraph, choices: Choices, keyed_visible: set[Object], actor_names: set[str]) -> None:
+        self._graph = graph
         self._choices: dict[Object, AssetRecord] = {choice.top.target: choice for choice in choices.assets}
-        self._forced = {top for top, choice in self._choices.items() if choice.enabled and top in links.scene}
+        self._forced = {top for top, choice in self._choices.items() if choice.enabled and top in graph.scene}
         self._chosen_slots = {empty for choice in choices.assets for empty in _slot_empties_in(choice)}
-        self.excluded = excluded_objects(links, self._forced, keyed_visible, actor_names)
+        self.excluded = excluded_objects(graph, self._forced, keyed_visible, actor_names)
         self._owner: dict[Object, Object] = {}  # What deforms, parents or carries each object that is no top object.
         self._owned: dict[Object, list[Object]] = {}
         self.problems: list[Problem] = []
-        for ob in links.objects:
+        for ob in graph.objects:
             self._find_owner(ob)
         self._attach_rigs(actor_names)
-        tops = [ob for ob in links.objects if ob not in self._owner and ob not in self.excluded]
+        tops = [ob for ob in graph.objects if ob not in self._owner and ob not in self.excluded]
         self.groups = self._with_items(tops)
         self._item_tops = {item.top for group in self.groups for item in group.items}
         self._adopt_slots()
@@ -86,14 +86,14 @@ class ObjectGrouping:
         """Put the object under its armature, else its parent, else what carries it, passing over excluded objects."""
         if ob in self._forced:
             return
-        links = self._links
+        graph = self._graph
         passed = list(takewhile(self.excluded.__contains__, ancestors_of(ob)))
         parent = (passed[-1] if passed else ob).parent
-        deforming = sorted(armatures_of(ob), key=lambda armature: not links.is_above(armature, ob))
+        deforming = sorted(armatures_of(ob), key=lambda armature: not graph.is_above(armature, ob))
         # A bare empty that a constraint holds on to only serves that constraint.
         carriers = (c for c in carriers_of(ob) if c.type != "EMPTY" or self._is_in_a_family(c))
         for owner in chain(deforming, [parent] if parent else [], carriers, *map(carriers_of, passed)):
-            if owner not in self.excluded and not links.is_above(ob, owner) and not self._holds(ob, owner):
+            if owner not in self.excluded and not graph.is_above(ob, owner) and not self._holds(ob, owner):
                 self._own(ob, owner)
                 return
 
@@ -105,17 +105,17 @@ class ObjectGrouping:
 
         A skeleton that follows a bare control rig, or that is spoken of as an actor, stays an asset.
         """
-        for ob in self._links.objects:
+        for ob in self._graph.objects:
             if ob in self._owner or ob in self._forced or name_of(ob) in actor_names:
                 continue
             for carrier in bone_carriers_of(ob):
                 top = self._top_of(carrier)
-                if top != ob and top not in self.excluded and any(map(self._links.has_geometry, self._below(top))):
+                if top != ob and top not in self.excluded and any(map(self._graph.has_geometry, self._below(top))):
                     self._own(ob, carrier)
                     break
 
     def _is_in_a_family(self, empty: Object) -> bool:
-        return bool(empty.parent or empty in self._links.children or carriers_of(empty) or slot_name(empty))
+        return bool(empty.parent or empty in self._graph.children or carriers_of(empty) or slot_name(empty))
 
     def _own(self, ob: Object, owner: Object) -> None:
         if ob in self._owner:
@@ -132,7 +132,7 @@ class ObjectGrouping:
         """Return `top` and all that it owns, short of `stop`. With `children`, Blender's children are followed too."""
         found, seen = [top], {top}
         for ob in found:
-            for inner in (*self._owned.get(ob, ()), *(self._links.children.get(ob, ()) if children else ())):
+            for inner in (*self._owned.get(ob, ()), *(self._graph.children.get(ob, ()) if children else ())):
                 if inner not in seen and inner not in stop:
                     seen.add(inner)
                     found.append(inner)
@@ -145,7 +145,7 @@ class ObjectGrouping:
             group: {choice.object.target: (choice, CHOSEN) for choice in group.choice.items}
             for group in groups.values()
         }
-        for ob in self._links.objects:
+        for ob in self._graph.objects:
             if group := self._named_wearer(ob, groups):
                 worn[group].setdefault(ob, (ItemRecord(Pointer(ob)), "named item@actor"))
         for group, items in worn.items():
@@ -166,7 +166,7 @@ class ObjectGrouping:
         # An actor's name is shorter than those of its items, so it is met first.
         for top in sorted(tops, key=lambda top: (top in chosen, len(name_of(top)))):
             is_item = (top in worn and self._holds_geometry(top, groups)) or self._named_wearer(top, groups)
-            scene = next((self._links.scene[ob] for ob in self._below(top) if ob in self._links.scene), None)
+            scene = next((self._graph.scene[ob] for ob in self._below(top) if ob in self._graph.scene), None)
             if scene is not None and (top in self._forced or not is_item):
                 name = unique_name(name_of(top), groups)
                 choice = self._choices.get(top) or AssetRecord(Pointer(top))
@@ -178,7 +178,7 @@ class ObjectGrouping:
     def _named_wearer(self, ob: Object, groups: dict[str, AssetGroup]) -> AssetGroup | None:
         """Return the asset whose item the object is by its name, `item@actor`."""
         group = next((groups[actor] for _, actor in _name_splits(name_of(ob)) if actor in groups), None)
-        if group is None or ob not in self._links.scene or ob in self._forced or self._is_slot(ob):
+        if group is None or ob not in self._graph.scene or ob in self._forced or self._is_slot(ob):
             return None
         return group if self._holds_geometry(ob, groups) else None
 
@@ -189,8 +189,8 @@ class ObjectGrouping:
         """Tell whether `top` or anything under it has geometry. That of further items of `actors` does not count."""
         below = self._below(top, children=True)
         others = {ob for ob in below[1:] if any(actor in actors for _, actor in _name_splits(name_of(ob)))}
-        own = self._below(top, {ob for ob in others if self._links.has_geometry(ob)}, children=True)
-        return any(map(self._links.has_geometry, own))
+        own = self._below(top, {ob for ob in others if self._graph.has_geometry(ob)}, children=True)
+        return any(map(self._graph.has_geometry, own))
 
     def _can_be_item(self, ob: Object, group: AssetGroup) -> bool:
         if group.top not in self._below(ob, children=True) and self._holds_geometry(ob, ()):
@@ -203,9 +203,9 @@ class ObjectGrouping:
         names = {group.name for group in self.groups}
         meant_by = {name_of(ob).casefold(): group.name for group in self.groups for ob in group.objects}
         meant_by |= {group.name.casefold(): group.name for group in self.groups}
-        for ob in self._links.objects:
+        for ob in self._graph.objects:
             splits = _name_splits(name_of(ob))
-            if not splits or ob in self._item_tops or ob not in self._links.scene or self._is_slot(ob):
+            if not splits or ob in self._item_tops or ob not in self._graph.scene or self._is_slot(ob):
                 continue
             item, actor = splits[-1]
             typed = actor.strip().casefold()
@@ -222,8 +222,8 @@ class ObjectGrouping:
         by_name = {group.name: group for group in self.groups}
         actor_of = {empty: group for group in self.groups for empty in _slot_empties_in(group.choice)}
         wearer = {item.top.parent: group for group in self.groups for item in group.items}
-        for ob in self._links.objects:
-            if ob in self._links.scene and slot_name(ob) and ob not in actor_of:
+        for ob in self._graph.objects:
+            if ob in self._graph.scene and slot_name(ob) and ob not in actor_of:
                 named = next((by_name[actor] for _, actor in _name_splits(name_of(ob)) if actor in by_name), None)
                 if group := named or (wearer.get(ob) if ob not in self._owner else None):
                     actor_of[ob] = group
@@ -252,36 +252,36 @@ class ObjectGrouping:
 
     def _fill_group(self, group: AssetGroup, equipment: set[Object]) -> None:
         """Find the asset's own objects, meshes and slot empties. `equipment` holds the objects of all items."""
-        links = self._links
+        graph = self._graph
         below = [ob for ob in self._below(group.top, equipment) if ob not in self.excluded]
         worn = [ob for item in group.items for ob in item.objects]
         slots = (ob for ob in (*below, *worn) if ob != group.top and ob not in self._item_tops)
         group.slot_empties = [ob for ob in dict.fromkeys(slots) if self._is_slot(ob)]
-        group.meshes = [ob for ob in below if links.has_geometry(ob)]
+        group.meshes = [ob for ob in below if graph.has_geometry(ob)]
         needed = self._with_owners([*group.meshes, *group.slot_empties, *worn])
         # An empty or an armature that holds nothing, and is the target of a constraint or modifier, is a helper.
-        kept = (ob for ob in below if ob in needed or (ob.type in ("EMPTY", "ARMATURE") and ob not in links.targets))
+        kept = (ob for ob in below if ob in needed or (ob.type in ("EMPTY", "ARMATURE") and ob not in graph.targets))
         wanted = ({group.top, *kept} - set(group.slot_empties)) | set(group.meshes)
-        group.objects = links.parents_first(wanted, below)
+        group.objects = graph.parents_first(wanted, below)
 
     def _fill_item(self, item: ItemGroup, stop: set[Object], main_rig: Object | None) -> None:
         """Find the item's objects and meshes. Hidden meshes count if its top is hidden too, or if it has no others."""
-        links = self._links
+        graph = self._graph
         top = item.top
-        below = [ob for ob in self._below(top, stop, children=True) if ob == top or ob in links.scene]
-        meshes = [ob for ob in below if links.has_geometry(ob)]
+        below = [ob for ob in self._below(top, stop, children=True) if ob == top or ob in graph.scene]
+        meshes = [ob for ob in below if graph.has_geometry(ob)]
         shown = [ob for ob in meshes if ob == top or ob not in self.excluded]
         shown_or_hidden = [ob for ob in meshes if ob == top or self.excluded.get(ob, NOT_RENDERED) == NOT_RENDERED]
-        item.meshes = shown if shown and top in links.rendered else shown_or_hidden or meshes
+        item.meshes = shown if shown and top in graph.rendered else shown_or_hidden or meshes
         above = (rig for mesh in item.meshes for rig in armatures_of(mesh) if rig != main_rig and rig not in stop)
         rigs = [rig for rig in above if self._moves_only(rig, below)]
         holders = [ob for ob in below if ob.type in ("EMPTY", "ARMATURE")]
         wanted = {top, *item.meshes, *rigs, *holders}
-        item.objects = links.parents_first(wanted, [*rigs, *below])
+        item.objects = graph.parents_first(wanted, [*rigs, *below])
 
     def _moves_only(self, rig: Object, item: list[Object]) -> bool:
         """Tell whether the armature moves no geometry but the item's, which makes it the item's own."""
-        return {ob for ob in self._below(rig) if self._links.has_geometry(ob)} <= set(item)
+        return {ob for ob in self._below(rig) if self._graph.has_geometry(ob)} <= set(item)
 
     def _with_owners(self, objects: Iterable[Object]) -> set[Object]:
         found: set[Object] = set()
@@ -295,14 +295,14 @@ class ObjectGrouping:
     @cached_property
     def _control_rigs(self) -> set[Object]:
         """Return the armatures that objects under another top object follow."""
-        pairs = ((user, rig) for user, rigs in self._links.served_by.items() for rig in rigs if rig.type == "ARMATURE")
+        pairs = ((user, rig) for user, rigs in self._graph.served_by.items() for rig in rigs if rig.type == "ARMATURE")
         return {rig for user, rig in pairs if user not in self.excluded and self._top_of(user) != self._top_of(rig)}
 
     def _stands_alone(self, group: AssetGroup) -> bool:
         """Tell whether the group may be an asset. If not, its top object is excluded."""
         if group.meshes or group.items or group.top in self._forced:
             return True
-        rigs = [ob for ob in group.objects if ob.type == "ARMATURE" and ob in self._links.rendered]
+        rigs = [ob for ob in group.objects if ob.type == "ARMATURE" and ob in self._graph.rendered]
         if any(rig not in self._control_rigs for rig in rigs):
             return True  # A skeleton alone is an asset if it turns out to have clips.
         if slot_name(group.top):
@@ -317,7 +317,7 @@ class ObjectGrouping:
         found = list(dict.fromkeys(group.members))
         seen = set(found)
         for ob in found:
-            for needed in (*self._links.needed_objects(ob), *self._links.served_by.get(ob, ())):
+            for needed in (*self._graph.needed_objects(ob), *self._graph.served_by.get(ob, ())):
                 if needed not in seen:
                     seen.add(needed)
                     if needed in members:

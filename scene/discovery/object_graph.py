@@ -9,9 +9,9 @@ import bpy
 from bpy.types import ID, Action, Collection, Object, Scene
 
 from ..blender.constraints import attachments
-from ..blender.dependencies import animation_of, uses_by_datablock
-from ..blender.effectors import acts_on, enabled_objects, exerts_force, is_collider, is_effector, is_force_field
-from ..blender.modifiers import is_falling, is_simulation, metaball_family
+from ..blender.dependencies import uses_by_datablock
+from ..blender.effectors import is_collider, is_force_field
+from ..blender.modifiers import is_simulation, metaball_family
 from ..blender.text import name_of, sort_key, text_of
 
 _MAKING_FACES = {"NODES", "SKIN", "SCREW", "MESH_SEQUENCE_CACHE", "OCEAN", "VOLUME_TO_MESH", "PARTICLE_INSTANCE"}
@@ -27,7 +27,7 @@ _BORROWING = {"MIRROR", "COPY_ROTATION", "COPY_SCALE", "TRANSFORM"}
 _SMOOTHING = ("Auto Smooth", "Smooth by Angle")
 
 
-class Links:
+class ObjectGraph:
     """This takes one look at the whole file, which Blender's own `children` and `users_scene` search on every call."""
 
     def __init__(self) -> None:
@@ -47,19 +47,14 @@ class Links:
         self.tools: dict[Object, str] = {}  # What each is, worded for a message.
         self.served_by: dict[Object, list[Object]] = {}  # Targets of constraints and modifiers, and effectors.
         self.used_by: dict[Object, list[Object]] = {}  # Those of them that may be there for nothing else.
-        self._effectors = [ob for ob in self.objects if ob in self.scene and is_effector(ob)]
-        self._enabled_in = cache(enabled_objects)
+        # A field or a bare collider is there for the simulations. Other effectors, such as a brush, may be any model.
+        self._effectors = [ob for ob in self.objects if ob in self.scene and (is_force_field(ob) or is_collider(ob))]
         for ob in self.objects:
             if ob.parent:
                 self.children.setdefault(ob.parent, []).append(ob)
             if ob in self.scene:
                 self._read_targets(ob)
         self.targets = {target for targets in self.served_by.values() for target in targets}
-        # These come after `targets`, so that acting on a simulation costs no model its place as an asset or a part.
-        for ob, served_by in self.served_by.items():
-            further = [effector for effector in self._acting_on(ob) if effector not in served_by]
-            # A helper's action is a clip of the asset, and would take the place of the one that plays the scene.
-            served_by += [effector for effector in further if not self._plays_actions(effector)]
         self.depth: dict[Object, int] = {}  # Parents come first.
         family = [ob for ob in self.objects if not ob.parent]
         for ob in family:
@@ -81,34 +76,9 @@ class Links:
         if any(modifier.type == "NODES" for modifier in ob.modifiers):
             used += (needed for needed in self.needed_objects(ob) if needed not in borrowed)
         if any(map(is_simulation, ob.modifiers)):
-            # A bare collider or field is there for the simulation. A brush or an emitter may be any model.
-            used += (other for other in self._effectors_of(ob) if is_force_field(other) or is_collider(other))
+            used += (other for other in self._effectors if other != ob and self.scene[other] == self.scene[ob])
         self.served_by[ob] = [*used, *borrowed]
         self.used_by[ob] = used
-
-    def _effectors_of(self, ob: Object) -> list[Object]:
-        return [other for other in self._effectors if self.scene[other] == self.scene[ob] and acts_on(other, ob)]
-
-    def _acting_on(self, ob: Object) -> list[Object]:
-        """Return the effectors that act on the object's simulations, if it has any."""
-        if self._effectors and any(map(is_simulation, ob.modifiers)):
-            effectors = self._effectors_of(ob)
-        elif is_falling(ob):
-            effectors = list(filter(exerts_force, self._effectors_of(ob)))
-        else:
-            return []
-        # Staging enables helpers, so a disabled effector may be one only where the simulation is put away with it.
-        enabled = self._enabled_in(self.scene[ob])
-        return [effector for effector in effectors if effector in enabled or ob not in enabled]
-
-    def _plays_actions(self, start: Object) -> bool:
-        """Tell whether the object, or anything that it depends on, has an action or NLA tracks."""
-        objects = [start]
-        for ob in objects:
-            objects += [needed for needed in self.needed_objects(ob) if needed not in objects]
-        blocks = [block for ob in objects for block in (ob, *self.datablocks(ob))]
-        holders = (holder for block in blocks for holder in (block, getattr(block, "node_tree", None)))
-        return any(animation.action or animation.nla_tracks for animation in filter(None, map(animation_of, holders)))
 
     def is_above(self, upper: Object, ob: Object) -> bool:
         """Tell whether `upper` is the object's parent, or a parent of that at any remove."""

@@ -11,7 +11,7 @@ from ..assets import Asset
 from ..blender import versions
 from ..blender.text import name_of
 from .excluded_objects import NO_GEOMETRY, NO_SCENE, WIDGET
-from .object_graph import Links
+from .object_graph import ObjectGraph
 
 _MOST_NAMES = 20
 
@@ -25,23 +25,23 @@ def unused_actions(
     """
     bound = {binding.action for asset in assets for take in asset.takes for binding in take.bindings}
     used = bound | matched
-    left = [action for action in actions.layers if action not in used and not action.is_library_indirect]
+    left = [action for action in actions.action_slots if action not in used and not action.is_library_indirect]
     in_constraints = _constraint_actions() if left else set()
     left = [action for action in left if action not in in_constraints]
     by_cause: dict[tuple[str, str], list[Action]] = {}
     for action in left:
-        by_cause.setdefault(_cause(action, actions.layers[action], skipped), []).append(action)
+        by_cause.setdefault(_cause(action, actions.action_slots[action], skipped), []).append(action)
     problems = []
     for (cause, remedy), found in by_cause.items():
         subject = _listed(map(name_of, found))
-        if action_slots := [curves for action in found for curves in actions.layers[action]]:
+        if action_slots := [curves for action in found for curves in actions.action_slots[action]]:
             names = dict.fromkeys(f"'{name_of(user)}'" for curves in action_slots for user in curves.users)
             users = some(list(names), 3)
             cause = f"No asset gets this animation: {cause}." + (f" It is used by {users}." if users else "")
             problems.append(Problem("unplaced-action", subject, cause, remedy))
         else:
             problems.append(Problem("empty-action", subject, cause, remedy))
-    return [action for action in left if actions.layers[action]], problems
+    return [action for action in left if actions.action_slots[action]], problems
 
 
 def _cause(action: Action, action_slots: list[SlotCurves], skipped: dict[Object, str]) -> tuple[str, str]:
@@ -70,7 +70,7 @@ def _constraint_actions() -> set[Action]:
 
 
 def unused_objects(
-    assets: Iterable[Asset], links: Links, excluded: dict[Object, str]
+    assets: Iterable[Asset], graph: ObjectGraph, excluded: dict[Object, str]
 ) -> tuple[dict[Object, str], list[Problem]]:
     """Return the objects that are not exported, each with the reason, and a problem for models that are in no scene."""
     exported: set[Object] = set()
@@ -80,14 +80,14 @@ def unused_objects(
         served |= dict.fromkeys(asset.helpers, asset.name)
     skipped: dict[Object, str] = {}
     lost = []
-    for ob in links.objects:
+    for ob in graph.objects:
         reason = excluded.get(ob, NO_GEOMETRY)
-        if ob in exported or (ob.library and ob not in links.scene):
+        if ob in exported or (ob.library and ob not in graph.scene):
             continue
         is_bare = ob.type in ("EMPTY", "LATTICE", "ARMATURE") and reason != WIDGET
         if ob in served and (is_bare or reason in (NO_GEOMETRY, NO_SCENE)):
             reason = f"is a helper of '{served[ob]}'"
-        if reason == NO_SCENE and (links.has_geometry(ob) or ob.type == "ARMATURE"):
+        if reason == NO_SCENE and (graph.has_geometry(ob) or ob.type == "ARMATURE"):
             lost.append(name_of(ob))
         skipped[ob] = reason
     if not lost:

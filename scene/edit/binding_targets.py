@@ -7,9 +7,8 @@ from bpy.types import ID, Action, Key, Object
 from ...core.problem import KitbakeError
 from ..animation.keyed_channels import resolve
 from ..blender import versions
-from ..blender.text import name_of, text_of
+from ..blender.text import full_name, name_of, text_of
 from ..choices import owner_of
-from .session import full_name
 
 
 def label(datablock: ID) -> str:

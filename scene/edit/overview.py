@@ -9,12 +9,12 @@ from bpy.types import Object
 from ...core.problem import KitbakeError, Problem
 from ..assets import Asset, Binding, Item, Take
 from ..blender.modifiers import depends_on_time
-from ..blender.text import name_of, text_of
+from ..blender.text import full_name, name_of, text_of
 from ..choices import ClipRecord
 from ..samples import Mode
 from . import binding_targets
 from .attach import is_skinned, slot_name
-from .session import EditSession, full_name
+from .session import EditSession
 
 
 @dataclass(frozen=True)

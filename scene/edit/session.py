@@ -4,11 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 import bpy
-from bpy.types import ID, Object
+from bpy.types import Object
 
 from ...core.problem import KitbakeError, some
 from ..assets import Asset, Item, Slot, Take
-from ..blender.text import name_of, text_of
+from ..blender.text import full_name, name_of
 from ..choices import AssetRecord, Choices, ClipRecord, Pointer
 from ..discovery.find_assets import find_library
 from ..storage import records
@@ -136,11 +136,6 @@ def pick(among: Sequence[Named], name: str, kind: str) -> Named:
             return each
     remedy = f"Use one of: {some([each.name for each in among])}." if among else f"Add the {kind} first."
     raise KitbakeError("not-found", name, f"There is no such {kind}.", remedy)
-
-
-def full_name(datablock: ID) -> str:
-    """Return the datablock's name, with its library's if it is linked."""
-    return text_of(datablock, "name_full")
 
 
 def datablock_named(datablocks: Any, name: str, kind: str) -> Any:

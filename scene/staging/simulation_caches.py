@@ -12,8 +12,6 @@ from ..blender.temporary_data import evaluate
 from ..blender.undo_log import UndoLog
 from .geometry_nodes_bakes import replace_with_unbaked_copy
 
-__all__ = ["effectors", "fixed_bakes", "forget_takes", "is_falling", "simulated", "start_afresh"]
-
 
 def simulated(datablocks: Iterable[ID]) -> list[Object]:
     """Return the objects among these that are active rigid bodies, or have a simulation that is switched on."""

@@ -18,7 +18,7 @@ from kitbake.core.model import Mesh, Model, Primitive, Skin
 from kitbake.core.pose import Pose
 from kitbake.core.skeleton import Skeleton
 from kitbake.formats.gltf.write import encode_glb
-from kitbake.formats.index import ClipEntry, Event, Index, ItemEntry, RootMotion, SlotEntry, encode_index
+from kitbake.formats.index import ClipEntry, EventEntry, Index, ItemEntry, RootMotion, SlotEntry, encode_index
 
 ARM, LEAF = "arm_R_1", "arm_R_1_stretch"
 NAMES = ("root", "hips", "leg", "spine", ARM, "slot_hand", LEAF, "body", "tunic", "cape")
@@ -103,7 +103,7 @@ def build(folder):
     def add(name, *tracks, seconds=1, events=(), file=None, **entry):
         mask = tuple(dict.fromkeys(t.target for t in tracks if t.target in NAMES[:6]))
         file = file or write(folder / f"{name}.glb", [body()], tracks, name=name)
-        marks = tuple(Event(*event) for event in events)
+        marks = tuple(EventEntry(*event) for event in events)
         frames = (1, 1 + 10 * seconds)
         clips[name] = ClipEntry(file, frames=frames, fps=10, duration=seconds, mask=mask, events=marks, **entry)
 

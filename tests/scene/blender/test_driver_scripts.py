@@ -99,6 +99,13 @@ def test_the_copy_runs_scripts_only_if_it_needs_them_and_the_window_does(driven)
     assert not runs_scripts()
 
 
+@pytest.mark.parametrize("driven", ["hypot(frame, e)", "len(bpy.data.objects)"], indirect=True)
+def test_a_blender_that_cannot_be_asked_is_taken_to_run_only_arithmetic(driven, monkeypatch):
+    _, runs = driven
+    monkeypatch.delattr("_bpy._driver_secure_code_test")
+    assert runs_scripts() == (not runs)
+
+
 def test_the_copy_runs_no_scripts_for_a_driver_that_an_untrusted_window_has_not_met_yet(tmp_path):
     reopen(save_driven(tmp_path, "frame"), scripts=False)
     drive(bpy.data.objects.new("in no scene", None), "location", "abs(hypot(frame, 1))", index=0)

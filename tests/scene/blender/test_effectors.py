@@ -1,8 +1,9 @@
-"""What acts on a simulation in Blender acts in the export, helps the asset, and counts in its fingerprint."""
+"""What acts on a simulation in Blender acts in the export, and counts in its fingerprint."""
 
 import bpy
 import pytest
 
+from kitbake.scene.blender.effectors import acts_on
 from kitbake.scene.choices import Choices
 from kitbake.scene.discovery.find_assets import find_library
 from kitbake.scene.fingerprint.fingerprint import asset_fingerprint
@@ -118,8 +119,8 @@ def test_a_disabled_effector_does_not(tmp_path, pair):
     assert_exported_as_shown(tmp_path, simulated)
 
 
-@pytest.mark.parametrize("pair", PAIRS)
-def test_an_effector_that_does_not_render_is_a_helper(pair):
+@pytest.mark.parametrize("pair", ["wind on cloth", "collider on cloth"])
+def test_a_field_or_collider_that_does_not_render_is_a_helper(pair):
     simulated, effector = (add() for add in PAIRS[pair])
     effector.hide_render = True
     assert assets()[simulated.name].helpers == (effector,)
@@ -159,13 +160,13 @@ def test_an_animated_effector_plays_in_the_scenes_clip(tmp_path, pair, is_carrie
     assert_exported_as_shown(tmp_path, simulated, ["unplaced-action"])
 
 
-def test_a_fluids_source_and_obstacle_help_its_domain_alone():
+def test_a_fluids_source_and_obstacle_act_on_its_domain_alone():
     flag, parts = add_flag(), {role: add_box(role) for role in ("DOMAIN", "FLOW", "EFFECTOR")}
     for role, part in parts.items():
         add_modifier(part, "FLUID", fluid_type=role)
         part.hide_render = role != "DOMAIN"
-    assert set(assets()["DOMAIN"].helpers) == {parts["FLOW"], parts["EFFECTOR"]}
-    assert assets()["flag"].helpers == ()
+    for effector in (parts["FLOW"], parts["EFFECTOR"]):
+        assert (acts_on(effector, parts["DOMAIN"]), acts_on(effector, flag)) == (True, False)
     assert fingerprint(flag.name)
 
 
