@@ -116,7 +116,7 @@ def export_with_bare_python(*words):
     return subprocess.run(command, capture_output=True, text=True, timeout=60, env=environment)
 
 
-@pytest.mark.skipif(os.name == "nt", reason="needs a shell")
+@pytest.mark.skipif(os.name == "nt", reason="this system has no POSIX shell")
 def test_without_the_module_the_blender_on_the_path_is_tried():
     Path("folder/blender").write_text("#!/bin/sh\necho Error: out of order\n")
     Path("folder/blender").chmod(0o755)

@@ -25,7 +25,7 @@ from support.exports import export_file
 from support.scenes import add_box, reset, save
 from support.truth import worst_mm
 
-pytestmark = [pytest.mark.once, pytest.mark.skipif(os.name == "nt", reason="needs POSIX signals and a shell")]
+pytestmark = [pytest.mark.once, pytest.mark.skipif(os.name == "nt", reason="this system has no POSIX signals")]
 
 
 @pytest.fixture

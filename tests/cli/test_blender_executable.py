@@ -4,15 +4,12 @@ import json
 import os
 import shutil
 import subprocess
-from pathlib import Path
 
 import pytest
 
 from support.commands import RIG_FILES, contents, kitbake, save_rig
 from support.truth import worst_mm
-
-ROOT = Path(__file__).resolve().parents[2]
-BLENDER = Path(os.environ.get("KITBAKE_BLENDER") or ROOT.parent / "shared" / "bin" / "blender")
+from support.window import BLENDER, ROOT
 
 pytestmark = [pytest.mark.once, pytest.mark.skipif(not BLENDER.exists(), reason="set KITBAKE_BLENDER to Blender")]
 

@@ -23,7 +23,7 @@ def test_a_file_is_read_up_to_the_limit(tmp_path, limit, expected, remedy):
     assert read_bounded(tmp_path / "file", limit, if_not_regular=remedy) == expected
 
 
-@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="The system has no named pipes.")
+@pytest.mark.skipif(not hasattr(os, "mkfifo"), reason="this system has no named pipes")
 @pytest.mark.parametrize(("limit", "expected"), [(4, b"abcd"), (3, None)])
 def test_a_pipe_is_read_up_to_the_limit(tmp_path, limit, expected):
     os.mkfifo(tmp_path / "pipe")

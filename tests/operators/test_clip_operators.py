@@ -147,7 +147,7 @@ def test_shape_keys_materials_and_items_are_bound_by_their_objects_name(rig):
     assert shown == {"rig", "body (shape keys)", "skin (nodes)", "torch"}
 
 
-@pytest.mark.skipif(bpy.app.version < (4, 4), reason="actions have no slots")
+@pytest.mark.skipif(bpy.app.version < (4, 4), reason="this Blender has no action slots")
 def test_a_chosen_action_slot_survives_its_renaming(rig):
     aim, action = add_aim(rig), bpy.data.actions["reach"]
     aim.animation_data.action = action
@@ -159,7 +159,7 @@ def test_a_chosen_action_slot_survives_its_renaming(rig):
     assert [b.action_slot for b in takes()["bend"].bindings if b.datablock == aim] == ["OBrenamed"]
 
 
-@pytest.mark.skipif(bpy.app.version < (4, 4), reason="actions have no slots")
+@pytest.mark.skipif(bpy.app.version < (4, 4), reason="this Blender has no action slots")
 def test_two_clips_of_one_action_are_changed_apart(rig):
     action, animation = bpy.data.actions["bend"], rig.animation_data
     animation.nla_tracks.new().strips.new("bend", 1, action)

@@ -112,7 +112,7 @@ def test_a_damaged_texture_shows_as_magenta(unlit, tmp_path):
 
 def test_without_a_display_the_window_points_to_record(unlit):
     if sys.platform != "linux":
-        pytest.skip("only X11 can be taken away")
+        pytest.skip("this system has no X11 to take away")
     result = play(unlit)
     assert result.returncode == 1 and "--record" in result.stderr and "Traceback" not in result.stderr
 

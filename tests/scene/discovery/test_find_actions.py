@@ -8,7 +8,7 @@ from kitbake.scene.discovery.find_assets import find_library
 from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, assign_action, curves_of, save
 
 pytestmark = pytest.mark.usefixtures("empty_scene")
-needs_slots = pytest.mark.skipif(bpy.app.version < (4, 4), reason="action slots came with Blender 4.4")
+needs_slots = pytest.mark.skipif(bpy.app.version < (4, 4), reason="this Blender has no action slots")
 SLIDE = {"location": {1: (0, 0, 0), 11: (1, 0, 0)}}
 SMILE = {'key_blocks["smile"].value': {1: 0, 11: 1}}
 

@@ -48,7 +48,7 @@ def outline(library):
 @pytest.mark.parametrize("name", EXPECTED)
 def test_a_real_file_needs_no_renaming(real_files, name):
     if name in NEEDS_ACTION_SLOTS and bpy.app.version < (4, 4):
-        pytest.skip("saved by a later Blender")
+        pytest.skip("this Blender has no action slots")
     bpy.ops.wm.open_mainfile(filepath=str(real_files / f"{name}.blend"))
     library = find_library(Choices())
     problems = [*library.problems, *(problem for asset in library.assets for problem in asset.problems)]

@@ -71,7 +71,7 @@ def test_a_clip_takes_nothing_from_the_one_before_it(rig, tmp_path, other):
     assert worst_mm(tmp_path / "rig", other, ["body"], actions={rig: other}) <= 1
 
 
-@pytest.mark.skipif(not HAS_SLOTS, reason="actions have slots from Blender 4.4 on")
+@pytest.mark.skipif(not HAS_SLOTS, reason="this Blender has no action slots")
 def test_an_action_slot_may_have_any_name(rig, tmp_path):
     expected = bend_of(rig)
     bpy.data.actions["bend"].slots[0].name_display = "somebody else"
