@@ -1,17 +1,21 @@
-"""A library of 20 files, exported with one job and with two: python benchmarks/batch.py FILE.blend"""
+"""Time the export of 20 copies of a scene, with one job and with two: `python benchmarks/batch.py`."""
 
 import argparse
 import json
 import shutil
 import subprocess
-import sys
 import tempfile
 import time
 from pathlib import Path
 
+from harness import KITBAKE, SCENE_HELP, scene_file
+
 
 def time_batch(blend: Path, *, files: int = 20, jobs: tuple[int, ...] = (1, 2)) -> dict[int, float]:
-    """Seconds of the whole command, Blender's start included, for each number of jobs. Every run bakes every clip."""
+    """Return the seconds of the whole command for each number of jobs.
+
+    Blender's start is included, and every run bakes every clip.
+    """
     seconds = {}
     with tempfile.TemporaryDirectory() as scratch:
         library, out = Path(scratch, "library"), Path(scratch, "out")
@@ -19,7 +23,7 @@ def time_batch(blend: Path, *, files: int = 20, jobs: tuple[int, ...] = (1, 2)) 
         for number in range(files):
             shutil.copyfile(blend, library / f"{blend.stem}_{number:02}.blend")
         for count in jobs:
-            command = [sys.executable, "-m", "kitbake.cli", "export", library, "-o", out, f"--jobs={count}", "--json"]
+            command = [*KITBAKE, "export", library, "-o", out, f"--jobs={count}", "--json"]
             started = time.perf_counter()
             result = subprocess.run(command, capture_output=True, text=True)
             seconds[count] = time.perf_counter() - started
@@ -30,11 +34,12 @@ def time_batch(blend: Path, *, files: int = 20, jobs: tuple[int, ...] = (1, 2)) 
 
 
 def main() -> None:
+    """Print the time for each number of jobs."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("blend", type=Path, help="The file that the library is made of")
+    parser.add_argument("scene", nargs="?", default="hero", help=SCENE_HELP)
     parser.add_argument("--files", type=int, default=20)
     arguments = parser.parse_args()
-    seconds = time_batch(arguments.blend, files=arguments.files)
+    seconds = time_batch(scene_file(arguments.scene), files=arguments.files)
     for jobs, taken in seconds.items():
         print(f"{arguments.files} files, --jobs {jobs}: {taken:.1f} s, {seconds[1] / taken:.2f} times as fast as one")
 

@@ -1,28 +1,32 @@
-"""An update of the elf's graph with foot placement: python benchmarks/graph.py out/elven"""
+"""Time an update of the elf's graph with foot placement: `python benchmarks/graph.py`."""
 
 import argparse
 import math
 import statistics
+import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 
+from harness import EXAMPLES, export_actor, scene_file
 from kitbake.runtime import Actor, FootPlacement, KitbakeError
 
-GRAPH = Path(__file__).resolve().parent.parent / "examples" / "elven.graph.xml"
-STEP, SPEED = 1 / 60, 2.5  # Half walk and half run, so that both clips are sampled.
+GRAPH = EXAMPLES / "elven.graph.xml"
+STEP = 1 / 60
+SPEED = 2.5  # Half walk and half run, so that both clips are sampled.
 UPDATES_A_ROUND = 120  # Two seconds: a strike with its two transitions, and as long again without.
 PEER = "one clip"
 
 
 def hills(origin: tuple, direction: tuple, distance: float) -> tuple | None:
+    """Return the point and normal at which an upright ray meets rolling ground, or None if it does not."""
     x, y, z = origin
     height, rise = 0.3 * math.sin(z), 0.3 * math.cos(z)
     return ((x, height, z), (0.0, 1.0, -rise)) if 0 <= (height - y) * direction[1] <= distance else None
 
 
 def game(folder: Path, *, graph: bool, feet: bool) -> Callable[[int], object]:
-    """What a game does for one actor on each frame, up to the matrices that its skinning shader takes."""
+    """Return what a game does for one actor on each frame, up to the matrices that its skinning shader takes."""
     actor = Actor.load(folder)
     actor.preload()
     if graph:
@@ -46,7 +50,10 @@ def game(folder: Path, *, graph: bool, feet: bool) -> Callable[[int], object]:
 
 
 def time_graph(folder: Path, rounds: int = 15) -> dict[str, float]:
-    """Milliseconds of CPU for an update, in the median round. The cases take turns, so that they meet the same load."""
+    """Return the milliseconds of CPU for an update of each case, in the median round.
+
+    The cases take turns, so that they meet the same load.
+    """
     games = {
         PEER: game(folder, graph=False, feet=False),
         "graph": game(folder, graph=True, feet=False),
@@ -63,10 +70,13 @@ def time_graph(folder: Path, rounds: int = 15) -> dict[str, float]:
 
 
 def main() -> None:
+    """Export the elf unless an export is given, and print the time of each case."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("elf", type=Path, help="The exported elf: `python tools/run.py example` writes out/elven")
+    parser.add_argument("elf", type=Path, nargs="?", help="The folder of an elf that is exported already")
+    folder = parser.parse_args().elf
     try:
-        milliseconds = time_graph(parser.parse_args().elf)
+        with tempfile.TemporaryDirectory() as scratch:
+            milliseconds = time_graph(folder or export_actor(scene_file("elven"), Path(scratch)))
     except KitbakeError as error:
         parser.exit(1, f"{error.problem}\n")
     for name, taken in milliseconds.items():

@@ -1,6 +1,6 @@
-"""The sidebar's redraw with 500 actions, beside Blender's own Item tab, in the real window.
+"""Time the sidebar's redraw with 500 actions, beside Blender's own Item tab, in the real window.
 
-Needs KITBAKE_BLENDER, Xvfb and xdotool. Times are processor time of Blender's main thread, which software
+It needs KITBAKE_BLENDER, Xvfb and xdotool. Times are processor time of Blender's main thread, which software
 rendering would otherwise swamp with waiting.
 """
 
@@ -62,6 +62,7 @@ def redraw():
 
 
 def main() -> None:
+    """Build the scene in the Blender executable, open it with the extension installed, and print the times."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--actions", type=int, default=500)
     actions = parser.parse_args().actions
@@ -69,7 +70,8 @@ def main() -> None:
         sys.exit("Set KITBAKE_BLENDER to a Blender executable, and install Xvfb and xdotool.")
     with tempfile.TemporaryDirectory(ignore_cleanup_errors=True) as scratch:
         folder = Path(scratch)
-        environment, blend = install(build_extension(folder), folder / "home"), folder / "many.blend"
+        environment = install(build_extension(folder), folder / "home")
+        blend = folder / "many.blend"
         script = BUILD.format(tests=str(TESTS), actions=actions, blend=str(blend))
         command = [BLENDER, "-b", "--python-exit-code", "1", "--python-expr", script]
         subprocess.run(command, env=environment, stdout=sys.stderr, check=True)
@@ -77,7 +79,8 @@ def main() -> None:
             window.show_panel()
             clips = window.python(TIMING + "len(state.active_asset().clips)")
             timing = "sidebar.active_panel_category = {!r}; median_ms(redraw, 50)"
-            (peer, _), (whole, own) = (window.python(timing.format(tab)) for tab in ("Item", "Kitbake"))
+            peer, _ = window.python(timing.format("Item"))
+            whole, own = window.python(timing.format("Kitbake"))
             check, scan = window.python("[median_ms(work, 5)[0] for work in (state.is_out_of_date, state.refresh)]")
     print(f"{clips} clips of 240 curves, 8 items, 8 slots")
     print(f"Kitbake's draw functions           {own:7.2f} ms")

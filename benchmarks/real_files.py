@@ -1,25 +1,26 @@
-"""How far clips are from Blender, beside its own glTF exporter at its defaults: python benchmarks/real_files.py DIR
+"""Measure how far clips are from Blender, beside its own glTF exporter: `python benchmarks/real_files.py DIR`.
 
-Prints a Markdown table of the .blend files in DIR. The column `verify` is what `kitbake verify` finds. The last two
+It prints a Markdown table of the .blend files in DIR. The column `verify` is what `kitbake verify` finds. The last two
 play both exports in three.js on every frame, and take the farthest that a vertex is from the other side's nearest.
+Blender's exporter runs at its defaults.
 """
 
 import argparse
 import json
-import struct
+import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import bpy
 import numpy as np
 
-from export import quiet, run_and_exit
-from kitbake.exporter.check.hausdorff import hausdorff_distance
-from kitbake.exporter.pipeline import export, verify
+from harness import KITBAKE, ROOT, gltf_document, quiet, run_and_exit
+from kitbake.exporter.pipeline import export
 from kitbake.exporter.settings import Settings
 from kitbake.scene.assets import Asset, Take
 from kitbake.scene.blender.undo_log import UndoLog
@@ -27,13 +28,21 @@ from kitbake.scene.discovery.find_assets import find_library
 from kitbake.scene.staging.stage import apply_take
 from kitbake.scene.storage.read_choices import read_choices
 
-sys.path.insert(0, str(Path(__file__).resolve().parents[1] / "tests"))
+sys.path.insert(0, str(ROOT / "tests"))
+from support.distance import distance_mm
 from support.three import Frame, play, play_file, read_index
 from support.truth import sample
+
+NO_FILES = (
+    "This benchmark measures other people's .blend files, which the repository cannot hold, and it was given none.\n"
+    "Name some, or a folder of them: python benchmarks/real_files.py DIR"
+)
 
 
 @dataclass
 class Row:
+    """A row gathers one file's errors in mm, and prints as a line of the table."""
+
     name: str
     clips: int = 0
     verified: float = 0.0
@@ -52,27 +61,43 @@ class Row:
 
 
 def _mm(errors: list[float]) -> str:
-    return "-" if not errors else f"{max(errors):.2f}" if max(errors) < 10 else f"{max(errors):.0f}"
+    if not errors:
+        return "-"
+    largest = max(errors)
+    return f"{largest:.2f}" if largest < 10 else f"{largest:.0f}"
 
 
 def animation_names(file: Path) -> list[str]:
-    data = file.read_bytes()
-    document = json.loads(data[20 : 20 + struct.unpack_from("<I", data, 12)[0]])
-    return [animation["name"] for animation in document.get("animations", ())]
+    """Return the names of the animations in a .glb file."""
+    return [animation["name"] for animation in gltf_document(file).get("animations", ())]
+
+
+def verified_assets(blend: Path, folder: Path) -> list[dict[str, Any]]:
+    """Run `kitbake verify` on the export in `folder`, and return the assets of its report."""
+    # The status is not 0 for a clip past the tolerance, which is a result here.
+    done = subprocess.run([*KITBAKE, "verify", blend, folder, "--json"], capture_output=True, text=True)
+    assets = [asset for file in json.loads(done.stdout or "{}").get("files", ()) for asset in file["assets"]]
+    if done.returncode and not assets:
+        raise RuntimeError(f"It could not be verified:\n{done.stderr}")
+    return assets
 
 
 @contextmanager
 def playing(asset: Asset, take: Take) -> Iterator[None]:
-    with UndoLog() as journal:
-        apply_take(asset, take, journal)
+    """Make the scene play a take as an export would, and put it back afterwards."""
+    with UndoLog() as undo_log:
+        apply_take(asset, take, undo_log)
         yield
 
 
 def worst(played: list[Frame], expected: dict[str, list[np.ndarray]], origin: list[float]) -> float:
-    """Of the meshes that a file has: the bundled exporter leaves hidden ones out, and that is no error in a clip."""
+    """Return the largest distance in mm on any frame, or NaN if the file has none of the expected meshes.
+
+    Only the meshes that it has count: the bundled exporter leaves hidden ones out, and that is no error in a clip.
+    """
     return max(
         (
-            1000 * hausdorff_distance(frame.meshes[name].vertices + origin, vertices)
+            distance_mm(frame.meshes[name].vertices + origin, vertices)
             for name, shapes in expected.items()
             for frame, vertices in zip(played, shapes, strict=True)
             if name in frame.meshes
@@ -82,7 +107,9 @@ def worst(played: list[Frame], expected: dict[str, list[np.ndarray]], origin: li
 
 
 def play_both(row: Row, asset: Asset, take: Take, folder: Path, bundled: Path) -> None:
-    frames, index = np.arange(take.start, take.end + 1e-6), read_index(folder)
+    """Play a take from both exports in three.js, and add their errors to the row."""
+    frames = np.arange(take.start, take.end + 1e-6)
+    index = read_index(folder)
     fps = asset.scene.render.fps / asset.scene.render.fps_base
     with playing(asset, take):
         expected = {mesh.name: sample([mesh], frames) for mesh in asset.meshes}
@@ -93,11 +120,14 @@ def play_both(row: Row, asset: Asset, take: Take, folder: Path, bundled: Path) -
     # The bundled exporter names an animation for its action, and keeps Blender's time.
     if take.action in animation_names(bundled):
         error = worst(play_file(bundled, bundled, frames / fps, animation=take.action), expected, [0, 0, 0])
-        row.bundled += [] if np.isnan(error) else [error]
+        if not np.isnan(error):
+            row.bundled.append(error)
 
 
 def measure(blend: Path, scratch: Path) -> Row:
-    row, bundled = Row(blend.name), scratch / "bundled.glb"
+    """Export a file with both exporters into `scratch`, and measure every clip. Raise RuntimeError if one fails."""
+    row = Row(blend.name)
+    bundled = scratch / "bundled.glb"
     bpy.ops.wm.open_mainfile(filepath=str(blend))
     bpy.ops.export_scene.gltf(filepath=str(bundled))
     bpy.ops.wm.open_mainfile(filepath=str(blend))
@@ -108,22 +138,28 @@ def measure(blend: Path, scratch: Path) -> Row:
     for problem in (problem for problem in exported.problems if problem.code == "past-tolerance"):
         row.causes[problem.cause.partition("because of ")[2].partition(". ")[0].rstrip(".")] = None
     assets = {asset.name: asset for asset in find_library(read_choices()).assets}
-    for report in verify(scratch).assets:
-        takes = {take.name: take for take in assets[report.name].takes}
-        for clip in report.clips:
-            row.clips, row.verified = row.clips + 1, max(row.verified, clip.error_mm)
-            row.past += clip.error_mm > report.tolerance_mm
-            if clip.error_mm > report.tolerance_mm >= told[report.name, clip.name]:
-                row.unwarned.append(clip.name)
-            play_both(row, assets[report.name], takes[clip.name], Path(report.folder), bundled)
+    for report in verified_assets(blend, scratch):
+        asset = assets[report["name"]]
+        takes = {take.name: take for take in asset.takes}
+        for clip in report["clips"]:
+            row.clips += 1
+            row.verified = max(row.verified, clip["error_mm"])
+            if clip["error_mm"] > report["tolerance_mm"]:
+                row.past += 1
+                if told[asset.name, clip["name"]] <= report["tolerance_mm"]:
+                    row.unwarned.append(clip["name"])
+            play_both(row, asset, takes[clip["name"]], Path(report["folder"]), bundled)
     return row
 
 
 def main() -> int:
+    """Print the table, and return 1 if a file failed or a clip missed the tolerance without a warning."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("files", nargs="+", type=Path, metavar="DIR", help="A folder, or .blend files")
+    parser.add_argument("files", nargs="*", type=Path, metavar="DIR", help="A folder, or .blend files")
     given = parser.parse_args().files
     blends = [blend for path in given for blend in (sorted(path.glob("*.blend")) if path.is_dir() else [path])]
+    if not blends:
+        sys.exit(NO_FILES)
     print(f"Blender {bpy.app.version_string}. The largest error of any clip, in mm.\n")
     print("| File | Clips | Past the tolerance, and why | `verify` | Kitbake in three.js | Bundled glTF in three.js |")
     print("|---|--:|---|--:|--:|--:|")

@@ -1,6 +1,7 @@
-"""What playing costs, beside three.js: python benchmarks/runtime.py HERO.blend
+"""Measure what playing costs, beside three.js: `python benchmarks/runtime.py`.
 
-The actor needs at least two `bones` clips. An update here includes the skinning matrices, as a renderer needs them.
+The scene's actor with the most clips is played, and needs at least two `bones` clips. An update here includes the
+skinning matrices, as a renderer needs them.
 """
 
 import argparse
@@ -15,9 +16,9 @@ from pathlib import Path
 
 import numpy as np
 
+from harness import ROOT, SCENE_HELP, export_actor, scene_file
 from kitbake.runtime import Actor, Crowd
 
-ROOT = Path(__file__).resolve().parents[1]
 STEP = 1 / 60
 CLIPS_IN_A_CROWD = 12
 OVERLAY_WEIGHT = 0.6
@@ -60,7 +61,7 @@ console.log(JSON.stringify([best(actors.slice(0, 1), 500), best(actors, 1)]));
 
 
 def best(work: Callable[[], object], repeats: int = 1, runs: int = 7) -> float:
-    """Seconds of this thread for one call."""
+    """Return this thread's seconds for one call, in the fastest run after a call to warm up."""
     work()
     times = []
     for _ in range(runs):
@@ -71,21 +72,15 @@ def best(work: Callable[[], object], repeats: int = 1, runs: int = 7) -> float:
     return min(times)
 
 
-def exported(blend: Path, folder: Path, *options: str) -> Path:
-    command = [sys.executable, "-m", "kitbake.cli", "export", blend, "-o", folder, *options]
-    done = subprocess.run(command, capture_output=True, text=True)
-    if done.returncode:
-        raise SystemExit(done.stderr)
-    return max(folder.glob("*/*.kit.json"), key=lambda index: len(json.loads(index.read_bytes())["clips"])).parent
-
-
 def clip_pairs(folder: Path, count: int) -> list[tuple[str, str]]:
+    """Pick two different `bones` clips for each of `count` actors, the same ones on every run."""
     names = [name for name, clip in Actor.load(folder).clips.items() if clip.mode == "bones"][:CLIPS_IN_A_CROWD]
     random = np.random.default_rng(1)
     return [(names[a], names[b]) for a, b in (random.choice(len(names), 2, replace=False) for _ in range(count))]
 
 
 def with_two_layers(folder: Path, pairs: list[tuple[str, str]]) -> list[Actor]:
+    """Load an actor for each pair of clips, which plays one over the other from a time of its own."""
     actors = [Actor.load(folder) for _ in pairs]
     for number, (actor, (below, above)) in enumerate(zip(actors, pairs, strict=True)):
         actor.play_action(below, play_mode="loop")
@@ -95,13 +90,15 @@ def with_two_layers(folder: Path, pairs: list[tuple[str, str]]) -> list[Actor]:
 
 
 def update(actor: Actor | Crowd) -> None:
+    """Advance by one frame and compute the skinning matrices."""
     actor.update(STEP)
     actor.skinning_matrices()
 
 
 def three_js(folder: Path, pairs: list[tuple[str, str]]) -> list[float] | None:
-    """Seconds for one actor alone, and for each of the crowd."""
-    support, actor = ROOT / "tests" / "support", Actor.load(folder)
+    """Return three.js's seconds for one actor alone and for each of the crowd, or None if it is not installed."""
+    support = ROOT / "tests" / "support"
+    actor = Actor.load(folder)
     if not shutil.which("node") or not (support / "node_modules" / "three").is_dir():
         print("For three.js's figures, install Node.js and run `npm ci` in tests/support.", file=sys.stderr)
         return None
@@ -116,6 +113,7 @@ def three_js(folder: Path, pairs: list[tuple[str, str]]) -> list[float] | None:
 
 
 def layers_and_crowd(folder: Path, count: int) -> None:
+    """Print the time of an update for one actor, for `count` of them one by one, and for those as a crowd."""
     pairs = clip_pairs(folder, count)
     crowd = Crowd(with_two_layers(folder, pairs))
     first = crowd.actors[0]
@@ -138,6 +136,7 @@ def layers_and_crowd(folder: Path, count: int) -> None:
 
 
 def frames_against_skinning(bones: Path, frames: Path, clip: str) -> None:
+    """Print the time to compute a clip's vertices, and its size, in the exports of both modes."""
     print(f"\n| {clip}, {len(Actor.load(bones).vertices())} vertices | Positions | With normals | Clip file |")
     print("|---|---|---|---|")
     for label, folder in (("Skinning", bones), ("Mesh frames", frames)):
@@ -149,17 +148,19 @@ def frames_against_skinning(bones: Path, frames: Path, clip: str) -> None:
 
 
 def main() -> None:
+    """Export the scene in both modes, and print both tables."""
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("blend", type=Path, help="The file whose actor with the most clips is played")
+    parser.add_argument("scene", nargs="?", default="hero", help=SCENE_HELP)
     parser.add_argument("--actors", type=int, default=1000)
     parser.add_argument("--keep", type=Path, metavar="DIR", help="Keep the exports here, for the next run")
     arguments = parser.parse_args()
+    blend = scene_file(arguments.scene)
     with tempfile.TemporaryDirectory() as scratch:
         out = (arguments.keep or Path(scratch)).resolve()
-        bones = exported(arguments.blend, out / "bones", "--mode=bones")
+        bones = export_actor(blend, out / "bones", "--mode=bones")
         hero = Actor.load(bones)
         clip = next(iter(hero.clips))
-        frames = exported(arguments.blend, out / "frames", "--mode=frames", f"--only={hero.name}.{clip}")
+        frames = export_actor(blend, out / "frames", "--mode=frames", f"--only={hero.name}.{clip}")
         print(f"Python {sys.version.split()[0]}, numpy {np.__version__}")
         layers_and_crowd(bones, arguments.actors)
         frames_against_skinning(bones, frames, clip)
