@@ -108,22 +108,22 @@ def _init(arguments: argparse.Namespace) -> int:
     from ..formats.graph.template import can_name, draft_graph
     from ..runtime.actor_files import load_actor_files
 
-    kit = load_actor_files(arguments.actor)
-    clips = {name: entry for name, entry in kit.entries.items() if can_name(name)}
-    for name in (name for name in kit.entries if name not in clips):
+    actor = load_actor_files(arguments.actor)
+    clips = {name: entry for name, entry in actor.entries.items() if can_name(name)}
+    for name in (name for name in actor.entries if name not in clips):
         print(Problem("graph-attribute", name, "XML cannot hold this clip's name.", "Rename it."), file=sys.stderr)
     if not clips:
         cause = "It has no clips to make states of."
         raise KitbakeError("no-clips", str(arguments.actor), cause, "Name an actor that has some.")
     folder = arguments.actor if arguments.actor.is_dir() else arguments.actor.parent
-    output: Path = arguments.output or folder / f"{Path(kit.index.model).stem}.graph.xml"
+    output: Path = arguments.output or folder / f"{Path(actor.index.model).stem}.graph.xml"
     if os.path.lexists(output) and not arguments.force:
         raise KitbakeError("graph-exists", str(output), "It exists already.", "Name another with -o, or use --force.")
     files = {output: [draft_graph(clips).encode()]}
     schema = output.parent / SCHEMA.name
     if not os.path.lexists(schema):
         files.setdefault(schema, [SCHEMA.read_bytes()])
-    write_files(files, [kit.file, *(folder / name for name in kit.index.files())])
+    write_files(files, [actor.file, *(folder / name for name in actor.index.files())])
     print(printable(f"Wrote {output}, with {counted(len(clips), 'state')}"))
     return 0
 
@@ -138,8 +138,8 @@ def _actor_names(path: Path | None) -> "ActorNames | None":
     from ..formats.graph.read import ActorNames
     from ..runtime.actor_files import load_actor_files
 
-    kit = load_actor_files(path) if path else None
-    return ActorNames(kit.entries, kit.joints.nodes) if kit else None
+    actor = load_actor_files(path) if path else None
+    return ActorNames(actor.entries, actor.joints.nodes) if actor else None
 
 
 def _read(path: Path, actor: "ActorNames | None") -> tuple[Graph | None, list[Problem]]:

@@ -8,7 +8,7 @@ from bpy.types import Object, Scene
 from ...core.arrays import Floats
 from ..blender.dependencies import animation_of
 from ..blender.text import name_of
-from .object_graph import ObjectGraph, armatures_of, bone_carriers_of, carriers_of, has_material, is_wire
+from .object_graph import ObjectGraph, armatures_of, attach_targets_of, bone_attach_targets_of, has_material, is_wire
 
 # A reason lacks its subject, which differs from message to message.
 NO_SCENE = "is in no scene"
@@ -57,7 +57,7 @@ def _rigs_of(shown: list[Object]) -> set[Object]:
     above = set()
     found = list(shown)
     for ob in found:
-        holders = (ob.parent, *armatures_of(ob), *carriers_of(ob), *bone_carriers_of(ob))
+        holders = (ob.parent, *armatures_of(ob), *attach_targets_of(ob), *bone_attach_targets_of(ob))
         new = [holder for holder in holders if holder and holder not in above]
         above.update(new)
         found += new
@@ -87,8 +87,8 @@ def _reason(ob: Object, graph: ObjectGraph, wanted: set[Object]) -> str:
 def _serving_objects(graph: ObjectGraph, excluded: dict[Object, str], spared: set[Object]) -> dict[Object, str]:
     """Find geometry that another object's constraint or modifier points at, and that is not made to be seen."""
     kept = [ob for ob in graph.objects if ob not in excluded]
-    carriers = {carrier for ob in kept for carrier in carriers_of(ob)}
-    plain = {ob for ob in kept if ob not in spared and ob not in carriers and _looks_like_a_tool(ob, graph)}
+    attach_targets = {target for ob in kept for target in attach_targets_of(ob)}
+    plain = {ob for ob in kept if ob not in spared and ob not in attach_targets and _looks_like_a_tool(ob, graph)}
     targets = {target for ob in kept for target in graph.used_by.get(ob, ())}
     users = [ob for ob in kept if ob not in plain or ob not in targets]
     serving = {}
@@ -101,7 +101,7 @@ def _serving_objects(graph: ObjectGraph, excluded: dict[Object, str], spared: se
 
 
 def _looks_like_a_tool(ob: Object, graph: ObjectGraph) -> bool:
-    is_bare = not (has_material(ob) or ob.parent or armatures_of(ob) or carriers_of(ob))
+    is_bare = not (has_material(ob) or ob.parent or armatures_of(ob) or attach_targets_of(ob))
     return graph.has_geometry(ob) and (is_wire(ob) or is_bare)
 
 

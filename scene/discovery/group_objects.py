@@ -13,7 +13,7 @@ from ...core.problem import Problem
 from ..blender.text import name_of
 from ..choices import CHOSEN, AssetRecord, Choices, ItemRecord, Pointer
 from .excluded_objects import NO_GEOMETRY, NOT_RENDERED, excluded_objects, slot_name
-from .object_graph import ObjectGraph, ancestors_of, armatures_of, bone_carriers_of, carriers_of
+from .object_graph import ObjectGraph, ancestors_of, armatures_of, attach_targets_of, bone_attach_targets_of
 
 
 @dataclass(eq=False)
@@ -91,8 +91,8 @@ class ObjectGrouping:
         parent = (passed[-1] if passed else ob).parent
         deforming = sorted(armatures_of(ob), key=lambda armature: not graph.is_above(armature, ob))
         # A bare empty that a constraint holds on to only serves that constraint.
-        carriers = (c for c in carriers_of(ob) if c.type != "EMPTY" or self._is_in_a_family(c))
-        for owner in chain(deforming, [parent] if parent else [], carriers, *map(carriers_of, passed)):
+        attach_targets = (c for c in attach_targets_of(ob) if c.type != "EMPTY" or self._is_in_a_family(c))
+        for owner in chain(deforming, [parent] if parent else [], attach_targets, *map(attach_targets_of, passed)):
             if owner not in self.excluded and not graph.is_above(ob, owner) and not self._holds(ob, owner):
                 self._own(ob, owner)
                 return
@@ -108,14 +108,14 @@ class ObjectGrouping:
         for ob in self._graph.objects:
             if ob in self._owner or ob in self._forced or name_of(ob) in actor_names:
                 continue
-            for carrier in bone_carriers_of(ob):
-                top = self._top_of(carrier)
+            for target in bone_attach_targets_of(ob):
+                top = self._top_of(target)
                 if top != ob and top not in self.excluded and any(map(self._graph.has_geometry, self._below(top))):
-                    self._own(ob, carrier)
+                    self._own(ob, target)
                     break
 
     def _is_in_a_family(self, empty: Object) -> bool:
-        return bool(empty.parent or empty in self._graph.children or carriers_of(empty) or slot_name(empty))
+        return bool(empty.parent or empty in self._graph.children or attach_targets_of(empty) or slot_name(empty))
 
     def _own(self, ob: Object, owner: Object) -> None:
         if ob in self._owner:

@@ -131,23 +131,23 @@ def armatures_of(ob: Object) -> list[Object]:
     return [ob.parent, *found] if ob.parent and ob.parent_type == "ARMATURE" else found
 
 
-def carriers_of(ob: Object) -> list[Object]:
+def attach_targets_of(ob: Object) -> list[Object]:
     """Return what the object's constraints may attach it to, the strongest first."""
     return [found.target for found in attachments(ob.constraints) if found.target != ob]
 
 
-def bone_carriers_of(ob: Object) -> list[Object]:
+def bone_attach_targets_of(ob: Object) -> list[Object]:
     """Return what the constraints of an armature's root bones attach at least half of its bones to."""
     bones = ob.pose.bones if ob.pose else ()
-    carried: Counter[Object] = Counter()
+    attached: Counter[Object] = Counter()
     for root in (bone for bone in bones if not bone.parent):
         held = attachments(constraint for constraint in root.constraints if constraint.influence)
         if held and held[0].target != ob:
             below = [root.bone]
             for bone in below:  # Blender's `children_recursive` takes half a second on a large rig.
                 below += bone.children
-            carried[held[0].target] += len(below)
-    return [target for target, count in carried.items() if 2 * count >= len(bones)]
+            attached[held[0].target] += len(below)
+    return [target for target, count in attached.items() if 2 * count >= len(bones)]
 
 
 def has_material(ob: Object) -> bool:

@@ -22,8 +22,6 @@ from .pbr_inputs import MaterialInputs, material_inputs
 from .shader_graph import surface_input, upstream
 from .shader_values import has_pixels
 
-__all__ = ["ExportedMaterials", "MaterialUse", "color_attribute", "export_materials"]
-
 # What the add-on's operator raises, what reading its file back does, and a name that is not UTF-8.
 _FAILURES = (RuntimeError, AttributeError, KeyError, OSError, KitbakeError, UnicodeError)
 

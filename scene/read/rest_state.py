@@ -20,7 +20,8 @@ from ..blender.dependencies import animation_of
 from ..blender.modifiers import is_falling
 from ..blender.text import name_of
 from ..blender.undo_log import UndoLog
-from ..materials.export_materials import MaterialUse, color_attribute, export_materials
+from ..materials.export_materials import color_attribute, export_materials
+from ..materials.gltf_addon import MaterialUse
 from ..samples import (
     Cause,
     Deformer,

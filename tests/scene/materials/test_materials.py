@@ -10,7 +10,8 @@ from PIL import Image
 from kitbake.formats.gltf.materials import BASE_COLOR, EMISSION_STRENGTH, prepare_for_tracks
 from kitbake.scene.materials import gltf_addon
 from kitbake.scene.materials.animated_values import animatable_values
-from kitbake.scene.materials.export_materials import MaterialUse, color_attribute, export_materials
+from kitbake.scene.materials.export_materials import color_attribute, export_materials
+from kitbake.scene.materials.gltf_addon import MaterialUse
 from support import scenes
 from support.snapshot import changes, snapshot
 
