@@ -12,11 +12,11 @@ from ..core.problem import KitbakeError
 Stamp = tuple[int, int, int]
 
 
-def read_bounded(path: Path, limit: int, *, code: str = "no-file", if_not_regular: str | None = None) -> bytes | None:
+def read_bounded(path: Path, limit: int, *, if_not_regular: str | None = None) -> bytes | None:
     """Return a file's bytes, or None if it has more than `limit`.
 
-    Raise KitbakeError with `code` if it cannot be read. A pipe is read like a file, unless `if_not_regular` gives the
-    remedy with which to refuse all but regular files. Those are refused by their size, unread, which suits high limits.
+    Raise KitbakeError if it cannot be read. A pipe is read like a file, unless `if_not_regular` gives the remedy with
+    which to refuse all but regular files. Those are refused by their size, unread, which suits high limits.
     """
     try:
         if if_not_regular is None:
@@ -25,10 +25,10 @@ def read_bounded(path: Path, limit: int, *, code: str = "no-file", if_not_regula
             return data if len(data) <= limit else None
         status = path.stat()
         if not stat.S_ISREG(status.st_mode):
-            raise KitbakeError(code, str(path), "This is no regular file.", if_not_regular)
+            raise KitbakeError("no-file", str(path), "This is no regular file.", if_not_regular)
         return path.read_bytes() if status.st_size <= limit else None
     except OSError as error:
-        raise KitbakeError(code, str(path), f"It cannot be read: {error.strerror}.", "Check the path.") from None
+        raise KitbakeError("no-file", str(path), f"It cannot be read: {error.strerror}.", "Check the path.") from None
 
 
 def decode_text(data: bytes, *declared: str) -> str:

@@ -194,7 +194,10 @@ def index_beside(file: Path) -> tuple[Path, Index] | None:
 def read_index(path: Path) -> Index:
     """Read an index, or raise KitbakeError if it is unreadable, invalid or of a newer format."""
     again = "Export the actor again."
-    data = read_bounded(path, MAX_BYTES, code="no-index")
+    try:
+        data = read_bounded(path, MAX_BYTES)
+    except KitbakeError as error:
+        raise KitbakeError("no-index", str(path), error.problem.cause, error.problem.remedy) from None
     try:
         if data is None:
             raise ValueError(f"it is larger than {MAX_BYTES >> 20} MB")

@@ -31,10 +31,10 @@ def test_a_pipe_is_read_up_to_the_limit(tmp_path, limit, expected):
     assert read_bounded(tmp_path / "pipe", limit) == expected
 
 
-def test_a_refusal_has_the_code_and_the_remedy_of_its_reader(tmp_path):
+def test_a_refusal_has_the_cause_and_the_remedy_of_its_reader(tmp_path):
     with pytest.raises(KitbakeError, match="cannot be read") as caught:
-        read_bounded(tmp_path / "missing", 1, code="no-index")
-    assert caught.value.problem.code == "no-index"
+        read_bounded(tmp_path / "missing", 1)
+    assert caught.value.problem.code == "no-file"
     with pytest.raises(KitbakeError, match=r"no regular file\. Name a file\."):
         read_bounded(tmp_path, 1, if_not_regular="Name a file.")
 

@@ -80,3 +80,9 @@ def test_faults_are_named(tmp_path, change, code, words):
     with pytest.raises(KitbakeError) as caught:
         read_index(tmp_path / "a.kit.json")
     assert caught.value.problem.code == code and words in caught.value.problem.cause
+
+
+def test_an_index_that_cannot_be_read_has_its_own_code(tmp_path):
+    with pytest.raises(KitbakeError, match="cannot be read") as caught:
+        read_index(tmp_path / "missing.kit.json")
+    assert caught.value.problem.code == "no-index"

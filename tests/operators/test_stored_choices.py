@@ -142,7 +142,7 @@ def test_version_1_stays_readable(rig):
 
 def test_values_are_read_as_loosely_as_a_custom_property_holds_them(rig):
     lean = {"target": bpy.data.actions["lean"]}
-    clip = {"id": 1.0, "action": lean, "enabled": 0, "frames": [6, 9], "bindings": {}, "first_strip": []}
+    clip = {"id": 1.0, "action": lean, "enabled": 0, "frames": [6, 9], "bindings": {}}
     joint = {"object": {"target": rig}, "bone": "upper", "rest": [math.nan] * 6}
     stored = {"top": {"target": rig}, "clips": [clip], "items": [], "kept_bones": [joint]}
     bpy.context.scene[records.KEY] = {"version": 1, "assets": [stored]}
