@@ -19,12 +19,13 @@ SUPPORT = ROOT / "tests" / "support"
 PYTHON_FOR = {"5.2": "3.13", "4.5": "3.11", "4.2": "3.11", "5.3": "3.13", "5.1": "3.13"}
 PYTHON_FOR.update(dict.fromkeys(("5.0", "4.4", "4.3"), "3.11"))
 EXTRAS = "dev,player,cluster"
+ALL_TESTS_IN_PARALLEL = ("-n", "auto", "--maxprocesses", "4", "--dist", "loadfile")  # Each process holds a Blender.
 DEBIAN_PACKAGES = (
     "libgl1 libsm6 libxext6 libxfixes3 libxi6 libxrender1 libxkbcommon0 libxxf86vm1 libgomp1 libegl1 libgl1-mesa-dri"
 )
 TASKS = {
     "example": "build the elf and export it to out/",
-    "test": "run pytest, which gets all further arguments",
+    "test": "run all tests in parallel, or pytest with the further arguments",
     "lint": "run ruff and mypy",
     "setup": "only install what the tests need",
     "python": "print the Python that would be used",
@@ -50,7 +51,9 @@ def main() -> int:
     if arguments.task == "lint":
         return lint(scripts)
     check_libraries(scripts)
-    return example(scripts) if arguments.task == "example" else call(scripts / "python", "-m", "pytest", *further)
+    if arguments.task == "example":
+        return example(scripts)
+    return call(scripts / "python", "-m", "pytest", *(further or ALL_TESTS_IN_PARALLEL))
 
 
 def example(scripts: Path) -> int:
