@@ -49,7 +49,8 @@ def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter)
         names = FileNames([*folder.foreign_names(), *policy.reserved_names()])
         index = draft_index(plan, previous.source.text, names)
         exporter = ClipExporter(builder, reader, index, folder)
-        baked = tuple(clip for clip in policy.clips if not policy.is_reusable(clip, plan, index, record))
+        digest = plan_digest(record)
+        baked = tuple(clip for clip in policy.clips if not policy.is_reusable(clip, plan, index, digest))
         for clip in baked:
             exporter.refuse_too_large(clip)
         textures = write_models(folder, builder, index, names, is_actor=bool(policy.clips or policy.kept))
@@ -66,7 +67,7 @@ def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter)
             clip_record = replace(
                 clip_record,
                 inputs=policy.hashes.clips[clip],
-                plan=plan_digest(record),
+                plan=digest,
                 linked=asset.takes[clip].is_linked or None,
                 outdated=None,
             )

@@ -17,7 +17,7 @@ from ..scene.blender.dependencies import Dependencies
 from ..scene.samples import RestMesh
 from .bake.model_builder import ModelBuilder
 from .bake.pose_take import pose_take
-from .cache.build_record import ClipBuildRecord, record_of
+from .cache.build_record import BuildRecord, ClipBuildRecord, record_of
 from .cache.input_hashes import hash_inputs
 from .cache.source_file import SourceFile
 from .check.diagnose import Diagnosis
@@ -61,9 +61,8 @@ def verify_actor(
 
     errors: dict[str, list[MeshError]] = {}
     with sample_asset(asset, keyed, dependencies, settings, meter.say) as (sampled, reader):
-        plan = _plan_as_exported(
-            aligned(sampled, index, record) if is_added else sampled, reader, settings, clips, index
-        )
+        placed = aligned(sampled, index, record) if is_added else sampled
+        plan = _plan_as_exported(placed, reader, settings, clips, index, record)
         builder = ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings)
         for clip in clips:
             is_as_exported = record.of(clip).inputs == hashes.clips[clip] != ""
@@ -86,10 +85,9 @@ def verify_actor(
 
 
 def _plan_as_exported(
-    asset: SampledAsset, reader: TakeReader, settings: Settings, clips: Sequence[str], index: Index
+    asset: SampledAsset, reader: TakeReader, settings: Settings, clips: Sequence[str], index: Index, record: BuildRecord
 ) -> Plan:
     """Plan with the export's own findings, which gives the same nodes and the same order of vertices."""
-    record = record_of(index)
     by_clip = {clip: record.traits_of(clip) for clip in clips if clip in record.clips}
     modes = tuple(entry.mode for entry in index.clips.values())
     plan = make_plan(asset, reader, settings, clips, CachedTraits(by_clip, record.traits(), modes, record.links_digest))

@@ -99,7 +99,8 @@ class AddClips(ExportPolicy):
         record = replace(previous.record.with_clips(records), links=tree.stored(old.reach))
         if not previous.is_unedited or _demands(index, record) != _demands(previous.index, previous.record):
             record = replace(record, inputs="")  # The actor's own file would now plan it otherwise.
-        added = {clip: replace(record.of(clip), plan=self._actor_digest(index, record)) for clip in self.clips}
+        digest = self._actor_digest(index, record)
+        added = {clip: replace(record.of(clip), plan=digest) for clip in self.clips}
         return previous.folder.previous_name or "", index, replace(record, clips=record.clips | added)
 
     def _stays(self, clip: str, wanted: Sequence[str]) -> bool:

@@ -87,8 +87,8 @@ class ExportPolicy(ABC):
     def reserved_names(self) -> list[str]:
         """Return the names of our files in the folder that this export must not overwrite."""
 
-    def is_reusable(self, clip: str, plan: Plan, index: Index, planned: BuildRecord) -> bool:
-        """Tell whether baking a clip would give the files that the folder has."""
+    def is_reusable(self, clip: str, plan: Plan, index: Index, digest: str) -> bool:
+        """Tell whether baking a clip would give the files that the folder has. `digest` is `plan_digest`'s."""
         return False
 
     @abstractmethod

@@ -40,6 +40,7 @@ class OwnActor(ExportPolicy):
     def is_up_to_date(self) -> bool:
         """Tell whether the model's inputs, the clips and their files are all as the last export left them."""
         previous, index, record = self.previous, self.previous.index, self.previous.record
+        digest = plan_digest(record)
         return (
             previous.is_unedited
             and not self.settings.force
@@ -48,7 +49,7 @@ class OwnActor(ExportPolicy):
             and index.source == previous.source.text
             and set(index.clips) == {*self.clips, *self.kept}
             and all(map(self.is_unchanged, self.clips))
-            and all(record.of(clip).plan == plan_digest(record) for clip in self.clips)
+            and all(record.of(clip).plan == digest for clip in self.clips)
             and previous.is_intact(index.files())
         )
 
@@ -80,12 +81,12 @@ class OwnActor(ExportPolicy):
         """Return the files of the clips that stay."""
         return [name for clip in self.kept for name in self.previous.index.files_of(clip)]
 
-    def is_reusable(self, clip: str, plan: Plan, index: Index, planned: BuildRecord) -> bool:
+    def is_reusable(self, clip: str, plan: Plan, index: Index, digest: str) -> bool:
         """Tell whether the clip's inputs, traits, mode and files, and the plan, are all as they were."""
         previous = self.previous
         return (
             self.is_unchanged(clip)
-            and previous.record.of(clip).plan == plan_digest(planned)
+            and previous.record.of(clip).plan == digest
             and previous.record.traits_of(clip) == plan.traits.by_clip[clip]
             and previous.is_whole(clip)
             and previous.index.clips[clip].mode == index.clips[clip].mode
