@@ -11,6 +11,7 @@ import numpy as np
 from .arrays import Bools, Floats, Ints
 
 TO_GLTF = np.array([[1, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]], dtype=float)
+FROM_GLTF = TO_GLTF.T  # The transpose of a rotation is its inverse.
 _CORNERS = np.array(list(itertools.product((False, True), repeat=3)))
 _NO_VOLUME = 1e-15
 

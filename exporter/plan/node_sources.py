@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ...core.affine import TO_GLTF, blank, compose, inverse, is_similarity, select, unscaling
+from ...core.affine import FROM_GLTF, blank, compose, inverse, is_similarity, select, unscaling
 from ...core.arrays import Floats
 from ...scene.samples import ObjectOrBone, RestMesh, RestState, TakeSamples
 from ..skeleton.logical_nodes import ROOT, LogicalNode, NodeKey, bone_key
@@ -14,8 +14,6 @@ from ..skeleton.world_transforms import TransformSource, sole_source, sources_of
 from ..traits import Trait, TraitKind
 from .item_kinds import ItemPlan
 from .sampled_asset import SampledAsset
-
-_FROM_GLTF = TO_GLTF.T
 
 
 @dataclass(frozen=True, eq=False)
@@ -96,7 +94,7 @@ def object_space(matrix: Floats) -> Floats:
 
     An even scale goes into the vertices. An uneven one stays on the node, where turning it shears nothing.
     """
-    return unscaling(matrix) @ _FROM_GLTF if is_similarity(matrix) else _FROM_GLTF
+    return unscaling(matrix) @ FROM_GLTF if is_similarity(matrix) else FROM_GLTF
 
 
 class _Collector:
@@ -197,7 +195,7 @@ class _Collector:
         self._under[source.node.key] = under
 
     def _add_slot(self, name: str, transform: TransformSource, under: ObjectOrBone, hides_with: str = "") -> None:
-        offset = unscaling(transform.at_rest(self._rest)) @ _FROM_GLTF
+        offset = unscaling(transform.at_rest(self._rest)) @ FROM_GLTF
         self._add(NodeSource(_unplaced(NodeKey("slot", name), f"slot_{name}"), transform, offset, hides_with), under)
 
     def _nearest_key(self, target: ObjectOrBone | None) -> NodeKey:

@@ -9,14 +9,13 @@ import numpy as np
 from bpy.types import Action, Object, Scene
 
 from ...core import quaternion
-from ...core.affine import TO_GLTF
+from ...core.affine import FROM_GLTF
 from ...core.arrays import Floats
 from ...core.pose import Pose
 from ...formats.mocap.capture import CapturedMotion, in_blocks
 from ..animation.keyframes import LINEAR
 from ..blender.versions import new_fcurves
 
-_TO_BLENDER = TO_GLTF.T  # The transpose of a rotation is its inverse.
 _SHORTEST_BONE = 1e-4  # Blender removes bones of no length.
 _LAST_FRAME = 1_000_000  # Blender's timeline ends a little after it.
 
@@ -66,7 +65,7 @@ def _link_and_activate(rig: Object, context: Any) -> None:
 
 def _bone_matrices(motion: CapturedMotion, pose: Pose, scale: float) -> Floats:
     """Return the bones' (..., bones, 4, 4) matrices in the armature's space."""
-    matrices = _TO_BLENDER @ motion.skeleton.model_matrices(pose) @ motion.bone_axes()
+    matrices = FROM_GLTF @ motion.skeleton.model_matrices(pose) @ motion.bone_axes()
     matrices[..., :3, 3] *= scale
     return matrices
 

@@ -5,6 +5,7 @@ import pytest
 
 from kitbake.exporter.pipeline import verify
 from kitbake.formats.gltf.read import read_model
+from support.deforming import add_shape_key
 from support.rigs import channel, drive, exported, message, weigh
 from support.scenes import add_action, add_bend, add_box, add_mesh, add_rig, add_tube, turn
 from support.three import play, read_index
@@ -146,19 +147,9 @@ def test_any_way_to_tie_a_skinned_mesh_to_its_rig(rig, tmp_path, way):
     assert max(worst_mm(tmp_path / "rig", clip, [body], actions={rig: clip}) for clip in ("bend", "walk")) <= 1
 
 
-def add_key(body, name, offset):
-    if not body.data.shape_keys:
-        body.shape_key_add(name="Basis")
-    key = body.shape_key_add(name=name, from_mix=False)
-    key.value = 0
-    for point in key.data:
-        point.co = np.add(point.co, offset)
-    return key
-
-
 def test_a_bone_drives_a_masked_shape_key(rig, tmp_path):
     body = weigh(add_tube(rig=rig), rig, {"biceps": {vertex: vertex / 40 for vertex in range(20, 40)}})
-    key = add_key(body, "bulge", (0.3, 0, 0))
+    key = add_shape_key(body, "bulge", lambda _: (0.3, 0, 0))
     key.vertex_group = "biceps"
     drive(key, "value", "x", rig=rig, bone="upper")
     exported(tmp_path)
@@ -169,7 +160,9 @@ def test_a_bone_drives_a_masked_shape_key(rig, tmp_path):
 
 def test_keys_that_are_relative_muted_pinned_or_out_of_range(rig, tmp_path):
     body = add_tube(rig=rig)
-    wide, wider, mute = (add_key(body, n, (x, 0, 0.1)) for n, x in (("wide", 0.2), ("wider", 0.5), ("mute", 1)))
+    wide = add_shape_key(body, "wide", lambda _: (0.2, 0, 0.1))
+    wider = add_shape_key(body, "wider", lambda _: (0.5, 0, 0.1))
+    mute = add_shape_key(body, "mute", lambda _: (1, 0, 0.1))
     wider.relative_key, wide.slider_min, wide.slider_max, mute.mute, mute.value = wide, -1, 2, True, 1
     keys = {'key_blocks["wide"].value': {1: -1.0, 11: 2.0}, 'key_blocks["wider"].value': {1: 0.0, 11: 1.0}}
     add_action("face", body.data.shape_keys, keys, assign=True)
@@ -181,7 +174,7 @@ def test_keys_that_are_relative_muted_pinned_or_out_of_range(rig, tmp_path):
 
 def test_a_modifier_that_makes_something_else_of_half_a_shape_key_is_found(empty_scene, tmp_path):
     sheet = add_mesh("sheet", [(x, y, 0) for x in (0, 2) for y in (0, 2)], [(0, 2, 3, 1)])
-    key = add_key(sheet, "up", (0, 0, 0))
+    key = add_shape_key(sheet, "up", lambda _: (0, 0, 0))
     for point in key.data:
         point.co = (0, point.co.y, point.co.x)
     sheet.modifiers.new("Solidify", "SOLIDIFY").thickness = 0.1
