@@ -9,7 +9,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the files, the settings that change the listing, and the options for running Blender."""
     parser.usage = "%(prog)s FILE... [options]"
     options.add_files(parser)
-    options.add_settings(parser, ("mode", "tolerance", "only"))
+    options.add_settings(parser, ("mode", "tolerance", "scale", "root_motion", "in_place", "blend_seam", "only"))
     options.add_running(parser)
 
 

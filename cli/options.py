@@ -48,7 +48,7 @@ def add_settings(parser: argparse.ArgumentParser, names: Collection[str] | None 
             choices = rules.get("choices")
             keywords = {"type": type(default), "default": default, "choices": choices, "metavar": rules.get("metavar")}
             text += "".join(f". {value}: {meaning}" for value, meaning in (choices or {}).items())
-            text += f" (default: {default})"
+            text += f" (default: {default})" if default != "" else ""
         parser.add_argument(_flag(option.name), help=text.replace("%", "%%"), **keywords)
 
 

@@ -113,6 +113,7 @@ def _asset_listing(asset: AssetReport) -> Iterator[str]:
     rows = [[clip.name, f"{clip.frames[0]:g}..{clip.frames[1]:g}", clip.mode, clip.rule] for clip in asset.clips]
     for clip, line in zip(asset.clips, table(rows, "    "), strict=True):
         yield line
+        yield printable(f"        {'Loops' if clip.loop else 'Plays once'}{_because(clip.loop_why)}")
         yield from (printable(f"        {binding}") for binding in clip.bindings)
     if asset.items:
         yield "  Items:"

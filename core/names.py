@@ -1,7 +1,14 @@
-"""This makes names unique by numbering them."""
+"""This splits names into words, and makes them unique by numbering them."""
 
 import itertools
+import re
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
+
+
+def words_of(name: str) -> list[str]:
+    """Return a name's words in small letters. All but letters part them, and so do capitals, as in IKFootL."""
+    parted = re.sub(r"(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])", " ", name)
+    return re.findall(r"[^\W\d_]+", parted.casefold())
 
 
 def numbered(name: str) -> Iterator[str]:

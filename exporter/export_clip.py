@@ -1,8 +1,11 @@
 """Takes one clip through the steps that bake, reduce and check it."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 
+import numpy as np
+
+from ..core.arrays import Bools, Floats
 from ..core.model import Model
 from ..core.problem import KitbakeError, Problem
 from ..formats.gltf.read import read_model
@@ -11,17 +14,20 @@ from ..formats.index import ClipEntry, EventEntry, Index
 from ..scene.samples import RestMesh
 from .bake.bone_clip import bone_clip
 from .bake.frame_clip import frame_clip
-from .bake.loops import has_equal_ends, loop_travel
+from .bake.loops import Looping, choose_looping, loop_travel
 from .bake.mesh_recorder import MeshRecording, record_meshes
 from .bake.model_builder import ModelBuilder
 from .bake.pose_take import PosedTake, clip_mask, pose_take
 from .cache.build_record import ClipBuildRecord
 from .check.measure_error import ClipCheck
 from .check.reference_player import ReferencePlayer
+from .mesh.skin_weights import bind_skins
 from .output.actor_folder import ActorFolder
 from .output.write_files import write_glb
+from .plan.plan import Plan
 from .plan.sampled_asset import TakeReader
 from .report import MeshError
+from .settings import Settings
 from .skeleton.world_transforms import sources_of
 
 # Shares of the tolerance that keys may cost: first, and where the mesh itself has turned out to need the rest.
@@ -60,18 +66,18 @@ class ClipExporter:
     def export(self, clip: str, say: Callable[[str], None]) -> tuple[ClipEntry, ClipBuildRecord]:
         """Stage the clip's files, and return its entry and what the check found. The model has to be staged already."""
         plan, settings, take = self._plan, self._settings, self._plan.asset.takes[clip]
-        root_motion = (settings.root_motion or settings.in_place) if take.root_motion is None else take.root_motion
-        posed = pose_take(plan, self._reader.motion(clip), root_motion=root_motion, in_place=settings.in_place)
+        posed = _posed(plan, self._reader, settings, clip)
         framed = [mesh for meshes in self._mesh_frame_files(clip).values() for mesh in meshes]
         with record_meshes(self._builder, self._reader, clip, framed, say) as recordings:
-            loop = take.loop
-            if loop is None:
-                loop = has_equal_ends(plan, posed, recordings.values(), blends_seam=bool(settings.blend_seam))
-            if loop and recordings:
+            looping = choose_looping(plan, clip, posed, recordings.values(), blends_seam=bool(settings.blend_seam))
+            if looping.loops and recordings:
                 travel = loop_travel(plan, posed)
                 for recording in recordings.values():
                     recording.close_seam(settings.blend_seam, travel)
             errors = self._bake_and_check(clip, posed, recordings)
+            # A clip that is off moves in Blender, and its warning says why.
+            is_still = not errors[0].cause and self._is_still(posed, recordings.values())
+        problems = (*self._size_problems(clip), *(self._reader.still_problems(clip) if is_still else ()))
         self._reader.release(clip)
 
         fps = plan.rest.fps
@@ -81,7 +87,8 @@ class ClipExporter:
             frames=(_plain(take.start), _plain(take.end)),
             fps=fps,
             duration=(take.end - take.start) / fps,
-            loop=bool(loop),
+            loop=looping.loops,
+            loop_why=looping.why,
             error_mm=errors[0].mm,
             mask=clip_mask(plan, posed, self._still),
             events=tuple(EventEntry(name, (frame - take.start) / fps) for name, frame in take.events),
@@ -89,7 +96,7 @@ class ClipExporter:
             extras=take.extras or None,
         )
         worth_keeping = (errors[0], *(error for error in errors[1:] if error.cause))
-        return entry, ClipBuildRecord(misses=worth_keeping, problems=self._size_problems(clip))
+        return entry, ClipBuildRecord(misses=worth_keeping, problems=problems)
 
     def _bake_and_check(self, clip: str, posed: PosedTake, recordings: Mapping[str, MeshRecording]) -> list[MeshError]:
         entry = self._index.clips[clip]
@@ -141,12 +148,41 @@ class ClipExporter:
         is_skinned = len(sources_of(self._plan.rest, mesh)) > 1
         return is_skinned or bool(mesh.shape_keys) or self._plan.traits.may_deform(mesh, clip)
 
+    def _is_still(self, posed: PosedTake, recordings: Iterable[MeshRecording]) -> bool:
+        """Tell whether all that the clip's files hold is the same on every sample."""
+        motion = posed.motion
+        values = [posed.matrices, posed.to_model, *motion.shape_keys.values(), *motion.visible.values()]
+        values += self._builder.animated_materials(motion).values()
+        return all(map(_is_constant, values)) and all(recording.is_still for recording in recordings)
+
     def _size_problems(self, clip: str) -> tuple[Problem, ...]:
         size = sum(self._folder.path_of(file).stat().st_size for file in self._mesh_frame_files(clip))
         if size <= _LARGE_BYTES:
             return ()
         cause = f"Its mesh frames take {size / 1e6:.0f} MB."
         return (Problem("large-clip", f"{self._index.name}.{clip}", cause, _FEWER_FRAMES),)
+
+
+def planned_looping(plan: Plan, reader: TakeReader, settings: Settings, clip: str) -> Looping:
+    """Return what an export would decide of whether the clip loops, and write nothing."""
+    posed = _posed(plan, reader, settings, clip)
+    looping = choose_looping(plan, clip, posed, (), blends_seam=False)
+    if not looping.loops or plan.clip_modes[clip] == "bones" or plan.asset.takes[clip].loop:
+        return looping  # Its meshes could not change that.
+    builder = ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings)
+    with record_meshes(builder, reader, clip, plan.rest.meshes_of(None), lambda _: None) as recordings:
+        return choose_looping(plan, clip, posed, recordings.values(), blends_seam=bool(settings.blend_seam))
+
+
+def _posed(plan: Plan, reader: TakeReader, settings: Settings, clip: str) -> PosedTake:
+    chosen = plan.asset.takes[clip].root_motion
+    root_motion = (settings.root_motion or settings.in_place) if chosen is None else chosen
+    return pose_take(plan, reader.motion(clip), root_motion=root_motion, in_place=settings.in_place)
+
+
+def _is_constant(values: Floats | Bools) -> bool:
+    # Most clips have moved by their middle, which saves looking at the rest.
+    return all(np.allclose(values[0], others, rtol=0, atol=1e-5) for others in (values[len(values) // 2], values))
 
 
 def _plain(frame: float) -> float:

@@ -10,12 +10,13 @@ from ..formats.index import ClipMode, Index
 from ..scene.assets import Asset, Binding, Take
 from ..scene.blender.dependencies import animation_of
 from ..scene.blender.text import name_of
+from .bake.loops import Looping
 from .cache.build_record import BuildRecord
 from .plan.plan import Plan
 from .report import AssetReport, ClipReport, ItemReport, MeshError, in_mm
 
 
-def planned_report(asset: Asset, plan: Plan) -> AssetReport:
+def planned_report(asset: Asset, plan: Plan, loopings: Mapping[str, Looping]) -> AssetReport:
     """Report what an export would write."""
     rules = {item.name: item.rule for item in asset.items}
     takes = (take for take in asset.takes if take.name in plan.clip_modes)
@@ -25,7 +26,7 @@ def planned_report(asset: Asset, plan: Plan) -> AssetReport:
         plan.why,
         asset.rule,
         meshes=tuple(map(name_of, asset.meshes)),
-        clips=tuple(_clip(take, plan.clip_modes[take.name]) for take in takes),
+        clips=tuple(_clip(take, plan.clip_modes[take.name], loopings[take.name]) for take in takes),
         items=tuple(ItemReport(name, item.kind, item.why, rules[name], item.slot) for name, item in plan.items.items()),
         slots=tuple(plan.tree.slots()),
         tolerance_mm=in_mm(plan.tolerance),
@@ -41,7 +42,8 @@ def written_report(
     for take in (take for take in asset.takes if take.name in clips and take.name in index.clips):
         entry = index.clips[take.name]
         size = sum(sizes[name] for name in index.files_of(take.name))
-        report = replace(_clip(take, entry.mode), frames=entry.frames, bytes=size, baked=take.name in baked)
+        report = _clip(take, entry.mode, Looping(entry.loop, entry.loop_why or ""))
+        report = replace(report, frames=entry.frames, bytes=size, baked=take.name in baked)
         reports.append(with_error(report, record.of(take.name).misses))
     rules = {item.name: item.rule for item in asset.items}
     items = index.items.items()
@@ -103,8 +105,9 @@ def _mm(distance: float) -> str:
     return f"{distance:.0f} mm" if distance >= 100 else f"{distance:.3g} mm"
 
 
-def _clip(take: Take, mode: ClipMode) -> ClipReport:
-    return ClipReport(take.name, mode, (take.start, take.end), take.rule, tuple(map(_binding, take.bindings)))
+def _clip(take: Take, mode: ClipMode, looping: Looping) -> ClipReport:
+    frames, bindings = (take.start, take.end), tuple(map(_binding, take.bindings))
+    return ClipReport(take.name, mode, frames, take.rule, bindings, loop=looping.loops, loop_why=looping.why)
 
 
 def _binding(binding: Binding) -> str:

@@ -12,12 +12,15 @@ from ..scene.animation.keyed_channels import KeyedChannels
 from ..scene.assets import Asset, Library
 from ..scene.blender.blend_file import open_path
 from ..scene.blender.dependencies import Dependencies
-from ..scene.diagnostics.rig_warnings import key_problems, library_problems, setup_problems
+from ..scene.blender.text import name_of
+from ..scene.diagnostics.key_warnings import key_problems
+from ..scene.diagnostics.rig_warnings import library_problems, setup_problems
 from ..scene.discovery.find_assets import find_library
 from ..scene.staging.stage import object_mode
 from ..scene.storage.read_choices import read_choices
 from .cache.source_file import SourceFile
 from .export_actor import export_actor
+from .export_clip import planned_looping
 from .make_report import planned_report, tolerance_problems, written_report
 from .output.actor_folder import ActorFolder, sweep
 from .output.file_names import folder_names
@@ -63,10 +66,13 @@ def export(
         asset = task.asset
         path = directory / folders(task.library)[asset.name]
         with ActorFolder(path, waiting=lambda: task.meter.say("waiting for another export")) as folder:
-            policy = choose_policy(asset, task.clips, settings, folder, SourceFile(blend, path))
+            policy = choose_policy(
+                asset, task.clips, _with_scale_as_number(settings, asset), folder, SourceFile(blend, path)
+            )
             done = export_actor(policy, task.dependencies, task.meter)
         records = {clip: done.record.of(clip) for clip in done.clips}
         problems = [*done.problems, *(problem for record in records.values() for problem in record.problems)]
+        problems += _unit_scale_problems(asset, policy.settings)
         problems += tolerance_problems(asset.name, {clip: record.misses for clip, record in records.items()})
         return written_report(asset, path, done.index, done.record, done.clips, baked=done.baked), problems
 
@@ -78,11 +84,12 @@ def describe(settings: Settings) -> Report:
 
     def work(task: _Task) -> _Outcome:
         keyed = KeyedChannels(task.asset)
-        problems = key_problems(task.asset, keyed)
+        problems = [*key_problems(task.asset, keyed), *_unit_scale_problems(task.asset, settings)]
         with sample_asset(task.asset, keyed, task.dependencies, settings, task.meter.say) as (sampled, reader):
             plan = make_plan(sampled, reader, settings, task.clips, CachedTraits())
             problems += [*plan.rest.problems, *plan.problems, *reader.driver_problems()]
-        return planned_report(task.asset, plan), problems
+            loopings = {clip: planned_looping(plan, reader, settings, clip) for clip in task.clips}
+        return planned_report(task.asset, plan, loopings), problems
 
     return _for_each_asset(work, settings.only, open_path(), None)
 
@@ -145,6 +152,21 @@ def _for_each_asset(
     return Report(file, tuple(reports), library.skipped, tuple(dict.fromkeys(named)))
 
 
+def _with_scale_as_number(settings: Settings, asset: Asset) -> Settings:
+    """Work `scene` out, so that the index keeps a factor that other files' clips can be added with."""
+    return replace(settings, scale=f"{settings.scale_factor(asset.unit_scale):.12g}") if settings.scale else settings
+
+
+def _unit_scale_problems(asset: Asset, settings: Settings) -> list[Problem]:
+    """Warn of a Unit Scale that is being ignored unasked. Added clips have to take the scale of their actor."""
+    if asset.unit_scale == 1 or settings.scale or settings.add:
+        return []
+    cause = f"Its Unit Scale is {asset.unit_scale:g}, but each unit is exported as a metre."
+    cause += f" So all is {1 / asset.unit_scale:.4g} times the size that Blender's rulers show."
+    remedy = "Export with --scale scene to apply it, or with --scale 1 if that size is meant."
+    return [Problem("unit-scale", name_of(asset.scene), cause, remedy)]
+
+
 def _steps(clips: Sequence[str]) -> int:
     """Count one step of progress for the asset, and for each clip one to sample it and one to bake it."""
     return 1 + 2 * len(clips)
@@ -165,6 +187,13 @@ def _chosen(library: Library, only: Sequence[str]) -> list[tuple[Asset, list[str
     return chosen
 
 
+def _left_out(library: Library) -> str:
+    by_reason: dict[str, list[str]] = {}
+    for name, reason in library.skipped:
+        by_reason.setdefault(reason, []).append(f"'{name}'")
+    return some([f"{some(names, 3)} ({reason})" for reason, names in by_reason.items()])
+
+
 def _unmatched(library: Library, only: Sequence[str], file: str) -> list[Problem]:
     """Say why there is nothing to do. Of several patterns, one that matches nothing is only a warning."""
     everything = _chosen(library, ())
@@ -172,6 +201,9 @@ def _unmatched(library: Library, only: Sequence[str], file: str) -> list[Problem
         if library.assets:
             cause = "All of its assets are switched off."
             remedy = "Switch one on in the Kitbake panel."
+        elif library.skipped:
+            cause = f"Nothing in it is an asset: {_left_out(library)}."
+            remedy = "Put a mesh in a scene and enable it in renders, or make one an asset in the Kitbake panel."
         else:
             cause = "It holds no mesh, and no armature with an action."
             remedy = "Check that its objects are in a scene and enabled in renders."

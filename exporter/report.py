@@ -24,6 +24,8 @@ class ClipReport:
     worst_mesh: str = ""
     worst_frame: float | None = None
     baked: bool = False  # False where the earlier file was still right.
+    loop: bool = False
+    loop_why: str = ""
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,7 @@ from ..scene.assets import Asset, Take
 from ..scene.blender.dependencies import Dependencies
 from ..scene.blender.text import name_of
 from ..scene.diagnostics.dependency_cycles import find_cycle
+from ..scene.diagnostics.key_warnings import still_clip_problems
 from ..scene.diagnostics.rig_warnings import driver_problems
 from ..scene.read.evaluator import Evaluator
 from ..scene.read.rest_state import read_rest_state
@@ -24,8 +25,9 @@ from ..scene.samples import MeshFrame, ObjectOrBone, RestMesh, RestState, TakeSa
 from ..scene.staging.simulation_caches import fixed_bakes
 from ..scene.staging.stage import Stage, staged
 from .plan.sampled_asset import ItemInfo, SampledAsset, TakeInfo, TakeReader
+from .rescale import rescaled_frame, rescaled_rest, rescaled_samples
 from .settings import Settings
-from .skeleton.select_joints import select_joints
+from .skeleton.select_joints import deforming_bones, select_joints
 
 _LEAST_SIZE = 0.001  # Metres. Single precision cannot keep a thousandth of less.
 
@@ -34,64 +36,77 @@ _LEAST_SIZE = 0.001  # Metres. Single precision cannot keep a thousandth of less
 def sample_asset(
     asset: Asset, keyed: KeyedChannels, dependencies: Dependencies, settings: Settings, say: Callable[[str], None]
 ) -> Iterator[tuple[SampledAsset, TakeReader]]:
-    """Give the asset as plain data, and a reader that works until the scene is put back at the end of the block.
+    """Give the asset as plain data in metres, and a reader that works until the block ends and the scene is put back.
 
     `say` hears the name of each take as it is sampled.
     """
     with staged(asset, keyed, dependencies, settings.pre_roll) as stage:
         _refuse_replays(stage)
         evaluator = Evaluator(stage)
-        rest = read_rest_state(evaluator)
-        joints = select_joints(rest)
+        scale = settings.scale_factor(asset.unit_scale)
+        rest = rescaled_rest(read_rest_state(evaluator), scale)
+        joints, deforming = select_joints(rest), deforming_bones(rest)
         exported = [ObjectOrBone(name) for name, ob in rest.objects.items() if ob.is_exported]
-        sampler = TakeSampler(evaluator, rest, [*exported, *joints, *rest.slots.values()])
+        sampler = TakeSampler(evaluator, rest, [*exported, *joints, *deforming, *rest.slots.values()])
         takes = {take.name: _on_whole_frames(take) if stage.simulated else take for take in asset.takes}
         sampled = SampledAsset(
             name=asset.name,
             rest=rest,
             joints=joints,
-            still=sampler.still(),
+            still=rescaled_samples(sampler.still(), scale),
             tolerance=settings.tolerance / 1000 * min(1.0, _size(rest)),
             takes={name: _plain(TakeInfo, take, is_linked=is_linked(take)) for name, take in takes.items()},
             items=tuple(_plain(ItemInfo, item) for item in asset.items),
             mode=asset.mode,
             extras=asset.extras,
+            deforming_bones=deforming,
             rig_library=rig_library(asset),
         )
-        yield sampled, _BlenderReader(evaluator, sampler, takes, say)
+        yield sampled, _BlenderReader(evaluator, sampler, takes, scale, say)
 
 
 class _BlenderReader:
     """This is the `TakeReader` of the open file."""
 
     def __init__(
-        self, evaluator: Evaluator, sampler: TakeSampler, takes: dict[str, Take], say: Callable[[str], None]
+        self,
+        evaluator: Evaluator,
+        sampler: TakeSampler,
+        takes: dict[str, Take],
+        scale: float,
+        say: Callable[[str], None],
     ) -> None:
         self._evaluator = evaluator
         self._sampler = sampler
         self._takes = takes
+        self._scale = scale
         self._say = say
         self._motions: dict[str, TakeSamples] = {}
 
     def motion(self, clip: str) -> TakeSamples:
         if clip not in self._motions:
             self._say(clip)
-            self._motions[clip] = self._sampler.sample(self._takes[clip])
+            self._motions[clip] = rescaled_samples(self._sampler.sample(self._takes[clip]), self._scale)
         return self._motions[clip]
 
     def release(self, clip: str) -> None:
         self._motions.pop(clip, None)
 
+    @contextmanager
     def mesh_frames(
         self, clip: str, meshes: Sequence[RestMesh], frames: Sequence[float], *, normals: bool = False
-    ) -> AbstractContextManager[Iterator[dict[str, MeshFrame]]]:
-        return closing(self._evaluator.shapes(self._takes[clip], meshes, frames, normals=normals))
+    ) -> Iterator[Iterator[dict[str, MeshFrame]]]:
+        with closing(self._evaluator.shapes(self._takes[clip], meshes, frames, normals=normals)) as shapes:
+            yield ({m.name: rescaled_frame(found[m.name], m, self._scale) for m in meshes} for found in shapes)
 
     def unskinned(self, mesh: str) -> AbstractContextManager[bool]:
         return self._evaluator.unskinned(mesh)
 
     def has_dependency_cycle(self) -> bool:
         return bool(find_cycle(self._evaluator.stage.asset.all_objects))
+
+    def still_problems(self, clip: str) -> list[Problem]:
+        return still_clip_problems(self._evaluator.stage.asset, self._takes[clip], self._evaluator.stage.keyed)
 
     def driver_problems(self) -> list[Problem]:
         return driver_problems(self._evaluator.stage.asset, self._evaluator.stage.needed)

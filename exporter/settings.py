@@ -6,12 +6,14 @@ from typing import Any, Literal
 
 from ..core.problem import KitbakeError
 
+_LEAST_SCALE = 1e-6
+
 
 def _option(default: Any, label: str, description: str, **more: Any) -> Any:
     """Return a field with what the panel and the command need to offer it.
 
-    `more` may hold `choices` (value to description), `minimum`, `maximum`, `metavar`, and `per_run` for options that
-    say what to do this once, not what the files hold.
+    `more` may hold `choices` (value to description), `minimum`, `maximum`, `metavar`, an empty field's `placeholder`,
+    and `per_run` for options that say what to do this once, not what the files hold.
     """
     return field(default=default, metadata={"label": label, "description": description, **more})
 
@@ -43,6 +45,13 @@ class Settings:
         "Origin",
         "What becomes the origin of the files",
         choices={"asset": "Where the asset stands in the file", "world": "The origin of the scene"},
+    )
+    scale: str = _option(
+        "",
+        "Scale",
+        "The metres in one Blender unit: a number, or 'scene' for the scene's Unit Scale. With none it is 1",
+        metavar="FACTOR|scene",
+        placeholder="1, or scene",
     )
     root_motion: bool = _option(False, "Root Motion", "Move ground travel and turning from the hips to the root")
     in_place: bool = _option(False, "In Place", "Take ground travel and turning out, and note them in the index")
@@ -81,5 +90,16 @@ class Settings:
             if "minimum" in rules and not (math.isfinite(value) and rules["minimum"] <= value <= rules["maximum"]):
                 remedy = f"Use {rules['minimum']:g} to {rules['maximum']:g}."
                 raise KitbakeError("bad-option", option.name, f"{value} is out of range.", remedy)
+        if not _LEAST_SCALE <= self.scale_factor(1.0) <= 1 / _LEAST_SCALE:
+            remedy = f"Use 'scene', or a number from {_LEAST_SCALE:f} to {1 / _LEAST_SCALE:.0f}, such as 0.01."
+            raise KitbakeError("bad-option", "scale", f"{self.scale!r} is no scale.", remedy)
         if self.add and self.replace:
             raise KitbakeError("bad-option", "add", "It contradicts replace.", "Use one of the two.")
+
+    def scale_factor(self, unit_scale: float) -> float:
+        """Return the metres in one Blender unit, for a scene with this Unit Scale."""
+        text = self.scale.strip().lower() or "1"
+        try:
+            return unit_scale if text == "scene" else float(text)
+        except ValueError:
+            return math.nan

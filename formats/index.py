@@ -48,6 +48,7 @@ class ClipEntry:
     fps: float = 30.0
     duration: float = 0.0  # Seconds.
     loop: bool = False
+    loop_why: str | None = None
     error_mm: float = 0.0
     mask: tuple[str, ...] | None = None  # Node names; None is every node.
     events: tuple[EventEntry, ...] = ()
@@ -93,6 +94,7 @@ class Index:
     slots: dict[str, SlotEntry] = field(default_factory=dict)
     items: dict[str, ItemEntry] = field(default_factory=dict)
     joints: dict[str, str] = field(default_factory=dict)  # Blender's name to the node's, where they differ.
+    added_nodes: dict[str, str] | None = None  # The role of each node that is no bone or object in Blender.
     textures: tuple[str, ...] | None = None
     merged: str | None = None
     extras: dict[str, Any] | None = None

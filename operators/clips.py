@@ -72,7 +72,7 @@ class KITBAKE_OT_set_clip(ClipEdit):
         "Loop",
         "Whether the game repeats the clip",
         [
-            (DEFAULT, "Auto", "It loops if its action is cyclic, or its ends are equal"),
+            (DEFAULT, "Auto", "By its action's Cyclic flag, else by its name and whether its ends meet"),
             ("on", "Loop", "The game repeats it"),
             ("off", "Once", "The game plays it once"),
         ],

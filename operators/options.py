@@ -56,7 +56,7 @@ def _property(option: Field[Any]) -> Any:
         return EnumProperty(items=choice_items(option.name), default=str(default), **common)
     if isinstance(default, bool):
         return BoolProperty(default=default, **common)
-    if isinstance(default, tuple):
+    if isinstance(default, tuple | str):
         return StringProperty(**common)
     kind: Any = IntProperty if isinstance(default, int) else FloatProperty
     return kind(default=default, min=metadata["minimum"], max=metadata["maximum"], **common)

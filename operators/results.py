@@ -1,7 +1,7 @@
 """This keeps what exports and measurements have found, for the panel to show."""
 
 import contextlib
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..core.problem import KitbakeError, Problem
@@ -16,7 +16,8 @@ class ExportResults:
     modes: dict[str, tuple[str, str]] = field(default_factory=dict)  # By asset: the mode, and why.
     tolerances: dict[str, float] = field(default_factory=dict)  # By asset, in mm.
     clips: dict[tuple[str, str], ClipReport] = field(default_factory=dict)  # Only those that were exported.
-    items: dict[tuple[str, str], ItemReport] = field(default_factory=dict)  # By asset and name, as `clips` are.
+    loops: dict[tuple[str, str], tuple[bool, str]] = field(default_factory=dict)  # Whether each loops, and why.
+    items: dict[tuple[str, str], ItemReport] = field(default_factory=dict)  # By asset and name, as the last two are.
     problems: tuple[Problem, ...] = ()  # Of the last export, errors first.
     summary: str = ""
 
@@ -31,10 +32,11 @@ class ExportResults:
                     self.clips.update({(asset.name, clip.name): clip for clip in asset.clips})
 
     def note_measured(self, report: Report) -> None:
-        """Take each asset's mode, tolerance and item kinds from the report."""
+        """Take each asset's mode, tolerance, loops and item kinds from the report."""
         for asset in report.assets:
             self.modes[asset.name] = asset.mode, asset.why
             self.tolerances[asset.name] = asset.tolerance_mm
+            self.loops.update({(asset.name, clip.name): (clip.loop, clip.loop_why) for clip in asset.clips})
             self.items.update({(asset.name, item.name): item for item in asset.items})
 
     def note_exported(self, report: Report) -> None:
@@ -66,7 +68,8 @@ def _as_reported(index: Index, folder: Path) -> AssetReport:
     for name, clip in index.clips.items():
         files = [clip.file, *(item.clips[name] for item in index.items.values() if item.clips and name in item.clips)]
         size = sum((folder / file).stat().st_size for file in files)
-        clips.append(ClipReport(name, clip.mode, clip.frames, bytes=size, error_mm=clip.error_mm))
+        report = ClipReport(name, clip.mode, clip.frames, bytes=size, error_mm=clip.error_mm)
+        clips.append(replace(report, loop=clip.loop, loop_why=clip.loop_why or ""))
     items = tuple(ItemReport(name, item.kind, item.why or "", slot=item.slot) for name, item in index.items.items())
     why = index.why or ""
     return AssetReport(index.name, index.mode, why, clips=tuple(clips), items=items, tolerance_mm=index.tolerance_mm)

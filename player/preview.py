@@ -1,11 +1,11 @@
 """This holds what the player is showing, and all that can be done to it. Nothing here draws."""
 
-import re
 import sys
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
 
+from ..core.names import words_of
 from ..core.problem import KitbakeError, Problem, printable
 from ..formats.graph.model import Graph
 from ..runtime import Actor
@@ -17,7 +17,7 @@ from .walker import Walker
 
 _NOTICE_SECONDS = 2.5
 _EVENT_SECONDS = 0.25
-_IDLE_NAME = re.compile("idle|stand", re.IGNORECASE)
+_IDLE_WORDS = {"idle", "stand", "standing"}
 
 
 class Preview:
@@ -93,7 +93,7 @@ class Preview:
         """Loop a clip. None chooses the graph, or without one an idle clip, or else the first."""
         names = list(self.actor.clips)
         if clip is None and self._graph is None and names:
-            clip = next((name for name in names if _IDLE_NAME.search(name)), names[0])
+            clip = next((name for name in names if _IDLE_WORDS.intersection(words_of(name))), names[0])
         before = self.walker
         if clip is not None:
             self._clips.actor.play_action(clip, play_mode="loop")

@@ -39,7 +39,7 @@ class StridingFiles(ActorFiles):
     @cached_property
     def _soles(self) -> tuple[list[int], Floats, float, float]:
         """Return each heel's and toe's joint, its place in that joint's space, and the model's bottom and height."""
-        anatomy = Anatomy(self.model)
+        anatomy = Anatomy(self.model, self.joints.leaves)
         legs = anatomy.legs()
         ends = [(leg.nodes[-1], np.append(end, 1)) for leg in legs for end in anatomy.sole(leg, 0.0)]
         places = np.array([np.linalg.pinv(anatomy.matrices[foot]) @ end for foot, end in ends])

@@ -207,7 +207,7 @@ def _bones(actor: Actor) -> list[tuple[Floats, Floats]]:
     if actor.model().skins:
         is_joint[[mesh.node for mesh in actor.model().meshes]] = False
         is_joint[[node for node in np.flatnonzero(parents == 0) if node not in parents]] = False
-    is_joint[[node for node, name in enumerate(skeleton.names) if name.startswith("slot_")]] = False
+    is_joint[list(map(actor._slot_node, actor.slots))] = False
     children = np.flatnonzero(is_joint & is_joint[parents])
     ends = np.setdiff1d(children, parents[children])
     along = matrices[ends, :3, 1] / np.linalg.norm(matrices[ends, :3, 1], axis=1, keepdims=True).clip(1e-30)

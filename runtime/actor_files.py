@@ -61,7 +61,7 @@ class ActorFiles:
         self.skeleton = self.model.skeleton
         if not self.skeleton.names:
             raise KitbakeError("empty-model", str(file), "It has no nodes.", "Name a model that has something to show.")
-        self.joints = Joints(self.skeleton, self.index.joints)
+        self.joints = Joints(self.skeleton, self.index.joints, self.index.added_nodes)
         self.rest = Fixed(pack(self.skeleton.rest))
         self.body = Part(self.model, self.skeleton, self._body_frames)
         self.entries = dict(self.index.clips)

@@ -16,6 +16,8 @@ FOUND_AS_SCENE = "scene"  # The scene's timeline as a whole.
 FOUND_AS_MARKERS = "markers:"  # The name of a pair of markers follows.
 FOUND_AS_ACTION_SLOT = "slot:"  # The name of a further action slot for the same datablock follows.
 
+CYCLIC = "its action is cyclic"  # A take's `loop_rule`, unless the panel has decided.
+
 
 @dataclass(frozen=True)
 class Binding:
@@ -38,7 +40,8 @@ class Take:
     rule: str  # Why it belongs to the asset, for people.
     action: str = ""  # The name of the action that it is named after.
     enabled: bool = True
-    loop: bool | None = None  # None: it loops if its ends are equal.
+    loop: bool | None = None  # None leaves it to the clip's name and its motion.
+    loop_rule: str = ""  # What has set `loop`, for people.
     mode: Mode | None = None
     root_motion: bool | None = None
     events: tuple[tuple[str, float], ...] = ()  # Name and frame.
@@ -94,6 +97,8 @@ class Asset:
     slots: tuple[Slot, ...] = ()
     takes: tuple[Take, ...] = ()  # Switched-off ones too: what they key still goes to rest in the others.
     kept_bones: tuple[tuple[Object, str], ...] = ()  # Marked in the panel to be joints.
+    instancers: tuple[tuple[Object, Object], ...] = ()  # Objects that show where an empty instances them, with that.
+    silenced: tuple[ID, ...] = ()  # They hold an action that is another's, and must not play it as well.
     rule: str = ""
     enabled: bool = True
     mode: Mode | None = None
@@ -106,6 +111,17 @@ class Asset:
         equipment = (ob for item in self.items for ob in item.objects)
         slots = (slot.object for slot in self.slots)
         return tuple(dict.fromkeys((*self.objects, *equipment, *slots, *self.helpers)))
+
+    @property
+    def unit_scale(self) -> float:
+        """Return its scene's Unit Scale as it was typed, or 1 where the scene has no units."""
+        units = self.scene.unit_settings
+        return 1.0 if units.system == "NONE" else float(f"{units.scale_length:.6g}")
+
+    @property
+    def rest_frame(self) -> float:
+        """Return the frame on which it is read at rest. An actor's does not depend on which clips it has."""
+        return 1 if self.takes else self.scene.frame_current
 
     @property
     def exported_objects(self) -> set[Object]:

@@ -150,7 +150,7 @@ class RestObject:
     matrix: Floats  # Never singular.
     follows: ObjectOrBone | None = None  # Its parent, or what a constraint attaches it to.
     item: str | None = None
-    is_exported: bool = True  # False for slots and helpers.
+    is_exported: bool = True  # False for slots, helpers and instancers.
     keyed_location: tuple[bool, ...] = (False, False, False)  # For each axis, whether some take keys it.
 
 

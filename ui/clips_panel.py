@@ -4,9 +4,12 @@ from typing import Any
 
 import bpy
 
+from ..core.loop_words import loop_word
 from ..exporter.report import ClipReport
 from ..operators import state
 from ..operators.results import size_text
+from ..scene.assets import CYCLIC
+from ..scene.choices import CHOSEN
 from ..scene.edit import preview
 from ..scene.edit.overview import ClipView
 from . import widgets
@@ -17,6 +20,20 @@ _ROOM_FOR_SIZES = 260  # Older files open with a narrower sidebar, where names n
 
 def _result(clip: ClipView) -> ClipReport | None:
     return state.now.results.clips.get((state.active_asset().name, clip.name))
+
+
+def auto_loop_text(clip: ClipView) -> str:
+    """Say what Auto comes to. Whether the ends meet is known only from the last export or measurement."""
+    actor = state.active_asset().name
+    word = loop_word(clip.name, actor)
+    loops, why = state.now.results.loops.get((actor, clip.name), (False, ""))
+    if clip.is_cyclic:
+        loops, why = True, CYCLIC
+    elif word and not word.loops:
+        loops, why = False, str(word)
+    elif why in ("", CYCLIC, CHOSEN):
+        return "Auto: it loops if its ends meet. Export to find out."
+    return f"Auto: it {'loops' if loops else 'plays once'}, since {why}."
 
 
 def _error_text(error_mm: float) -> str:
@@ -96,6 +113,8 @@ class KITBAKE_PT_clips(AssetPanel):
         frames.prop(options, "clip_end", text="")
         widgets.refusal(column, context, "set_clip")
         dropdown(labelled(column, "Loop"), "set_clip", "loop", clip.loop)
+        if clip.loop is None:
+            widgets.paragraph(column, context, auto_loop_text(clip))
         dropdown(labelled(column, "Mode"), "set_clip", "mode", clip.mode)
         dropdown(labelled(column, "Root Motion"), "set_clip", "root_motion", clip.root_motion)
         widgets.rule(self.layout, context, clip.rule)

@@ -1,5 +1,6 @@
 """The Export panel shows the export's buttons, its options, and the last export's problems."""
 
+from dataclasses import Field
 from typing import Any
 
 from ..core.problem import Problem, printable
@@ -48,7 +49,7 @@ class KITBAKE_PT_export(Panel):
 
 
 class KITBAKE_PT_options(Panel):
-    """This panel shows the options that the file remembers: drop-downs first, and checkboxes last."""
+    """This panel shows the options that the file remembers: drop-downs and text first, and checkboxes last."""
 
     bl_label = "Options"
     bl_parent_id = "KITBAKE_PT_export"
@@ -58,12 +59,18 @@ class KITBAKE_PT_options(Panel):
         options = context.scene.kitbake
         column = self.layout.column()
         for option in LASTING:
-            if "choices" in option.metadata:
-                widgets.labelled(column, option.metadata["label"]).prop(options, option.name, text="")
+            if _has_label_beside(option):
+                placeholder = option.metadata.get("placeholder", "")
+                row = widgets.labelled(column, option.metadata["label"])
+                row.prop(options, option.name, text="", placeholder=placeholder)
         for option in sorted(LASTING, key=lambda option: isinstance(option.default, bool)):
-            if "choices" not in option.metadata:
+            if not _has_label_beside(option):
                 column.prop(options, option.name)
         column.prop(options, "export_on_save")
+
+
+def _has_label_beside(option: Field[Any]) -> bool:
+    return "choices" in option.metadata or isinstance(option.default, str)
 
 
 def _short(subject: str) -> str:

@@ -1,25 +1,50 @@
-"""Tells whether a take ends as it begins, and how far it has travelled by then."""
+"""Decides whether a take loops, and tells how far it has travelled by its end."""
 
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
-from ...core.affine import inverse, is_singular, max_distance, transformed
+from ...core.affine import inverse, is_singular, lengths, max_distance, transformed
 from ...core.arrays import Floats
-from ..optimize.frame_reduction import is_close
+from ...core.loop_words import loop_word
 from ..plan.plan import Plan
 from .mesh_recorder import MeshRecording
 from .pose_take import PosedTake
 
+_EQUAL_VALUES = 2e-3  # Of shape keys and materials.
 
-def has_equal_ends(plan: Plan, posed: PosedTake, recordings: Iterable[MeshRecording], *, blends_seam: bool) -> bool:
-    """Tell whether the model is the same on the first sample and the last, as seen from the root.
 
-    Items have no say: a cape that has not settled does not stop a walk from looping. Nor has a simulation whose seam
-    is going to be blended.
+class Looping(NamedTuple):
+    """This says whether a clip loops, and why, for people."""
+
+    loops: bool
+    why: str
+
+
+def choose_looping(
+    plan: Plan, clip: str, posed: PosedTake, recordings: Iterable[MeshRecording], *, blends_seam: bool
+) -> Looping:
+    """Decide by the panel or the Cyclic flag, else by the words of the clip's name and by whether its ends meet.
+
+    The ends are compared as seen from the root. Items have no say: a cape that has not settled does not stop a walk
+    from looping. Nor has a simulation whose seam is going to be blended.
     """
-    deciding = (r for r in recordings if not r.mesh.item and not (r.mesh.is_simulated and blends_seam))
-    return _has_equal_poses(plan, posed) and all(_has_equal_meshes(r, posed, plan.tolerance) for r in deciding)
+    take, word = plan.asset.takes[clip], loop_word(clip, plan.asset.name)
+    if take.loop is not None:
+        return Looping(take.loop, take.loop_rule)
+    if word and not word.loops:
+        return Looping(False, str(word))
+    if len(posed.seconds) < 2:
+        return Looping(False, "it is one pose")
+    deciding = [r for r in recordings if not r.mesh.item and not (r.mesh.is_simulated and blends_seam)]
+    gaps = partial(_gaps, plan, posed, deciding)
+    if gaps(0, -1).max() <= 1:
+        return Looping(True, f"{word}, and its ends meet" if word else "its ends meet")
+    if word and _ends_nearly_meet(posed.motion.frames, gaps):
+        return Looping(True, f"{word}, and its ends nearly meet")
+    return Looping(False, "its ends differ")
 
 
 def loop_travel(plan: Plan, posed: PosedTake) -> Floats:
@@ -33,24 +58,37 @@ def loop_travel(plan: Plan, posed: PosedTake) -> Floats:
     return moves[by_size[len(moves) // 2]] if len(moves) else np.eye(4)
 
 
-def _has_equal_poses(plan: Plan, posed: PosedTake) -> bool:
-    if len(posed.seconds) < 2:
-        return False
-    ends = posed.matrices[[0, -1]]
-    first, last = (inverse(ends[:, :1]) @ ends)[:, plan.tree.inner]
+def _ends_nearly_meet(frames: Floats, gaps: Callable[[int, int], Floats]) -> bool:
+    """Tell whether a cycle only leaves out its repeated last frame, or misses its start by little beside its motion."""
+    second = min(int(np.searchsorted(frames, frames[0] + 1)), len(frames) - 1)
+    last_but_one = max(int(np.searchsorted(frames, frames[-1] - 1, side="right")) - 1, 0)
+    step = np.maximum(gaps(0, second), gaps(last_but_one, -1))
+    extent = np.max([gaps(0, len(frames) * quarter // 4) for quarter in (1, 2, 3)], axis=0)
+    allowed = np.minimum(np.maximum(1.5 * step, extent / 20), extent / 2)
+    return bool((gaps(0, -1) < np.maximum(allowed, 1)).all())
+
+
+def _gaps(plan: Plan, posed: PosedTake, recordings: Sequence[MeshRecording], first: int, second: int) -> Floats:
+    """Return how far apart two samples are in the pose, in the meshes and in other values. Up to 1 they are equal."""
+    pair = posed.matrices[[first, second]]
+    before, after = (inverse(pair[:, :1]) @ pair)[:, plan.tree.inner]
     # The points on its axes show a turn about the line that a thin node's own vertices lie on.
     points = np.concatenate([plan.reach.points, plan.reach.radii[:, None, None] * np.eye(3)], axis=1)
+    in_pose = max_distance(before, after, points).max()
+    in_meshes = max((_mesh_gap(recording, posed, first, second) for recording in recordings), default=0)
     tracks = (*posed.motion.shape_keys.values(), *posed.motion.materials.values())
-    has_equal_values = all(np.allclose(values[0], values[-1], atol=2e-3) for values in tracks)
-    return has_equal_values and max_distance(first, last, points).max() <= plan.tolerance
+    in_values = max((np.abs(values[first] - values[second]).max(initial=0) for values in tracks), default=0)
+    return np.array([in_pose / plan.tolerance, in_meshes / plan.tolerance, in_values / _EQUAL_VALUES])
 
 
-def _has_equal_meshes(recording: MeshRecording, posed: PosedTake, tolerance: float) -> bool:
-    if recording.frames[0].layout is not recording.frames[-1].layout:
-        return False
-    ends = []
-    for end in (0, -1):
-        into_root = inverse(posed.matrices[end, 0]) @ posed.to_model[end] @ recording.frames[end].matrix
-        positions = transformed(into_root, recording.read(end % len(recording.frames))[0])
-        ends.append(np.stack([positions, np.zeros_like(positions)]))  # Normals are not compared.
-    return is_close(ends[0], ends[1], tolerance)
+def _mesh_gap(recording: MeshRecording, posed: PosedTake, *samples: int) -> float:
+    """Return the metres between a mesh on two samples, or on the frames recorded before them, as seen from the root."""
+    numbers = np.searchsorted(recording.samples, np.mod(samples, len(posed.seconds)), side="right") - 1
+    if len({recording.frames[number].layout for number in numbers}) > 1:
+        return np.inf
+    places = []
+    for number in numbers.tolist():
+        sample = recording.samples[number]
+        into_root = inverse(posed.matrices[sample, 0]) @ posed.to_model[sample] @ recording.frames[number].matrix
+        places.append(transformed(into_root, recording.read(number)[0]))
+    return float(lengths(places[0] - places[1]).max(initial=0))

@@ -50,6 +50,12 @@ class MeshRecording:
         self._last_values = values
         self.frames.append(RecordedFrame(layout, frame.matrix, offset))
 
+    @property
+    def is_still(self) -> bool:
+        """Tell whether the mesh is the same, and in the same place, on all its frames."""
+        first = self.frames[0]
+        return all(frame.offset == first.offset and np.array_equal(frame.matrix, first.matrix) for frame in self.frames)
+
     def close_seam(self, frames: int, travel: Floats) -> None:
         """Lead a simulation's last `frames` over to its first, as `travel` carries that on in Blender's world."""
         if frames and self.mesh.is_simulated and all(frame.layout is self.frames[0].layout for frame in self.frames):

@@ -9,6 +9,7 @@ import numpy as np
 from ...core import quaternion
 from ...core.affine import inverse, lengths, transformed, translation
 from ...core.arrays import Floats
+from ...core.names import words_of
 from ...core.pose import Pose
 from ...formats.index import RootMotion
 from ..plan.plan import Plan
@@ -51,7 +52,7 @@ def ground_path(plan: Plan, worlds: Floats) -> GroundPath:
     """Find the root's path from the logical nodes' matrices, which are (samples, nodes, 4, 4)."""
     tracks = {
         node: _GroundTrack(worlds[:, node, :3, 3] * [1, 0, 1], _heading(worlds[:, node]))
-        for node in _trunk(plan.tree.logical)
+        for node in _trunk(plan.tree.logical, plan.tree.rest_worlds[:, 1, 3])
     }
     leader = _leader(tracks, plan.reach.spans, plan.tolerance)
     followed = tracks.get(leader) or _GroundTrack(np.zeros((len(worlds), 3)), np.zeros(len(worlds)))
@@ -74,26 +75,43 @@ def _leader(tracks: dict[int, _GroundTrack], spans: Floats, tolerance: float) ->
     return hips
 
 
-def _trunk(nodes: Sequence[LogicalNode]) -> list[int]:
-    """Return the nodes from the root along the largest branch as far as the hips, where the skeleton first forks."""
+def _trunk(nodes: Sequence[LogicalNode], heights: Floats) -> list[int]:
+    """Return the nodes from the root along the largest branch as far as the hips. `heights` are those at rest."""
     counted = ("bone",) if any(node.kind == "bone" for node in nodes) else ("object", "mesh")
     sizes = [int(node.kind in counted) for node in nodes]  # With all that is below each.
     children: list[list[int]] = [[] for _ in nodes]
+    lowest = np.where(sizes, heights, np.inf)  # Of each, and all that is below it.
     for number in range(len(nodes) - 1, 0, -1):
         if sizes[number]:
-            sizes[nodes[number].parent] += sizes[number]
-            children[nodes[number].parent].insert(0, number)
-    trunk, number = [], 0
-    while children[number]:
-        number = max(children[number], key=sizes.__getitem__)
-        trunk.append(number)
-        limbs = sum(sizes[child] > 1 for child in children[number])
-        is_named_hips = any(word in nodes[number].name.lower() for word in ("hip", "pelvis"))
-        if nodes[number].kind == "bone" and (limbs > 1 or is_named_hips):
-            return trunk
-    # With no fork, only the first two bones can be a root and hips.
+            parent = nodes[number].parent
+            sizes[parent] += sizes[number]
+            lowest[parent] = min(lowest[parent], lowest[number])
+            children[parent].insert(0, number)
+    trunk = [0]
+    while children[trunk[-1]]:
+        trunk.append(max(children[trunk[-1]], key=sizes.__getitem__))
     bones = [number for number in trunk if nodes[number].kind == "bone"]
-    return [number for number in trunk if number not in bones[2:]]
+    above_floor, lowest = heights - lowest[0], lowest - lowest[0]
+
+    def forks(bone: int) -> bool:
+        return sum(sizes[child] > 1 for child in children[bone]) > 1
+
+    def is_surely_hips(bone: int) -> bool:
+        legs = sum(lowest[child] < 0.6 * above_floor[bone] for child in children[bone])
+        return legs > 1 or _is_called_hips(nodes[bone].name)
+
+    # With no fork and no name, only the first two bones can be a root and hips.
+    hips = next((bone for bone in bones if forks(bone) or _is_called_hips(nodes[bone].name)), None)
+    if hips is None:
+        return trunk[1 : trunk.index(bones[2])] if len(bones) > 2 else trunk[1:]
+    # A root bone on the floor forks too, where it holds the feet's IK controls or a weapon.
+    higher = (bone for bone in bones[bones.index(hips) + 1 :] if above_floor[hips] < above_floor[bone] / 4)
+    return trunk[1 : trunk.index(next(filter(is_surely_hips, higher), hips)) + 1]
+
+
+def _is_called_hips(name: str) -> bool:
+    words = set(words_of(name))
+    return bool(words & {"hip", "hips", "pelvis"}) and not words & {"l", "r", "left", "right"}
 
 
 def _heading(matrices: Floats) -> Floats:

@@ -32,13 +32,13 @@ def hash_inputs(asset: Asset, keyed: KeyedChannels, settings: Settings) -> Input
     takes = [take for take in asset.takes if take.enabled]
     if fingerprint is None:
         return InputHashes("", {take.name: "" for take in takes})
-    # What one take keys goes to rest in the others, and the model is read on the first take's frames.
+    # What one take keys goes to rest in the others.
     channels = sorted((block.id_type, name_of(block), sorted(found)) for block, found in keyed.by_datablock.items())
-    start, end = (asset.takes[0].start, asset.takes[0].end) if asset.takes else (None, None)
     options = lasting(settings)
     packaging = [options.pop(name) for name in _NOT_FOR_CLIPS]
-    common = digest_of(_our_code(), np.__version__, options, fingerprint, channels, start)
+    common = digest_of(_our_code(), np.__version__, options, fingerprint, channels)
     clips = {take.name: digest_of(common, take_fingerprint(take, keyed.curves)) for take in takes}
+    end = asset.takes[0].end if asset.takes else None  # A mesh that starts as nothing is read there.
     return InputHashes(digest_of(common, packaging, end), clips)
 
 

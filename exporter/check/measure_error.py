@@ -13,6 +13,7 @@ from ..bake.model_builder import ModelBuilder
 from ..bake.pose_take import PosedTake
 from ..plan.sampled_asset import TakeReader
 from ..report import MeshError, in_mm
+from .covering_frames import covering_samples, departures_from_rest
 from .diagnose import Diagnosis, Evidence, diagnose
 from .hausdorff import hausdorff_distance
 from .likely_frames import lost_weight_errors, most_bent, most_mixed
@@ -88,7 +89,8 @@ class ClipCheck:
         bends, bent_samples = most_bent(self._plan.tree, self._posed)
         lost = {mesh: lost_weight_errors(self._builder, self._posed, mesh) for mesh in meshes}
         first_samples = {int(errors.argmax()) for errors in lost.values() if errors.max() > tolerance / 20}
-        first_samples = first_samples or {bent_samples[0]}
+        departures = departures_from_rest(self._plan.rest, motion, self._plan.asset.deforming_bones, 1000 * tolerance)
+        first_samples = covering_samples(departures, first_samples or {bent_samples[0]})
         self._on_samples(meshes, first_samples)
         for mesh in (mesh for mesh in meshes if mesh.visibility):
             self._on_samples([mesh], [int((bends * motion.visible[mesh.name]).argmax())])
@@ -102,10 +104,12 @@ class ClipCheck:
         self._on_samples(doubtful, set(bent_samples[:_DOUBTFUL_FRAMES]) - first_samples)
 
         near = min(self._joint_error + _NEAR_MISS * tolerance, 0.9 * tolerance)
+        beyond = min(self._joint_error + _NEAR_MISS * tolerance, tolerance)
         uncertain = [mesh for mesh in meshes if mesh in doubtful or mesh in mixed or self._matters(lost[mesh])]
-        self._on_samples(
-            [mesh for mesh in uncertain if near < self._worst[mesh.name].distance <= tolerance], all_samples
-        )
+        close = [mesh for mesh in uncertain if near < self._worst[mesh.name].distance <= tolerance]
+        # Where nothing that is known explains an error, nothing tells where it is worst.
+        unexplained = [mesh for mesh in meshes if mesh not in uncertain and self._worst[mesh.name].distance > beyond]
+        self._on_samples([*close, *unexplained], all_samples)
 
     def every_frame(self, meshes: Sequence[RestMesh], seam: int = 0) -> None:
         """Compare Blender's own meshes on every sample, but for a simulation's last `seam`, which were blended."""

@@ -48,6 +48,7 @@ def draft_index(plan: Plan, source: str, names: FileNames) -> Index:
         slots={slot: SlotEntry(node) for slot, node in tree.slots().items()},
         items=items,
         joints={bone: node for bone, node in joints.items() if bone != node},
+        added_nodes=tree.added_nodes(),
         extras=plan.asset.extras or None,
     )
 

@@ -19,6 +19,7 @@ class TakeInfo:
     end: float
     action: str = ""
     loop: bool | None = None
+    loop_rule: str = ""  # What has set `loop`.
     mode: Mode | None = None
     root_motion: bool | None = None
     events: tuple[tuple[str, float], ...] = ()  # Name and frame.
@@ -54,6 +55,7 @@ class SampledAsset:
     items: tuple[ItemInfo, ...] = ()
     mode: Mode | None = None  # As chosen in the panel.
     extras: dict[str, Any] = field(default_factory=dict)
+    deforming_bones: dict[ObjectOrBone, ObjectOrBone] = field(default_factory=dict)  # As `joints`, for the check.
     rig_library: Path | None = None  # The .blend that its armature is linked from.
 
 
@@ -80,6 +82,9 @@ class TakeReader(Protocol):
 
     def has_dependency_cycle(self) -> bool:
         """Tell whether the asset's parents, constraints and drivers depend on each other in a ring."""
+
+    def still_problems(self, clip: str) -> list[Problem]:
+        """Return the warning for a take in which nothing has moved, if its keys say that something should."""
 
     def driver_problems(self) -> list[Problem]:
         """Return warnings of the drivers that have done nothing in the takes played so far."""

@@ -136,6 +136,7 @@ def _like_the_actors(settings: Settings, actors: Settings) -> Settings:
         mode=actors.mode if settings.mode == "auto" else settings.mode,
         tolerance=actors.tolerance,
         origin=actors.origin,
+        scale=actors.scale,
         weights=actors.weights,
         shared_textures=False,
         merged=False,

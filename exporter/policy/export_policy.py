@@ -7,7 +7,7 @@ from ...core.problem import Problem
 from ...formats.index import ClipMode, Index
 from ...scene.animation.keyed_channels import KeyedChannels
 from ...scene.assets import Asset
-from ...scene.diagnostics.rig_warnings import key_problems
+from ...scene.diagnostics.key_warnings import key_problems
 from ..bake.model_builder import ModelBuilder
 from ..cache.build_record import BuildRecord, RecordedClip
 from ..cache.input_hashes import hash_inputs

@@ -24,6 +24,7 @@ from .logical_nodes import LogicalNode, NodeKey
 from .node_names import NodeNames
 
 StoredNode = tuple[str, str, int, int, float]  # Key, name, parent, number of glTF nodes, reach.
+_ROLES = {"root": "root", "slot": "slot", "own": "joint"}
 
 
 class _Numbering:
@@ -71,6 +72,18 @@ class NodeTree(_Numbering):
     def slots(self) -> dict[str, str]:
         """Return the name of each slot's glTF node, by the slot's name."""
         return {node.key.subject: self.name(node.key) for node in self.logical if node.kind == "slot"}
+
+    def added_nodes(self) -> dict[str, str]:
+        """Return the role of each glTF node that is no bone and no object of Blender's, by its name."""
+        meshes = {node.key.subject for node in self.logical if node.kind == "mesh"}
+        added: dict[str, str] = {}
+        for node, outer, inner in zip(self.logical, self.outer.tolist(), self.inner.tolist(), strict=True):
+            role = _ROLES.get(node.kind, "pivot" if node.kind == "object" and node.key.subject in meshes else "")
+            roles = [role, *["leaf"] * (inner - outer)]
+            if node.kind in ("mesh", "slot") and inner > outer:  # Its name is on its last node.
+                roles[0], roles[-1] = "pivot", role
+            added |= {self.skeleton.names[outer + n]: role for n, role in enumerate(roles) if role}
+        return added
 
     def skins(self) -> tuple[Skin, ...]:
         """Return the one skin, if there are joints. It has all that lies above them too, as Godot needs."""

@@ -1,6 +1,7 @@
 """Picks a game skeleton from a control rig: which bones become joints, and under which."""
 
 import re
+from itertools import compress
 
 from ...scene.samples import ObjectOrBone, RestState, Rig
 from .world_transforms import sources_of
@@ -8,7 +9,16 @@ from .world_transforms import sources_of
 
 def select_joints(rest: RestState) -> dict[ObjectOrBone, ObjectOrBone]:
     """Return each joint with its parent, in the rigs' order. The parent of a topmost joint is its armature."""
-    wanted = _wanted_bones(rest)
+    return _with_parents(rest, _wanted_bones(rest))
+
+
+def deforming_bones(rest: RestState) -> dict[ObjectOrBone, ObjectOrBone]:
+    """Return in the same form every bone that Blender may deform a mesh with, whatever weights were found."""
+    bones = (ObjectOrBone(name, bone) for name, rig in rest.rigs.items() for bone in compress(rig.bones, rig.deforms))
+    return _with_parents(rest, set(bones))
+
+
+def _with_parents(rest: RestState, wanted: set[ObjectOrBone]) -> dict[ObjectOrBone, ObjectOrBone]:
     joints: dict[ObjectOrBone, ObjectOrBone] = {}
     for name, rig in rest.rigs.items():
         numbers = {rig.index[bone] for armature, bone in wanted if armature == name and bone in rig.index}

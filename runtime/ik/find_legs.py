@@ -1,9 +1,8 @@
 """This finds legs and soles from a model's shape at rest, since rigs agree on no names."""
 
 import math
-import re
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +10,11 @@ import numpy as np
 from ...core.arrays import Floats
 from ...core.deform import posed_positions
 from ...core.model import Model
+from ...core.names import words_of
 
 _TOUCHING, _ANKLE = 0.04, 0.25  # Of the model's height: how low a sole is, and how high its joint can be.
 _UPRIGHT = 0.7  # How far a shin falls for each metre of its length, at least.
-_NO_FOOT = re.compile(r"(?<![a-z])(tail|cape|cloak|skirt|dress|robe|sword|staff|shield|weapon)", re.IGNORECASE)
+_NO_FOOT = {"tail", "cape", "cloak", "skirt", "dress", "robe", "sword", "staff", "shield", "weapon"}
 
 
 class Leg(NamedTuple):
@@ -27,7 +27,7 @@ class Leg(NamedTuple):
 class Anatomy:
     """An anatomy holds a model's joints and vertices at rest in model space, and which joint owns each vertex."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: Model, leaves: Sequence[int]) -> None:
         self.skeleton = model.skeleton
         self.matrices = self.skeleton.model_matrices(self.skeleton.rest)
         self.joints = self.matrices[:, :3, 3]
@@ -44,9 +44,8 @@ class Anatomy:
                     owners.append(model.skins[mesh.skin].joints[heaviest])
         self.points = np.concatenate(points)
         self.owners = np.concatenate(owners)  # For each vertex, the joint that moves it most.
-        for node, name in enumerate(self.skeleton.names):
-            if "_stretch" in name and self.skeleton.parents[node] >= 0:
-                self.owners[self.owners == node] = self.skeleton.parents[node]
+        for leaf in reversed(leaves):
+            self.owners[self.owners == leaf] = self.skeleton.parents[leaf]
 
     def sole(self, leg: Leg, floor: float) -> tuple[Floats, Floats]:
         """Return the heel and the tip of the toe. A foot that has no vertices is a point at the height `floor`."""
@@ -79,7 +78,7 @@ class Anatomy:
         height = np.ptp(self.points[:, 1])
         low = (self.joints[:, 1] < bottom + _ANKLE * height).tolist()
         touching = np.unique(self.owners[self.points[:, 1] <= bottom + _TOUCHING * height]).tolist()
-        touching = [node for node in touching if node and not _NO_FOOT.search(self.skeleton.names[node])]
+        touching = [node for node in touching if node and _NO_FOOT.isdisjoint(words_of(self.skeleton.names[node]))]
         feet = sorted({self._ankle(node, touching, low) for node in touching if low[node]})
         shins = {foot: self._shin(foot, feet, height) for foot in feet}
         # A short leg's shin is low and touches the floor too.

@@ -142,7 +142,7 @@ class FootPlacement:
         tip: float = 0.0,
     ) -> None:
         skeleton = actor.skeleton
-        anatomy = Anatomy(actor.model())
+        anatomy = Anatomy(actor.model(), actor._files.joints.leaves)
         least = 2 if number("tip", tip, 0) else 3
         if legs is not None and any(isinstance(leg, str) for leg in legs):
             raise KitbakeError("bad-argument", "legs", f"They are {legs!r}.", "Give a list of joints for each leg.")

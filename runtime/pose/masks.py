@@ -10,7 +10,7 @@ from ...core.blend_nodes import Below
 from ...core.skeleton import Skeleton
 from ..arguments import unknown
 
-_LEAF = re.compile(r"_(stretch|shear|unshear)[\w.]*$")
+_LEAF = re.compile(r"(.*)_(stretch|shear)(_\d+)?", re.DOTALL)
 
 
 MaskLike = Below | Iterable[str]
@@ -22,15 +22,28 @@ def union(masks: Sequence[Floats | None]) -> Floats | None:
     return np.max(given, axis=0) if len(given) == len(masks) else None
 
 
-class Joints:
-    """This finds nodes by Blender's names, and makes masks of them: a weight of 0 or 1 for each node."""
+def _is_named_as_leaf(skeleton: Skeleton, node: int) -> bool:
+    """Tell whether a node is called as its parent's leaf, which is all there is to go by where no index lists them."""
+    match, parent = _LEAF.fullmatch(skeleton.names[node]), skeleton.parents[node]
+    is_at_its_parent = parent >= 0 and not skeleton.rest.translation[node].any()
+    return match is not None and is_at_its_parent and skeleton.names[parent].startswith(match[1])
 
-    def __init__(self, skeleton: Skeleton, renamed: Mapping[str, str]) -> None:
+
+class Joints:
+    """This finds nodes by Blender's names, and makes masks of them: a weight of 0 or 1 for each node.
+
+    `renamed` and `added` are the index's `joints` and `added_nodes`. `leaves` hold a part of their parent's transform.
+    """
+
+    def __init__(self, skeleton: Skeleton, renamed: Mapping[str, str], added: Mapping[str, str] | None) -> None:
         self._skeleton = skeleton
         taken = set(renamed.values())
         self.nodes = {name: node for name, node in skeleton.index.items() if name not in taken}
         self.nodes |= {name: skeleton.index[node] for name, node in renamed.items() if node in skeleton.index}
-        self._leaves = [node for node, name in enumerate(skeleton.names) if _LEAF.search(name)]
+        if added is None:
+            self.leaves = [node for node in range(len(skeleton.names)) if _is_named_as_leaf(skeleton, node)]
+        else:
+            self.leaves = [node for node, name in enumerate(skeleton.names) if added.get(name) == "leaf"]
         self._masks: dict[Below | frozenset[int], Floats] = {}
 
     def find(self, name: str) -> int | None:
@@ -62,7 +75,7 @@ class Joints:
         return self._masks[key]
 
     def _weights(self, inside: Bools) -> Floats:
-        for leaf in self._leaves:  # A leaf holds part of its joint's transform.
+        for leaf in self.leaves:
             parent = self._skeleton.parents[leaf]
             inside[leaf] |= parent >= 0 and inside[parent]
         return inside.astype(np.float32)

@@ -29,7 +29,7 @@ class SlotCurves:
     action: Action
     action_slot: str | None
     name: str  # The action slot's, as shown.
-    id_type: str  # Of the datablocks that can play it; empty for any.
+    id_type: str  # Of the datablocks that it may be for; empty for any.
     paths: frozenset[str]
     users: list[ID] = field(default_factory=list)  # By assignment or in the NLA.
 
@@ -44,7 +44,9 @@ class SlotCurves:
         return _names_in(self.paths, shape_key_of)
 
     def suits(self, datablock: ID) -> bool:
-        """Tell whether the datablock is of a type that can play these curves."""
+        """Tell whether the datablock is of a type that these curves can be for."""
+        if self.bones or self.shape_keys:
+            return isinstance(datablock, Object if self.bones else Key)
         return self.id_type in ("", datablock.id_type)
 
 
@@ -88,10 +90,14 @@ class ActionIndex:
                 slot_curves.users.append(datablock)
             if isinstance(datablock, Object) and animation.drivers.find("hide_render"):
                 self._driven_visible.add(datablock)
+        for slot_curves in self._by_slot.values():
+            # A slot takes the type of whatever it was first put on, be that ever so wrong for its channels.
+            if slot_curves.users and not any(self.fit(slot_curves, user) for user in slot_curves.users):
+                slot_curves.id_type = ""
 
     def _curves_played(self, datablock: ID, action: Any, action_slot: str | None) -> SlotCurves | None:
         slots = self.action_slots.get(action, [])
-        if action_slot is None and len(slots) == 1 and slots[0].suits(datablock):
+        if action_slot is None and len(slots) == 1:
             return slots[0]  # Blender leaves the slot open when its name is not the datablock's.
         return self._by_slot.get((action, action_slot))
 
@@ -115,8 +121,7 @@ class ActionIndex:
         if not slot_curves.suits(datablock):
             return 0
         if keyed := slot_curves.bones or slot_curves.shape_keys:
-            is_right_kind = isinstance(datablock, Object if slot_curves.bones else Key)
-            return len(keyed & self.posable_names(datablock)) / len(keyed) if is_right_kind else 0
+            return len(keyed & self.posable_names(datablock)) / len(keyed)
         key = slot_curves.paths, datablock
         if key not in self._fits:
             self._fits[key] = sum(resolves(datablock, path) for path in slot_curves.paths) / len(slot_curves.paths)

@@ -58,7 +58,7 @@ def through_modifiers(curve: FCurve, points: Floats, jumps: Floats, start: float
     found = [jumps]
     for modifier in modifiers:
         if modifier.type == "CYCLES" and len(points) > 1:
-            found.append(_cycles(modifier, points, jumps, start, end))
+            found.append(repeats(modifier, points, jumps, start, end))
         elif modifier.type == "STEPPED":
             found.append(_multiples(modifier.frame_offset, modifier.frame_step, start, end))
             found.append(np.array([modifier.frame_start, modifier.frame_end]))
@@ -74,13 +74,13 @@ def _multiples(origin: float, period: float, start: float, end: float) -> Floats
     return origin + period * np.arange(math.floor((start - origin) / period), math.ceil((end - origin) / period) + 1)
 
 
-def _cycles(modifier: Any, points: Floats, jumps: Floats, start: float, end: float) -> Floats:
-    """Return the frames on which a Cycles modifier may jump: each seam, and each repeat of the keys' jumps."""
+def repeats(modifier: Any, points: Floats, frames: Floats, start: float, end: float) -> Floats:
+    """Return a Cycles modifier's seams, and each frame on which it repeats one of `frames`, around `start` to `end`."""
     first, last = points[0, 0], points[-1, 0]
     seams = _multiples(first, last - first, start, end)
-    offsets = [jumps - first]
+    offsets = [frames - first]
     if "MIRROR" in (modifier.mode_before, modifier.mode_after):
-        offsets.append(last - jumps)
+        offsets.append(last - frames)
     return (seams[:, None] + np.concatenate([[0], *offsets])).ravel()
 
 

@@ -18,6 +18,7 @@ from .keyframes import BEZIER, CONSTANT, LINEAR, Keyframes, read_keys
 
 SNAP = 1e-4  # Within this many frames of a key, Blender gives the key's value.
 
+LEAST_CHANGE = 1e-4  # Keys that differ by less hold one pose, as those of a baked action do.
 _TRANSFORMS = ("location", "rotation_quaternion", "rotation_euler", "rotation_axis_angle", "scale")
 _ENDINGS = tuple(f".{name}" for name in (*_TRANSFORMS, "value", "influence"))
 _MODIFIER_UI = frozenset({"rna_type", "active", "show_expanded", "name", "is_valid"})
@@ -103,6 +104,34 @@ class Curves:
             found.append(discontinuities.through_modifiers(curve, points, held, first, last))
         every = np.unique(np.concatenate(found))
         return every[(every > first) & (every <= last)]
+
+    @cached_property
+    def changing(self) -> Bools:
+        """Return for each curve whether its keys, its handles or a modifier may give it more than one value."""
+        keys = self.keys
+        values = keys.points[:, 1]
+        is_curved = keys.interpolation[:-1] == BEZIER
+        bulges = np.maximum(np.abs(keys.right[:-1, 1] - values[:-1]), np.abs(keys.left[1:, 1] - values[1:]))
+        differs = np.maximum(np.abs(np.diff(values)), bulges * is_curved) > LEAST_CHANGE
+        changing = keys.curves_with(keys.begins_segment & differs) | (np.diff(keys.starts) == 0)
+        for number in np.flatnonzero(self._modified).tolist():
+            changing[number] |= any(m.type not in ("CYCLES", "STEPPED") for m in self.fcurves[number].modifiers)
+        return changing
+
+    def key_frames(self, start: float, end: float) -> Floats:
+        """Return the frames from `start` to `end` that have a key or repeat one. A flat curve's may be left out."""
+        keys = self.keys
+        frames = keys.points[:, 0]
+        if (frames != np.rint(frames)).any():  # Keys between frames cost a sample each.
+            frames = frames[self.changing[keys.curve]]
+        found = [np.unique(frames).astype(float)]
+        for number in np.flatnonzero(self._modified & (np.diff(keys.starts) > 1)).tolist():
+            points = self._key_points(number)
+            if (points[:, 0] % 1).any():  # Whole frames repeat on whole frames.
+                cycles = (m for m in self.fcurves[number].modifiers if m.type == "CYCLES" and not m.mute)
+                found += [discontinuities.repeats(modifier, points, points[:, 0], start, end) for modifier in cycles]
+        every = np.unique(np.concatenate(found))
+        return every[(every >= start) & (every <= end)]
 
     def evaluate(self, frames: Floats | Sequence[float]) -> Floats:
         """Return the values as (frames, curves), as `FCurve.evaluate` gives them."""

@@ -29,7 +29,8 @@ _REST = {
 class Property:
     """This is an RNA property or a custom one, with all of its components."""
 
-    owner: Any
+    datablock: ID
+    owner: Any  # The datablock, or a struct or a group of custom properties inside it.
     name: str
     is_custom: bool
 
@@ -44,18 +45,24 @@ class Property:
             return
         if self.is_custom:
             self.owner[self.name] = value
-            self.owner.id_data.update_tag()
-        elif not self.owner.is_property_readonly(self.name) or self.owner.id_data.library:
+            self.datablock.update_tag()
+        elif not self.owner.is_property_readonly(self.name) or self.datablock.library:
             put(self.owner, self.name, value)
 
 
 def resolve(datablock: ID, path: str) -> Property | None:
-    """Return the whole property that a data path names, or None if it names none."""
+    """Return the whole property that a data path names, or None if it names none that keys can change."""
     step = last_step(path)
     if step is None or step.is_indexed or not resolves(datablock, path):
         return None
-    owner = datablock.path_resolve(step.owner_path) if step.owner_path else datablock
-    return Property(owner, step.name, step.is_custom)
+    owner: Any = datablock.path_resolve(step.owner_path) if step.owner_path else datablock
+    if step.is_custom:
+        value = owner[step.name]
+        is_number = isinstance(value, int | float) or hasattr(value, "typecode")  # An array of numbers has that.
+    else:
+        described = owner.bl_rna.properties.get(step.name) if hasattr(owner, "bl_rna") else None
+        is_number = described is not None and described.type in ("BOOLEAN", "INT", "FLOAT", "ENUM")
+    return Property(datablock, owner, step.name, step.is_custom) if is_number else None
 
 
 def rest_value(datablock: ID, path: str) -> tuple[float, ...] | None:
@@ -114,7 +121,7 @@ class KeyedChannels:
         # Most takes key the same channels, so equal sets are kept once.
         shared: dict[frozenset[ChannelId], frozenset[ChannelId]] = {}
         self.by_take: dict[str, dict[ID, frozenset[ChannelId]]] = {}
-        self.by_datablock: dict[ID, set[ChannelId]] = {}
+        self.by_datablock: dict[ID, set[ChannelId]] = {datablock: set() for datablock in asset.silenced}
         for take in asset.takes:
             self.by_take[take.name] = {}
             for binding in take.bindings:

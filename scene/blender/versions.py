@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import bpy
-from bpy.types import Action, AnimData, FCurve
+from bpy.types import ID, Action, AnimData, FCurve
 
 from .text import text_of
 
@@ -63,6 +63,26 @@ def assign_action(animation: AnimData, action: Action | None, action_slot: str |
         animation.action = action
     if HAS_ACTION_SLOTS and action is not None and assigned_slot(animation) != action_slot:
         animation.action_slot = next((s for s in action.slots if _is_called(s, action_slot)), None)
+
+
+def can_play(datablock: ID, action: Action, action_slot: str | None) -> bool:
+    """Tell whether Blender lets the datablock play an action slot, which it does only for the slot's own type."""
+    return all(kind in ("", datablock.id_type) for identifier, _, kind in slots_of(action) if identifier == action_slot)
+
+
+def copy_for_type(action: Action, action_slot: str | None, id_type: str) -> tuple[Action, str | None]:
+    """Return a new action with one slot's curves, and its slot's identifier, for datablocks of another type."""
+    copy: Any = action.copy()
+    if bpy.app.version < (5, 0):
+        for other in [slot for slot in action_slots(copy) if not _is_called(slot, action_slot)]:
+            copy.slots.remove(other)
+        copy.id_root = id_type
+        return copy, slots_of(copy)[0][0]
+    slot = copy.slots.new(id_type, "Slot")
+    bag = copy.layers[0].strips[0].channelbag(slot, ensure=True)
+    for curve in fcurves(action, action_slot):
+        bag.fcurves.new_from_fcurve(curve).mute = curve.mute or bool(curve.group and curve.group.mute)
+    return copy, slot.identifier
 
 
 def remove_custom_property(owner: Any, key: str) -> None:

@@ -11,10 +11,11 @@ from ...core.problem import Problem, some
 from .. import choices
 from ..animation.action_index import ActionIndex, SlotCurves
 from ..assets import Binding
+from ..blender.data_paths import resolves
 from ..blender.dependencies import animation_of
 from ..blender.text import name_of
 from .action_targets import ActionTargets
-from .group_objects import AssetGroup
+from .groups import AssetGroup
 from .object_graph import ObjectGraph
 
 # Blender calls the action of Cube.001 Cube.001Action, and its FBX importer Cube.001|Walk.
@@ -28,6 +29,7 @@ class MatchRule(Enum):
     NAMED = "named actor.clip"
     ASSIGNED = "assigned"
     IN_NLA = "in the NLA"
+    MISPLACED = "its channels fit, though something else holds it"
     SLOT_NAMED = "its action slot names a part"
     BONES_FIT = "its bones fit"
     SHAPE_KEYS_FIT = "its shape keys fit"
@@ -58,22 +60,27 @@ class ActionOwners:
     """This shares out all actions of the file among its assets.
 
     `matches` holds the result for each asset, and `guesses` a warning for each match that could have gone elsewhere.
+    `misplaced` has the actions that each datablock holds although they are not for it.
     """
 
     def __init__(self, groups: list[AssetGroup], graph: ObjectGraph, actions: ActionIndex) -> None:
         self.targets = {group: ActionTargets(group, graph, actions) for group in groups}
         self.matches: dict[AssetGroup, list[ActionMatch]] = {group: [] for group in groups}
         self.guesses: dict[ActionMatch, Problem] = {}
+        self.misplaced: dict[ID, set[Action]] = {}
         self._actions = actions
         self._action_names = {name_of(action) for action in actions.action_slots}
         self._group_by_name = {group.name: group for group in groups}
         self._object_by_name = {name_of(ob).casefold(): ob for ob in reversed(graph.objects) if ob in graph.scene}
+        self._instances_of: dict[str, list[AssetGroup]] = {}
         self._groups_with: dict[ID, list[AssetGroup]] = {}
         self._targets_called: dict[str, list[ID]] = {}
         self._targets_having: dict[tuple[bool, str], list[ID]] = {}  # By whether it is a bone's name, and the name.
         self._called_cache: dict[tuple[str, str, frozenset[str]], list[ID]] = {}
         self._fitting_cache: dict[tuple[frozenset[str], bool], list[ID]] = {}
         for group, targets in self.targets.items():
+            for name in group.instanced:
+                self._instances_of.setdefault(name, []).append(group)
             for datablock in targets.holder:
                 if datablock not in self._groups_with:
                     self._index(datablock, targets)
@@ -114,6 +121,8 @@ class ActionOwners:
         if actor := self._named_actor(name, action_slots):
             named = self._match_by_name(actor, action, name[len(actor.name) + 1 :])
             self.matches[actor] += named
+            for group in self._instances_of.get(actor.name, ()):
+                self.matches[group] += (match for match in named if match.datablock in self.targets[group].holder)
         placed = {match.curves for match in named}
         intended = {curves: self._intended_for(curves) for curves in action_slots if curves not in placed}
         taken = {match.datablock for match in named} | {d for found in intended.values() for d in found}
@@ -121,7 +130,7 @@ class ActionOwners:
             users = set(curves.users)
             for datablock in datablocks:
                 if datablock not in users:
-                    rule = MatchRule.SLOT_NAMED
+                    rule = MatchRule.SLOT_NAMED if users.isdisjoint(self._groups_with) else MatchRule.MISPLACED
                 elif self._actions.assigned.get(datablock) == action:
                     rule = MatchRule.ASSIGNED
                 else:
@@ -147,9 +156,12 @@ class ActionOwners:
         return actor
 
     def _intended_for(self, curves: SlotCurves) -> list[ID]:
-        """Return the assets' datablocks that use the action slot, else the only one that the slot is named for."""
+        """Return the datablocks that the action slot's users mean it for, else the only one that it is named for."""
         if users := [user for user in curves.users if user in self._groups_with]:
-            return users
+            meant = list(dict.fromkeys(datablock for user in users for datablock in self._meant_by(user, curves)))
+            for user in set(users).difference(meant):
+                self.misplaced.setdefault(user, set()).add(curves.action)
+            return meant
         key = curves.name, curves.id_type, curves.paths
         if key not in self._called_cache:
             fitting = [d for d in self._targets_called.get(curves.name, ()) if self._actions.fit(curves, d)]
@@ -160,6 +172,25 @@ class ActionOwners:
             return []
         # A slot keeps the name of a rig long gone, and the next rig is called Armature too.
         return [] if self._actions.fit(curves, called[0]) <= 0.5 and self._best_fitting(curves) else called
+
+    def _meant_by(self, user: ID, curves: SlotCurves) -> list[ID]:
+        """Return what an action slot is for, given one datablock that holds it."""
+        fit = self._actions.fit(curves, user)
+        if fit > 0.5:
+            return [user]
+        groups = self._groups_with[user]
+        elsewhere = [d for d in self._best_fitting(curves) if set(groups).isdisjoint(self._groups_with[d])]
+        if any(self._actions.fit(curves, other) > 0.5 for other in curves.users):
+            elsewhere = []
+        if fit:
+            return [user, *elsewhere]
+        near = [datablock for group in groups for datablock in self.targets[group].best_beside(user, curves)]
+        if not near and not elsewhere:
+            is_for_a_lost_rig = curves.bones and not self._actions.posable_names(user)
+            return [] if is_for_a_lost_rig and not _keys_any(curves, user) else [user]
+        # Blender shows an action that is assigned to a rig and to its mesh on both, as far as it keys the objects.
+        is_on_both = all(self._actions.assigned.get(datablock) == curves.action for datablock in (user, *near))
+        return [*near, user] if near and is_on_both and _keys_any(curves, user) else near or elsewhere
 
     def _best_fitting(self, curves: SlotCurves) -> list[ID]:
         """Return the datablocks that have the most of the keyed bones or shape keys, if that is more than half."""
@@ -228,10 +259,12 @@ class ActionOwners:
 
 def clip_name(name: str, group: AssetGroup) -> str:
     """Return the name of an action or an NLA track without a leading `actor.` or `actor|`, if anything is left."""
-    at = len(group.name)
-    has_prefix = name.startswith(group.name) and (name[at : at + 1] == "|" or at in separators(name))
-    rest = name[at + 1 :]
-    return rest if has_prefix and rest else name
+    for actor in (group.name, *group.instanced):
+        at = len(actor)
+        has_prefix = name.startswith(actor) and (name[at : at + 1] == "|" or at in separators(name))
+        if has_prefix and name[at + 1 :]:
+            return name[at + 1 :]
+    return name
 
 
 def separators(name: str) -> list[int]:
@@ -242,6 +275,10 @@ def separators(name: str) -> list[int]:
 def _dots(name: str) -> list[int]:
     """Return the positions of the dots that have something on either side."""
     return [at for at in range(1, len(name) - 1) if name[at] == "."]
+
+
+def _keys_any(curves: SlotCurves, datablock: ID) -> bool:
+    return any(resolves(datablock, path) for path in curves.paths)
 
 
 def _guess(group: AssetGroup, action: Action, names: list[str]) -> Problem:

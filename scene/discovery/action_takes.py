@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from bpy.types import ID, Action
 
 from ..animation.action_index import ActionIndex
-from ..assets import FOUND_AS_ACTION_SLOT, Binding, Take
+from ..assets import CYCLIC, FOUND_AS_ACTION_SLOT, Binding, Take
 from ..blender.text import name_of
 from .action_owners import ActionMatch, MatchRule, clip_name
 from .action_targets import ActionTargets
@@ -72,6 +72,7 @@ def take_of(name: str, source: Action, bindings: tuple[Binding, ...], rule: str,
         rule,
         action=name_of(source),
         loop=True if source.use_cyclic else None,
+        loop_rule=CYCLIC,
         events=events,
         extras=actions.summary(source).extras,
         source=source,

@@ -9,7 +9,7 @@ from ..animation.action_index import ActionIndex, SlotCurves, embedded_tree
 from ..blender.dependencies import animation_of
 from ..blender.text import name_of
 from .excluded_objects import slot_name
-from .group_objects import AssetGroup
+from .groups import AssetGroup
 from .object_graph import ObjectGraph
 
 _NameIndex = list[tuple[str, int, ID]]  # A name in small letters, the datablock's position, and the datablock; sorted.
@@ -55,6 +55,14 @@ class ActionTargets:
             best = [datablock for datablock, fit in fits.items() if fit == most and fit]
             self._best[key] = best if curves.shape_keys else self._likeliest(best, curves)
         return self._best[key]
+
+    def best_beside(self, user: ID, curves: SlotCurves) -> list[ID]:
+        """Return where an action slot goes that `user` holds and has nothing of. Its own object's parts come first."""
+        beside = (datablock for datablock, ob in self.holder.items() if ob == self.holder[user])
+        best = [datablock for datablock in beside if self._actions.fit(curves, datablock) > 0.5] or self.best_for(
+            curves
+        )
+        return best if curves.shape_keys else best[:1]
 
     @cached_property
     def _rigs(self) -> list[ID]:

@@ -12,7 +12,7 @@ from ..blender.text import name_of
 from ..choices import CHOSEN, TYPED_RANGE, ClipRecord
 from .action_owners import ActionOwners, MatchRule, clip_name
 from .action_takes import action_takes, is_named_for_its_actor, span_of, take_of
-from .group_objects import AssetGroup
+from .groups import AssetGroup
 from .marker_takes import MarkerRange, cut_by_markers, overlaps_all, ranges_for, scene_take, why_it_moves
 from .nla_takes import stack_take, track_take, tracks_by_name, tracks_of_own_clip
 
@@ -35,7 +35,7 @@ class TakeFinder:
         self._owners = owners
         self._actions = actions
         self._targets = owners.targets[group]
-        self._tracks = tracks_by_name(self._targets.holder)
+        self._tracks = tracks_by_name(self._targets.holder, owners.misplaced)
 
     def takes(self, marker_ranges: list[MarkerRange]) -> list[TakeWithChoices]:
         """Return all takes in the order of their names, given the ranges that the asset's scene marks."""
@@ -71,7 +71,7 @@ class TakeFinder:
             if own := tracks_of_own_clip(name, tracks):
                 rule = "an NLA track that does more than play once"
                 takes.append(track_take(name, clip_name(name, group), own, rule))
-        if not takes and (cause := why_it_moves(self._targets.holder, group.neighbours)):
+        if not takes and (cause := why_it_moves(self._targets.holder, group.movers)):
             timeline = scene_take(group.scene, cause)
             takes.append(timeline)
         if marker_ranges and not (timeline and overlaps_all(timeline, marker_ranges)):
@@ -154,6 +154,7 @@ class TakeFinder:
             name=(choice.name or "").strip() or take.name,
             enabled=choice.enabled,
             loop=take.loop if choice.loop is None else choice.loop,
+            loop_rule=take.loop_rule if choice.loop is None else CHOSEN,
             mode=choice.mode or take.mode,
             root_motion=take.root_motion if choice.root_motion is None else choice.root_motion,
             choice=position,

@@ -13,6 +13,7 @@ from .object_graph import ObjectGraph, armatures_of, attach_targets_of, bone_att
 # A reason lacks its subject, which differs from message to message.
 NO_SCENE = "is in no scene"
 NOT_RENDERED = "is disabled in renders"
+NOT_RENDERED_COLLECTION = "is in a collection that is disabled in renders"
 NO_GEOMETRY = "has no geometry"
 WIDGET = "is a bone widget"
 
@@ -77,7 +78,7 @@ def _reason(ob: Object, graph: ObjectGraph, wanted: set[Object]) -> str:
     if ob not in wanted and not slot_name(ob):
         is_inner_empty = ob.type == "EMPTY" and ob.parent and not graph.has_geometry(ob)
         if not is_inner_empty:
-            return NOT_RENDERED
+            return NOT_RENDERED if ob.hide_render else NOT_RENDERED_COLLECTION
     is_top_parent = not ob.parent and ob in graph.children and ob not in graph.targets
     if ob.type not in ("EMPTY", "ARMATURE") and not graph.has_geometry(ob) and not is_top_parent:
         return NO_GEOMETRY

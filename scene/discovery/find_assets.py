@@ -14,7 +14,8 @@ from ..choices import CHOSEN, Choices
 from .action_owners import ActionOwners, MatchRule, separators
 from .apply_choices import TakeFinder, TakeWithChoices
 from .excluded_objects import slot_name, slot_name_in
-from .group_objects import AssetGroup, ItemGroup, ObjectGrouping
+from .group_objects import ObjectGrouping
+from .groups import AssetGroup, ItemGroup
 from .marker_takes import marker_ranges
 from .object_graph import ObjectGraph
 from .unused import unused_actions, unused_objects
@@ -33,11 +34,14 @@ def find_library(choices: Choices) -> Library:
     markers = {scene: marker_ranges(scene) for scene in dict.fromkeys(group.scene for group in grouping.groups)}
     assets = []
     for group in grouping.groups:
+        if group.top in graph.only_instanced:
+            grouping.excluded |= dict.fromkeys(group.members, "is in a scene only as an instance")
+            continue
         ranges, _ = markers[group.scene]
         clips = TakeFinder(group, owners, actions).takes(ranges)
         if clips or group.meshes or group.items or group.choice.enabled:
             group.problems += (owners.guesses[match] for match in owners.matches[group] if match in owners.guesses)
-            assets.append(_asset(group, clips))
+            assets.append(_asset(group, clips, owners))
         else:
             grouping.excluded[group.top] = "has no geometry and no clips"
     matched = {match.action for matches in owners.matches.values() for match in matches}
@@ -92,7 +96,7 @@ def _give_way_to_choices(owners: ActionOwners) -> None:
         matches[:] = [match for match in matches if match.rule not in by_fit or match.action not in given]
 
 
-def _asset(group: AssetGroup, clips: list[TakeWithChoices]) -> Asset:
+def _asset(group: AssetGroup, clips: list[TakeWithChoices], owners: ActionOwners) -> Asset:
     choice = group.choice
     slots = _slots(group)
     members = set(group.members)
@@ -111,6 +115,8 @@ def _asset(group: AssetGroup, clips: list[TakeWithChoices]) -> Asset:
         kept_bones=tuple(
             (place.object.target, place.bone) for place in choice.kept_bones if place.object.target in members
         ),
+        instancers=tuple(group.instancers.items()),
+        silenced=tuple(datablock for datablock in owners.targets[group].holder if datablock in owners.misplaced),
         rule=CHOSEN if choice.enabled else "a top-level object",
         enabled=choice.enabled is not False,
         mode=choice.mode,

@@ -2,62 +2,19 @@
 
 import re
 from collections.abc import Collection, Iterable
-from dataclasses import dataclass, field
 from functools import cached_property
 from itertools import chain, takewhile
 
-from bpy.types import Object, Scene
+from bpy.types import Object
 
 from ...core.names import unique_name
 from ...core.problem import Problem
 from ..blender.text import name_of
 from ..choices import CHOSEN, AssetRecord, Choices, ItemRecord, Pointer
-from .excluded_objects import NO_GEOMETRY, NOT_RENDERED, excluded_objects, slot_name
+from .excluded_objects import NO_GEOMETRY, NOT_RENDERED, NOT_RENDERED_COLLECTION, excluded_objects, slot_name
+from .groups import AssetGroup, ItemGroup, main_armature
+from .instanced_rigs import take_in_instanced_rigs
 from .object_graph import ObjectGraph, ancestors_of, armatures_of, attach_targets_of, bone_attach_targets_of
-
-
-@dataclass(eq=False)
-class ItemGroup:
-    """This collects the objects of one item. An item that only its name makes one has a blank `choice`."""
-
-    name: str
-    choice: ItemRecord
-    rule: str
-    objects: list[Object] = field(default_factory=list)
-    meshes: list[Object] = field(default_factory=list)
-
-    @property
-    def top(self) -> Object:
-        """Return the object that was chosen or named as the item."""
-        return self.choice.object.target
-
-
-@dataclass(eq=False)
-class AssetGroup:
-    """This collects the objects and problems of one asset while it is being found."""
-
-    name: str
-    top: Object
-    scene: Scene
-    choice: AssetRecord
-    objects: list[Object] = field(default_factory=list)
-    meshes: list[Object] = field(default_factory=list)
-    items: list[ItemGroup] = field(default_factory=list)
-    slot_empties: list[Object] = field(default_factory=list)
-    helpers: list[Object] = field(default_factory=list)
-    neighbours: list[Object] = field(default_factory=list)  # Parts of other assets that it depends on.
-    problems: list[Problem] = field(default_factory=list)
-
-    @property
-    def members(self) -> list[Object]:
-        """Return the objects that are exported with the asset: its own, its items' and its slot empties."""
-        return [*self.objects, *(ob for item in self.items for ob in item.objects), *self.slot_empties]
-
-    @cached_property
-    def armature(self) -> Object | None:
-        """Return the main armature: the top object, else the one with the most bones. Helpers count if it has none."""
-        own = [ob for ob in self.objects if ob.type == "ARMATURE"]
-        return _main_armature(own or self.helpers, self.top)
 
 
 class ObjectGrouping:
@@ -65,6 +22,7 @@ class ObjectGrouping:
 
     def __init__(self, graph: ObjectGraph, choices: Choices, keyed_visible: set[Object], actor_names: set[str]) -> None:
         self._graph = graph
+        self._keyed_visible = keyed_visible
         self._choices: dict[Object, AssetRecord] = {choice.top.target: choice for choice in choices.assets}
         self._forced = {top for top, choice in self._choices.items() if choice.enabled and top in graph.scene}
         self._chosen_slots = {empty for choice in choices.assets for empty in _slot_empties_in(choice)}
@@ -236,7 +194,7 @@ class ObjectGrouping:
         """Give each item and asset its objects and helpers, and drop those that turn out to be none."""
         stop = self._item_tops | {group.top for group in self.groups if group.items}
         for group in self.groups:
-            main_rig = _main_armature(self._below(group.top, self._item_tops), group.top)
+            main_rig = main_armature(self._below(group.top, self._item_tops), group.top)
             for item in group.items:
                 self._fill_item(item, stop, main_rig)
             group.problems += (_unfit_item(item.top, group) for item in group.items if not item.meshes)
@@ -246,6 +204,7 @@ class ObjectGrouping:
             self._fill_group(group, equipment)
         equipment -= self._forced
         self.groups = [group for group in self.groups if group.top not in equipment and self._stands_alone(group)]
+        take_in_instanced_rigs(self.groups, self._keyed_visible)
         members = {ob for group in self.groups for ob in group.members}
         for group in self.groups:
             self._find_helpers(group, members)
@@ -271,7 +230,8 @@ class ObjectGrouping:
         below = [ob for ob in self._below(top, stop, children=True) if ob == top or ob in graph.scene]
         meshes = [ob for ob in below if graph.has_geometry(ob)]
         shown = [ob for ob in meshes if ob == top or ob not in self.excluded]
-        shown_or_hidden = [ob for ob in meshes if ob == top or self.excluded.get(ob, NOT_RENDERED) == NOT_RENDERED]
+        hidden = (None, NOT_RENDERED, NOT_RENDERED_COLLECTION)
+        shown_or_hidden = [ob for ob in meshes if ob == top or self.excluded.get(ob) in hidden]
         item.meshes = shown if shown and top in graph.rendered else shown_or_hidden or meshes
         above = (rig for mesh in item.meshes for rig in armatures_of(mesh) if rig != main_rig and rig not in stop)
         rigs = [rig for rig in above if self._moves_only(rig, below)]
@@ -325,16 +285,14 @@ class ObjectGrouping:
                     else:
                         group.helpers.append(needed)
                         found.append(needed)
+        if group.neighbours:
+            moving = {mover for ob in found for mover in self._graph.moving_objects(ob)}
+            group.movers = [ob for ob in group.neighbours if ob in moving]
 
 
 def _unfit_item(ob: Object, group: AssetGroup) -> Problem:
     cause = f"'{name_of(ob)}' cannot be its item: it has no geometry of its own, or it holds the actor itself."
     return Problem("unfit-item", group.name, cause, "Choose another object.", object=name_of(ob))
-
-
-def _main_armature(objects: Iterable[Object], top: Object) -> Object | None:
-    armatures = (ob for ob in objects if ob.type == "ARMATURE")
-    return max(armatures, key=lambda rig: (rig == top, len(rig.data.bones)), default=None)
 
 
 def _slot_empties_in(choice: AssetRecord) -> list[Object]:

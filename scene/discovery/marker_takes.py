@@ -87,15 +87,15 @@ def scene_take(scene: Scene, rule: str) -> Take:
     return Take(name_of(scene), float(scene.frame_start), float(scene.frame_end), (), rule, found_as=FOUND_AS_SCENE)
 
 
-def why_it_moves(datablocks: Iterable[ID], neighbours: Iterable[Object]) -> str:
+def why_it_moves(datablocks: Iterable[ID], movers: Iterable[Object]) -> str:
     """Say what moves an asset that has no action, or return an empty string if nothing does.
 
-    `datablocks` are the asset's own, and `neighbours` the objects of other assets that it depends on.
+    `datablocks` are the asset's own, and `movers` the objects of other assets that may move it.
     """
     for datablock in datablocks:
         for cause in _causes(datablock):
             return cause
-    holders = (holder for ob in neighbours for holder in (ob, *ancestors_of(ob), *armatures_of(ob)))
+    holders = (holder for ob in movers for holder in (ob, *ancestors_of(ob), *armatures_of(ob)))
     moving = (ob for ob in holders if _has_keys(ob) or any(_causes(ob)))
     return next((f"'{name_of(ob)}' moves it" for ob in moving), "")
 

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -44,8 +44,8 @@ class TrackStrips:
         return is_single and not (is_retimed or is_keyed or is_faded or self.is_excerpt)
 
 
-def tracks_by_name(datablocks: Iterable[ID]) -> dict[str, list[TrackStrips]]:
-    """Return the datablocks' NLA tracks, muted ones too, but for those with no unmuted action strip."""
+def tracks_by_name(datablocks: Iterable[ID], misplaced: Mapping[ID, set[Action]]) -> dict[str, list[TrackStrips]]:
+    """Return the datablocks' NLA tracks, muted ones too, that have an unmuted strip whose action is not `misplaced`."""
     found: dict[str, list[TrackStrips]] = {}
     for datablock in datablocks:
         animation = animation_of(datablock)
@@ -54,7 +54,7 @@ def tracks_by_name(datablocks: Iterable[ID]) -> dict[str, list[TrackStrips]]:
         stack = [(track, [strip for strip in track.strips if not strip.mute]) for track in animation.nla_tracks]
         excerpted = _excerpted(strip for track, strips in stack if not track.mute for strip in strips)
         for number, (track, strips) in enumerate(stack):
-            if any(action_strips(strips)):
+            if any(strip.action not in misplaced.get(datablock, ()) for strip in action_strips(strips)):
                 is_excerpt = strips[0].action in excerpted
                 entry = TrackStrips(datablock, number, track.mute, strips, is_excerpt)
                 found.setdefault(name_of(track), []).append(entry)

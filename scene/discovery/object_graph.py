@@ -9,7 +9,7 @@ import bpy
 from bpy.types import ID, Action, Collection, Object, Scene
 
 from ..blender.constraints import attachments
-from ..blender.dependencies import uses_by_datablock
+from ..blender.dependencies import animation_of, uses_by_datablock
 from ..blender.effectors import is_collider, is_force_field
 from ..blender.modifiers import is_simulation, metaball_family
 from ..blender.text import name_of, sort_key, text_of
@@ -39,6 +39,8 @@ class ObjectGraph:
             for ob in scene.objects:
                 self.scene.setdefault(ob, scene)
             self.rendered.update(_rendered(scene.collection))
+        self.only_instanced: set[Object] = set()  # Rigs and their parts that are in a scene only through an instancer.
+        self._place_instanced_rigs()
         self._uses = uses_by_datablock()
         self._needs: dict[Object, tuple[list[ID], list[Object]]] = {}
         self._has_geometry: dict[ID, bool] = {}
@@ -60,6 +62,17 @@ class ObjectGraph:
         for ob in family:
             self.depth[ob] = self.depth.get(ob.parent, -1) + 1 if ob.parent else 0
             family += self.children.get(ob, ())
+
+    def _place_instanced_rigs(self) -> None:
+        """Count an instanced collection with a rig that is in no scene, as a linked one is, to its instancer's."""
+        instancers = [ob for ob in self.objects if ob in self.rendered and is_instancer(ob)]
+        for instancer in instancers:
+            if shown := shown_with_a_rig(instancer):
+                unplaced = [ob for ob in instancer.instance_collection.all_objects if ob not in self.scene]
+                self.scene |= dict.fromkeys(unplaced, self.scene[instancer])
+                self.only_instanced.update(unplaced)
+                self.rendered.update(shown.intersection(unplaced))
+                instancers += (ob for ob in unplaced if ob in shown and is_instancer(ob))
 
     def _read_targets(self, ob: Object) -> None:
         """Note what the object's constraints, modifiers and curve settings point at."""
@@ -96,6 +109,16 @@ class ObjectGraph:
         """Return the object's parent, and all that its constraints, modifiers, drivers and instances point at."""
         return self._needed(ob)[1]
 
+    def moving_objects(self, ob: Object) -> set[Object]:
+        """Return those of `needed_objects` that may move the object. One that only a property points at cannot."""
+        animations = filter(None, map(animation_of, (ob, *self.datablocks(ob))))
+        variables = (variable for animation in animations for c in animation.drivers for variable in c.driver.variables)
+        read = {target.id for variable in variables for target in variable.targets}
+        shapes = (getattr(ob.data, name, None) for name in ("bevel_object", "taper_object", "follow_curve"))
+        shown = ob.instance_collection.all_objects if is_instancer(ob) else ()
+        moving = {ob.parent, *(target for _, target in _targets(ob)), *self.served_by.get(ob, ()), *shapes, *shown}
+        return {other for other in self.needed_objects(ob) if other in moving or other in read}
+
     def _needed(self, ob: Object) -> tuple[list[ID], list[Object]]:
         if ob not in self._needs:
             found: list[ID] = [ob]
@@ -118,11 +141,36 @@ class ObjectGraph:
         """Tell whether the object, or the collection that it instances, may show faces, as far as settings tell."""
         if ob not in self._has_geometry:
             self._has_geometry[ob] = False  # A collection may hold an instance of itself.
-            if ob.type == "EMPTY" and ob.instance_type == "COLLECTION" and ob.instance_collection:
+            if is_instancer(ob):
                 self._has_geometry[ob] = any(map(self.has_geometry, ob.instance_collection.all_objects))
             else:
                 self._has_geometry[ob] = _has_faces(ob)
         return self._has_geometry[ob]
+
+
+def is_instancer(ob: Object) -> bool:
+    """Tell whether the object is an empty that shows an instance of a collection."""
+    return ob.type == "EMPTY" and ob.instance_type == "COLLECTION" and ob.instance_collection is not None
+
+
+def shown_with_a_rig(ob: Object) -> set[Object]:
+    """Return the objects that an instancer shows, if there is a rig among them at any depth, and else none."""
+    shown = _shown_by(ob)
+    at_any_depth = set(shown)
+    waiting = list(shown)
+    for inner in waiting:
+        if inner.type == "ARMATURE" or armatures_of(inner):
+            return shown
+        further = _shown_by(inner) - at_any_depth
+        at_any_depth |= further
+        waiting += further
+    return set()
+
+
+def _shown_by(ob: Any) -> set[Object]:
+    return (
+        set(_rendered(ob.instance_collection)) if is_instancer(ob) and not ob.instance_collection.hide_render else set()
+    )
 
 
 def armatures_of(ob: Object) -> list[Object]:

@@ -6,7 +6,7 @@ import bpy
 from bpy.types import Action, Object
 
 from ...core.problem import Problem, some
-from ..animation.action_index import ActionIndex, SlotCurves
+from ..animation.action_index import ActionIndex
 from ..assets import Asset
 from ..blender import versions
 from ..blender.text import name_of
@@ -30,7 +30,7 @@ def unused_actions(
     left = [action for action in left if action not in in_constraints]
     by_cause: dict[tuple[str, str], list[Action]] = {}
     for action in left:
-        by_cause.setdefault(_cause(action, actions.action_slots[action], skipped), []).append(action)
+        by_cause.setdefault(_cause(action, actions, skipped), []).append(action)
     problems = []
     for (cause, remedy), found in by_cause.items():
         subject = _listed(map(name_of, found))
@@ -44,8 +44,9 @@ def unused_actions(
     return [action for action in left if actions.action_slots[action]], problems
 
 
-def _cause(action: Action, action_slots: list[SlotCurves], skipped: dict[Object, str]) -> tuple[str, str]:
+def _cause(action: Action, actions: ActionIndex, skipped: dict[Object, str]) -> tuple[str, str]:
     """Return why no asset got the action, and the remedy."""
+    action_slots = actions.action_slots[action]
     if action.is_missing:
         return "The file that it is linked from is missing or no longer has it.", "Relocate the library."
     if not action_slots and bpy.data.version < (2, 50, 0) and not any(map(versions.fcurves, bpy.data.actions)):
@@ -53,15 +54,18 @@ def _cause(action: Action, action_slots: list[SlotCurves], skipped: dict[Object,
     if not action_slots:
         return "An action with no keys, or only muted ones, makes no clip.", "Key it, or delete it."
     bind = "If it is meant for an asset, bind it in the Kitbake panel or name it ASSET.CLIP."
-    if users := [user for curves in action_slots for user in curves.users]:
+    if users := [user for curves in action_slots for user in curves.users if actions.fit(curves, user)]:
         reason = skipped.get(users[0], "") if isinstance(users[0], Object) else ""
         remedy = "If you want it, link its object to a scene." if reason == NO_SCENE else bind
         return "what it moves " + (reason or "is part of none"), remedy
+    for ob, reason in skipped.items():
+        if any(curves.bones and actions.fit(curves, ob) > 0.5 for curves in action_slots):
+            return f"'{name_of(ob)}', which has its bones, {reason}", "If you want it, make that an asset in the panel."
     if any(curves.bones for curves in action_slots):
         return "no armature has most of the bones that it keys", bind
     if any(curves.shape_keys for curves in action_slots):
         return "no mesh has most of the shape keys that it keys", bind
-    return "nothing uses it, and its channels do not tell whose it is", bind
+    return "its channels do not tell whose it is", bind
 
 
 def _constraint_actions() -> set[Action]:

@@ -35,6 +35,7 @@ class ClipView:
     enabled: bool
     frames: tuple[float, float]
     loop: bool | None
+    is_cyclic: bool  # By its action's flag, where no `loop` is chosen.
     mode: Mode | None
     root_motion: bool | None
     bindings: tuple[BindingView, ...]
@@ -100,7 +101,7 @@ def read_overview() -> Overview:
 def outline() -> object:
     """Return a summary of the file that is quick to take, and differs after most changes that matter to an overview."""
     objects = [_object_outline(ob) for ob in bpy.data.objects]
-    actions = [(full_name(action), *action.frame_range[:], len(action.pose_markers)) for action in bpy.data.actions]
+    actions = [(full_name(a), *a.frame_range[:], len(a.pose_markers), a.use_cyclic) for a in bpy.data.actions]
     markers = [(name_of(marker), marker.frame) for scene in bpy.data.scenes for marker in scene.timeline_markers]
     bones = [list(map(name_of, armature.bones)) for armature in bpy.data.armatures]
     shape_keys = list(map(_animation_outline, bpy.data.shape_keys))
@@ -157,6 +158,7 @@ def _clip(take: Take, record: ClipRecord | None) -> ClipView:
         enabled=take.enabled,
         frames=(take.start, take.end),
         loop=record.loop if record else None,
+        is_cyclic=bool(take.loop),
         mode=take.mode,
         root_motion=take.root_motion,
         bindings=tuple(_binding(binding, chosen) for binding in take.bindings),

@@ -13,6 +13,7 @@ import bpy
 from bpy.types import ID, Object, Scene
 from mathutils import Matrix
 
+from ...core.problem import KitbakeError
 from ..animation.keyed_channels import KeyedChannels, live_paths, resolve
 from ..assets import Asset, Take
 from ..blender import versions
@@ -40,8 +41,12 @@ def previewed() -> tuple[str, str] | None:
 def show(asset: Asset, take: Take, scene: Scene) -> None:
     """Set the take up in the scene in place of any other preview, and go to its first frame.
 
-    `asset` must have been found with no preview in the way.
+    `asset` must have been found with no preview in the way. Raises KitbakeError if only an export can play the take.
     """
+    for binding in take.bindings:
+        if binding.action and not versions.can_play(binding.datablock, binding.action, binding.action_slot):
+            cause = f"Blender keeps the action '{name_of(binding.action)}' for another type of data than it keys."
+            raise KitbakeError("unfit-binding", take.name, cause, "Export the clip, and look at it with kitbake play.")
     put_back()
     before = _capture(scene, _affected_paths(asset))
     scene[KEY] = {"asset": asset.name, "clip": take.name, **before}

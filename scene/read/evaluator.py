@@ -5,11 +5,12 @@ from contextlib import closing, contextmanager
 
 import numpy as np
 from bpy.types import Depsgraph, Material, Mesh, Object
+from mathutils import Matrix
 
 from ...core.problem import Problem
 from ..assets import Take
 from ..blender.modifiers import metaball_family, node_trees
-from ..blender.temporary_data import realized_copy
+from ..blender.temporary_data import realized_copy, transform_watcher
 from ..blender.text import name_of
 from ..blender.undo_log import UndoLog
 from ..samples import MeshFrame, RestMesh
@@ -25,6 +26,7 @@ class Evaluator:
 
     `objects` gives each of the asset's objects a unique name, by which the methods and the other tables go, and `names`
     is its inverse. `items` has the item that an object belongs to, and `stacks` each mesh's modifier stack.
+    `instancers` has the empty that shows an object, where one does.
     """
 
     def __init__(self, stage: Stage) -> None:
@@ -39,6 +41,7 @@ class Evaluator:
             self.objects[name] = ob
         self.names = {ob: name for name, ob in self.objects.items()}
         self.items = {self.names[ob]: item.name for item in asset.items for ob in item.objects}
+        self.instancers = dict(asset.instancers)
         self.armatures = {ob for ob in asset.objects if ob.type == "ARMATURE"}
         meshes = dict.fromkeys((*asset.meshes, *(ob for item in asset.items for ob in item.meshes)))
         self.stacks: dict[str, ModifierStack] = {
@@ -52,13 +55,23 @@ class Evaluator:
             for name, stack in self.stacks.items()
             if stack.may_instance or "hide_viewport" in stage.keyed.paths(self.objects[name])
         }
+        instancers = list(dict.fromkeys(self.instancers.values()))
+        self._instancer_watchers = [transform_watcher(stage.undo_log, instancers)] if instancers else []
 
     def shown(self, names: Sequence[str]) -> list[Object]:
         """Return what a scene needs in it for these objects to be evaluated."""
         objects: list[Object] = []
         for name in names:
             objects += metaball_family(self.objects[name]) or [self.objects[name]]
-        return [*objects, *(self._copies[name] for name in names if name in self._copies)]
+        return [*objects, *(self._copies[name] for name in names if name in self._copies), *self._instancer_watchers]
+
+    def matrix_of(self, ob: Object, depsgraph: Depsgraph) -> Matrix:
+        """Return where an object shows in the world, which for one in an instanced collection is at its instancer."""
+        matrix = ob.evaluated_get(depsgraph).matrix_world
+        if (instancer := self.instancers.get(ob)) is None:
+            return matrix
+        offset = Matrix.Translation(-instancer.instance_collection.instance_offset)
+        return self.matrix_of(instancer, depsgraph) @ offset @ matrix
 
     def later_materials(self, name: str) -> list[Material]:
         """Return the materials that modifiers may bring in, though the mesh does not show them at rest."""
@@ -106,7 +119,7 @@ class Evaluator:
         self, rest_mesh: RestMesh, depsgraph: Depsgraph, topologies: dict[str, bytes], normals: bool
     ) -> MeshFrame:
         """Read one mesh. `topologies` has each mesh's topology on the frame before, and is brought up to date."""
-        matrix = np.array(self.objects[rest_mesh.name].evaluated_get(depsgraph).matrix_world)
+        matrix = np.array(self.matrix_of(self.objects[rest_mesh.name], depsgraph))
         with self.mesh(rest_mesh.name, depsgraph) as (evaluated, mesh):
             corners = mesh_data.corner_vertices_of(mesh)
             topology = mesh_data.topology_of(mesh, corners)

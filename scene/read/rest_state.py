@@ -45,15 +45,14 @@ def read_rest_state(evaluator: Evaluator) -> RestState:
     rigs = {name: read_rig(ob) for name, ob in evaluator.objects.items() if ob in evaluator.armatures}
     uses: list[MaterialUse] = []
     problems: list[Problem] = []
-    first_frame = asset.takes[0].start if asset.takes else asset.scene.frame_current
     evaluator.stage.play(None)
     with UndoLog() as undo_log:
         _put_at_rest(evaluator, undo_log)
-        with _evaluated(evaluator, list(evaluator.objects), first_frame) as depsgraph:
+        with _evaluated(evaluator, list(evaluator.objects), asset.rest_frame) as depsgraph:
             objects = {name: _rest_object(evaluator, name, depsgraph) for name in evaluator.objects}
             meshes = {name: _rest_mesh(evaluator, name, depsgraph, rigs, uses) for name in evaluator.stacks}
         for name, rest_mesh in meshes.items():
-            frame = first_frame
+            frame = asset.rest_frame
             if rest_mesh.extra_deformer and asset.takes and not len(rest_mesh.geometry.triangles):
                 frame = asset.takes[0].end  # What is built over time starts with nothing.
                 with _evaluated(evaluator, [name], frame) as depsgraph:
@@ -106,18 +105,19 @@ def _standing(top: Object, at_rest: RestObject) -> Floats:
 
 def _rest_object(evaluator: Evaluator, name: str, depsgraph: Depsgraph) -> RestObject:
     ob = evaluator.objects[name]
-    rest = np.nan_to_num(np.array(ob.evaluated_get(depsgraph).matrix_world))
+    rest = np.nan_to_num(np.array(evaluator.matrix_of(ob, depsgraph)))
     size = np.abs(rest[:3, :3]).max()
     if abs(determinant(rest)) <= 1e-6 * size**3 or size < 1e-6:
         rest[:3, :3] = np.eye(3)  # Saved with scale 0: the model shows it at full size.
     is_exported = name in evaluator.items or ob in evaluator.stage.asset.objects
+    is_exported &= ob not in evaluator.instancers.values()  # What it shows takes up its transform.
     keyed = evaluator.stage.keyed.by_datablock.get(ob, set())
     keyed_location = tuple(("location", axis) in keyed or ("delta_location", axis) in keyed for axis in range(3))
     return RestObject(rest, _follows(evaluator, ob), evaluator.items.get(name), is_exported, keyed_location)
 
 
 def _follows(evaluator: Evaluator, ob: Object) -> ObjectOrBone | None:
-    """Return what a constraint attaches the object to, else its parent, or None if neither is part of the asset."""
+    """Return what a constraint attaches the object to, else its parent or its instancer, if the asset has that."""
 
     def is_animated(constraint: Any, name: str) -> bool:
         return f"{member_path('constraints', constraint)}.{name}" in evaluator.stage.keyed.paths(ob)
@@ -127,7 +127,7 @@ def _follows(evaluator: Evaluator, ob: Object) -> ObjectOrBone | None:
             return ObjectOrBone(evaluator.names[target], subtarget)
     if ob.parent in evaluator.names:
         return ObjectOrBone(evaluator.names[ob.parent], parent_bone_of(ob))
-    return None
+    return ObjectOrBone(evaluator.names[evaluator.instancers[ob]]) if ob in evaluator.instancers else None
 
 
 def _rest_mesh(

@@ -15,7 +15,7 @@ from ..animation.sample_frames import sample_frames
 from ..assets import Take
 from ..blender.data_paths import bone_of
 from ..blender.dependencies import animation_of
-from ..blender.modifiers import is_falling
+from ..blender.modifiers import is_falling, node_trees
 from ..blender.temporary_data import TEMPORARY, temporary_object, transform_watcher
 from ..blender.text import name_of
 from ..materials.animated_values import animatable_values
@@ -47,7 +47,7 @@ class TakeSampler:
         self._material_values = {
             (number, value.pointer): value
             for material, (number, _) in evaluator.materials.items()
-            if keyed.paths(material) or keyed.paths(material.node_tree)
+            if keyed.paths(material) or any(map(keyed.paths, node_trees(material.node_tree)))
             for value in animatable_values(material)
             if any(path in keyed.paths(datablock) for datablock, path in value.channels)
         }
@@ -55,8 +55,7 @@ class TakeSampler:
         self._shown = self._stand_ins()
         self._may_compute = self._only_bones_move()
         self._posers: dict[str, PoseFromCurves] | None = None
-        takes = evaluator.stage.asset.takes
-        self._still = self._step(None, np.array([takes[0].start if takes else 1.0]))
+        self._still = self._step(None, np.array([evaluator.stage.asset.rest_frame], float))
 
     def _stand_ins(self) -> list[Object]:
         """Return what a scene needs in it so that everything recorded is evaluated, but no modifier."""
@@ -99,10 +98,9 @@ class TakeSampler:
         with closing(self._stage.steps(self._shown, frames.tolist(), self._simulate)) as steps:
             for number, depsgraph in enumerate(steps):
                 for name, ob in self._objects.items():
-                    evaluated = ob.evaluated_get(depsgraph)
-                    objects[name][number] = evaluated.matrix_world
+                    objects[name][number] = self._evaluator.matrix_of(ob, depsgraph)
                     if name in poses:
-                        bones = evaluated.pose.bones
+                        bones = ob.evaluated_get(depsgraph).pose.bones
                         if name not in rows:
                             order = {name_of(bone): row for row, bone in enumerate(bones)}
                             rows[name] = [order[bone] for bone in self._bones[name]]
@@ -153,8 +151,8 @@ class TakeSampler:
         posed = {self._objects[name] for name in self._bones}
         for name, ob in self._objects.items():
             chain = [ob]
-            while chain[-1].parent:
-                chain.append(chain[-1].parent)
+            while above := chain[-1].parent or self._evaluator.instancers.get(chain[-1]):
+                chain.append(above)
             if any(link.constraints or (link.parent and link.parent_type != "OBJECT") for link in chain):
                 return False
             if any(stage.keyed.paths(link) for link in chain if link not in posed):

@@ -42,13 +42,14 @@ def read_influences(evaluated: Object, depsgraph: Depsgraph, stack: ModifierStac
     with UndoLog() as undo_log:
         mesh = bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=depsgraph)
         holder = undo_log.temporary(bpy.data.objects.new("weights", undo_log.temporary(mesh)))
-        groups = {name_of(group): group.index for group in holder.vertex_groups}
-        deforming = [name for name in groups if name in rig.index and rig.deforms[rig.index[name]]]
+        # Files can hold two groups of one name. Both follow the bone, and a modifier that names one takes the first.
+        names = list(map(name_of, holder.vertex_groups))
+        deforming = [group for group, name in enumerate(names) if name in rig.index and rig.deforms[rig.index[name]]]
         if modifier is not None and not modifier.use_vertex_groups:
             deforming = []
-        mask_group = groups.get(text_of(modifier, "vertex_group")) if modifier is not None else None
-        masking = [] if mask_group is None else [mask_group]
-        vertices, columns, weights = vertex_weights(mesh, [*(groups[name] for name in deforming), *masking])
+        mask_name = text_of(modifier, "vertex_group") if modifier is not None else ""
+        masking = [names.index(mask_name)] if mask_name in names else []
+        vertices, columns, weights = vertex_weights(mesh, [*deforming, *masking])
         count = len(mesh.vertices)
     # The modifier's own vertex group, read as the last column, says how strongly the bones act on each vertex.
     is_mask = columns == len(deforming)
@@ -61,7 +62,9 @@ def read_influences(evaluated: Object, depsgraph: Depsgraph, stack: ModifierStac
     totals = np.bincount(vertices, weights, count)
     strength = np.where(totals > _LEAST_TOTAL, strength, 0.0)
     weights = weights * strength[vertices] / totals[vertices]
-    bones = np.array([rig.index[name] for name in deforming], dtype=int)[columns]
+    bones = np.array([rig.index[names[group]] for group in deforming], dtype=int)[columns]
+    if len(set(names)) < len(names):
+        vertices, bones, weights = _summed(vertices, bones, weights)
     used = weights > 0
     left = np.flatnonzero(strength < 1)  # What the bones do not take of these stays with the object.
     return Influences(
@@ -69,6 +72,12 @@ def read_influences(evaluated: Object, depsgraph: Depsgraph, stack: ModifierStac
         np.concatenate([bones[used], np.full(len(left), -1)]),
         np.concatenate([weights[used], 1 - strength[left]]),
     )
+
+
+def _summed(vertices: Ints, bones: Ints, weights: Floats) -> tuple[Ints, Ints, Floats]:
+    """Return the three parallel arrays with one weight for each pair of a vertex and a bone."""
+    pairs, pair_of = np.unique(np.stack([vertices, bones]), axis=1, return_inverse=True)
+    return pairs[0], pairs[1], np.bincount(pair_of.ravel(), weights)
 
 
 def bendy_bones(armature: Object, rig: Rig, influences: Influences) -> list[str]:

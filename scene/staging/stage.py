@@ -98,6 +98,16 @@ def _silence(datablock: ID, undo_log: UndoLog) -> None:
     undo_log.set(animation, "action_extrapolation", "HOLD")
 
 
+def _playable(binding: Binding, undo_log: UndoLog) -> Binding:
+    """Return the binding, with a temporary copy of its action if that was made for another type of datablock."""
+    datablock, action = binding.datablock, binding.action
+    if action is None or versions.can_play(datablock, action, binding.action_slot):
+        return binding
+    copy, action_slot = versions.copy_for_type(action, binding.action_slot, datablock.id_type)
+    copy.name = TEMPORARY
+    return Binding(datablock, undo_log.temporary(copy), action_slot)
+
+
 def _assign(keyed: KeyedChannels, bindings: Sequence[Binding]) -> None:
     """Make each keyed datablock play its binding, or nothing if it has none."""
     bound = {binding.datablock: binding for binding in bindings}
@@ -139,6 +149,7 @@ class Stage:
         self._pending = _pending_constraints(asset)
         # An active graph, such as the user's own or one that simulates, writes its results to the originals.
         self._is_written_to = self.in_own_scene or bool(self.simulated)
+        self._bindings = {binding: _playable(binding, undo_log) for take in asset.takes for binding in take.bindings}
         self._starting = _take_control(asset, keyed, self._written_datablocks(), undo_log)
         for ob in asset.all_objects:
             if "hide_viewport" not in keyed.paths(ob):
@@ -170,7 +181,7 @@ class Stage:
         if take is not self._take or not self._is_assigned or self._is_written_to:
             self._take = take
             self._is_assigned = True
-            _assign(self.keyed, take.bindings if take else ())
+            _assign(self.keyed, [self._bindings[binding] for binding in take.bindings] if take else ())
         if self._is_written_to:
             for found, value in self._starting:
                 found.put(value)

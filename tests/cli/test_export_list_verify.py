@@ -40,7 +40,15 @@ def test_list_shows_what_was_found_and_why_and_writes_nothing(tmp_path):
     save(tmp_path / "b.blend")
     result = kitbake("list", "b.blend", cwd=tmp_path)
     assert result.returncode == 0, result.stderr
-    for line in (r"Mode: bones", r"bend +1\.\.11 +bones +\w", "rig: bend", "sword +rigid", "Slots:.*hat", r"spare \("):
+    for line in (
+        r"Mode: bones",
+        r"bend +1\.\.11 +bones +\w",
+        "rig: bend",
+        r"Plays once \(its ends differ",
+        "sword +rigid",
+        "Slots:.*hat",
+        r"spare \(",
+    ):
         assert re.search(line, result.stdout), result.stdout
     assert set(contents(tmp_path)) == {"a.blend", "b.blend"}
 

@@ -3,7 +3,8 @@
 import bpy
 import pytest
 
-from kitbake.exporter.pipeline import verify
+from kitbake.exporter.pipeline import describe, verify
+from kitbake.exporter.settings import Settings
 from support.exports import export_scene
 from support.rigs import exported
 from support.three import read_index
@@ -64,6 +65,20 @@ def test_the_rifle_is_exact_once_its_warning_is_heeded(real_files, tmp_path):
     bpy.data.objects["Rifle"].modifiers["Armature"].use_deform_preserve_volume = False
     exported(tmp_path)
     assert worst_mm(folder, "FireWBullet", ["Rifle"], actions=actions) <= 1
+
+
+@pytest.mark.once
+def test_only_claras_cycles_loop(real_files):
+    open_file(real_files, "Clara")
+    assert {clip.name for clip in describe(Settings()).assets[0].clips if clip.loop} == {"Idle", "Run", "Walk"}
+
+
+@pytest.mark.skipif(bpy.app.version >= (5, 0), reason="this Blender crashes as it opens the file")
+def test_the_fox_with_two_groups_called_head(real_files, tmp_path):
+    open_file(real_files, "foxThief")
+    _, told = export_scene(tmp_path).problems  # The first is of a missing library.
+    (found,) = verify(tmp_path).problems
+    assert (told.cause, told.object) == (found.cause, "Tail") and WEIGHTS in told.cause
 
 
 @pytest.mark.once

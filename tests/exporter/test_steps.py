@@ -86,6 +86,9 @@ class Reader:
     def release(self, clip):
         pass
 
+    def still_problems(self, clip):
+        return []
+
     def has_dependency_cycle(self):
         return False
 

@@ -11,9 +11,10 @@ from kitbake.operators import state
 from kitbake.operators.export_job import ExportJob
 from kitbake.operators.options import settings_from
 from kitbake.scene.edit import save_copy
+from kitbake.ui.clips_panel import auto_loop_text
 from support.commands import contents, kitbake, wait_for
 from support.panel import add_aim, select
-from support.scenes import add_bend, add_box, add_tube, save
+from support.scenes import add_action, add_bend, add_box, add_tube, save
 from support.snapshot import changes, snapshot
 from support.truth import worst_mm
 
@@ -220,3 +221,33 @@ def test_the_command_obeys_the_panel_without_the_addon(rig, tmp_path):
     assert index(out)["clips"]["point"]["loop"]
     for shown, item in (("body", None), ("torch", "torch")):
         assert worst_mm(out / "rig", "point", [shown], item=item, actions={"rig": "bend", "aim": "reach"}) <= 1
+
+
+def test_the_panel_says_what_auto_came_to_for_a_loop(rig, tmp_path):
+    def said():
+        state.refresh()
+        return {clip.name: auto_loop_text(clip) for clip in state.active_asset().clips}
+
+    add_bend("Punch", rig)
+    add_action("Idle", rig, {'pose.bones["upper"].location': {1: (0, 0, 0), 5: (0, 1, 0), 9: (0, 0, 0)}})
+    lean = bpy.data.actions["lean"]
+    lean.use_frame_range, lean.frame_start, lean.frame_end, lean.use_cyclic = True, 5, 25, True
+    before = said()
+    assert before["Punch"] == "Auto: it plays once, since its name says 'punch'."
+    assert before["lean"] == "Auto: it loops, since its action is cyclic."
+    assert "Export to find out" in before["Idle"]
+    bpy.context.scene.kitbake.directory = str(tmp_path)
+    bpy.ops.kitbake.export()
+    assert said() == before | {
+        "Idle": "Auto: it loops, since its name says 'idle', and its ends meet.",
+        "bend": "Auto: it plays once, since its ends differ.",
+    }
+
+
+def test_the_operator_takes_a_scale(rig, tmp_path):
+    bpy.context.scene.unit_settings.scale_length = 0.5
+    rig.location.x = 4
+    bpy.ops.export_scene.kitbake(directory=str(tmp_path), scale="scene")
+    assert index(tmp_path)["origin"] == [2, 0, 0]
+    with pytest.raises(RuntimeError, match="no scale"):
+        bpy.ops.export_scene.kitbake(directory=str(tmp_path), scale="big")

@@ -8,7 +8,7 @@ from kitbake.exporter.report import Report
 from kitbake.operators import state
 from kitbake.scene.edit import preview
 from support.panel import add_aim, ranges, select, takes
-from support.scenes import save, turn
+from support.scenes import add_action, curves_of, save, turn
 from support.snapshot import changes, snapshot
 
 ops = bpy.ops.kitbake
@@ -93,3 +93,14 @@ def test_a_click_on_a_problem_selects_its_object_on_its_frame_of_its_clip(rig):
     assert (bpy.context.scene.frame_float, rig.animation_data.action.name) == (17.5, "lean")
     assert state.active_clip().name == "lean"
     assert ops.show_problem(index=0) == {"FINISHED"}
+
+
+def test_an_action_that_blender_keeps_for_another_type_is_refused(rig):
+    mesh = bpy.data.objects["body"].data
+    mesh["key"] = 0.0
+    action = add_action("odd", mesh, {'["key"]': {1: 0.0, 9: 1.0}}, assign=True)
+    curves_of(action)[0].data_path = 'pose.bones["upper"].location'
+    before = snapshot()
+    with pytest.raises(RuntimeError, match="another type of data"):
+        ops.preview(clip="odd")
+    assert changes(before) == {}

@@ -147,3 +147,32 @@ def test_hips_that_travel_under_a_root_bone_that_only_sways(rig, tmp_path):
     add_action("walk", rig, keys | {channel("centre", "location"): {0: (0, 0, 0), 30: (0, -2, 0)}}, assign=True)
     exported(tmp_path, root_motion=True)
     assert entry(tmp_path)["root_motion"]["travel"] == pytest.approx([0, 0, 2], abs=1e-4)
+
+
+def chain(*names, heights=(0, 1, 1.5)):
+    return {n: ((0, 0, z), (0, 0.2, z), above) for n, z, above in zip(names, heights, (None, *names), strict=False)}
+
+
+IK_FEET = {
+    f"{part}{side}": ((side, y, 0), (side, y + 0.1, 0), parent)
+    for side in (-0.2, 0.2)
+    for part, y, parent in (("control", 0, "base"), ("toe", 0.1, f"control{side}"))
+}
+
+
+@pytest.mark.parametrize(
+    ("bones", "hips"),
+    [
+        (chain("ship_root", "body", "head"), "body"),
+        (chain("root", "whip", "mixamorig:Hips", heights=(0, 0.5, 1)), "mixamorig:Hips"),
+        (chain("HipsRoot", "Bip01 Pelvis", "head"), "Bip01 Pelvis"),
+        (BONES | IK_FEET, "centre"),
+    ],
+)
+def test_hips_are_found_by_whole_words_and_by_shape(empty_scene, tmp_path, bones, hips):
+    rig = add_rig(bones=bones)
+    for bone in bones:
+        add_box(f"on {bone}", parent=rig, bone=bone)
+    add_action("walk", rig, {channel(hips, "location"): {0: (0, 0, 0), 30: (0, -2, 0)}})
+    exported(tmp_path, root_motion=True)
+    assert entry(tmp_path)["root_motion"]["travel"] == pytest.approx([0, 0, 2], abs=1e-4)

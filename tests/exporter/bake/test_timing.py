@@ -113,6 +113,28 @@ def test_a_jump_next_to_a_frame_leaves_that_frame_right(rig, tmp_path, start, ju
     assert worst_mm(tmp_path / "rig", "step", ["body"], frames, actions={rig: "step"}) <= 1
 
 
+SHAKE = {1 + 0.4 * n: (0.3 * (-1) ** n + 0.01 * n, 0, 0) for n in range(12)}
+
+
+@pytest.mark.parametrize("mode", ["bones", "frames"])
+@pytest.mark.parametrize("interpolation", ["LINEAR", "BEZIER", "CONSTANT"])
+def test_keys_between_frames_are_followed(rig, tmp_path, interpolation, mode):
+    add_action("shake", rig, {LIFT: SHAKE}, interpolation=interpolation)
+    exported(tmp_path, mode=mode)
+    assert worst_mm(tmp_path / "rig", "shake", ["body"], SHAKE, actions={rig: "shake"}) <= 1
+
+
+def test_keys_that_a_strip_or_a_cycle_puts_between_frames_are_followed(rig, tmp_path):
+    zigzag = {frame: (0.3 * (-1) ** frame, 0, 0) for frame in range(1, 8)}
+    add_strip(rig, add_action("zigzag", rig, {LIFT: zigzag}, interpolation="LINEAR"), track="fast", scale=0.3, repeat=2)
+    buzz = add_action("buzz", rig, {LIFT: {0: (0, 0, 0), 0.35: (0.4, 0, 0), 0.7: (0, 0, 0)}}, interpolation="LINEAR")
+    curves_of(buzz)[0].modifiers.new("CYCLES")
+    buzz.use_frame_range, buzz.frame_start, buzz.frame_end = True, 0, 7
+    exported(tmp_path)
+    assert worst_mm(tmp_path / "rig", "fast", ["body"], 1 + 0.3 * np.arange(6)) <= 1
+    assert worst_mm(tmp_path / "rig", "buzz", ["body"], 0.35 * np.arange(20), actions={rig: "buzz"}) <= 1
+
+
 def test_a_stepped_modifier_holds_between_its_steps(rig, tmp_path):
     for curve in curves_of(add_action("step", rig, {LIFT: {0: (0, 0, 0), 12: (1, 0, 0)}})):
         curve.modifiers.new("STEPPED").frame_step = 3

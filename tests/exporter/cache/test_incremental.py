@@ -31,6 +31,7 @@ EDITS = f"""
   sway.use_frame_range, sway.frame_start, sway.frame_end = True, 2, 6 -> sway
   sway.name = "swing"                                                -> swing
   add_bend("wave", rig, 10)                                          -> wave
+* add_bend("aim", rig, 10, frames=(-4, 30))                          -> aim
 * add_stretch("stretch", rig)                                        -> {BOTH} stretch
   add_action("grin", body.data.shape_keys, {{'key_blocks["smile"].value': {{1: 0, 5: 1}}}}) -> {BOTH} grin
   edit_bones(rig, lambda bones: setattr(bones["top"], "roll", 1))    -> {BOTH}

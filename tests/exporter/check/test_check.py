@@ -10,17 +10,22 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from hypothesis.extra.numpy import arrays
 
 from kitbake.exporter import export_clip
+from kitbake.exporter.check.covering_frames import covering_samples
 from kitbake.exporter.check.hausdorff import hausdorff_distance
 from kitbake.exporter.check.measure_error import mesh_distance
 from kitbake.exporter.pipeline import verify
+from kitbake.scene.read import rest_state
 from support.exports import contents, export_scene
 from support.rigs import channel, constrain, exported, message
-from support.scenes import add_action, add_bend, add_box, add_rig, add_tube, curves_of, turn
+from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, curves_of, turn
 from support.snapshot import changes, snapshot
 from support.three import read_index
 from support.truth import errors_mm, worst_mm
+
+BONES = {"lower": ((0, 0, 0), (0, 0, 1), None), "upper": ((0, 0, 1), (0, 0, 1.8), "lower")}
 
 
 @pytest.fixture
@@ -92,6 +97,34 @@ def test_the_check_reads_what_was_written(rig, tmp_path, monkeypatch):
     monkeypatch.setattr(export_clip, "bone_clip", damaged)
     report = exported(tmp_path, warnings=["past-tolerance"])
     assert report.assets[0].clips[0].error_mm == pytest.approx(20 * 3**0.5, abs=1)
+
+
+@pytest.mark.parametrize("dropped", ["weights", "joint"])
+def test_the_check_finds_a_bone_that_the_exporter_dropped(empty_scene, tmp_path, monkeypatch, dropped):
+    def without_the_ear(evaluated, depsgraph, stack, rig):
+        found = real(evaluated, depsgraph, stack, rig)
+        return replace(found, bones=np.where(found.bones == rig.index["ear"], rig.index["upper"], found.bones))
+
+    rig = add_rig(bones=BONES | {"ear": ((0, 0, 1.8), (0, 0, 2.2), "upper")})
+    body = add_tube(rig=rig)
+    if dropped == "weights":  # The bone stays a joint.
+        add_object("slot.ring", parent=rig, bone="ear")
+    # The ear moves only while the rest is still, and far less.
+    keys = {channel("upper", "rotation_quaternion"): {1: turn(0), 8: turn(90), 16: turn(0)}}
+    add_action("twitch", rig, keys | {channel("ear", "rotation_quaternion"): {20: turn(0), 24: turn(6), 28: turn(0)}})
+    real = rest_state.read_influences
+    monkeypatch.setattr(rest_state, "read_influences", without_the_ear)
+    (warning,) = export_scene(tmp_path).problems
+    assert (warning.code, warning.object, warning.frame) == ("past-tolerance", "body", 24)
+    truth = worst_mm(tmp_path / "rig", "twitch", [body], [24], actions={rig: "twitch"})
+    assert read_index(tmp_path / "rig")["clips"]["twitch"]["error_mm"] == pytest.approx(truth, rel=0.01)
+
+
+@given(arrays(float, st.tuples(st.integers(1, 30), st.integers(0, 20)), elements=st.floats(0, 2)))
+def test_the_chosen_samples_show_all_that_moves(departures):
+    samples = sorted(covering_samples(departures, [0]))
+    assert samples[0] == 0 and len(samples) <= 1 + departures.shape[1]
+    assert (3.001 * departures[samples].max(axis=0) + 1e-3 >= departures.max(axis=0)).all()
 
 
 @pytest.mark.parametrize("dense", [False, True])

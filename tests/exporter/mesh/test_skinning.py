@@ -1,5 +1,6 @@
 """Weights and shape keys: exact where glTF can be, measured and named where it cannot."""
 
+import bpy
 import numpy as np
 import pytest
 
@@ -113,14 +114,14 @@ def test_eight_weights_keep_all_six(empty_scene, tmp_path):
 def test_weights_count_as_in_blender(rig, tmp_path, weights):
     body = weigh(add_box("body", location=(0.2, 0, 1.5), parent=rig), rig, weights)
     add_action("walk", rig, {"location": {1: (0, 0, 0), 5: (1, 0, 0)}, channel("lower", "scale"): {1: (2, 2, 2)}})
-    exported(tmp_path, warnings=["unkeyed-property"])
+    exported(tmp_path, warnings=["unkeyed-property", *([] if "upper" in weights else ["still-clip"])])
     assert max(worst_mm(tmp_path / "rig", clip, [body], actions={rig: clip}) for clip in ("bend", "walk")) <= 1
 
 
 def test_a_bone_that_does_not_deform_moves_nothing(rig, tmp_path):
     body = add_tube(rig=rig)
     rig.data.bones["upper"].use_deform = False
-    exported(tmp_path)
+    exported(tmp_path, warnings=["still-clip"])
     assert worst_mm(tmp_path / "rig", "bend", [body]) <= 1
 
 
@@ -195,3 +196,17 @@ def test_two_meshes_with_one_fault_give_one_warning_that_names_every_clip(rig, t
     assert all(name in text for name in ("'thin'", "'thick'", *clips)) and "still" not in text
     errors = errors_mm(tmp_path / "rig", "bend", meshes[1:])
     assert (report.problems[0].subject, report.problems[0].frame) == ("rig.bend", 1 + np.argmax(errors))
+
+
+def test_two_vertex_groups_of_one_name_both_deform(empty_scene, tmp_path):
+    rig = add_rig()
+    body = add_tube(rig=rig)
+    body.vertex_groups.new(name="uppeR").add(range(0, 40, 3), 0.7, "REPLACE")
+    add_bend("bend", rig, assign=True)
+    file = tmp_path / "twins.blend"
+    bpy.ops.wm.save_as_mainfile(filepath=str(file), compress=False)
+    file.write_bytes(file.read_bytes().replace(b"uppeR", b"upper"))  # Blender lets no script do this.
+    bpy.ops.wm.open_mainfile(filepath=str(file))
+    assert bpy.data.objects["body"].vertex_groups.keys() == ["lower", "upper", "upper"]
+    exported(tmp_path)
+    assert worst_mm(tmp_path / "rig", "bend", ["body"]) <= 1

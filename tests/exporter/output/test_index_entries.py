@@ -3,9 +3,13 @@
 import bpy
 import pytest
 
+from kitbake.exporter.pipeline import describe
+from kitbake.exporter.settings import Settings
+from support.exports import export_scene
 from support.rigs import channel, constrain, drive, exported
 from support.scenes import add_action, add_bend, add_box, add_rig, add_tube, turn
-from support.three import read_index
+from support.teams import add_hero, add_stretch
+from support.three import play, read_index
 
 NOD = channel("upper", "rotation_quaternion")
 
@@ -64,6 +68,44 @@ def test_a_clip_loops_by_its_flag_else_if_its_ends_are_equal(rig, tmp_path, mode
     flagged.use_frame_range, flagged.frame_start, flagged.frame_end, flagged.use_cyclic = True, 1, 11, True
     looping = {name for name, entry in clips(tmp_path, mode=mode).items() if entry["loop"]}
     assert looping == {"there and back", "full turn", "flagged"}
+
+
+@pytest.mark.parametrize("mode", ["bones", "frames"])
+def test_the_words_of_its_name_decide_with_the_motion_and_the_listing_agrees(rig, tmp_path, mode):
+    for name in ("Idle", "Sword_Attack", "Cyclic Punch"):
+        action = add_action(name, rig, {NOD: {1: turn(10), 6: turn(50), 11: turn(10)}})
+    action.use_frame_range, action.frame_start, action.frame_end, action.use_cyclic = True, 1, 11, True
+    for name in ("Walk", "twirl"):  # The frame that would repeat the first is left out.
+        add_action(name, rig, {NOD: {frame: turn(30 * frame) for frame in range(12)}}, interpolation="LINEAR")
+    add_bend("Run_Stop", rig)
+    expected = {
+        "Idle": (True, "its name says 'idle', and its ends meet"),
+        "Sword_Attack": (False, "its name says 'attack'"),
+        "Cyclic Punch": (True, "its action is cyclic"),
+        "Walk": (True, "its name says 'walk', and its ends nearly meet"),
+        "twirl": (False, "its ends differ"),
+        "Run_Stop": (False, "its ends differ"),
+    }
+    assert {name: (entry["loop"], entry["loop_why"]) for name, entry in clips(tmp_path, mode=mode).items()} == expected
+    assert {clip.name: (clip.loop, clip.loop_why) for clip in describe(Settings(mode=mode)).assets[0].clips} == expected
+
+
+def test_the_listing_sees_a_mesh_whose_ends_differ(rig):
+    add_action("Idle", rig, {NOD: {1: turn(10), 6: turn(50), 11: turn(10)}})
+    bpy.data.objects["body"].modifiers.new("Wave", "WAVE")
+    assert describe(Settings()).assets[0].clips[0].loop_why == "its ends differ"
+
+
+def test_the_index_lists_the_nodes_that_are_not_blenders(tmp_path):
+    hero = add_hero()
+    add_stretch("stretch", hero.rig)
+    hero.rig.data.bones["lower"].name = "slot_stretch"
+    add_box("badge", parent=add_box("hat", parent=hero.rig, bone="top"))
+    export_scene(tmp_path)
+    added = read_index(tmp_path / "rig")["added_nodes"]
+    assert added == {"rig": "root", "upper_stretch": "leaf", "hat_pivot": "pivot", "slot_hand": "slot"}
+    blenders = {*hero.rig.data.bones.keys(), *bpy.data.objects.keys()}
+    assert set(play(tmp_path / "rig", None)[0].nodes) - blenders == added.keys() - {"rig"}
 
 
 def test_markers_of_an_action_are_events_in_seconds(rig, tmp_path):

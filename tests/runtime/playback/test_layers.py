@@ -1,12 +1,17 @@
 """How layers, masks and fades combine."""
 
+import json
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from kitbake.runtime import Actor, Below, Pose
+from support.exports import export_scene
 from support.puppet import GLOW, LEAF, degrees, near, x
+from support.scenes import add_bend, add_rig, add_tube
+from support.three import read_index
 
 pytestmark = pytest.mark.once
 
@@ -162,3 +167,22 @@ def test_modifiers_run_in_order_and_everything_shows_their_result(actor):
     assert actor.vertices()[1, 1] == near(4.25)
     actor.modifiers.pop()
     assert actor.joint_matrix("hips")[1, 3] == near(2)
+
+
+@pytest.mark.parametrize("is_listed", [True, False])
+def test_a_bone_that_is_called_like_a_leaf_is_not_in_its_parents_mask(empty_scene, tmp_path, is_listed):
+    bone = "arm_stretch" if is_listed else "arm_stretch.l"
+    rig = add_rig(bones={"arm": ((0, 0, 0), (0, 0, 1), None), bone: ((0, 0, 0), (0, 0, 2), "arm")})
+    add_tube(rig=rig)
+    add_bend("elbow", rig, 60, bone=bone)
+    add_bend("shoulder", rig, 10, bone="arm")
+    export_scene(tmp_path)
+    if not is_listed:  # As in the indexes of earlier versions.
+        index = read_index(tmp_path / "rig")
+        del index["added_nodes"]
+        (tmp_path / "rig/rig.kit.json").write_text(json.dumps(index))
+    actor = Actor.load(tmp_path / "rig")
+    actor.play_action("elbow")
+    actor.play_action("shoulder", layer=1)
+    actor.update(1)
+    assert abs(actor.pose().rotation[actor.joint_index(bone), 3]) == pytest.approx(np.cos(np.radians(30)), abs=1e-3)

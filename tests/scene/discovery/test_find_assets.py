@@ -3,6 +3,8 @@
 import bpy
 import pytest
 
+from kitbake.exporter.pipeline import export
+from kitbake.exporter.settings import Settings
 from kitbake.scene.blender.custom_properties import DEEPEST, MOST_VALUES
 from kitbake.scene.choices import Choices
 from kitbake.scene.discovery.find_assets import find_library
@@ -277,3 +279,17 @@ def test_a_skeleton_that_only_its_own_targets_follow_keeps_its_clips():
     child_of(add_object("pole"), rig, "lower")
     add_bend("Wave", rig)
     assert [(asset.name, len(asset.takes)) for asset in library().assets] == [("elven", 1)]
+
+
+def test_a_file_whose_only_collection_does_not_render_is_told_so(empty_scene, tmp_path):
+    rig = add_rig()
+    add_bend("bend", rig)
+    collection = bpy.data.collections.new("all")
+    empty_scene.collection.children.link(collection)
+    for ob in (rig, add_tube(rig=rig)):
+        empty_scene.collection.objects.unlink(ob)
+        collection.objects.link(ob)
+    collection.hide_render = True
+    problems = export(tmp_path, Settings()).problems
+    assert [problem.code for problem in problems] == ["unplaced-action", "nothing-to-export"]
+    assert all("'rig'" in p.cause and "collection that is disabled in renders" in p.cause for p in problems)
