@@ -1,41 +1,22 @@
-"""Changes an actor's folder as a whole or not at all.
-
-New files gather in a hidden folder. Writing a plan there decides the commit: whoever locks the folder after a killed
-export carries out the plan if there is one, and else throws the files away.
-"""
+"""Locks an actor's folder, tells what it holds, and gathers new files in a hidden folder until the commit."""
 
 import contextlib
-import errno
 import hashlib
 import json
 import os
-import shutil
 import struct
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Self
 from urllib.parse import unquote
 
 from ...core.problem import KitbakeError
 from ...formats.index import MAX_BYTES, Index, encode_index, index_paths, read_index
-from ...formats.records import from_json, to_json
 from . import file_lock
-from .file_names import name_key
+from .commit import STAGING, commit_files, finish_commit, is_plain, writing
 
 LOCK = ".kitbake-lock"
-STAGING = ".kitbake-staging"
-_PLAN = ".plan"
-
-
-@dataclass(frozen=True)
-class _CommitPlan:
-    """A commit plan names the files to put in place, to remove and to keep."""
-
-    place: tuple[str, ...]  # The index is last.
-    remove: tuple[str, ...]
-    keep: tuple[str, ...]
 
 
 class ActorFolder:
@@ -57,10 +38,10 @@ class ActorFolder:
         self._created = 0  # How many folders, from this one up, did not exist.
 
     def __enter__(self) -> Self:
-        with _writing(self.path):
+        with writing(self.path):
             self._lock = self._acquire()
             try:
-                _finish_commit(self.path)
+                finish_commit(self.path)
                 # For the sweep after a killed export.
                 os.write(self._lock, bytes([min(self._created, 255)]))
                 self._read_contents()
@@ -78,14 +59,14 @@ class ActorFolder:
 
     def stage(self, name: str, chunks: Sequence[bytes | memoryview]) -> Path:
         """Write a file that `commit` will put in place, if the index lists it."""
-        if not _is_plain(name):
+        if not is_plain(name):
             raise ValueError(f"{name!r} is no file name")
         if name in self._foreign:
             cause = "Something that Kitbake did not write has this name."
             raise KitbakeError("cannot-write", str(self.path / name), cause, "Move it away.")
         self._staged.pop(name, None)
         digest = hashlib.sha256()
-        with _writing(self.path / name):
+        with writing(self.path / name):
             self._staging.mkdir(exist_ok=True)
             with (self._staging / name).open("wb") as stream:
                 for chunk in chunks:
@@ -115,12 +96,7 @@ class ActorFolder:
                 raise KitbakeError("cannot-write", str(self.path / name), "It has vanished.", "Export again.")
         changed = [n for n in keep if n in self._staged and self._staged[n] != file_digest(self.path / n)]
         earlier = {*self.previous.files(), self.previous_name or index_name} if self.previous else set()
-        plan = _CommitPlan(tuple(changed), tuple(sorted(earlier - set(keep) - self._foreign)), keep)
-        with _writing(self.path):
-            draft = self._staging / f"{_PLAN}-draft"
-            draft.write_text(json.dumps(to_json(plan)), encoding="ascii")
-            draft.replace(self._staging / _PLAN)
-            _finish_commit(self.path)
+        commit_files(self.path, changed, sorted(earlier - set(keep) - self._foreign), keep)
         self._staged.clear()
 
     def _acquire(self) -> int:
@@ -179,58 +155,13 @@ def sweep(directory: Path) -> None:
 def _leave(folder: Path, descriptor: int, created: int) -> None:
     """Unlock the folder, and remove the `created` folders from it upwards if they have stayed empty."""
     try:
-        with contextlib.suppress(OSError):  # A plan that cannot be carried out waits for the next export.
-            _finish_commit(folder)
+        with contextlib.suppress(KitbakeError):  # A plan that cannot be carried out waits for the next export.
+            finish_commit(folder)
     finally:
         file_lock.release(folder / LOCK, descriptor)
     with contextlib.suppress(OSError):
         for empty in (folder, *folder.parents)[:created]:
             empty.rmdir()
-
-
-def _finish_commit(folder: Path) -> None:
-    """Finish a commit that was decided, and remove the staging folder. Safe to repeat from any point."""
-    staging = folder / STAGING
-    if not os.path.lexists(staging):
-        return
-    if staging.is_symlink() or not staging.is_dir():
-        raise FileExistsError(errno.EEXIST, os.strerror(errno.EEXIST), str(staging))
-    plan = _read_plan(staging / _PLAN)
-    for name in plan.place:
-        if (staging / name).exists():
-            _replace(staging / name, folder / name)
-    kept = {name_key(name): folder / name for name in plan.keep}
-    for name in plan.remove:
-        old, twin = folder / name, kept.get(name_key(name))
-        with contextlib.suppress(OSError):  # The export is whole even where an old file stays.
-            if twin and twin.exists() and twin.samefile(old):
-                old.replace(twin)  # Only the letter case changed, on a system that ignores it.
-            else:
-                old.unlink()
-    (staging / _PLAN).unlink(missing_ok=True)
-    shutil.rmtree(staging)
-
-
-def _read_plan(path: Path) -> _CommitPlan:
-    with contextlib.suppress(FileNotFoundError, ValueError):
-        plan = from_json(_CommitPlan, json.loads(path.read_bytes()))
-        if all(map(_is_plain, (*plan.place, *plan.remove, *plan.keep))):
-            return plan
-    return _CommitPlan((), (), ())
-
-
-def _replace(source: Path, target: Path) -> None:
-    # Windows refuses while an engine or a virus scanner is reading the target.
-    for _ in range(40 if os.name == "nt" else 0):
-        with contextlib.suppress(PermissionError):
-            source.replace(target)
-            return
-        time.sleep(0.05)
-    source.replace(target)
-
-
-def _is_plain(name: str) -> bool:
-    return name not in ("", ".", "..", _PLAN) and not any(c in name for c in "/\\:\0")
 
 
 def file_digest(path: Path) -> str | None:
@@ -253,20 +184,3 @@ def _written_by_us(path: Path) -> list[str]:
     except (OSError, struct.error, ValueError, LookupError, TypeError, RecursionError):
         pass
     return []
-
-
-@contextlib.contextmanager
-def _writing(path: Path) -> Iterator[None]:
-    try:
-        yield
-    except OSError as error:
-        if error.errno in (errno.ENOSPC, errno.EDQUOT):
-            cause, remedy = "The disk is full.", "Free some space, or export to another disk."
-        elif error.errno in (errno.EEXIST, errno.ENOTDIR):
-            path = Path(error.filename or path)
-            path = next((p for p in (path, *path.parents) if os.path.lexists(p)), path)
-            cause, remedy = "A file is in the way of the folder.", "Move it away, or export to another folder."
-        else:
-            cause = f"It cannot be written: {error.strerror or error}."
-            remedy = "Check that you may write there and that no program holds the files, or export to another folder."
-        raise KitbakeError("cannot-write", str(path), cause, remedy) from None

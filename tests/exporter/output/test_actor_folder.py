@@ -1,9 +1,11 @@
+import errno
 import itertools
 import json
 import os
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import pytest
 
@@ -11,7 +13,9 @@ from kitbake.core.problem import KitbakeError
 from kitbake.exporter.output.actor_folder import ActorFolder, sweep
 from kitbake.formats.gltf.write import pack_glb
 from kitbake.formats.index import ClipEntry, Index
+from support.commands import contents
 
+pytestmark = pytest.mark.windows
 INDEX = "elf.kit.json"
 
 
@@ -38,9 +42,59 @@ def test_a_commit_replaces_what_changed_and_removes_only_what_was_listed(tmp_pat
     write(tmp_path, {"elf.glb": b"model", "walk.glb": b"1", "run.glb": b"1"})
     (tmp_path / "notes.txt").write_bytes(b"mine")
     os.utime(tmp_path / "elf.glb", (1000, 1000))
-    write(tmp_path, {"elf.glb": b"model", "walk.glb": b"2", "Run.glb": b"1"})
-    assert held(tmp_path) == {"elf.glb": b"model", "walk.glb": b"2", "Run.glb": b"1", "notes.txt": b"mine"}
+    write(tmp_path, {"elf.glb": b"model", "walk.glb": b"2", "jump.glb": b"1"})
+    assert held(tmp_path) == {"elf.glb": b"model", "walk.glb": b"2", "jump.glb": b"1", "notes.txt": b"mine"}
     assert (tmp_path / "elf.glb").stat().st_mtime == 1000
+
+
+def test_a_file_whose_name_changes_only_in_case_is_not_lost(tmp_path):
+    write(tmp_path, {"elf.glb": b"model", "run.glb": b"1"})
+    write(tmp_path, {"elf.glb": b"model", "Run.glb": b"2"})
+    assert len(held(tmp_path)) == 2
+    assert (tmp_path / "Run.glb").read_bytes() == b"2"
+    assert os.name == "nt" or "Run.glb" in held(tmp_path)  # Wine does not rename it.
+
+
+OLD = {"elf.glb": b"old", "walk.glb": b"old", "hop.glb": b"old", "skip.glb": b"old"}
+NEW = {"elf.glb": b"new", "run.glb": b"new", "walk.glb": b"new"}
+
+
+@pytest.mark.parametrize("name", ["elf.glb", "walk.glb", INDEX, "skip.glb"])
+def test_a_file_that_is_seized_during_the_commit_leaves_the_folder_as_it_was(tmp_path, monkeypatch, name):
+    write(tmp_path, OLD)
+    for path in tmp_path.iterdir():
+        os.utime(path, (1000, 1000))
+    before = contents(tmp_path)
+
+    def refusing(change):
+        def changed(*paths, **options):
+            if tmp_path / name in paths and len(set(paths)) == len(paths):
+                raise OSError(errno.EBUSY, "It is in use")
+            return change(*paths, **options)
+
+        return changed
+
+    monkeypatch.setattr(Path, "replace", refusing(Path.replace))
+    monkeypatch.setattr(Path, "unlink", refusing(Path.unlink))
+    with pytest.raises(KitbakeError) as caught:
+        write(tmp_path, NEW)
+    assert (caught.value.problem.code, caught.value.problem.subject) == ("cannot-write", str(tmp_path / name))
+    assert contents(tmp_path) == before
+    assert {path.stat().st_mtime for path in tmp_path.iterdir()} == {1000}
+
+
+@pytest.mark.skipif(os.name != "nt", reason="this system replaces a file that is open")
+@pytest.mark.parametrize("name", ["walk.glb", INDEX, "skip.glb"])
+def test_a_file_that_is_held_open_stops_the_commit_before_any_other_is_touched(tmp_path, name):
+    write(tmp_path, OLD)
+    before, model = contents(tmp_path), (tmp_path / "elf.glb").stat()
+    with (tmp_path / name).open("rb"), pytest.raises(KitbakeError) as caught:
+        write(tmp_path, NEW)
+    assert (caught.value.problem.code, caught.value.problem.subject) == ("cannot-write", str(tmp_path / name))
+    assert contents(tmp_path) == before
+    assert os.path.samestat((tmp_path / "elf.glb").stat(), model)
+    write(tmp_path, NEW)
+    assert held(tmp_path) == NEW
 
 
 def test_a_renamed_index_takes_the_old_one_with_it(tmp_path):
@@ -102,7 +156,7 @@ def test_a_file_in_the_way_is_named(tmp_path, folder):
 
 
 def test_a_write_that_runs_out_of_room_loses_nothing(tmp_path):
-    resource = pytest.importorskip("resource")
+    resource = pytest.importorskip("resource", reason="this system has no limit on a file's size")
     write(tmp_path, {"elf.glb": b"model"})
     limits = resource.getrlimit(resource.RLIMIT_FSIZE)
     resource.setrlimit(resource.RLIMIT_FSIZE, (1000, limits[1]))
@@ -139,8 +193,10 @@ import os, pathlib, sys
 from kitbake.exporter.output.actor_folder import ActorFolder
 from kitbake.formats.index import ClipEntry, Index
 
-def die_at_step(event, _):
+def die_at_step(event, arguments):
     global steps
+    if event == "os.remove" and os.fspath(arguments[0]) in sys.argv[3:]:
+        raise OSError("It is in use")
     if event in ("os.rename", "os.remove", "os.rmdir") and (steps := steps - 1) < 0:
         os._exit(9)
 
@@ -153,28 +209,29 @@ with ActorFolder(pathlib.Path(sys.argv[1])) as folder:
 """
 
 
-def die(path, step):
-    return subprocess.run([sys.executable, "-c", DYING_EXPORT, path, str(step)], timeout=60).returncode
+def die(path, step, *in_use):
+    command = [sys.executable, "-c", DYING_EXPORT, path, str(step), *in_use]
+    return subprocess.run(command, timeout=60, capture_output=True).returncode
 
 
 @pytest.mark.once
-def test_death_at_any_step_leaves_the_old_export_or_the_new(tmp_path):
-    old, new = {"elf.glb": b"old", "walk.glb": b"old"}, {"elf.glb": b"new", "run.glb": b"new"}
+@pytest.mark.parametrize("is_taken_back", [False, True])
+def test_death_at_any_step_leaves_the_old_export_or_the_new(tmp_path, is_taken_back):
+    old, new = {"elf.glb": b"old", "hop.glb": b"old", "walk.glb": b"old"}, {"elf.glb": b"new", "run.glb": b"new"}
     endings = []
     for step in itertools.count():
         path = tmp_path / str(step)
         write(path, old)
-        if (status := die(path, step)) == 0:
+        if (status := die(path, step, *[path / "walk.glb"] * is_taken_back)) != 9:
             break
-        assert status == 9
         index = json.loads((path / INDEX).read_text())
         assert all((path / clip["file"]).exists() for clip in index["clips"].values())
         with ActorFolder(path, patience=0) as folder:
             assert folder.foreign_names() == set()
         endings.append(held(path))
         assert set(endings[-1]) == set(folder.previous.files())
-    assert endings == [old] + [new] * (step - 1)
-    assert step > 5
+    assert status == is_taken_back
+    assert [ending for ending, _ in itertools.groupby(endings)] == [old, new] + [old] * is_taken_back
 
 
 def test_a_sweep_removes_all_that_a_killed_first_export_made(tmp_path):
