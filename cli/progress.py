@@ -1,5 +1,6 @@
 """Shows progress on stderr: one bar in a terminal, a line now and then in a log."""
 
+import contextlib
 import os
 import sys
 import time
@@ -25,13 +26,16 @@ class ProgressBar:
         self._interval = 0.1 if self._live else 2.0
         self._due = time.monotonic() + self._interval
         self._shown = ""
+        self._columns = 80
+        self._measure()
 
     def __call__(self, share: float, doing: str) -> None:
         """Show the `share` that is done, from 0 to 1, and what is being done, if an update is due."""
         text = f"{share:4.0%} {printable(doing)}"
         if self._live:
-            text = f"[{'#' * round(share * _BAR_CELLS):<{_BAR_CELLS}}] {text}"[: self._columns()]
-            while width(text) >= self._columns():
+            self._measure()
+            text = f"[{'#' * round(share * _BAR_CELLS):<{_BAR_CELLS}}] {text}"[: self._columns]
+            while width(text) >= self._columns:
                 text = text[:-1]
         if time.monotonic() < self._due or text == self._shown:
             return
@@ -40,11 +44,10 @@ class ProgressBar:
         self._shown = text
         self._due = time.monotonic() + self._interval
 
-    def _columns(self) -> int:
-        try:
-            return os.get_terminal_size(self.stream.fileno()).columns or 80
-        except OSError:
-            return 80
+    def _measure(self) -> None:
+        """Note the terminal's width, or keep the last one. Windows tells it only for the three standard streams."""
+        with contextlib.suppress(OSError, ValueError):
+            self._columns = os.get_terminal_size(self.stream.fileno()).columns or self._columns
 
     def clear(self) -> None:
         """Erase the bar from a terminal. A log keeps its lines."""
