@@ -12,7 +12,7 @@ if sys.platform == "win32":
     def acquire(path: Path) -> int | None:
         """Take the lock and return the descriptor that holds it, or None while another has it."""
         try:
-            descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_TEMPORARY)
+            descriptor = os.open(path, os.O_RDWR | os.O_CREAT | os.O_BINARY)
         except PermissionError:
             if path in path.parent.iterdir():  # Its last holder is just deleting it.
                 return None
@@ -20,7 +20,7 @@ if sys.platform == "win32":
         try:
             msvcrt.locking(descriptor, msvcrt.LK_NBLCK, 1)
         except OSError as error:
-            if error.errno in (errno.EACCES, errno.EDEADLK):
+            if error.errno != errno.EINVAL:  # That is from a file system without locks, where exporting must work.
                 os.close(descriptor)
                 return None
         return descriptor
@@ -28,6 +28,8 @@ if sys.platform == "win32":
     def release(path: Path, descriptor: int) -> None:
         """Let go of the lock, and remove its file."""
         os.close(descriptor)
+        with contextlib.suppress(OSError):  # Windows refuses if the next holder has opened it already.
+            path.unlink()
 
 else:
     import fcntl
