@@ -74,7 +74,9 @@ def _check(arguments: argparse.Namespace) -> None:
     if arguments.bare and arguments.equip:
         raise KitbakeError("bad-option", "--bare", "It contradicts --equip.", "Leave one of them out.")
     if not all(map(importlib.util.find_spec, ("panda3d", "PIL"))):
-        raise KitbakeError("no-player", "the player", "It needs Panda3D and Pillow.", "Run: pip install panda3d pillow")
+        from ..exporter.jobs.blender_process import install_remedy
+
+        raise KitbakeError("no-player", "the player", "It needs Panda3D and Pillow.", install_remedy("panda3d pillow"))
 
 
 def _preview(arguments: argparse.Namespace) -> "Preview":

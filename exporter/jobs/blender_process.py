@@ -32,6 +32,16 @@ def running_blender() -> Path | None:
     return Path(bpy.app.binary_path) if bpy and bpy.app.binary_path and not getattr(bpy.app, "module", False) else None
 
 
+def install_remedy(packages: str) -> str:
+    """Return the remedy for missing packages, which are given as pip's arguments."""
+    if running_blender():
+        return (
+            "Blender has its own Python, and the add-on installs nothing there. Use the kitbake command outside "
+            f"Blender; in Kitbake's source folder, run: pip install . {packages}"
+        )
+    return f"Run: pip install {packages}"
+
+
 def _command(blender: Path | None) -> list[str]:
     if (blender := blender or running_blender()) is None:
         if "bpy" in sys.modules or importlib.util.find_spec("bpy"):

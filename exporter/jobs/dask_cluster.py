@@ -4,8 +4,10 @@ import json
 import logging
 import queue
 import socket
+import sys
 import threading
 import time
+from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import CancelledError
 from dataclasses import replace
@@ -15,7 +17,7 @@ from typing import Any
 from ...core.problem import KitbakeError, Problem
 from ...formats.records import from_json
 from ..report import Progress, Report
-from .blender_process import Worker
+from .blender_process import Worker, install_remedy, running_blender
 from .job import Job, Outcome, encode, failure
 from .pool import POLL_SECONDS
 
@@ -28,10 +30,11 @@ class Cluster:
     """A cluster is the `Runner` for a Dask scheduler. It raises KitbakeError if that cannot be reached."""
 
     def __init__(self, address: str, blender: Path | None, *, timeout: float | None, verbose: bool = False) -> None:
+        _require_online_access()
         try:
             import distributed
         except ImportError:
-            remedy = "Install it: pip install 'dask[distributed]'."
+            remedy = install_remedy('"dask[distributed]"')
             raise KitbakeError("no-cluster", "--scheduler", "This Python lacks Dask.", remedy) from None
         if not verbose:
             logging.disable()  # Dask, Tornado and asyncio each log a lost connection with a traceback.
@@ -48,20 +51,24 @@ class Cluster:
     def run(self, jobs: Sequence[Job], progress: Progress) -> Iterator[tuple[Job, Outcome]]:
         """Yield each job's outcome as it comes. Raises KitbakeError if the scheduler goes away."""
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        pending = {}
-        for job in jobs:
-            future = self._client.submit(export_remotely, encode(job), *self._options, pure=False)
-            pending[future.key] = job, future
-            future.add_done_callback(finished.put)
-        while pending:
+        waiting = deque(jobs)
+        pending: dict[str, tuple[Job, Any]] = {}
+        while waiting or pending:
+            # With --add the first file becomes the actor, and the first clip of a name stays, so files take turns.
+            while waiting and not (pending and waiting[0].settings.add):
+                job = waiting.popleft()
+                future = self._client.submit(export_remotely, encode(job), *self._options, pure=False)
+                pending[future.key] = job, future
+                future.add_done_callback(finished.put)
             try:
                 job, future = pending.pop(finished.get(timeout=0.5).key)
                 if future.status == "cancelled":
                     raise self._gone()
                 yield job, _outcome(job, future)
             except queue.Empty:
-                doing = f"{len(pending)} left on the cluster" if self._has_workers() else "waiting for a Dask worker"
-                progress(1 - len(pending) / len(jobs), doing)
+                left = len(waiting) + len(pending)
+                doing = f"{left} left on the cluster" if self._has_workers() else "waiting for a Dask worker"
+                progress(1 - left / len(jobs), doing)
 
     def _has_workers(self) -> bool:
         try:
@@ -79,6 +86,20 @@ class Cluster:
         """Disconnect, which cancels the jobs that have not begun."""
         self._client.close()
         logging.disable(logging.NOTSET)
+
+
+def _require_online_access() -> None:
+    """Raise KitbakeError inside a Blender that is set to stay offline.
+
+    The `bpy` module is not asked: it is offline by default, and has no preferences in which to change that.
+    """
+    if not running_blender() or (app := sys.modules["bpy"].app).online_access:
+        return
+    if app.online_access_override:
+        remedy = "Start Blender with --online-mode in place of --offline-mode."
+    else:
+        remedy = "Start Blender with --online-mode, or tick Allow Online Access in Preferences > System > Network."
+    raise KitbakeError("offline", "--scheduler", "It needs the network, and Blender is set to stay offline.", remedy)
 
 
 def _outcome(job: Job, future: Any) -> Outcome:

@@ -49,6 +49,31 @@ def test_batch_py_passes_on_the_exit_status(blend, tmp_path, words, status):
     assert not (tmp_path / "out").exists()
 
 
+@pytest.mark.parametrize(
+    ("mode", "code", "words"),
+    [
+        ("--factory-startup", "offline", "Allow Online Access"),
+        ("--offline-mode", "offline", "--online-mode in place of --offline-mode"),
+        ("--online-mode", "no-cluster", "outside Blender"),
+    ],
+)
+def test_inside_blender_a_cluster_needs_online_access_and_dask(blend, tmp_path, mode, code, words):
+    no_dask = ["--python-expr", "import sys; sys.modules['distributed'] = None"]
+    options = ["-o", tmp_path / "out", "--scheduler", "tcp://127.0.0.1:0"]
+    result = blender(mode, blend, *no_dask, "--python", ROOT / "batch.py", "--", *options)
+    assert (result.returncode, f"[{code}]" in result.stderr, words in result.stderr) == (1, True, True), result.stderr
+
+
+def test_inside_blender_the_player_says_where_it_runs(tmp_path):
+    script = (
+        "import runpy, sys; sys.modules['panda3d'] = None;"
+        f"package = runpy.run_path({str(ROOT / 'batch.py')!r})['_package']();"
+        f"__import__(package + '.cli').cli.console(['play', {str(tmp_path)!r}])"
+    )
+    result = blender("--python-expr", script)
+    assert (result.returncode, "outside Blender" in result.stderr) == (1, True), result.stderr
+
+
 def test_the_command_uses_the_executable(blend, tmp_path):
     second = shutil.copy(blend, tmp_path / "b.blend")
     result = kitbake("export", blend, second, "-o", tmp_path / "out", "--blender", BLENDER, "-j", 1, "--json", cwd=ROOT)

@@ -13,6 +13,7 @@ from support.commands import (
     codes,
     contents,
     hang,
+    kitbake,
     process_id,
     running,
     save_rig,
@@ -26,25 +27,56 @@ DASK = [sys.executable, "-m", "dask"]
 LOCAL = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
 
+def start_scheduler(stack, tmp_path):
+    """Returns its process, its address, and a function that starts a worker with so many threads."""
+    contact = tmp_path / "scheduler.json"
+    quiet = {"stderr": subprocess.DEVNULL, "env": os.environ | {"DASK_TEMPORARY_DIRECTORY": str(tmp_path)}}
+    words = ["scheduler", *LOCAL, "--port", 0, "--scheduler-file", contact]
+    scheduler = stack.enter_context(running(*DASK, *words, **quiet))
+    wait_for(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
+    address = json.loads(contact.read_text())["address"]
+
+    def start_worker(threads):
+        words = ["worker", address, *LOCAL, "--nthreads", threads, "--no-nanny"]
+        return stack.enter_context(running(*DASK, *words, **quiet))
+
+    return scheduler, address, start_worker
+
+
+@pytest.mark.once
+def test_added_files_take_turns_as_they_do_on_one_machine(tmp_path):
+    # Were both begun at once, the first would not go on until the second had made itself the actor.
+    index = tmp_path / "cluster/rig/rig.kit.json"
+    dawdle = f"""
+import os, time
+for _ in range(40 if os.path.exists({str(tmp_path / "scheduler.json")!r}) else 0):
+    time.sleep(0 if os.path.exists({str(index)!r}) else 0.1)
+"""
+    files = save_rig(tmp_path / "a.blend", script=dawdle), save_rig(tmp_path / "b.blend", degrees=20)
+    words = ["export", *files, "--add", "--run-scripts", "-o"]
+    assert kitbake(*words, tmp_path / "local").returncode == 0
+    with contextlib.ExitStack() as stack:
+        _, address, start_worker = start_scheduler(stack, tmp_path)
+        start_worker(2)
+        assert kitbake(*words, tmp_path / "cluster", "--scheduler", address).returncode == 0
+    assert json.loads(index.read_bytes())["source"] == "../../a.blend"
+    assert contents(tmp_path / "cluster") == contents(tmp_path / "local")
+
+
 @pytest.mark.once
 def test_a_cluster_finishes_though_a_worker_is_killed_midway(tmp_path):
-    out, sign, contact = tmp_path / "out", tmp_path / "sign", tmp_path / "scheduler.json"
+    out, sign = tmp_path / "out", tmp_path / "sign"
     hang_once = f"import os\nif not os.path.exists({str(sign)!r}): exec({hang(sign)!r})"
     save_rig(tmp_path / "lib/stalls.blend", script=while_staged(out, hang_once))
     save_rig(tmp_path / "lib/crash.blend", script=CRASH)
     save_rig(tmp_path / "lib/good.blend")
-    quiet = {"stderr": subprocess.DEVNULL, "env": os.environ | {"DASK_TEMPORARY_DIRECTORY": str(tmp_path)}}
     with contextlib.ExitStack() as stack:
-        words = ["scheduler", *LOCAL, "--port", 0, "--scheduler-file", contact]
-        scheduler = stack.enter_context(running(*DASK, *words, **quiet))
-        wait_for(lambda: contact.exists() and contact.read_text().rstrip().endswith("}"))
-        address = json.loads(contact.read_text())["address"]
-        worker = [*DASK, "worker", address, *LOCAL, "--nthreads", 1, "--no-nanny"]
-        first = stack.enter_context(running(*worker, **quiet))
+        scheduler, address, start_worker = start_scheduler(stack, tmp_path)
+        first = start_worker(1)
         words = ["export", "lib", "-o", "out", "--scheduler", address, "--run-scripts", "--json"]
         command = stack.enter_context(running(*KITBAKE, *words, cwd=tmp_path, stdout=subprocess.PIPE))
         assert process_id(sign)
-        second = stack.enter_context(running(*worker, **quiet))
+        second = start_worker(1)
         first.kill()
         document = json.loads(command.communicate(timeout=200)[0])
 
