@@ -2,18 +2,21 @@
 
 import contextlib
 import json
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Literal
 
 from ..core.problem import KitbakeError
+from .conflict_markers import conflict_sides, has_conflict
 from .file_io import read_bounded, same_file
+from .index_layout import lay_out
 from .records import from_json, to_json
 
 FORMAT = 1
 SUFFIX = ".kit.json"
 MAX_BYTES = 64 << 20
 REST_CLIP = "RESET"  # A model's animation of its rest pose, which is no clip of the index.
+_AGAIN = "Export the actor again."
 
 ItemKind = Literal["rigid", "skinned", "baked"]
 ClipMode = Literal["bones", "frames"]
@@ -123,19 +126,7 @@ def needs_mesh_frames(kind: ItemKind, mode: ClipMode) -> bool:
 
 def encode_index(index: Index) -> bytes:
     """Return the index as UTF-8 JSON, with a line for each clip, slot and item."""
-    document = to_json(index)
-    lines = []
-    for key, value in document.items():
-        if isinstance(value, dict) and value:
-            rows = ",\n".join(f"    {_line(name)}: {_line(entry)}" for name, entry in value.items())
-            lines.append(f'  "{key}": {{\n{rows}\n  }}')
-        else:
-            lines.append(f'  "{key}": {_line(value)}')
-    return ("{\n" + ",\n".join(lines) + "\n}\n").encode("utf-8", "backslashreplace")
-
-
-def _line(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, allow_nan=False)
+    return lay_out(to_json(index)).encode("utf-8", "backslashreplace")
 
 
 def is_index(path: Path) -> bool:
@@ -195,14 +186,41 @@ def index_beside(file: Path) -> tuple[Path, Index] | None:
 
 def read_index(path: Path) -> Index:
     """Read an index, or raise KitbakeError if it is unreadable, invalid or of a newer format."""
-    again = "Export the actor again."
+    return _decoded(_read(path), path)
+
+
+def read_sides(path: Path) -> list[Index]:
+    """Read an index as `read_index` does, but of one with git's conflict markers return our side and their side."""
+    data = _read(path)
+    if not has_conflict(data):
+        return [_decoded(data, path)]
+    try:
+        return [_decoded(side, path) for side in conflict_sides(data)]
+    except KitbakeError as error:
+        if error.problem.code == "newer-index":
+            raise
+        cause = "It has git's conflict markers, and one of its sides is no valid index."
+        raise KitbakeError("bad-index", str(path), cause, _AGAIN) from None
+
+
+def _read(path: Path) -> bytes:
     try:
         data = read_bounded(path, MAX_BYTES)
     except KitbakeError as error:
         raise KitbakeError("no-index", str(path), error.problem.cause, error.problem.remedy) from None
+    if data is None:
+        cause = f"This is no valid index: it is larger than {MAX_BYTES >> 20} MB."
+        raise KitbakeError("bad-index", str(path), cause, _AGAIN)
+    return data
+
+
+def _decoded(data: bytes, path: Path) -> Index:
+    if has_conflict(data):
+        remedy = "Export the actor again, which joins the clips of both sides."
+        raise KitbakeError("bad-index", str(path), "It has git's conflict markers.", remedy)
     try:
-        if data is None:
-            raise ValueError(f"it is larger than {MAX_BYTES >> 20} MB")
+        if not data.strip():
+            raise ValueError("it is empty")
         document = json.loads(data)
         version = document.get("format") if isinstance(document, dict) else None
         if not isinstance(version, int | float) or not version >= 1:
@@ -212,11 +230,12 @@ def read_index(path: Path) -> Index:
             raise KitbakeError("newer-index", str(path), cause, "Update Kitbake.")
         index = from_json(Index, document)
     except (ValueError, RecursionError) as error:
-        raise KitbakeError("bad-index", str(path), f"This is no valid index: {error}.", again) from None
+        raise KitbakeError("bad-index", str(path), f"This is no valid index: {error}.", _AGAIN) from None
     for name in index.files():
         if name in ("", ".", "..") or any(c in name for c in "/\\:\0"):
-            raise KitbakeError("bad-index", str(path), f"It names '{name}', which is no file in its folder.", again)
+            raise KitbakeError("bad-index", str(path), f"It names '{name}', which is no file in its folder.", _AGAIN)
     for name, clip in index.clips.items():
         if clip.fps <= 0 or clip.duration < 0:
-            raise KitbakeError("bad-index", str(path), f"Clip '{name}' has no valid fps or duration.", again)
-    return index
+            raise KitbakeError("bad-index", str(path), f"Clip '{name}' has no valid fps or duration.", _AGAIN)
+    # An export sorts its clips by name, and only the file has them in another order.
+    return replace(index, clips=dict(sorted(index.clips.items()))) if index.build else index

@@ -178,7 +178,7 @@ class KITBAKE_OT_measure(OnAsset, ExportOperator):
 
 
 class KITBAKE_OT_export_again(ExportOperator):
-    """Ask what to do about an actor that was exported from another file, and repeat the last export"""
+    """Ask what to do about an actor that is another file's or has lost its index, and repeat the last export"""
 
     bl_idname = "kitbake.export_again"
     bl_label = "Exported from Another File"
@@ -200,15 +200,21 @@ class KITBAKE_OT_export_again(ExportOperator):
 
     def invoke(self, context: Any, event: Any) -> Any:
         self.in_background = True
-        return context.window_manager.invoke_props_dialog(self, width=380, confirm_text="Export")
+        title = self.bl_label if _met_other_file() else "The Index Is Lost"
+        if not _met_other_file():
+            self.answer = "replace"  # There is nothing to add to.
+        return context.window_manager.invoke_props_dialog(self, width=380, title=title, confirm_text="Export")
 
     def draw(self, context: Any) -> None:
         column = self.layout.column(align=True)
         for problem in state.now.results.problems:
-            if problem.code == "other-source":
+            if problem.code in state.NEED_AN_ANSWER:
                 for line in textwrap.wrap(f"{problem.subject}: {problem.cause}", 60):
                     column.label(text=line, translate=False)
-        self.layout.prop(self, "answer", expand=True)
+        if _met_other_file():
+            self.layout.prop(self, "answer", expand=True)
+        else:
+            self.layout.label(text="Export starts the actor anew from this file.")
 
     def request(self, context: Any) -> tuple[Path, Settings]:
         folder, settings = state.now.refused
@@ -250,7 +256,7 @@ class KITBAKE_OT_follow_export(Operator):
             return {"PASS_THROUGH"}
         state.end_job()
         state.note_finished(report, job.folder, job.settings)
-        if job.folder and state.now.refused:
+        if job.folder and _met_other_file():
             bpy.ops.kitbake.export_again("INVOKE_DEFAULT")
         elif job.folder or report.failed:
             _announce(self, report)
@@ -275,6 +281,10 @@ class KITBAKE_OT_cancel_export(Operator):
     def run(self, context: Any) -> None:
         state.end_job()
         state.now.results.summary = "Export cancelled"
+
+
+def _met_other_file() -> bool:
+    return any(problem.code == "other-source" for problem in state.now.results.problems)
 
 
 def _announce(operator: Operator, report: Report) -> None:

@@ -40,6 +40,7 @@ class PanelState:
 
 
 now = PanelState()
+NEED_AN_ANSWER = ("other-source", "index-lost")  # The problems that the panel offers to export past.
 
 
 def reset() -> None:
@@ -132,13 +133,13 @@ def is_out_of_date() -> bool:
 def note_finished(report: Report, folder: Path | None, settings: Settings) -> None:
     """Take in the report of an export, or with no folder of a measurement.
 
-    An export that met another file's actor is kept in `now.refused`, so that it can be repeated.
+    An export that met another file's actor, or a lost index, is kept in `now.refused`, so that it can be repeated.
     """
     if folder is None and not report.failed:
         now.results.note_measured(report)
         redraw()
         return
-    is_refused = any(problem.code == "other-source" for problem in report.problems)
+    is_refused = any(problem.code in NEED_AN_ANSWER for problem in report.problems)
     now.refused = (folder, settings) if is_refused else None
     note_exported(report)
 

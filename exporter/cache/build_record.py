@@ -23,15 +23,19 @@ class ClipBuildRecord:
 
     inputs: str = ""  # A hash of what it was baked from. Empty where baking again might give other bytes.
     plan: str = ""  # A hash of what it took from the actor as a whole.
-    facts: str = "0"  # Which of the actor's traits it showed, as bits in hexadecimal.
+    actor: str = ""  # A hash of the version of the actor that its files fit.
+    traits: tuple[str, ...] = ()  # Those that it showed, as text, sorted.
+    facts: str | None = None  # Older indexes have its traits here, as hexadecimal bits that pick from the actor's.
     misses: tuple[MeshError, ...] = ()  # The worst mesh, and all that are past the tolerance.
     problems: tuple[Problem, ...] = ()
     linked: bool | None = None  # Its action is a library's.
     outdated: str | None = None  # Why it has to be added again from its own file.
+    files: dict[str, str] = field(default_factory=dict)  # Where the index stores its part of the actor's `files`.
+    seal: str = ""  # A hash of all that the index says of it.
 
 
 class RecordedClip(NamedTuple):
-    """A recorded clip has its traits beside its record, whose bits mean nothing outside one `BuildRecord`."""
+    """A recorded clip is a record with the traits to store in it."""
 
     record: ClipBuildRecord
     traits: frozenset[Trait]
@@ -53,11 +57,12 @@ class BuildRecord:
     driven: tuple[str, ...] = ()  # Meshes whose shape keys have drivers.
     geometry: dict[str, str] = field(default_factory=dict)  # A hash for each item, and under "" for the model.
     vertices: int = 0  # Mesh frames in one clip can split vertices in all files.
-    facts: tuple[str, ...] = ()  # The actor's traits as text, sorted.
+    facts: tuple[str, ...] = ()  # The traits that its tree was made for, as text, sorted.
+    demands: str = ""  # A hash of what all clips asked of the plan when the actor's own file made it.
     clips: dict[str, ClipBuildRecord] = field(default_factory=dict)
     files: dict[str, str] = field(default_factory=dict)  # Hashes of their contents.
     problems: tuple[Problem, ...] = ()
-    seal: str = ""  # A hash of the index itself.
+    seal: str = ""  # A hash of the index, but for what it says of clips.
 
     def of(self, clip: str) -> ClipBuildRecord:
         """Return a clip's record, or an empty one."""
@@ -65,24 +70,16 @@ class BuildRecord:
 
     def traits(self) -> frozenset[Trait]:
         """Return the traits of the whole actor."""
-        return _parsed(self.facts)
+        return _parsed(self.facts) | self.traits_of(*self.clips)
 
     def traits_of(self, *clips: str) -> frozenset[Trait]:
         """Return the traits that any of these clips showed."""
-        bits = 0
-        for clip in clips:
-            bits |= int(self.of(clip).facts, 16)
-        return _parsed(text for number, text in enumerate(self.facts) if bits >> number & 1)
+        return _parsed({text for clip in clips for text in self.of(clip).traits})
 
     def with_clips(self, clips: Mapping[str, RecordedClip]) -> "BuildRecord":
-        """Return the record with these clips and no others. Their traits join the actor's."""
-        table = sorted({*self.facts, *(str(trait) for clip in clips.values() for trait in clip.traits)})
-        bit = {text: 1 << number for number, text in enumerate(table)}
-        records = {
-            name: replace(clip.record, facts=f"{sum(bit[str(trait)] for trait in clip.traits):x}")
-            for name, clip in sorted(clips.items())
-        }
-        return replace(self, facts=tuple(table), clips=records)
+        """Return the record with these clips and no others."""
+        records = {name: replace(clip.record, traits=as_texts(clip.traits)) for name, clip in sorted(clips.items())}
+        return replace(self, clips=records)
 
     def stored_settings(self) -> Settings:
         """Return the settings that the actor was exported with."""
@@ -99,14 +96,29 @@ def record_of(index: Index) -> BuildRecord:
     try:
         record = from_json(BuildRecord, index.build or {})
         record.stored_settings()
-        record.traits_of(*record.clips)
+        clips = {name: _with_named_traits(clip, record.facts) for name, clip in record.clips.items()}
     except (ValueError, KitbakeError):
         return BuildRecord()
     is_tree = all(
         min(number - 1, 0) <= parent < number and 1 <= count <= 3
         for number, (_, _, parent, count, _) in enumerate(record.links)
     )
-    return record if is_tree and len(record.placement) == 16 else BuildRecord()
+    if not is_tree or len(record.placement) != 16:
+        return BuildRecord()
+    files = record.files | {name: digest for clip in clips.values() for name, digest in clip.files.items()}
+    return replace(record, clips=clips, files=files)
+
+
+def as_texts(traits: Iterable[Trait]) -> tuple[str, ...]:
+    """Return traits as a record stores them."""
+    return tuple(sorted(map(str, traits)))
+
+
+def _with_named_traits(clip: ClipBuildRecord, facts: Iterable[str]) -> ClipBuildRecord:
+    if clip.facts is None:
+        return clip
+    bits = int(clip.facts, 16)
+    return replace(clip, facts=None, traits=tuple(text for number, text in enumerate(facts) if bits >> number & 1))
 
 
 def _parsed(texts: Iterable[str]) -> frozenset[Trait]:

@@ -1,26 +1,51 @@
 """An actor's folder as the last export left it, how far it can be trusted, and the commit that follows it."""
 
-import hashlib
 from collections.abc import Iterable
 from dataclasses import replace
 
+from ...core.problem import Problem
 from ...formats.index import Index, encode_index
-from ...formats.records import to_json
 from ..output.actor_folder import ActorFolder
 from .build_record import BuildRecord, RecordedClip, record_of
-from .source_file import SourceFile
+from .join_sides import join_sides
+from .seals import actor_version, is_for_other_actor, sealed, trusted
+from .source_file import SourceFile, short_name
 
 
 class PreviousExport:
-    """A previous export is what an actor's folder holds. With `ignore`, or in a new folder, that is nothing."""
+    """A previous export is what an actor's folder holds. With `ignore`, or in a new folder, that is nothing.
+
+    Its `record` has no input hashes for what was edited. Making one raises KitbakeError for a conflict in the index
+    that cannot be settled.
+    """
 
     def __init__(self, folder: ActorFolder, source: SourceFile, *, ignore: bool = False) -> None:
         self.folder = folder
         self.source = source  # The open file.
-        self.index = (None if ignore else folder.previous) or Index(name="", model="")
-        self.record = record_of(self.index)
-        unsealed = folder.previous_bytes.replace(f'"seal": "{self.record.seal}"'.encode(), b'"seal": ""')
-        self.is_unedited = self.record.seal == _seal(unsealed)
+        self.problems: list[Problem] = []
+        if ignore or not folder.sides:
+            self.index, record = Index(name="", model=""), BuildRecord()
+        elif len(folder.sides) == 1:
+            self.index, record = folder.sides[0], record_of(folder.sides[0])
+        else:
+            self.index, record, self.problems = join_sides(folder)
+        self.record = trusted(self.index, record)
+        # Only a merge brings these. They cannot be converted, so they stay as they are until they are baked again.
+        self.misfits = {clip for clip in self.index.clips if is_for_other_actor(self.index, self.record, clip)}
+
+    def is_as_written(self) -> bool:
+        """Tell whether the index has the very bytes that an export would write of it."""
+        return encode_index(sealed(self.index, self.record)) == self.folder.previous_bytes
+
+    def follow_move(self) -> None:
+        """Make the open file the actor's own, and look for the other files where they would lie beside it."""
+        index, source = self.index, self.source
+        clips = {}
+        for clip, entry in index.clips.items():
+            old = self.source_of(clip)
+            new = source.text if old == index.source else source.beside(old, index.source)
+            clips[clip] = replace(entry, source=new)
+        self.index = replace(index, source=source.text, clips=clips)
 
     def source_of(self, clip: str) -> str:
         """Return the .blend that a clip came from, as the index names it."""
@@ -33,39 +58,37 @@ class PreviousExport:
 
     def gives_way(self, clip: str) -> bool:
         """Tell whether another file's clip of this name may replace it: its file is gone, or only linked the action."""
-        return bool(self.record.of(clip).linked) or not self.source.exists(self.source_of(clip))
+        source, theirs = self.source, self.source_of(clip)
+        # Once the folder has moved, no file is found. That does not show that any is gone.
+        can_tell = source.exists(self.index.source) or short_name(theirs) == short_name(source.text)
+        return bool(self.record.of(clip).linked) or (can_tell and not source.exists(theirs))
 
     def is_intact(self, files: Iterable[str]) -> bool:
         """Tell whether the files are as they were written."""
         return all(self.record.files.get(name, "") == self.folder.digest(name) for name in files)
 
     def is_whole(self, clip: str) -> bool:
-        """Tell whether the index has the clip, and all its files are as they were written."""
-        return clip in self.index.clips and self.is_intact(self.index.files_of(clip))
+        """Tell whether the index has the clip, for this actor, and all its files are as they were written."""
+        return clip in self.index.clips and clip not in self.misfits and self.is_intact(self.index.files_of(clip))
 
     def is_present(self, clip: str) -> bool:
         """Tell whether all of a clip's files exist, altered or not."""
         return all(self.folder.path_of(name).is_file() for name in self.index.files_of(clip))
 
     def recorded(self, clip: str) -> RecordedClip:
-        """Return what to record of a clip that stays.
-
-        Its entry may be what was edited, and must not pass for baked under a new seal.
-        """
-        record = self.record.of(clip)
-        return RecordedClip(record if self.is_unedited else replace(record, inputs=""), self.record.traits_of(clip))
+        """Return what to record of a clip that stays."""
+        return RecordedClip(self.record.of(clip), self.record.traits_of(clip))
 
     def commit(self, index_name: str, index: Index, record: BuildRecord) -> tuple[Index, BuildRecord]:
         """Put the staged files and the index in place, and return the index and its record as they were written."""
         folder = self.folder
         # A file that stays keeps the hash that it was written with, so that damage to it is still seen.
         files = {name: folder.staged_digest(name) or self.record.files.get(name, "") for name in sorted(index.files())}
-        record = replace(record, files=files, seal="")
-        record = replace(record, seal=_seal(encode_index(replace(index, build=to_json(record)))))
-        index = replace(index, build=to_json(record))
+        clips = dict(record.clips)
+        for clip in index.clips:
+            if clip not in self.misfits or folder.staged_digest(index.clips[clip].file):
+                clips[clip] = replace(record.of(clip), actor=actor_version(index, record, clip))
+        record = replace(record, clips=clips, files=files)
+        index = sealed(index, record)
         folder.commit(index_name, index)
         return index, record
-
-
-def _seal(index: bytes) -> str:
-    return hashlib.sha256(index).hexdigest()[:24]

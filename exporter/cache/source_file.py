@@ -1,5 +1,6 @@
 """Tells which .blend file an actor or a clip came from."""
 
+import contextlib
 import os
 from pathlib import Path
 
@@ -37,6 +38,18 @@ class SourceFile:
     def exists(self, source: str) -> bool:
         """Tell whether a name in the index leads to a file."""
         return bool(source) and os.path.isfile(self.path(source))  # noqa: PTH113 (it takes any text)
+
+    def beside(self, source: str, actors: str) -> str:
+        """Return the name of a file that is no longer found, if it has moved along with the actor's.
+
+        `actors` is the old name of the open file. Any other `source` is returned as it is.
+        """
+        if source and actors and self.text and not self.exists(source):
+            with contextlib.suppress(ValueError):  # They were on two drives.
+                way = os.path.relpath(self.path(source), self.path(actors).parent)
+                if self.exists(moved := self.text_for(self.path(self.text).parent / way)):
+                    return moved
+        return source
 
     def path(self, source: str) -> Path:
         """Return the absolute path that a name in the index leads to."""

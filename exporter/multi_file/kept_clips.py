@@ -54,6 +54,8 @@ def carry_over(
 
 def convert(previous: PreviousExport, clip: str, old: StoredTree, target: TargetActor) -> ClipEntry:
     """Stage a kept clip's files on the target's tree, and return its entry. Raises KitbakeError with a way out."""
+    if clip in previous.misfits:
+        return previous.index.clips[clip]
     try:
         return convert_clip(previous.folder, previous.index, clip, old, target, follow_rest=True)
     except KitbakeError as error:

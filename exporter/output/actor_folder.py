@@ -11,8 +11,8 @@ from pathlib import Path
 from typing import Self
 from urllib.parse import unquote
 
-from ...core.problem import KitbakeError
-from ...formats.index import MAX_BYTES, Index, encode_index, index_paths, read_index
+from ...core.problem import KitbakeError, Problem
+from ...formats.index import MAX_BYTES, Index, encode_index, index_paths, read_sides
 from . import file_lock
 from .commit import STAGING, commit_files, finish_commit, is_plain, writing
 
@@ -27,9 +27,11 @@ class ActorFolder:
 
     def __init__(self, path: Path, *, patience: float = 600, waiting: Callable[[], None] | None = None) -> None:
         self.path = path
-        self.previous: Index | None = None
-        self.previous_name: str | None = None  # The file name of that index.
+        self.sides: list[Index] = []  # Its index, or the two sides of a conflict in that.
+        self.previous_name = ""  # The file name of that index.
         self.previous_bytes = b""
+        self.damage: Problem | None = None  # What is wrong with an index that cannot be read.
+        self.unlisted_clips: list[str] = []  # The clips whose files have our mark, and are in no index.
         self._patience = patience
         self._waiting = waiting
         self._staging = path / STAGING
@@ -95,7 +97,7 @@ class ActorFolder:
             if not self.path_of(name).is_file():
                 raise KitbakeError("cannot-write", str(self.path / name), "It has vanished.", "Export again.")
         changed = [n for n in keep if n in self._staged and self._staged[n] != file_digest(self.path / n)]
-        earlier = {*self.previous.files(), self.previous_name or index_name} if self.previous else set()
+        earlier = {self.previous_name or index_name, *(name for side in self.sides for name in side.files())}
         commit_files(self.path, changed, sorted(earlier - set(keep) - self._foreign), keep)
         self._staged.clear()
 
@@ -121,20 +123,25 @@ class ActorFolder:
     def _read_contents(self) -> None:
         ours: set[str] = set()
         for path in index_paths(self.path):
+            ours.add(path.name)
+            with writing(path):
+                path.open("rb").close()  # One that a program holds is not damaged.
             try:
-                self.previous, self.previous_name = read_index(path), path.name
+                self.sides = read_sides(path)
             except KitbakeError as error:
-                if error.problem.code == "newer-index":
+                if error.problem.code != "bad-index":
                     raise
-                ours.add(path.name)
+                self.damage = self.damage or error.problem
             else:
-                self.previous_bytes = path.read_bytes()
-                ours.update((path.name, *self.previous.files()))
+                self.previous_name, self.previous_bytes = path.name, path.read_bytes()
+                ours.update(name for side in self.sides for name in side.files())
                 break
         entries = [path for path in self.path.iterdir() if path.name not in (LOCK, STAGING)]
         for path in entries:
             if path.name not in ours and path.suffix == ".glb" and path.is_file():
-                ours.update(_written_by_us(path))
+                files, clips = _written_by_us(path)
+                ours.update(files)
+                self.unlisted_clips += clips
         self._foreign = {path.name for path in entries if path.name not in ours or path.is_dir()}
 
 
@@ -173,14 +180,17 @@ def file_digest(path: Path) -> str | None:
         return None
 
 
-def _written_by_us(path: Path) -> list[str]:
-    """Return a .glb and its textures if it has our mark. Unless an index lists them they are never removed."""
+def _written_by_us(path: Path) -> tuple[list[str], list[str]]:
+    """If a .glb has our mark, return its name with those of its textures, and the clip's name if it is a clip.
+
+    Unless an index lists these files they are never removed.
+    """
     try:
         with path.open("rb") as stream:
             (length,) = struct.unpack("<12xI4x", stream.read(20))
             document = json.loads(stream.read(min(length, MAX_BYTES)))
-        if "kitbake" in document["asset"]["extras"]:
-            return [path.name, *(unquote(image["uri"]) for image in document.get("images", ()) if "uri" in image)]
-    except (OSError, struct.error, ValueError, LookupError, TypeError, RecursionError):
-        pass
-    return []
+        is_clip = document["asset"]["extras"]["kitbake"].get("role") == "clip"
+        textures = [unquote(image["uri"]) for image in document.get("images", ()) if "uri" in image]
+        return [path.name, *textures], [str(document["animations"][0]["name"])] if is_clip else []
+    except (OSError, struct.error, ValueError, LookupError, TypeError, AttributeError, RecursionError):
+        return [], []

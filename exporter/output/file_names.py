@@ -9,7 +9,7 @@ from pathlib import Path
 
 from ...core.names import UniqueNames
 from ...core.problem import KitbakeError
-from ...formats.index import index_paths, read_index
+from ...formats.index import index_paths, read_sides
 
 # Encrypted Linux home folders allow 143 bytes, the least of the file systems in use.
 MAX_BYTES = 140
@@ -81,7 +81,7 @@ def _exported(directory: Path, stems: Iterable[str]) -> Iterator[tuple[str, str]
         for folder in sorted(similar[family]):
             for path in index_paths(folder):
                 try:
-                    yield folder.name, read_index(path).name
+                    yield folder.name, read_sides(path)[0].name
                     break
                 except KitbakeError:
                     continue

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...core.problem import Problem
 from ...formats.index import Index
 from ...scene.assets import Asset
-from ..cache.build_record import BuildRecord, RecordedClip
+from ..cache.build_record import BuildRecord, RecordedClip, as_texts
 from ..cache.previous_export import PreviousExport
 from ..digest import digest_of
 from ..multi_file import add_warnings, kept_clips, match_rig
@@ -20,7 +20,7 @@ from ..settings import Settings
 from ..skeleton.logical_nodes import NodeKey
 from ..skeleton.node_tree import StoredTree
 from ..traits import DEFORM_KINDS, NODE_KINDS, Trait
-from .export_policy import Draft, ExportPolicy
+from .export_policy import Draft, ExportedActor, ExportPolicy
 
 
 class AddClips(ExportPolicy):
@@ -45,7 +45,8 @@ class AddClips(ExportPolicy):
         """Tell whether all the clips were added from the same inputs, to the actor as it is."""
         previous, index, record = self.previous, self.previous.index, self.previous.record
         digest = self._actor_digest(index, record)
-        return set(index.clips) == {*self.clips, *self.kept} and all(
+        is_settled = set(index.clips) == {*self.clips, *self.kept} and previous.is_as_written()
+        return is_settled and all(
             self._has_same_inputs(clip)
             and record.of(clip).plan == digest
             and record.of(clip).outdated is None
@@ -97,11 +98,18 @@ class AddClips(ExportPolicy):
         index = replace(index, clips=dict(sorted(entries.items())), tree=tree.digest)
 
         record = replace(previous.record.with_clips(records), links=tree.stored(old.reach))
-        if not previous.is_unedited or _demands(index, record) != _demands(previous.index, previous.record):
-            record = replace(record, inputs="")  # The actor's own file would now plan it otherwise.
+        if tree.digest != old.digest:
+            record = replace(record, facts=as_texts(record.traits()))
         digest = self._actor_digest(index, record)
         added = {clip: replace(record.of(clip), plan=digest) for clip in self.clips}
-        return previous.folder.previous_name or "", index, replace(record, clips=record.clips | added)
+        return previous.folder.previous_name, index, replace(record, clips=record.clips | added)
+
+    def result(self, index: Index, record: BuildRecord, *, baked: tuple[str, ...]) -> ExportedActor:
+        """Add a warning for the clips that a merge has left unfit for the actor."""
+        result = super().result(index, record, baked=baked)
+        misfits = [clip for clip in self.kept if clip in self.previous.misfits]
+        outdated = kept_clips.outdated_clips(self.previous.folder, index, record, misfits)
+        return replace(result, problems=(*result.problems, *outdated))
 
     def _stays(self, clip: str, wanted: Sequence[str]) -> bool:
         previous = self.previous
@@ -125,7 +133,7 @@ class AddClips(ExportPolicy):
     def _actor_digest(self, index: Index, record: BuildRecord) -> str:
         """Hash all that the added clips take from the actor and from each other."""
         modes = sorted({entry.mode for entry in index.clips.values()})
-        of_record = (record.fit, record.links, record.placement, record.driven, record.facts)
+        of_record = (record.fit, record.links, record.placement, record.driven, as_texts(record.traits()))
         return digest_of(index.tree, index.origin, modes, of_record, sorted(self.hashes.clips.items()))
 
 
@@ -141,8 +149,3 @@ def _like_the_actors(settings: Settings, actors: Settings) -> Settings:
         shared_textures=False,
         merged=False,
     )
-
-
-def _demands(index: Index, record: BuildRecord) -> tuple[object, ...]:
-    """Return what the clips ask of the actor's plan."""
-    return index.tree, {entry.mode for entry in index.clips.values()}, record.traits_of(*index.clips)

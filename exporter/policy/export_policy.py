@@ -57,7 +57,7 @@ class ExportPolicy(ABC):
         self.previous = previous
         self.keyed = KeyedChannels(asset)
         self.hashes = hash_inputs(asset, self.keyed, settings)
-        self.problems = key_problems(asset, self.keyed)
+        self.problems = [*previous.problems, *key_problems(asset, self.keyed)]
 
     @abstractmethod
     def is_up_to_date(self) -> bool:
@@ -100,8 +100,7 @@ class ExportPolicy(ABC):
         return ExportedActor(index, record, tuple(self.clips), baked, tuple(self.problems))
 
     def _has_same_inputs(self, clip: str) -> bool:
-        may_skip = self.previous.is_unedited and not self.settings.force
-        return may_skip and self.previous.record.of(clip).inputs == self.hashes.clips[clip] != ""
+        return not self.settings.force and self.previous.record.of(clip).inputs == self.hashes.clips[clip] != ""
 
     def _kept_modes(self) -> tuple[ClipMode, ...]:
         return tuple(self.previous.index.clips[clip].mode for clip in self.kept)

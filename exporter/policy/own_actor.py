@@ -5,9 +5,10 @@ from dataclasses import replace
 
 from ...formats.index import SUFFIX, Index
 from ...scene.assets import Asset
-from ..cache.build_record import BuildRecord
+from ..cache.build_record import BuildRecord, as_texts
 from ..cache.plan_hashes import plan_digest
 from ..cache.previous_export import PreviousExport
+from ..digest import digest_of
 from ..multi_file import kept_clips
 from ..multi_file.match_rig import ExistingActor
 from ..output.file_names import FileNames
@@ -42,15 +43,16 @@ class OwnActor(ExportPolicy):
         previous, index, record = self.previous, self.previous.index, self.previous.record
         digest = plan_digest(record)
         return (
-            previous.is_unedited
-            and not self.settings.force
+            not self.settings.force
             and record.inputs == self.hashes.model != ""
+            and record.demands == _demands(index, record)
             and previous.folder.previous_name == FileNames().claim(self.asset.name, SUFFIX)
             and index.source == previous.source.text
             and set(index.clips) == {*self.clips, *self.kept}
             and all(map(self.is_unchanged, self.clips))
             and all(record.of(clip).plan == digest for clip in self.clips)
             and previous.is_intact(index.files())
+            and previous.is_as_written()
         )
 
     def is_unchanged(self, clip: str) -> bool:
@@ -109,7 +111,7 @@ class OwnActor(ExportPolicy):
             inputs=self.hashes.model if is_final else "",
             problems=(*plan.rest.problems, *plan.problems, *draft.driver_problems),
         )
-        return index_name, whole, record
+        return index_name, whole, replace(record, demands=_demands(whole, record))
 
     def result(self, index: Index, record: BuildRecord, *, baked: tuple[str, ...]) -> ExportedActor:
         """Add the warnings of the actor as a whole, and those of other files' clips."""
@@ -120,9 +122,7 @@ class OwnActor(ExportPolicy):
 
     def _is_foreign(self, clip: str, wanted: Sequence[str]) -> bool:
         previous = self.previous
-        # An actor whose .blend has moved or is gone passes to this one, with the clips that came from there.
-        is_inherited = previous.source_of(clip) == previous.index.source and not self.settings.add
-        return not (is_inherited or previous.is_from_here(clip) or (clip in wanted and previous.gives_way(clip)))
+        return not (previous.is_from_here(clip) or (clip in wanted and previous.gives_way(clip)))
 
     def _take_on(self, kept: Sequence[str]) -> bool:
         """Answer for these clips too, as far as this file has them, and tell whether it has any."""
@@ -145,3 +145,9 @@ class OwnActor(ExportPolicy):
             return index
         textures = tuple(dict.fromkeys((*(index.textures or ()), *(before.textures or ()))))
         return replace(index, items=dict(sorted(items.items())), textures=textures or None)
+
+
+def _demands(index: Index, record: BuildRecord) -> str:
+    """Hash what the clips ask of the actor's plan. Where an added clip changes that, the actor is planned again."""
+    modes = sorted({entry.mode for entry in index.clips.values()})
+    return digest_of(index.tree, modes, as_texts(record.traits_of(*index.clips)))

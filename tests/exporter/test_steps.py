@@ -145,7 +145,7 @@ def test_a_remedy_goes_by_the_kind_of_cause_and_not_by_its_words():
 
 def test_stored_traits_keep_colons_and_pass_over_unknown_kinds():
     facts = ("glows:lamp", "off:a:b:hand", "scaled:bone:rig:arm")
-    record = BuildRecord(facts=facts, clips={"walk": ClipBuildRecord(facts="5")})
+    record = BuildRecord(facts=facts, clips={"walk": ClipBuildRecord(traits=facts[::2])})
     assert record.traits_of("walk") == {Trait(TraitKind.SCALED, "bone:rig:arm")}
     assert sorted(map(str, record.traits())) == list(facts[1:])
 

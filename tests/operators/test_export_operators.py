@@ -203,6 +203,23 @@ def test_another_files_actor_is_replaced_only_after_a_question(rig, tmp_path):
     assert index(tmp_path / "export")["source"] == "../../b.blend"
 
 
+@pytest.mark.once
+@pytest.mark.parametrize("trouble", ["its file is gone", "its index is empty"])
+def test_the_panel_can_replace_an_actor_whose_clips_would_be_lost(rig, tmp_path, trouble):
+    blend = save(tmp_path / "a.blend")
+    ops.export()
+    bpy.data.actions.remove(bpy.data.actions["lean"])
+    if trouble == "its file is gone":
+        save(tmp_path / "b.blend")
+        blend.unlink()
+    else:
+        (tmp_path / "export/rig/rig.kit.json").write_bytes(b"")
+    with pytest.raises(RuntimeError, match="lean"):
+        ops.export()
+    ops.export_again(answer="replace")
+    assert list(index(tmp_path / "export")["clips"]) == ["bend"]
+
+
 def test_the_command_obeys_the_panel_without_the_addon(rig, tmp_path):
     add_aim(rig)
     ops.bind(clip="bend", action="reach", target="aim")

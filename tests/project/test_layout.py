@@ -21,7 +21,8 @@ PARTS = {
     "scene": "edit fingerprint diagnostics read materials staging storage discovery choices animation assets blender "
     "samples",
     "runtime": "__init__ ik crowd actor animator playback actor_files mesh pose arguments",
-    "formats": "__init__ inspecting converting merging graph mocap gltf index blend_header records file_io",
+    "formats": "__init__ inspecting converting merging graph mocap gltf index index_layout conflict_markers "
+    "blend_header records file_io",
 }
 FOR_GAMES = ["runtime", "formats", "core"]
 NO_BLENDER = ["player", "exporter"]

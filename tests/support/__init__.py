@@ -1,4 +1,4 @@
-"""What tests and benchmarks measure with. Only `exports` imports Kitbake.
+"""What tests and benchmarks measure with. Those that give the truth import nothing of Kitbake.
 
 three      validate(path); play(folder, clip, times, item); play_file(model, clip, times)    no bpy
 distance   distance_mm(a, b)                                                                 no bpy

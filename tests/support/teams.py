@@ -5,9 +5,15 @@ import shutil
 from types import SimpleNamespace
 
 import bpy
+import numpy as np
+
+from kitbake.exporter.pipeline import verify
+from kitbake.formats.gltf.read import read_model
 
 from .exports import contents, export_scene
-from .scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, reset, save
+from .scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, assign_action, reset, save
+from .three import play, read_index, validate
+from .truth import worst_mm
 
 BONES = {
     "lower": ((0, 0, 0), (0, 0, 0.7), None),
@@ -115,3 +121,59 @@ def export_again(out, **settings):
 
 def assert_same(first, second):
     assert [name for name in sorted(first | second) if first.get(name) != second.get(name)] == []
+
+
+class Team:
+    """hero.blend holds the actor, and each other file one action."""
+
+    def __init__(self, path):
+        self.path, self.out, self.folder, self.hero = path, path / "out", path / "out" / "rig", path / "hero.blend"
+
+    def start(self, edit=lambda hero: None, **settings):
+        edit(add_hero())
+        save(self.hero)
+        return export_scene(self.out, **settings)
+
+    def animate(self, name, action=None, **linking):
+        rig = link_rig(self.hero, self.path / f"{name}.blend", **linking)
+        assign_action(rig, (action or add_wave)(name, rig))
+        save(self.path / f"{name}.blend")
+        return rig
+
+    def add(self, name, action=None, **linking):
+        self.animate(name, action, **linking)
+        return export_scene(self.out, add=True)
+
+    def edit_hero(self, edit, **settings):
+        edit(open_file(self.hero))
+        save(self.hero)
+        return export_again(self.out, **settings)
+
+    def clips(self):
+        return {name: clip["source"].rpartition("/")[2] for name, clip in read_index(self.folder)["clips"].items()}
+
+    def assert_plays(self, parts=(("body", None), ("tunic@rig", "tunic"), ("sword@rig", "sword"))):
+        """Every clip is where the actor's own file shows it, once that has the action."""
+        validate(self.folder)
+        trees = {read_model(path).extras.get("tree") for path in self.folder.glob("*.glb") if "merged" not in path.name}
+        assert trees - {None} == {read_index(self.folder)["tree"]}
+        for clip, source in self.clips().items():
+            rig = open_file(self.hero)
+            if source != "hero.blend":
+                with bpy.data.libraries.load(str(self.path / source)) as (_, wanted):
+                    wanted.actions = [clip]
+            for name, item in parts:
+                assert worst_mm(self.folder, clip, [name], actions={rig: clip}, item=item) <= 1, (clip, name)
+            assert not play(self.folder, clip)[0].warnings
+
+    def assert_verifies(self):
+        for source in set(self.clips().values()):
+            open_file(self.path / source)
+            report = verify(self.out)
+            assert not report.problems
+            assert {c.name for c in report.assets[0].clips} == {c for c, s in self.clips().items() if s == source}
+
+
+def add_wave(name, rig):
+    turns = {frame: (1, 0.3 * np.sin(frame), 0.2 * np.cos(frame), 0) for frame in range(1, 30, 7)}
+    return add_action(name, rig, {f'pose.bones["{bone}"].rotation_quaternion': turns for bone in BONES})

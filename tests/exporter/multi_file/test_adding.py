@@ -4,7 +4,7 @@ import bpy
 import numpy as np
 import pytest
 
-from kitbake.exporter.pipeline import export, verify
+from kitbake.exporter.pipeline import export
 from kitbake.exporter.settings import Settings
 from kitbake.formats.gltf.read import read_model
 from support.distance import distance_mm
@@ -12,78 +12,23 @@ from support.exports import contents, export_scene
 from support.scenes import add_action, add_bend, add_box, add_rig, add_tube, assign_action, curves_of, reset, save
 from support.teams import (
     BONES,
+    Team,
     add_hero,
     add_stretch,
     add_texture,
+    add_wave,
     assert_same,
     baked,
     codes,
     edit_bones,
     export_again,
-    link_rig,
     open_file,
 )
-from support.three import play, play_file, read_index, validate
+from support.three import play, play_file, read_index
 from support.truth import sample, worst_mm
 
 once = pytest.mark.once
 WITH_AND_WITHOUT = pytest.mark.parametrize("meshes", [True, False], ids=["meshes", "rig alone"])
-
-
-class Team:
-    """hero.blend holds the actor, and each other file one action."""
-
-    def __init__(self, path):
-        self.path, self.out, self.folder, self.hero = path, path / "out", path / "out" / "rig", path / "hero.blend"
-
-    def start(self, edit=lambda hero: None, **settings):
-        edit(add_hero())
-        save(self.hero)
-        return export_scene(self.out, **settings)
-
-    def animate(self, name, action=None, **linking):
-        rig = link_rig(self.hero, self.path / f"{name}.blend", **linking)
-        assign_action(rig, (action or add_wave)(name, rig))
-        save(self.path / f"{name}.blend")
-        return rig
-
-    def add(self, name, action=None, **linking):
-        self.animate(name, action, **linking)
-        return export_scene(self.out, add=True)
-
-    def edit_hero(self, edit, **settings):
-        edit(open_file(self.hero))
-        save(self.hero)
-        return export_again(self.out, **settings)
-
-    def clips(self):
-        return {name: clip["source"].rpartition("/")[2] for name, clip in read_index(self.folder)["clips"].items()}
-
-    def assert_plays(self, parts=(("body", None), ("tunic@rig", "tunic"), ("sword@rig", "sword"))):
-        """Every clip is where the actor's own file shows it, once that has the action."""
-        validate(self.folder)
-        trees = {read_model(path).extras.get("tree") for path in self.folder.glob("*.glb") if "merged" not in path.name}
-        assert trees - {None} == {read_index(self.folder)["tree"]}
-        for clip, source in self.clips().items():
-            rig = open_file(self.hero)
-            if source != "hero.blend":
-                with bpy.data.libraries.load(str(self.path / source)) as (_, wanted):
-                    wanted.actions = [clip]
-            for name, item in parts:
-                assert worst_mm(self.folder, clip, [name], actions={rig: clip}, item=item) <= 1, (clip, name)
-            assert not play(self.folder, clip)[0].warnings
-
-    def assert_verifies(self):
-        for source in set(self.clips().values()):
-            open_file(self.path / source)
-            report = verify(self.out)
-            assert not report.problems
-            assert {c.name for c in report.assets[0].clips} == {c for c, s in self.clips().items() if s == source}
-
-
-def add_wave(name, rig):
-    turns = {frame: (1, 0.3 * np.sin(frame), 0.2 * np.cos(frame), 0) for frame in range(1, 30, 7)}
-    return add_action(name, rig, {f'pose.bones["{bone}"].rotation_quaternion': turns for bone in BONES})
 
 
 @pytest.fixture
@@ -307,16 +252,6 @@ def test_another_files_actor_is_replaced_only_when_asked(team):
     assert_same(contents(team.out), before)
     export_scene(team.out, replace=True)
     assert set(contents(team.folder)) == {"rig.kit.json", "rig.glb", "rig.other.glb"}
-
-
-@once
-def test_an_actor_follows_its_file_to_a_new_name(team):
-    team.start()
-    team.add("wave")
-    open_file(team.hero.rename(team.path / "hero2.blend"))
-    bpy.data.actions.remove(bpy.data.actions["sway"])
-    assert codes(export_again(team.out)) == []
-    assert team.clips() == {"bend": "hero2.blend", "wave": "wave.blend"}
 
 
 def move_top(rig):

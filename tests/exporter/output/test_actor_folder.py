@@ -106,7 +106,7 @@ def test_a_renamed_index_takes_the_old_one_with_it(tmp_path):
 def test_staged_files_are_seen_in_place_of_the_old_but_need_a_commit(tmp_path):
     write(tmp_path, {"elf.glb": b"abc"})
     with ActorFolder(tmp_path) as folder:
-        assert folder.previous.model == "elf.glb"
+        assert folder.sides[0].model == "elf.glb"
         assert folder.digest("elf.glb") == "ba7816bf8f01cfea414140de5dae2223"  # SHA-256's published example.
         assert folder.digest("missing.glb") is None
         folder.stage("elf.glb", [b"first try"])
@@ -135,7 +135,7 @@ def test_with_a_damaged_index_our_files_are_known_by_their_mark(tmp_path):
     for name, data in files.items():
         (tmp_path / name).write_bytes(data)
     with ActorFolder(tmp_path) as folder:
-        assert folder.previous is None
+        assert folder.sides == []
         assert folder.foreign_names() == {"theirs.glb", "junk.glb"}
         assert code_of(lambda: folder.stage("theirs.glb", [b"ours"])) == "cannot-write"
 
@@ -173,7 +173,7 @@ def test_a_second_export_waits_and_then_sees_the_first(tmp_path):
 
     def second():
         with ActorFolder(tmp_path, waiting=waiting.set) as folder:
-            seen.append(folder.previous.model)
+            seen.append(folder.sides[0].model)
 
     thread = threading.Thread(target=second)
     with ActorFolder(tmp_path) as folder:
@@ -229,7 +229,7 @@ def test_death_at_any_step_leaves_the_old_export_or_the_new(tmp_path, is_taken_b
         with ActorFolder(path, patience=0) as folder:
             assert folder.foreign_names() == set()
         endings.append(held(path))
-        assert set(endings[-1]) == set(folder.previous.files())
+        assert set(endings[-1]) == set(folder.sides[0].files())
     assert status == is_taken_back
     assert [ending for ending, _ in itertools.groupby(endings)] == [old, new] + [old] * is_taken_back
 
