@@ -52,8 +52,7 @@ def join_sides(folder: ActorFolder) -> tuple[Index, BuildRecord, list[Problem]]:
         raise _irreconcilable(folder, "they give one file name to two clips")
     cause = "It had git's conflict markers. It now lists the clips of both sides."
     problems.append(Problem("index-recovered", folder.previous_name, cause, "Use git add on the folder, and commit."))
-    # A merged file holds the clips of one side only, so the actor never passes for up to date.
-    return index, replace(actor.record, inputs="", clips=records, files=files), problems
+    return index, replace(actor.record, clips=records, files=files), problems
 
 
 def _irreconcilable(folder: ActorFolder, why: str) -> KitbakeError:

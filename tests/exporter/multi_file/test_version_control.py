@@ -116,7 +116,8 @@ def test_an_export_recovers_both_sides_of_a_conflict(team, capfd, style, end, bl
     assert main(["inspect", str(team.folder)]) == 1
     assert "conflict markers" in capfd.readouterr().err
 
-    assert codes(export_again(team.out, merged=True, add=blend != "hero")) == ["index-recovered"]
+    report = export_again(team.out, merged=True, add=blend != "hero")
+    assert (codes(report), baked(report) - {blend}) == (["index-recovered"], set())
     assert set(team.clips()) == {"bend", "sway", "nod", "don"}
     assert {clip.name for clip in read_model(team.folder / "rig.merged.glb").clips} >= set(team.clips())
     assert codes(export_hero(team, merged=True)) == []
