@@ -2,9 +2,10 @@
 
 from dataclasses import replace
 
+from ..formats.index import Index
 from ..scene.blender.dependencies import Dependencies
 from .bake.model_builder import ModelBuilder
-from .cache.build_record import RecordedClip
+from .cache.build_record import BuildRecord, RecordedClip
 from .cache.plan_hashes import plan_digest, record_plan
 from .export_clip import ClipExporter
 from .mesh.skin_weights import bind_skins
@@ -26,7 +27,7 @@ def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter)
 
     # Compare: hashes of the inputs tell whether there is anything to do.
     if policy.is_up_to_date():
-        return policy.result(previous.index, previous.record, baked=())
+        return _result(policy, previous.index, previous.record, baked=())
 
     # Sample: read the asset at rest, and play the takes that have changed.
     with sample_asset(policy.asset, policy.keyed, dependencies, settings, meter.say) as (asset, reader):
@@ -78,5 +79,13 @@ def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter)
 
     # Write: join the clips that stay, derive further files, and put all in place with the index last.
     index_name, index, record = policy.combine(draft)
-    write_targets(folder, index)
-    return policy.result(*previous.commit(index_name, index, record), baked=baked)
+    lasting = [problem for problem in record.problems if problem.subject != index.merged]
+    record = replace(record, problems=(*lasting, *write_targets(folder, index)))
+    return _result(policy, *previous.commit(index_name, index, record), baked=baked)
+
+
+def _result(policy: ExportPolicy, index: Index, record: BuildRecord, *, baked: tuple[str, ...]) -> ExportedActor:
+    """Return the policy's result with the merged file's warnings, which concern every export into the folder."""
+    result = policy.result(index, record, baked=baked)
+    of_merging = [problem for problem in record.problems if problem.subject == index.merged]
+    return replace(result, problems=tuple(dict.fromkeys([*result.problems, *of_merging])))

@@ -13,8 +13,9 @@ from ..core.problem import KitbakeError, Problem, some
 from .file_io import write_files
 from .gltf.container import GltfFile, is_gltf
 from .gltf.read import decode_model
+from .gltf.rest_clip import rest_clip_of
 from .gltf.write import encode_glb
-from .index import REST_CLIP, index_beside
+from .index import index_beside
 from .merging.concatenate import frame_rate_of
 from .mocap.capture import MAX_FPS, MIN_FPS, CapturedMotion, capture_of, clip_file_of, motion_of, segment_nodes
 from .mocap.htr_write import encode_htr, segment_names
@@ -63,7 +64,8 @@ def _chosen_clip(model: Model, path: Path, name: str | None) -> Clip:
     clips = {clip.name: clip for clip in model.clips if any(track.path in TRANSFORM_PATHS for track in clip.tracks)}
     if name in clips:
         return clips[name]
-    offered = [known for known in clips if known != REST_CLIP]
+    rest = rest_clip_of(model)
+    offered = [known for known, clip in clips.items() if clip is not rest]
     if not offered:
         cause = "It has no animation that moves a joint."
         raise KitbakeError("no-animation", str(path), cause, "Name a clip file, such as ACTOR.CLIP.glb.")

@@ -11,7 +11,8 @@ from ..core.problem import KitbakeError
 from ..core.retarget import needs_retargeting, retarget
 from ..formats.file_io import file_stamp
 from ..formats.gltf.container import is_gltf
-from ..formats.index import REST_CLIP, ClipEntry, Index, find_index, read_index
+from ..formats.gltf.rest_clip import rest_clip_of
+from ..formats.index import ClipEntry, Index, find_index, read_index
 from ..formats.mocap.capture import capture_of
 from ..formats.mocap.readers import is_motion_file, read_clips
 from .arguments import unknown
@@ -147,12 +148,13 @@ class ActorFiles:
         materials = {material.get("name") for material in self.model.materials}
         capture = capture_of(model)
         first, fps = (capture.first_frame, capture.fps) if capture else (0, DEFAULT_FPS)
+        rest = rest_clip_of(model)
         clips = {}
         for clip in model.clips:
             nodes = {find(track.target) for track in clip.tracks if not track.is_material}
             mask = tuple(self.skeleton.names[node] for node in sorted(n for n in nodes if n is not None))
             animates_material = any(track.is_material and track.target in materials for track in clip.tracks)
-            if clip.name == REST_CLIP or not (mask or animates_material):
+            if clip is rest or not (mask or animates_material):
                 continue
             if model.extras.get("mode") == "frames" and model.extras.get("role") == "clip" and model is not self.model:
                 cause = "It holds mesh frames, which play only through the index that lists them."

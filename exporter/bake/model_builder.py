@@ -1,6 +1,7 @@
 """Builds the model file and the items' files, and holds the parts of them that clip files repeat."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from copy import deepcopy
 from dataclasses import replace
 from typing import Any
 
@@ -48,15 +49,13 @@ class ModelBuilder:
         self.meshes = {name: self._mesh(mesh) for name, mesh in plan.rest.meshes.items()}
 
     def model(self, *, is_actor: bool) -> Model:
-        """Return the model file. That of an actor, unlike a static asset's, has a clip of its rest pose."""
+        """Return the model file. That of an actor, unlike a static asset's, has a clip of its rest pose.
+
+        That has no material tracks, with which some loaders would not open the model at all.
+        """
         skeleton = self.plan.tree.skeleton
         meshes = self._meshes_of(None)
-        tracks = rest_tracks(skeleton, meshes)
-        shown = shown_materials(meshes)
-        for (number, pointer), values in self.animated_materials(self.plan.asset.still).items():
-            if number in shown:
-                tracks.append(Track(self.materials[number]["name"], pointer, np.zeros(1, np.float32), values))
-        clips = (Clip(REST_CLIP, tuple(tracks)),) if is_actor else ()
+        clips = (Clip(REST_CLIP, tuple(rest_tracks(skeleton, meshes))),) if is_actor else ()
         return self.finish(Model(skeleton, meshes, self.skins, clips=clips, extras=self.extras("model")))
 
     def item(self, name: str) -> Model:
@@ -106,9 +105,12 @@ class ModelBuilder:
         return tuple(mesh for mesh in meshes if mesh.primitives)
 
     def _animatable_material(self, number: int) -> Json:
-        material = self.plan.rest.materials[number]
+        """Return a material that has each animated value, as it is at rest and not on the artist's current frame."""
+        material = deepcopy(self.plan.rest.materials[number])
         at_rest = self.plan.asset.still.materials
         tracks = {pointer: values for (owner, pointer), values in at_rest.items() if owner == number}
+        for pointer, values in tracks.items():
+            gltf_materials.set_value(material, pointer, values[0])
         if Trait(TraitKind.FADES, material["name"]) in self.plan.traits.all:
             tracks[gltf_materials.BASE_COLOR] = np.zeros((1, 4))
         return gltf_materials.prepare_for_tracks(material, tracks)

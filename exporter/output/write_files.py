@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 
 from ...core.model import Model, Texture
+from ...core.problem import Problem
 from ...formats.gltf.write import encode_glb
 from ...formats.index import Index
 from ...formats.merging.merge import merged_actor
@@ -36,10 +37,16 @@ def write_models(
     return tuple(images) or None
 
 
-def write_targets(folder: ActorFolder, index: Index) -> None:
-    """Stage the further files that a finished index names. Each target is one function of it and its .glb files."""
-    if index.merged:
-        folder.stage(index.merged, merged_actor(index, folder.path_of))
+def write_targets(folder: ActorFolder, index: Index) -> list[Problem]:
+    """Stage the further files that a finished index names, and return warnings that have those as their subjects.
+
+    Each target is one function of the index and its .glb files.
+    """
+    if not index.merged:
+        return []
+    chunks, problems = merged_actor(index, folder.path_of)
+    folder.stage(index.merged, chunks)
+    return problems
 
 
 def _share_textures(

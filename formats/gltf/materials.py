@@ -6,6 +6,7 @@ from copy import deepcopy
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ...core.arrays import Floats
 from ...core.model import Texture
@@ -124,6 +125,17 @@ def holder_of(material: Json, pointer: str) -> Json | None:
             return None
         holder = holder.setdefault(step, {})
     return holder
+
+
+def set_value(material: Json, pointer: str, numbers: ArrayLike) -> None:
+    """Put a number or a vector at a pointer, unless that lies in a texture that is not there. A default is left out."""
+    holder = holder_of(material, pointer)
+    if holder is not None:
+        key = pointer.rpartition("/")[2]
+        rounded = np.round(np.asarray(numbers, dtype=float), 7).tolist()
+        holder[key] = rounded if len(rounded) > 1 else rounded[0]
+        if holder[key] == default_value(pointer):
+            del holder[key]
 
 
 def default_value(pointer: str) -> Any:

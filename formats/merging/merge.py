@@ -13,6 +13,7 @@ from ...core.problem import KitbakeError, Problem, some
 from ..file_io import write_files
 from ..gltf.container import blamed_on
 from ..gltf.read import channel_target
+from ..gltf.rest_clip import rest_clip_of
 from ..gltf.write import Chunk, Json, Target
 from ..index import REST_CLIP, Index, ItemEntry
 from .bind_tracks import TrackBinder
@@ -40,7 +41,7 @@ class MergedClip:
 class Merged:
     """This says what `merge` put into the file, and what it left out."""
 
-    clips: tuple[MergedClip, ...]  # With those that the model had, but for RESET.
+    clips: tuple[MergedClip, ...]  # With those that the model had, but for that of its rest pose.
     items: tuple[str, ...]
     problems: tuple[Problem, ...]  # Warnings.
     files: tuple[Path, ...]  # What was written.
@@ -74,13 +75,21 @@ def merge(
     return Merged(tuple(merger.clips), inputs.items, tuple(merger.problems), tuple(contents))
 
 
-def merged_actor(index: Index, path_of: Callable[[str], Path]) -> list[Chunk]:
-    """Return the model and all clips of an export as the pieces of one .glb file.
+def merged_actor(index: Index, path_of: Callable[[str], Path]) -> tuple[list[Chunk], list[Problem]]:
+    """Return the model and all clips of an export as the pieces of one .glb file, and warnings of what is left out.
 
-    `path_of` finds each file that the index names.
+    `path_of` finds each file that the index names. The warnings call the files as the index does.
     """
     merger = _Merger(MergeSource(path_of(index.model), path_of), index, path_of)
-    return merger.run([path_of(clip.file) for clip in index.clips.values()], (), timeline=False)
+    names = {path_of(clip.file): clip.file for clip in index.clips.values()}
+    chunks = merger.run(names, (), timeline=False)
+    problems = []
+    for problem in merger.problems:
+        cause = f"{names[Path(problem.file)]}: {problem.cause}"
+        for path, name in names.items():
+            cause = cause.replace(str(path), name)
+        problems.append(Problem(problem.code, index.merged or "", cause, problem.remedy))
+    return chunks, problems
 
 
 class _Merger:
@@ -95,6 +104,8 @@ class _Merger:
         self.problems: list[Problem] = []
         self.clips: list[MergedClip] = []
         self.animations: dict[str, MergedAnimation] = {}
+        # The name of the animation that is the rest pose and no clip, if there is one.
+        self.rest = REST_CLIP if rest_clip_of(model.model) else None
         with blamed_on(model.path):
             self.scene = MergedScene(model)
         self.files_read = [model.path, *model.file.fetched]
@@ -166,15 +177,16 @@ class _Merger:
             )
             return
         binder = TrackBinder(self.scene, source, self.index.joints if self.index else {})
-        if not any(clip.tracks for clip in source.model.clips if not (extras and clip.name == REST_CLIP)):
+        rest = rest_clip_of(source.model) if extras else None
+        if not any(clip.tracks for clip in source.model.clips if clip is not rest):
             cause = f"It has {'no' if source.joints else 'no skeleton and no'} animation, and is left out."
             self.problems.append(Problem("no-animation", file, cause, "Export it with its action.", file=file))
             return
         for clip, entry in zip(source.model.clips, source.file.entries("animations"), strict=True):
             name = entry.get("name") or source.path.stem
-            if extras and name == REST_CLIP:
+            if clip is rest:
                 continue
-            if name in self.animations:
+            if name in self.animations and name != self.rest:
                 cause = f"A clip '{name}' came from {self.animations[name].file} already, so this one is left out."
                 self.problems.append(Problem("clip-exists", file, cause, "Rename one of the two.", file=file))
                 continue
@@ -183,11 +195,18 @@ class _Merger:
             if animation.has_frames:
                 self.scene.add_frames(source, animation, own_branch=False)
             if animation.tracks:
+                if name == self.rest:
+                    self._drop_rest_pose()
                 self.animations[name] = _padded(animation, clip.duration)
             else:
                 cause = f"The clip '{name}' moves nothing that the model has, and is left out."
                 self.problems.append(Problem("no-animation", file, cause, "Compare the nodes' names.", file=file))
         self.problems += binder.problems()
+
+    def _drop_rest_pose(self) -> None:
+        """Take the animation of the rest pose out, for a clip of its name."""
+        self.scene.document.json["animations"].remove(self.animations.pop(REST_CLIP).entry)
+        self.rest = None
 
     def _note_other_tracks(self, entry: Json, clip: str, file: str) -> None:
         """Warn of an animation's channels that move no node, shape key or material."""
@@ -212,7 +231,7 @@ class _Merger:
 
     def _unbound(self, entry: ItemEntry) -> set[str]:
         """Return the clips that do not show an item, because it is bound to others."""
-        return set() if entry.bound is None else {*self.animations} - {*entry.bound, REST_CLIP}
+        return set() if entry.bound is None else {*self.animations} - {*entry.bound, self.rest}
 
     def _attach(self, name: str, entry: ItemEntry, source: MergeSource) -> None:
         slot = self.index.slots.get(entry.slot or "") if self.index else None
@@ -228,7 +247,7 @@ class _Merger:
         files = entry.clips or {}
         unbaked = []
         for clip, animation in self.animations.items():
-            if clip == REST_CLIP or clip in hidden:
+            if clip == self.rest or clip in hidden:
                 continue
             if clip in files:
                 source = self._open_item(files[clip])
@@ -248,7 +267,8 @@ class _Merger:
 
     def _finish(self, timeline: bool) -> list[Chunk]:
         document = self.scene.document
-        durations = {name: animation.duration for name, animation in self.animations.items() if name != REST_CLIP}
+        durations = {name: animation.duration for name, animation in self.animations.items() if name != self.rest}
+        self._put_materials_to_rest()
         self.scene.apply_switches(list(self.animations.values()))
         starts = starts_of(list(durations.values()), self.fps) if timeline else [0.0] * len(durations)
         for (name, duration), start in zip(durations.items(), starts, strict=True):
@@ -265,8 +285,21 @@ class _Merger:
                 }
                 document.set_tracks(entry, changed)
         if self.model.model.extras:
-            document.json["asset"]["extras"]["kitbake"] |= {"role": "merged", "switches": self.scene.has_switches}
+            extras = document.json["asset"]["extras"]["kitbake"]
+            extras |= {"role": "merged", "switches": self.scene.has_switches}
+            if REST_CLIP in durations:
+                extras["rest"] = False
         return document.encode()
+
+    def _put_materials_to_rest(self) -> None:
+        """Give the rest pose a track for each material value that a clip animates. A model's own file has none."""
+        if self.rest is None:
+            return
+        tracks = {target: track for each in self.animations.values() for target, track in each.tracks.items()}
+        for target, track in tracks.items():
+            if target[0] == "materials":
+                value = self.scene.rest_value(target, track.values.shape[-1])
+                self.animations[self.rest].tracks.setdefault(target, held(track.path, value))
 
     def _timeline(self, starts: list[float], durations: list[float]) -> Json:
         """Return one animation of all clips. A target rests during the clips that do not move it."""

@@ -6,7 +6,8 @@ import pytest
 
 from kitbake.formats import convert, merge
 from kitbake.formats.gltf.read import read_model
-from support import elven, scenes, truth
+from kitbake.runtime import Actor
+from support import elven, scenes, teams, truth
 from support.distance import distance_mm
 from support.exports import export_scene
 from support.three import play_file, read_index, validate
@@ -58,6 +59,46 @@ def test_the_exports_option_with_shape_keys_and_a_material_track(empty_scene, tm
     (fade,) = (t for clip in model.clips if clip.name == "bend" for t in clip.tracks if t.is_material)
     assert fade.sample(np.array([0, 5, 10]) / 30)[:, 3] == pytest.approx([1, 0.5, 0], abs=0.01)
     assert [(each["name"], each["alphaMode"]) for each in model.materials] == [("paint", "BLEND")]
+
+
+@pytest.mark.parametrize(("mode", "frames"), [("bones", (1, 11)), ("frames", (1, 11)), ("bones", (1, 1))])
+def test_a_clip_that_the_artist_called_reset(empty_scene, tmp_path, mode, frames):
+    rig = scenes.add_rig()
+    body = scenes.add_tube(rig=rig)
+    scenes.add_bend("sway", rig, bone="lower")
+    scenes.add_bend("RESET", rig, frames=frames, assign=True)
+    times = np.arange(0, frames[1], 4)
+    clouds = truth.sample([body], times + 1)
+    assert export_scene(tmp_path, merged=True, mode=mode).problems == ()
+    folder = tmp_path / "rig"
+    apart = merge(folder, [], tmp_path / "apart.glb")
+    joined = merge(folder, [], tmp_path / "joined.glb", timeline=True)
+    assert [clip.name for clip in apart.clips] == [clip.name for clip in joined.clips] == ["RESET", "sway"]
+    assert apart.problems == ()
+    validate(tmp_path)
+    for file, animation in ((folder / "rig.merged.glb", "RESET"), (tmp_path / "joined.glb", "timeline")):
+        assert worst_mm(file, animation, times / 30, clouds) <= 1
+    assert "RESET" in Actor.load(tmp_path / "apart.glb").clips
+    assert "RESET" not in Actor.load(folder / "rig.glb").clips
+    assert convert(folder / "rig.RESET.glb", tmp_path / "reset.htr").clip == "RESET"
+
+
+def test_the_exports_option_reports_what_it_leaves_out(tmp_path):
+    teams.add_hero()
+    hero, out = scenes.save(tmp_path / "hero.blend"), tmp_path / "out"
+    export_scene(out)
+    rig = teams.link_rig(hero, tmp_path / "moves.blend")
+    scenes.add_bend("wave", rig, assign=True)
+    scenes.save(tmp_path / "moves.blend")
+    export_scene(out, add=True)
+    (out / "rig/rig.wave.glb").write_bytes((out / "rig/rig.bend.glb").read_bytes())
+    teams.open_file(hero)
+    for _ in range(2):
+        (problem,) = (each for each in export_scene(out, merged=True).problems if each.code == "clip-exists")
+        assert problem.subject == "rig.merged.glb"
+        assert problem.cause.startswith("rig.wave.glb: A clip 'bend' came from rig.bend.glb already")
+    teams.open_file(tmp_path / "moves.blend")
+    assert export_scene(out, add=True).problems == ()
 
 
 def test_clips_cross_between_kitbake_blenders_exporter_and_htr(empty_scene, tmp_path):

@@ -6,6 +6,9 @@ import bpy
 import numpy as np
 import pytest
 
+from kitbake.formats import merge
+from kitbake.formats.gltf.read import read_model
+from kitbake.runtime import Actor
 from support.deforming import accessor_of, add_grid, add_material, add_modifier, exported
 from support.gltf_files import document_of
 from support.scenes import add_action, add_bend, add_box, add_rig, add_tube
@@ -86,6 +89,30 @@ def test_every_value_is_a_track_and_other_clips_set_it_back(tmp_path, rig, mode)
         ):
             np.testing.assert_allclose(played, expected, atol=0.004)
     assert document_of(tmp_path / "rig" / "rig.glb")["materials"][0]["alphaMode"] == "BLEND"
+
+
+def test_the_model_has_no_material_track_and_holds_the_values_at_rest(tmp_path, rig):
+    skin, shader = add_material("skin", bpy.data.objects["body"])
+    add_box("gem@rig", parent=rig, bone="upper").data.materials.append(skin)
+    shader.inputs["Roughness"].default_value = 0.25
+    add_action("rig.cast.skin", skin.node_tree, {path_of(shader.inputs["Roughness"]): {1: 0.5, 9: 1}})
+    driver = shader.inputs["Metallic"].driver_add("default_value").driver
+    driver.type, target = "SUM", driver.variables.new().targets[0]
+    target.id, target.data_path = rig, 'pose.bones["upper"].rotation_quaternion[1]'
+    rig.pose.bones["upper"].rotation_quaternion = (0.8, 0.6, 0, 0)
+    bpy.context.view_layer.update()
+    assert shader.inputs["Metallic"].default_value == pytest.approx(0.6)
+    folder, _ = exported(tmp_path, "rig", ["unkeyed-property"], merged=True)
+    for file in ("rig.glb", "gem@rig.glb"):
+        assert b"KHR_animation_pointer" not in (folder / file).read_bytes()
+
+    at_rest = {"/pbrMetallicRoughness/roughnessFactor": [0.25], "/pbrMetallicRoughness/metallicFactor": [0]}
+    actor = Actor.load(folder)
+    assert {pointer: actor.material_values()["skin"][pointer].tolist() for pointer in at_rest} == at_rest
+    merge(folder, [], tmp_path / "all.glb", equip="gem")
+    for file in (folder / "rig.merged.glb", tmp_path / "all.glb"):
+        (reset,) = (clip for clip in read_model(file).clips if clip.name == "RESET")
+        assert {track.path: track.values[0].tolist() for track in reset.tracks if track.is_material} == at_rest
 
 
 def test_a_material_alone_makes_a_clip(tmp_path, empty_scene):

@@ -91,7 +91,7 @@ def test_a_merged_file_takes_more_clips(folder, out, tmp_path):
 
 def test_the_exports_own_merged_file_is_the_same(folder, out):
     merge(folder, [], out)
-    assert b"".join(merged_actor(read_index(folder / "puppet.kit.json"), folder.joinpath)) == out.read_bytes()
+    assert b"".join(merged_actor(read_index(folder / "puppet.kit.json"), folder.joinpath)[0]) == out.read_bytes()
 
 
 def test_frames_whose_arrays_are_equal_byte_for_byte(folder, out):
