@@ -71,8 +71,15 @@ class KITBAKE_OT_reset_item(ItemEdit):
     bl_idname = "kitbake.reset_item"
     bl_label = "Reset Item"
 
+    def run(self, context: Any) -> Any:
+        super().run(context)
+        if not self._had_choices:
+            self.report({"WARNING"}, "Nothing was chosen for this item: its name makes it one")
+            return {"CANCELLED"}
+        return None
+
     def edit_item(self, context: Any, session: EditSession, asset: Asset, item: Item) -> None:
-        equipment.reset_item(session, asset, item)
+        self._had_choices = equipment.reset_item(session, asset, item)
 
 
 class KITBAKE_OT_set_item(ItemEdit):

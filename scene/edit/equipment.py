@@ -10,6 +10,7 @@ from ...core.problem import KitbakeError
 from ..assets import Asset, Item, Slot, Take
 from ..blender.text import name_of
 from ..choices import ItemRecord, Pointer, SlotRecord
+from ..discovery.excluded_objects import slot_name, slot_name_in
 from ..storage.repair import place_of
 from . import attach
 from .session import EditSession, check_name
@@ -33,12 +34,20 @@ def make_items(session: EditSession, asset: Asset, objects: Sequence[Object]) ->
             record.items = [item for item in record.items if item.object.target not in tops]
     for top in tops:
         _item_record(session, asset, top)
+    found = session.find_again(asset)
+    equipment = {ob for item in found.items for ob in item.objects} if found else set()
+    for top in tops:
+        if top not in equipment:
+            cause = "It is in no scene, or neither it nor its children have geometry."
+            raise KitbakeError("cannot-choose", name_of(top), cause, "Select the equipment's mesh.")
 
 
-def reset_item(session: EditSession, asset: Asset, item: Item) -> None:
-    """Forget what was chosen for the item. It stays an item only if its name makes it one."""
+def reset_item(session: EditSession, asset: Asset, item: Item) -> bool:
+    """Forget what was chosen for the item, and tell whether anything was. Its name alone may keep it an item."""
     record = session.record_of(asset)
+    before = len(record.items)
     record.items = [each for each in record.items if each.object.target != item.top]
+    return len(record.items) < before
 
 
 def change_item(session: EditSession, asset: Asset, item: Item, **values: Any) -> None:
@@ -87,8 +96,10 @@ def mark_slot(session: EditSession, asset: Asset, empty: Object, name: str) -> N
     if empty.type != "EMPTY" or empty.instance_collection or empty == asset.top:
         cause = "Only a plain empty, other than the asset's top object, can be a slot."
         raise KitbakeError("cannot-choose", name_of(empty), cause, "Select an empty, or add a slot at a bone.")
+    if not empty.users_scene:
+        raise KitbakeError("cannot-choose", name_of(empty), "It is in no scene.", "Link it to the asset's scene.")
     taken = [slot.name for slot in asset.slots if slot.object != empty]
-    name = check_name(name, taken, "slot") or unique_name(name_of(empty).removeprefix(_SLOT_PREFIX), taken)
+    name = check_name(name, taken, "slot") or unique_name(slot_name(empty) or name_of(empty), taken)
     _mark(session, asset, empty, name)
 
 
@@ -100,19 +111,29 @@ def rename_slot(session: EditSession, asset: Asset, slot: Slot, name: str) -> No
 
 def remove_slot(session: EditSession, asset: Asset, slot: Slot) -> None:
     """Forget the slot, and delete its empty if the empty's name would still make it a slot."""
-    is_named = (slot.bone or name_of(slot.object)).startswith(_SLOT_PREFIX)
+    is_named = slot_name_in(slot.bone) if slot.bone else slot_name(slot.object)
     if is_named and (slot.bone or slot.object.library or slot.object.override_library):
         cause = "Its name makes it a slot, and it cannot be deleted from here."
         remedy = f"Give it a name that does not start with '{_SLOT_PREFIX}'."
         raise KitbakeError("cannot-choose", slot.name, cause, remedy)
-    record = session.record_of(asset)
     place = place_of(slot.object, slot.bone)
-    record.slots = [each for each in record.slots if each.place != place]
-    for item in record.items:
-        if item.slot == place:
-            item.slot = None
+    for record in session.records if is_named else [session.record_of(asset)]:
+        record.slots = [each for each in record.slots if each.place != place]
+        for item in record.items:
+            if item.slot == place:
+                item.slot = None
     if is_named:
+        _forget(session, slot.object)
         attach.delete_empty(slot.object)
+
+
+def _forget(session: EditSession, ob: Object) -> None:
+    """Drop what was chosen for an object as an asset, as an item and as the target of an action."""
+    session.records = [record for record in session.records if record.top.target != ob]
+    for record in session.records:
+        record.items = [item for item in record.items if item.object.target != ob]
+        for clip in record.clips:
+            clip.bindings = [binding for binding in clip.bindings if binding.owner.target != ob]
 
 
 def _mark(session: EditSession, asset: Asset, ob: Object, name: str | None, bone: str = "") -> None:

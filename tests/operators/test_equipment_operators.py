@@ -4,8 +4,8 @@ import pytest
 from mathutils import Matrix
 
 from kitbake.operators import state
-from support.panel import asset, items, library, select
-from support.scenes import add_bend, add_box, add_object, add_tube
+from support.panel import asset, items, library, select, takes
+from support.scenes import add_action, add_bend, add_box, add_object, add_tube
 
 ops = bpy.ops.kitbake
 
@@ -103,6 +103,67 @@ def test_an_empty_is_marked_as_a_slot_and_keeps_its_name(rig):
     assert [(slot.name, slot.object.name) for slot in asset().slots] == [("tip", "Empty.003")]
     ops.remove_slot(slot="tip")
     assert (asset().slots, muzzle.users) == ((), 1)
+
+
+@pytest.mark.parametrize("name", ["Slot.hand", "SLOT.hand@rig"])
+def test_a_slot_is_removed_in_any_spelling(rig, name):
+    add_object(name, parent=rig, bone="upper")
+    assert ops.remove_slot(slot="hand") == {"FINISHED"}
+    assert asset().slots == () and name not in bpy.data.objects
+
+
+def test_a_bone_that_is_a_slot_by_its_name_is_not_removed(rig):
+    rig.data.bones["upper"].name = "Slot.hand"
+    with pytest.raises(RuntimeError, match="Its name makes it a slot"):
+        ops.remove_slot(slot="hand")
+
+
+def test_a_marked_empty_stays_if_its_name_only_looks_like_a_slots(rig):
+    select(add_object("slot.", parent=rig))
+    ops.mark_slot(name="hand")
+    ops.remove_slot(slot="hand")
+    assert asset().slots == () and "slot." in bpy.data.objects
+
+
+@pytest.mark.parametrize("is_previewed", [False, True])
+def test_a_slot_is_removed_with_the_action_that_is_bound_to_it(rig, is_previewed):
+    empty = add_object("slot.hand", parent=rig, bone="upper")
+    add_action("slide", empty, {"location": {1: (0, 0, 0), 11: (1, 0, 0)}})
+    ops.bind(clip="lean", action="slide", target="slot.hand")
+    assert empty in [binding.datablock for binding in takes()["lean"].bindings]
+    if is_previewed:
+        ops.preview(clip="lean")
+    ops.remove_slot(slot="hand")
+    assert (asset().slots, [problem.code for problem in library().problems]) == ((), ["unplaced-action"])
+    assert [binding.datablock for binding in takes()["lean"].bindings] == [rig]
+
+
+def test_resetting_an_item_without_choices_is_no_success(rig):
+    add_box("hat@rig")
+    assert ops.reset_item(item="hat") == {"CANCELLED"}
+    ops.set_item(item="hat", mode="frames")
+    assert ops.reset_item(item="hat") == {"FINISHED"}
+
+
+def test_what_would_not_become_an_item_or_a_slot_is_refused(rig):
+    add_object("hollow", bpy.data.meshes.new("hollow"))
+    with pytest.raises(RuntimeError, match="have geometry"):
+        ops.make_item(object="hollow")
+    bpy.data.objects.new("nowhere", None)
+    with pytest.raises(RuntimeError, match="in no scene"):
+        ops.mark_slot(object="nowhere")
+    assert "kitbake_choices" not in bpy.context.scene
+
+
+def test_an_item_in_a_hidden_collection_is_not_said_to_be_shown(rig):
+    hat, shelf = add_box("hat@rig"), bpy.data.collections.new("shelf")
+    bpy.context.scene.collection.children.link(shelf)
+    bpy.context.scene.collection.objects.unlink(hat)
+    shelf.objects.link(hat)
+    shelf.hide_viewport = hat.hide_viewport = True
+    with pytest.raises(RuntimeError, match="Its collection is hidden"):
+        ops.toggle_item(item="hat")
+    assert hat.hide_viewport
 
 
 def test_an_item_is_hidden_and_shown_to_try_it_on(rig):
