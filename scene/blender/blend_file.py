@@ -8,6 +8,7 @@ import bpy
 
 from ...core.problem import KitbakeError, Problem
 from ...formats.blend_header import check_blend, saved_version
+from .external_files import file_at, require_access
 
 
 def open_blend(path: Path, *, run_scripts: bool = False) -> None:
@@ -25,6 +26,9 @@ def open_blend(path: Path, *, run_scripts: bool = False) -> None:
         said = " ".join(str(error).rpartition(path.name)[2].split()).lstrip("'\":, ").removeprefix("Error: ")
         cause = f"Blender cannot open it: {said.rstrip('. ') or 'the format is not known'}."
         raise KitbakeError("bad-blend", str(path), cause, "Try its backup (.blend1), or an earlier copy.") from None
+    for library in bpy.data.libraries:
+        if library.is_missing:  # So Blender also calls one that it may not read.
+            require_access(file_at(library.filepath, library))
 
 
 def open_path() -> Path | None:

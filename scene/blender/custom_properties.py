@@ -1,4 +1,4 @@
-"""Custom properties as plain JSON values."""
+"""Custom properties as plain JSON values, and their limits."""
 
 import math
 import re
@@ -40,6 +40,15 @@ def extras_of(datablock: ID) -> dict[str, Any]:
             except (_UnfitError, UnicodeError):
                 continue
     return {key: value for key, value in extras.items() if value != {}}
+
+
+def limits_of(owner: Any, name: str) -> tuple[float | None, float | None] | None:
+    """Return the least and the most that keys and drivers can make a custom property, or None if it has no settings."""
+    try:
+        settings = owner.id_properties_ui(name).as_dict()
+    except (TypeError, KeyError):  # It is a group or a list of them, or belongs to an add-on.
+        return None
+    return settings.get("min"), settings.get("max")
 
 
 class _JsonConverter:

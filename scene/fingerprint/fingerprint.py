@@ -7,7 +7,6 @@ import time
 import warnings
 from collections.abc import Callable, Iterable, Mapping
 from operator import itemgetter
-from pathlib import Path
 from typing import Any
 
 import bpy
@@ -17,10 +16,12 @@ from bpy.types import ID, Action
 from ..animation.fcurves import Curves, read_curves
 from ..assets import Asset, Take
 from ..blender import versions
+from ..blender.custom_properties import limits_of
 from ..blender.data_paths import last_step, resolves
 from ..blender.dependencies import animation_of
 from ..blender.drivers import is_arithmetic, needs_python
 from ..blender.effectors import acts_on, enabled_objects, is_effector
+from ..blender.external_files import file_at, is_present, reading
 from ..blender.text import name_of, text_of
 from .rna_hash import RnaDigest, identity
 from .rna_ignored import is_derived
@@ -42,7 +43,8 @@ _MAY_MOVE = (bpy.types.Modifier, bpy.types.Constraint, bpy.types.RigidBodyObject
 def asset_fingerprint(asset: Asset, ignored: Mapping[ID, Channels] | None = None) -> str | None:
     """Return a hash of all that the asset's files depend on apart from its takes, or None if some cannot be read.
 
-    `ignored` names channels whose present values do not matter, because staging sets them.
+    `ignored` names channels whose present values do not matter, because staging sets them. A file that exists
+    but cannot be read raises KitbakeError.
     """
     controlled = {binding.datablock for take in asset.takes for binding in take.bindings}
     fingerprinter = _Fingerprinter(asset.scene, controlled, ignored or {})
@@ -51,7 +53,7 @@ def asset_fingerprint(asset: Asset, ignored: Mapping[ID, Channels] | None = None
         fingerprinter.add_scene_settings()
         with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Every property is read.
             fingerprinter.add_datablocks()
-    except (UnreadableError, OSError, UnicodeError, RecursionError):
+    except (UnreadableError, UnicodeError, RecursionError):
         return None
     if fingerprinter.may_move and not asset.takes:  # It is read on the current frame.
         fingerprinter.digest.add(asset.scene.frame_current)
@@ -104,6 +106,8 @@ class _Fingerprinter:
             self.digest.add(len(record))
             for part in record:
                 self.add_record(part)
+        elif isinstance(record, dict):  # Extras, in which an empty value counts too.
+            self.digest.add(repr(record))
         else:
             self.digest.add(self.digest.plain(record))
 
@@ -141,10 +145,10 @@ class _Fingerprinter:
             self._add_mesh(block)
         elif isinstance(block, bpy.types.Object):
             self._add_object(block)
-        elif isinstance(block, bpy.types.Image) and block.source != "GENERATED" and not block.packed_files:
-            self._add_image_files(block)
+        elif isinstance(block, bpy.types.Image):
+            self._add_image(block)
         elif isinstance(block, bpy.types.VectorFont) and not block.packed_file:
-            self._add_file(text_of(block, "filepath"), block)
+            self._add_file(block.filepath, block)
         return not isinstance(block, Action | bpy.types.Scene)
 
     def _add_object(self, ob: Any) -> None:
@@ -176,8 +180,11 @@ class _Fingerprinter:
         if not mesh.use_auto_texspace:
             digest.add(mesh.texspace_location[:], mesh.texspace_size[:])
 
-    def _add_image_files(self, image: Any) -> None:
-        path = text_of(image, "filepath_raw")
+    def _add_image(self, image: Any) -> None:
+        path = image.filepath_raw
+        if image.source == "GENERATED" or image.packed_files:
+            self.digest.add(file_at(path, image).name)  # The texture is named after it.
+            return
         for number in [tile.number for tile in image.tiles] if image.source == "TILED" else [1001]:
             tile = f"u{(number - 1001) % 10 + 1}_v{(number - 1001) // 10 + 1}"
             saved_at = self._add_file(path.replace("<UDIM>", str(number)).replace("<UVTILE>", tile), image)
@@ -188,13 +195,15 @@ class _Fingerprinter:
 
     def _add_file(self, path: str, owner: Any) -> float:
         """Add a file by content, so that a project can move. Return when it was last written, or 0 if it is missing."""
-        file = Path(bpy.path.abspath(path.replace("\\", "/"), library=owner.id_data.library))
-        self.digest.add(file.name if path else None)
-        if not path or not file.is_file():
-            return 0
-        status = file.stat()
-        with file.open("rb") as stream:
-            self.digest.add(hashlib.sha256(stream.read(min(status.st_size, _WHOLE_FILE_BYTES))).digest())
+        file = file_at(path, owner)
+        with reading(file):
+            if not path or not is_present(file):
+                self.digest.add(path)  # A warning names it.
+                return 0
+            status = file.stat()
+            with file.open("rb") as stream:
+                start = stream.read(min(status.st_size, _WHOLE_FILE_BYTES))
+        self.digest.add(file.name, hashlib.sha256(start).digest())
         if status.st_size > _WHOLE_FILE_BYTES:
             self.digest.add(status.st_size, status.st_mtime_ns)
         return status.st_mtime
@@ -308,9 +317,12 @@ class _Fingerprinter:
             return
         owner, name = place
         self.digest.add(self.digest.reference(owner.id_data))
-        if name in _CLOCK or (is_derived(owner, name) and not isinstance(owner, bpy.types.NlaStrip)):
+        is_clock = name in _CLOCK and owner == self._scene
+        if is_clock or (is_derived(owner, name) and not isinstance(owner, bpy.types.NlaStrip)):
             return
-        value = self.digest.plain(owner[name[1:-1]] if name.startswith("[") else getattr(owner, name))
+        is_custom = name.startswith("[")
+        value = self.digest.plain(owner[name[1:-1]] if is_custom else getattr(owner, name))
+        self.digest.add(is_custom and limits_of(owner, name[1:-1]))
         masked = self.digest.masks.get(identity(owner), {}).get(name, ())
         values = value if isinstance(value, list) else [value]
         self.digest.add([item for index, item in enumerate(values) if index not in masked])

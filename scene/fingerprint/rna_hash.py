@@ -11,6 +11,7 @@ import bpy
 import numpy as np
 from bpy.types import ID
 
+from ..blender.custom_properties import limits_of
 from ..blender.text import name_of, text_of
 from .rna_ignored import skipped_properties
 from .uncacheable import UnreadableError
@@ -192,7 +193,7 @@ class RnaDigest:
                 self.add(column)
         for name in layout.files:
             for struct in structs:
-                self._add_file(text_of(struct, name), struct)
+                self._add_file(getattr(struct, name), struct)
         self.add_custom_properties(structs)
         for name in layout.collections:
             self.add_collections(map(attrgetter(name), structs))
@@ -212,11 +213,12 @@ class RnaDigest:
                 return
             for name in names:
                 value = self.plain(struct[name])
-                if name.endswith("_use_attribute"):  # A boolean that Blender 4 saves as an integer.
-                    value = bool(value)
+                limits = limits_of(struct, name)
+                if name.endswith("_use_attribute") and not isinstance(struct, ID):
+                    value, limits = bool(value), None  # A modifier's boolean, which Blender 4 saves as an integer.
                 masked = self.masks.get(identity(struct), {}).get(f"[{name}]")
                 if not _is_empty(value):
-                    self.add(row, name, _without(value, masked) if masked else value)
+                    self.add(row, name, _without(value, masked) if masked else value, limits)
 
 
 def _is_empty(value: Any) -> bool:

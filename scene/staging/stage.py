@@ -124,7 +124,7 @@ def _assign(keyed: KeyedChannels, bindings: Sequence[Binding]) -> None:
 class Stage:
     """A stage plays one asset's takes in scenes of its own, so nothing else is evaluated and the user's frame stays.
 
-    Rigid bodies and drivers that read the scene work only in the asset's own scene, and then `in_own_scene` is set.
+    Rigid bodies, keyed gravity and drivers that read the scene need the asset's own scene, and set `in_own_scene`.
     `needed` lists every datablock that the asset depends on, and `simulated` the objects among them that simulate.
     Restoring `undo_log` takes the stage down.
     """
@@ -143,6 +143,7 @@ class Stage:
         self._effectors = simulation_caches.effectors(asset.scene, asset.all_objects) if self.simulated else []
         self.needed = dependencies.of([*self.needed, *self._effectors])
         self.in_own_scene = any(map(is_falling, self.simulated)) or any(map(_reads_scene, self.needed))
+        self.in_own_scene |= bool(self.simulated and keyed.paths(asset.scene) & {"gravity", "use_gravity"})
         self._scenes: dict[tuple[Object, ...], Scene] = {}
         self._take: Take | None = None
         self._is_assigned = False
