@@ -144,6 +144,9 @@ def _for_each_asset(
                 report, found = work(_Task(asset, clips, library, dependencies, meter))
             except KitbakeError as error:
                 report, found = None, [error.problem]
+            except MemoryError:
+                remedy = "Close other programs, or export fewer files at once."
+                report, found = None, [Problem("out-of-memory", asset.name, "Memory has run out.", remedy, "error")]
             if report:
                 reports.append(report)
             problems += found

@@ -7,23 +7,19 @@ are the same at rest as in a track.
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-import numpy as np
 from bpy.types import Material
 
 from ...core.model import Texture
-from ...core.problem import KitbakeError, Problem
-from ...formats.gltf.materials import BASE_COLOR, default_value, holder_of, texture_places
+from ...core.problem import Problem
+from ...formats.gltf.materials import BASE_COLOR, holder_of, set_value, texture_places
 from ...formats.gltf.nodes import unique_names
 from ...formats.gltf.write import Json
 from ..blender.text import name_of, text_of
 from .animated_values import material_values, texture_images
-from .gltf_addon import MaterialUse, export_with_addon
+from .gltf_addon import AddonError, AddonMaterial, MaterialUse, export_with_addon
+from .image_files import is_lost
 from .pbr_inputs import MaterialInputs, material_inputs
 from .shader_graph import surface_input, upstream
-from .shader_values import has_pixels
-
-# What the add-on's operator raises, what reading its file back does, and a name that is not UTF-8.
-_FAILURES = (RuntimeError, AttributeError, KeyError, OSError, KitbakeError, UnicodeError)
 
 
 @dataclass(frozen=True)
@@ -36,9 +32,13 @@ class ExportedMaterials:
 
 
 def export_materials(uses: Sequence[MaterialUse]) -> ExportedMaterials:
-    """Convert materials to glTF's. One that the add-on fails on gives a warning, and has no textures."""
+    """Convert materials to glTF's. One that the add-on fails on gives a warning, and has no textures.
+
+    A failure of the machine, such as a full disk or an image that may not be read, raises KitbakeError.
+    """
     names = unique_names([{"name": name_of(use.material)} for use in uses], "material")
     problems: list[Problem] = []
+    missing = [list(_missing_images(use.material)) for use in uses]
     inputs = [_readable_inputs(use.material) for use in uses]
     with_nodes = {n: use for n, use in enumerate(uses) if inputs[n] is None or inputs[n].from_nodes}
     from_addon = _through_addon(with_nodes, problems)
@@ -46,17 +46,17 @@ def export_materials(uses: Sequence[MaterialUse]) -> ExportedMaterials:
     textures: list[Texture] = []
     texture_numbers: dict[tuple[object, ...], int] = {}  # By image and sampler, so that equal ones are stored once.
     for number, use in enumerate(uses):
-        material, own_textures = from_addon.get(number, ({}, ()))
-        material = {**material, "name": names[number]}
+        converted = from_addon.get(number, AddonMaterial({}, (), ()))
+        material = {**converted.material, "name": names[number]}
         if number not in from_addon and not use.material.use_backface_culling:
             material["doubleSided"] = True
-        problems += _missing_images(use.material)
+        problems += missing[number]
         if (found := inputs[number]) is not None:
             _set_values(material, found)
             if number in from_addon:
-                problems += _left_out(material, found)
+                problems += _left_out(material, found, converted.simplified)
         for owner, key in texture_places(material):
-            texture = own_textures[owner[key]["index"]]
+            texture = converted.textures[owner[key]["index"]]
             content = (texture.data, *sorted(texture.sampler.items()))
             if content not in texture_numbers:
                 texture_numbers[content] = len(textures)
@@ -81,22 +81,20 @@ def _readable_inputs(material: Material) -> MaterialInputs | None:
         return None
 
 
-def _through_addon(
-    uses: dict[int, MaterialUse], problems: list[Problem]
-) -> dict[int, tuple[Json, tuple[Texture, ...]]]:
+def _through_addon(uses: dict[int, MaterialUse], problems: list[Problem]) -> dict[int, AddonMaterial]:
     """Return what the add-on makes of each material that it can handle, and add a problem for each other.
 
     It gets all at once, which is quick. After a failure it gets halves, until the material at fault stands alone.
     """
     try:
         return dict(zip(uses, export_with_addon(list(uses.values())), strict=True)) if uses else {}
-    except _FAILURES as error:
-        lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
+    except AddonError as error:
+        reason = str(error)
     pairs = list(uses.items())
     if len(pairs) > 1:
         half = len(pairs) // 2
         return _through_addon(dict(pairs[:half]), problems) | _through_addon(dict(pairs[half:]), problems)
-    cause = f"Blender's glTF add-on failed on it ({lines[-1][:200] if lines else 'no message'}), so it has no textures."
+    cause = f"Blender's glTF add-on failed on it ({reason}), so it has no textures."
     problems.append(Problem("material-failed", name_of(pairs[0][1].material), cause, "Simplify its nodes."))
     return {}
 
@@ -112,14 +110,9 @@ def _set_values(material: Json, inputs: MaterialInputs) -> None:
     material.pop("alphaCutoff", None)
     material.pop("alphaMode", None)
     for value in material_values(inputs):
-        numbers = np.round(value.read(None), 7).tolist()
-        holder = holder_of(material, value.pointer)
-        key = value.pointer.rpartition("/")[2]
-        if holder is not None:
-            holder[key] = numbers if len(numbers) > 1 else numbers[0]
-            if holder[key] == default_value(value.pointer):
-                del holder[key]
-        if value.pointer == BASE_COLOR and (numbers[3] < 1 or not inputs.alpha.is_uniform):
+        numbers = value.read(None)
+        set_value(material, value.pointer, numbers)
+        if value.pointer == BASE_COLOR and (round(numbers[3], 7) < 1 or not inputs.alpha.is_uniform):
             material["alphaMode"] = "BLEND"
     if inputs.cutoff:
         material["alphaMode"] = "MASK"
@@ -138,7 +131,7 @@ def _missing_images(material: Material) -> Iterator[Problem]:
     start = surface_input(material)
     for source in upstream(start) if start else ():
         image = source.node.image if source.kind == "TEX_IMAGE" else None
-        if image is not None and not has_pixels(image):
+        if image is not None and is_lost(image):
             cause = (
                 f"The image '{text_of(image, 'filepath') or name_of(image)}' is missing or unreadable, and left out."
             )
@@ -146,7 +139,7 @@ def _missing_images(material: Material) -> Iterator[Problem]:
             yield Problem("missing-image", name_of(material), cause, remedy)
 
 
-def _left_out(material: Json, inputs: MaterialInputs) -> Iterator[Problem]:
+def _left_out(material: Json, inputs: MaterialInputs, simplified: Sequence[str]) -> Iterator[Problem]:
     """Yield a warning if the material has nodes or images that its glTF form lacks."""
     values = {
         "colour": inputs.color,
@@ -156,6 +149,7 @@ def _left_out(material: Json, inputs: MaterialInputs) -> Iterator[Problem]:
         "emission": inputs.emission,
     }
     lost = [f"the node '{value.skipped_node}' in its {label}" for label, value in values.items() if value.skipped_node]
+    lost += [f"all the nodes in its '{name}'" for name in simplified]
     if inputs.bump:
         lost.append(f"the node '{inputs.bump}' in its normal")
     for pointer, image in texture_images(inputs).items():

@@ -1,7 +1,7 @@
 """Materials through Blender's own glTF add-on, on stand-in triangles."""
 
 import io
-import tempfile
+import re
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, redirect_stderr, redirect_stdout
 from dataclasses import dataclass, replace
@@ -12,12 +12,26 @@ import bpy
 from bpy.types import ID, Material
 
 from ...core.model import Texture
+from ...core.problem import KitbakeError
 from ...formats.gltf.read import read_model
 from ...formats.gltf.write import Json
+from ..blender.text import name_of
+from .image_files import has_pixels, is_plain_file, not_loaded
+from .scratch_folder import ScratchFolder, scratch_folder
 from .shader_graph import surface_input, surface_of
-from .shader_values import has_pixels
+from .simplify_nodes import is_too_large, simplify
 
 _ADDON = "io_scene_gltf2"
+# What the add-on's operator raises, what reading its file back does, and a name that is not UTF-8.
+_FAILURES = (RuntimeError, AttributeError, KeyError, KitbakeError, UnicodeError)
+# An exception reaches us from the add-on only as text, and that of saving an image only in its log.
+_OS_ERROR = re.compile(r"Error: \[(?:Errno|WinError) \d+\] ([^:\n]+)")
+_NOT_SAVED = re.compile(r"could not be saved to|Could not write image|saving image: \[(?:Errno|WinError)")
+_COPY_NOT_LOADED = re.compile(r"Image '(.+)\.\d+' does not have any image data")
+
+
+class AddonError(Exception):
+    """The add-on failed on one of the materials, through no fault of the machine. The message is its last word."""
 
 
 @dataclass(frozen=True)
@@ -28,25 +42,65 @@ class MaterialUse:
     uv_names: tuple[str, ...] = ()  # In TEXCOORD order. A texture that names none takes the first.
 
 
-def export_with_addon(uses: Sequence[MaterialUse]) -> list[tuple[Json, tuple[Texture, ...]]]:
-    """Return each material as glTF, with the textures that its indices refer to. Whatever the add-on raises passes."""
-    made: list[ID] = []
-    with tempfile.TemporaryDirectory(prefix="kitbake-") as folder:
-        path = Path(folder, "materials.glb")
+@dataclass(frozen=True)
+class AddonMaterial:
+    """This is what the add-on has made of a material."""
+
+    material: Json
+    textures: tuple[Texture, ...]  # Those that its indices refer to.
+    simplified: tuple[str, ...]  # The names of the inputs that lost something in `simplify`.
+
+
+def export_with_addon(uses: Sequence[MaterialUse]) -> list[AddonMaterial]:
+    """Return each material as glTF, or raise `AddonError`.
+
+    A failure of the machine raises KitbakeError or MemoryError, also where the add-on would go on without an image.
+    """
+    log = io.StringIO()
+    with scratch_folder() as scratch:
         try:
-            # Not a scene of their own: the add-on switches the window to it, which resets hand-posed keyed values.
-            collection = bpy.data.collections.new("Kitbake stand-ins")
-            made.append(collection)
-            names = [_add_stand_in(use, collection, made) for use in uses]
-            bpy.context.scene.collection.children.link(collection)
-            with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), _addon_enabled():
-                _run_operator(collection.name, path)
-        finally:
-            bpy.data.batch_remove(made)
-        model = read_model(path)
-        textures = tuple(_without_webp(texture, Path(folder)) for texture in model.textures)
+            with redirect_stdout(log), redirect_stderr(log):
+                exported = _export(uses, scratch)
+        except _FAILURES as error:
+            _raise_machine_failure(f"{log.getvalue()}\n{error}", scratch)
+            lines = [line for line in str(error).splitlines() if line.strip() and not line.startswith("Location:")]
+            raise AddonError(lines[-1][:200] if lines else "no message") from None
+        _raise_machine_failure(log.getvalue(), scratch)
+    return exported
+
+
+def _raise_machine_failure(said: str, scratch: ScratchFolder) -> None:
+    """Raise OSError, MemoryError or KitbakeError if what the add-on has said shows a failure of the machine."""
+    if "MemoryError" in said:
+        raise MemoryError
+    if found := _OS_ERROR.search(said):
+        raise OSError(None, found[1])
+    if scratch.had_short_image or _NOT_SAVED.search(said):
+        raise OSError(None, "Blender could not save all of an image")
+    for stem in _COPY_NOT_LOADED.findall(said):  # The add-on loads an image again in order to convert it.
+        for image in bpy.data.images:
+            if name_of(image).startswith(stem) and image.has_data and is_plain_file(image):
+                raise not_loaded(image)
+
+
+def _export(uses: Sequence[MaterialUse], scratch: ScratchFolder) -> list[AddonMaterial]:
+    made: list[ID] = []
+    path = scratch.path / "materials.glb"
+    try:
+        # Not a scene of their own: the add-on switches the window to it, which resets hand-posed keyed values.
+        collection = bpy.data.collections.new("Kitbake stand-ins")
+        made.append(collection)
+        stand_ins = [_add_stand_in(use, collection, made) for use in uses]
+        bpy.context.scene.collection.children.link(collection)
+        with _addon_enabled(), scratch.for_addon():
+            _run_operator(collection.name, path)
+    finally:
+        bpy.data.batch_remove(made)
+    path.open("rb").close()  # The reader would blame the file for an OSError.
+    model = read_model(path)
+    textures = tuple(_without_webp(texture, scratch) for texture in model.textures)
     by_name = {material["name"]: material for material in model.materials}
-    return [(by_name[name], textures) for name in names]
+    return [AddonMaterial(by_name[name], textures, simplified) for name, simplified in stand_ins]
 
 
 def _run_operator(collection: str, path: Path) -> None:
@@ -97,13 +151,17 @@ def _addon_enabled() -> Iterator[None]:
             bpy.context.preferences.is_dirty = was_dirty
 
 
-def _add_stand_in(use: MaterialUse, collection: Any, made: list[ID]) -> str:
-    """Add a triangle with a copy of the material, note the new datablocks in `made`, and return the copy's name."""
+def _add_stand_in(use: MaterialUse, collection: Any, made: list[ID]) -> tuple[str, tuple[str, ...]]:
+    """Add a triangle with a copy of the material, and note the new datablocks in `made`.
+
+    Return the copy's name, and those of the inputs that lost something in it.
+    """
     material = use.material.copy()
     made.append(material)
     material.name = f"Kitbake stand-in {len(made)}"
     material.animation_data_clear()
     material.node_tree.animation_data_clear()
+    simplified = simplify(use.material, material.node_tree) if is_too_large(material.node_tree) else ()
     _rewire(material)
     mesh = bpy.data.meshes.new(material.name)
     made.append(mesh)
@@ -113,7 +171,7 @@ def _add_stand_in(use: MaterialUse, collection: Any, made: list[ID]) -> str:
     mesh.materials.append(material)
     made.append(bpy.data.objects.new(material.name, mesh))
     collection.objects.link(made[-1])
-    return material.name
+    return material.name, simplified
 
 
 def _rewire(material: Material) -> None:
@@ -147,17 +205,18 @@ def _rewire(material: Material) -> None:
             tree.links.new(share.factor.socket.links[0].from_socket, node.inputs["Alpha"])
 
 
-def _without_webp(texture: Texture, folder: Path) -> Texture:
+def _without_webp(texture: Texture, scratch: ScratchFolder) -> Texture:
     """Return the texture as PNG if it is WebP, which would make the file require an extension."""
     if texture.mime_type != "image/webp":
         return texture
-    webp, png = folder / "image.webp", folder / "image.png"
-    webp.write_bytes(texture.data)
-    image = bpy.data.images.load(str(webp))
-    try:
-        image.update()
-        image.file_format = "PNG"
-        image.save(filepath=str(png))
-    finally:
-        bpy.data.images.remove(image)
-    return replace(texture, mime_type="image/png", data=png.read_bytes())
+    with scratch.image_folder() as folder:
+        webp, png = Path(folder, "image.webp"), Path(folder, "image.png")
+        webp.write_bytes(texture.data)
+        image = bpy.data.images.load(str(webp))
+        try:
+            image.update()
+            image.file_format = "PNG"
+            image.save(filepath=str(png))
+        finally:
+            bpy.data.images.remove(image)
+        return replace(texture, mime_type="image/png", data=png.read_bytes())

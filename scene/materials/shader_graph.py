@@ -2,13 +2,13 @@
 
 import warnings
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from bpy.types import Material
 
-# Reroutes and groups count, too. Real materials stay far below.
-MAX_DEPTH = 100
+# Where a walk gives up. It visits a node once for each use of its group, and nested groups multiply those.
+MAX_VISITS = 10_000
 
 _LIT_SHADERS = (
     "BSDF_PRINCIPLED",
@@ -25,12 +25,30 @@ _LIT_SHADERS = (
 )
 
 
+class _Wiring:
+    """This keeps what has been found out about a material's links, so that nothing is looked up twice."""
+
+    def __init__(self) -> None:
+        self.sources: dict[ScopedSocket, ScopedSocket] = {}
+        self.passed_on: dict[tuple[Any, str], str] = {}  # The input that a group passes to an output, by identifiers.
+        self._links: dict[Any, dict[Any, Any]] = {}
+
+    def output_linked_to(self, socket: Any) -> Any:
+        """Return the output with a working link to an input, or None. `socket.links` would search the whole tree."""
+        tree = socket.id_data
+        if tree not in self._links:
+            working = (link for link in tree.links if link.is_valid and not link.is_muted)
+            self._links[tree] = {link.to_socket: link.from_socket for link in working}
+        return self._links[tree].get(socket)
+
+
 @dataclass(frozen=True)
 class ScopedSocket:
     """This is a socket together with the group nodes that were entered to reach it."""
 
     socket: Any
     groups: tuple[Any, ...] = ()
+    wiring: _Wiring = field(default_factory=_Wiring, compare=False)  # It holds only while the nodes stay as they are.
 
     @property
     def node(self) -> Any:
@@ -53,42 +71,57 @@ class ScopedSocket:
         """Return the node's input for the first of these names or numbers that it has, or None."""
         shown = [socket for socket in self.node.inputs if socket.enabled]
         sockets = (socket for key in keys for number, socket in enumerate(shown) if key in (number, socket.name))
-        return next((ScopedSocket(socket, self.groups) for socket in sockets), None)
+        return next((replace(self, socket=socket) for socket in sockets), None)
 
     def source(self) -> "ScopedSocket":
         """Return the output that feeds this input, or else the unlinked input that holds its value."""
+        known = self.wiring.sources
+        way: dict[ScopedSocket, None] = {}
+        entered: list[tuple[Any, str]] = []  # The groups that the way is inside, each with the output it came in by.
         current = self
-        for _ in range(MAX_DEPTH):
-            links = [link for link in current.socket.links if link.is_valid and not link.is_muted]
-            if not links:
+        while current not in known and current not in way:
+            way[current] = None
+            linked = self.wiring.output_linked_to(current.socket)
+            if linked is None:
                 break
-            output = ScopedSocket(links[0].from_socket, current.groups)
+            output = replace(current, socket=linked)
             if not output.node.mute and output.kind not in ("REROUTE", "GROUP", "GROUP_INPUT"):
-                return output
-            behind = _input_behind(output)
-            if behind is None:
+                current = output
                 break
-            current = behind
-        return current
+            current = _input_behind(output, entered) or current
+        found = known.get(current, current)
+        known.update(dict.fromkeys(way, found))
+        return found
+
+    def inputs(self) -> list["ScopedSocket"]:
+        """Return all inputs of the same node that it shows."""
+        return [replace(self, socket=socket) for socket in self.node.inputs if socket.enabled]
 
 
-def _input_behind(output: ScopedSocket) -> ScopedSocket | None:
+def _input_behind(output: ScopedSocket, entered: list[tuple[Any, str]]) -> ScopedSocket | None:
     """Return the input that a muted node, a reroute, a group or a group's input node passes on to this output."""
-    node, groups = output.node, output.groups
+    node, groups, identifier = output.node, output.groups, output.socket.identifier
+    passed_on = output.wiring.passed_on
     if node.mute:
         passed = (link.from_socket for link in node.internal_links if link.to_socket == output.socket)
-        return next((ScopedSocket(socket, groups) for socket in passed), None)
+        return next((replace(output, socket=socket) for socket in passed), None)
     if node.type == "REROUTE":
-        return ScopedSocket(node.inputs[0], groups)
-    if node.type == "GROUP":
+        return replace(output, socket=node.inputs[0])
+    if node.type == "GROUP_INPUT":
+        if entered:
+            passed_on[entered.pop()] = identifier
+        owners = list(groups[-1:])
+        groups = groups[:-1]
+    elif (node.node_tree, identifier) in passed_on:
+        owners = [node]
+        identifier = passed_on[node.node_tree, identifier]
+    else:
+        entered.append((node.node_tree, identifier))
         inner = node.node_tree.nodes if node.node_tree else ()
         owners = [n for n in inner if n.type == "GROUP_OUTPUT" and n.is_active_output]
         groups = (*groups, node)
-    else:
-        owners = list(groups[-1:])
-        groups = groups[:-1]
-    sockets = (socket for owner in owners for socket in owner.inputs if socket.identifier == output.socket.identifier)
-    return next((ScopedSocket(socket, groups) for socket in sockets), None)
+    sockets = (socket for owner in owners for socket in owner.inputs if socket.identifier == identifier)
+    return next((replace(output, socket=socket, groups=groups) for socket in sockets), None)
 
 
 def upstream(start: ScopedSocket) -> Iterator[ScopedSocket]:
@@ -100,7 +133,7 @@ def upstream(start: ScopedSocket) -> Iterator[ScopedSocket]:
         if source.kind and (source.node, source.groups[-1:]) not in seen:
             seen.add((source.node, source.groups[-1:]))
             yield source
-            inputs += [ScopedSocket(socket, source.groups) for socket in source.node.inputs if socket.is_linked]
+            inputs += [fed for fed in source.inputs() if fed.socket.is_linked]
 
 
 def surface_input(material: Material) -> ScopedSocket | None:
@@ -141,7 +174,7 @@ class SurfaceShaders:
 def surface_of(material: Material) -> SurfaceShaders:
     """Return the shaders that glTF can show of a material. Of several lit ones, the first in `_LIT_SHADERS` wins."""
     start = surface_input(material)
-    shaders = list(_shaders(start, (), set())) if start else []
+    shaders = list(_shaders(start)) if start else []
 
     def first(*kinds: str) -> Shader | None:
         return next((shader for kind in kinds for shader in shaders if shader.output.kind == kind), None)
@@ -151,28 +184,32 @@ def surface_of(material: Material) -> SurfaceShaders:
     return SurfaceShaders(lit=lit, emission=first("EMISSION"), unlit=None if lit else first(""), clear=clear)
 
 
-def _shaders(start: ScopedSocket, shares: tuple[MixShare, ...], seen: set[ScopedSocket]) -> Iterator[Shader]:
+def _shaders(surface: ScopedSocket) -> Iterator[Shader]:
     """Yield the shaders that are mixed or added into an input. A plain colour counts as an unlit one."""
-    source = start.source()
-    if not source.kind or source in seen or len(seen) > MAX_DEPTH:
-        return
-    seen.add(source)
-    if source.socket.type != "SHADER":
-        yield Shader(start, shares)
-    elif source.kind == "BACKGROUND":
-        yield Shader(source.input("Color"), shares)
-    elif source.kind == "ADD_SHADER":
-        for side in (0, 1):
-            yield from _shaders(source.input(side), shares, seen)
-    elif source.kind != "MIX_SHADER":
-        yield Shader(source, shares)
-    elif source.input(0).source().socket.name == "Is Camera Ray":
-        visible = source.input(2).source()
-        shown = visible.input("Color") if visible.kind == "EMISSION" else source.input(2)  # So it counts as unlit.
-        yield from _shaders(shown, shares, seen)
-    else:
-        for side in (1, 2):
-            yield from _shaders(source.input(side), (*shares, _share_of(source, side)), seen)
+    pending: list[tuple[ScopedSocket, tuple[MixShare, ...]]] = [(surface, ())]
+    seen = set()
+    while pending:
+        fed, shares = pending.pop()
+        source = fed.source()
+        if not source.kind or source in seen:
+            continue
+        seen.add(source)
+        if source.socket.type != "SHADER" or len(seen) > MAX_VISITS:  # As a colour, a shader gives a warning.
+            yield Shader(fed, shares)
+        elif source.kind == "BACKGROUND":
+            yield Shader(source.input("Color"), shares)
+        elif source.kind == "ADD_SHADER":
+            pending += [(source.input(side), shares) for side in (1, 0)]
+        elif source.kind != "MIX_SHADER":
+            yield Shader(source, shares)
+        elif source.input(0).source().socket.name == "Is Camera Ray":
+            visible = source.input(2).source()
+            shown = visible.input("Color") if visible.kind == "EMISSION" else source.input(2)  # So it counts as unlit.
+            pending.append((shown, shares))
+        elif source.input(1).source() == source.input(2).source():
+            pending.append((source.input(1), shares))
+        else:
+            pending += [(source.input(side), (*shares, _share_of(source, side))) for side in (2, 1)]
 
 
 def _share_of(mix: ScopedSocket, side: int) -> MixShare:

@@ -3,19 +3,21 @@
 import colorsys
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
-from bpy.types import ID, Depsgraph, Image
+from bpy.types import ID, Depsgraph
 
 from ...core.arrays import Floats
 from ..blender.text import name_of
-from .shader_graph import MAX_DEPTH, ScopedSocket
+from .image_files import has_pixels
+from .shader_graph import MAX_VISITS, ScopedSocket
+from .walk_order import inputs_first
 
 PropertyPath = tuple[ID, str]  # A datablock, and a data path on it.
 
 _LUMINANCE = np.array([0.2126, 0.7152, 0.0722])
-_MAX_NODES = 2000
 _MATH: dict[str, Callable[..., Any]] = {
     "ADD": np.add,
     "SUBTRACT": np.subtract,
@@ -46,20 +48,21 @@ _BLENDS: dict[str, Callable[..., Any]] = {
     "LIGHTEN": np.maximum,
     **{name: _MATH[name] for name in ("ADD", "SUBTRACT", "MULTIPLY")},
 }
-# glTF takes single channels of an image by itself, and engines add their own occlusion.
-_HARMLESS = ("SEPARATE_COLOR", "SEPRGB", "AMBIENT_OCCLUSION")
+_SEPARATING = ("SEPARATE_COLOR", "SEPRGB")  # glTF takes single channels of an image by itself.
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ShaderValue:
     """A shader value is a factor, times an image and a colour attribute where it has them.
 
-    `channels` lists the properties that the factor is computed from.
+    The factor is a property's value, or else `function` of the factors of `parts`, which values may share.
     """
 
-    factor: Callable[[Depsgraph | None], Floats]  # Three numbers; equal ones for a scalar. None reads the original.
-    channels: tuple[PropertyPath, ...] = ()
+    function: Callable[..., Any]  # For a property, it takes the property's value.
+    parts: tuple["ShaderValue", ...] = ()
+    stored_at: PropertyPath | None = None
     image: ScopedSocket | None = None
+    image_channel: ScopedSocket | None = None  # The output of a Separate Color node that the image goes through.
     attribute: str | None = None
     skipped_node: str = ""  # The name of a node that had to be left out.
 
@@ -68,110 +71,132 @@ class ShaderValue:
         """Tell whether the value is the same all over the surface."""
         return self.image is None and self.attribute is None
 
+    @property
+    def channels(self) -> tuple[PropertyPath, ...]:
+        """Return the properties that the factor is computed from."""
+        return tuple(dict.fromkeys(step.stored_at for step in self._steps if step.stored_at))
+
+    def factor(self, depsgraph: Depsgraph | None) -> Floats:
+        """Return three numbers, equal ones for a scalar, as `depsgraph` has them or with None as the original does.
+
+        A result that is not finite becomes 0, at each step.
+        """
+        factors: dict[ShaderValue, Floats] = {}
+        with np.errstate(all="ignore"):
+            for step in self._steps:
+                arguments = [factors[part] for part in step.parts]
+                if step.stored_at:
+                    datablock, path = step.stored_at
+                    owner: Any = datablock if depsgraph is None else datablock.evaluated_get(depsgraph)
+                    arguments = [owner.path_resolve(path)]
+                value = np.resize(np.asarray(step.function(*arguments), dtype=float), 3)
+                factors[step] = np.where(np.isfinite(value), value, 0.0)
+        return factors[self]
+
+    @cached_property
+    def _steps(self) -> list["ShaderValue"]:
+        return inputs_first(self, lambda value: value.parts)
+
 
 def constant(value: float) -> ShaderValue:
     """Return a value that is this number in all three components."""
-    return ShaderValue(lambda _: np.full(3, value, dtype=float))
+    return ShaderValue(lambda: value)
 
 
 def stored(datablock: ID, path: str, part: int | slice = slice(3)) -> ShaderValue:
     """Return a value that reads a property each time. `part` picks among an array's components."""
-
-    def read(depsgraph: Depsgraph | None) -> Floats:
-        owner = datablock if depsgraph is None else datablock.evaluated_get(depsgraph)
-        value: Any = owner.path_resolve(path)
-        return np.resize(np.array(value, dtype=float, ndmin=1)[part], 3)
-
-    return ShaderValue(read, ((datablock, path),))
+    return ShaderValue(lambda value: np.array(value, dtype=float, ndmin=1)[part], stored_at=(datablock, path))
 
 
 def combined(function: Callable[..., Any], *parts: ShaderValue) -> ShaderValue:
-    """Return `function` of the parts' factors, with the first image and attribute among them.
-
-    A result that is not finite becomes 0.
-    """
-
-    def factor(depsgraph: Depsgraph | None) -> Floats:
-        with np.errstate(all="ignore"):
-            value = np.resize(np.asarray(function(*(part.factor(depsgraph) for part in parts)), dtype=float), 3)
-        return np.where(np.isfinite(value), value, 0.0)
-
+    """Return `function` of the parts' factors, with the first image and attribute among them."""
+    textured = next((part for part in parts if part.image), None)
     return ShaderValue(
-        factor,
-        tuple(dict.fromkeys(channel for part in parts for channel in part.channels)),
-        next((part.image for part in parts if part.image), None),
-        next((part.attribute for part in parts if part.attribute is not None), None),
-        next((part.skipped_node for part in parts if part.skipped_node), ""),
+        function,
+        parts,
+        image=textured.image if textured else None,
+        image_channel=textured.image_channel if textured else None,
+        attribute=next((part.attribute for part in parts if part.attribute is not None), None),
+        skipped_node=next((part.skipped_node for part in parts if part.skipped_node), ""),
     )
 
 
-def has_pixels(image: Image | None) -> bool:
-    """Tell whether there is an image and Blender can load it."""
-    return image is not None and image.size[0] > 0
-
-
 def value_feeding(socket: ScopedSocket) -> ShaderValue:
-    """Return what feeds an input, as near as glTF can hold it."""
-    return _Tracer().input(socket, 0)
+    """Return what feeds an input, as near as glTF can hold it. Nodes beyond `MAX_VISITS` inputs count as left out."""
+    inputs: dict[ScopedSocket, list[ScopedSocket]] = {}
+
+    def inputs_of(fed: ScopedSocket) -> list[ScopedSocket]:
+        inputs[fed] = _inputs_that_count(fed.source()) if len(inputs) < MAX_VISITS else []
+        return inputs[fed]
+
+    values: dict[ScopedSocket, ShaderValue] = {}
+    for fed in inputs_first(socket, inputs_of):
+        values[fed] = _input_value(fed, [values[each] for each in inputs[fed]])
+    return values[socket]
 
 
-class _Tracer:
-    """This follows links upstream, and gives up past `MAX_DEPTH` or `_MAX_NODES`."""
-
-    def __init__(self) -> None:
-        self.visits = 0
-
-    def input(self, fed: ScopedSocket, depth: int) -> ShaderValue:
-        source = fed.source()
-        self.visits += 1
-        if source.kind == "TEX_IMAGE" and not has_pixels(source.node.image):
-            if source.socket.name == "Alpha" or fed.socket.name == "Alpha":
-                return constant(1)
-            source = fed
-        if source.kind in ("", "RGB", "VALUE"):
-            if not hasattr(source.socket, "default_value"):
-                return constant(0.8)
-            value = stored(source.socket.id_data, source.socket.path_from_id("default_value"))
-        elif depth < MAX_DEPTH and self.visits < _MAX_NODES:
-            value = self.output(source, depth + 1)
-        else:
-            value = replace(constant(0.5), skipped_node=name_of(source.node))
-        if fed.socket.type == "VALUE" and source.socket.type == "RGBA":
-            return combined(_LUMINANCE.dot, value)
-        return value
-
-    def output(self, source: ScopedSocket, depth: int) -> ShaderValue:
-        node, name = source.node, name_of(source.node)
-        if source.kind == "TEX_IMAGE":
-            return replace(constant(1), image=source)
-        if source.kind == "VERTEX_COLOR":
-            return replace(constant(1), attribute=node.layer_name)
-        if source.kind == "ATTRIBUTE" and node.attribute_type == "GEOMETRY":
-            return replace(constant(1), attribute=node.attribute_name)
-        formula = _formula(source)
-        if formula is not None:
-            function, count = formula
-            parts = [self.input(source.input(number), depth) for number in range(count)]
-            if all(part.is_uniform for part in parts) or _is_product(node, parts):
-                return combined(function, *parts)
-            if source.kind not in _HARMLESS:
-                return replace(combined(function, *parts), factor=constant(1).factor, channels=(), skipped_node=name)
-        color = source.optional_input("Color", "Color1", "Image")
-        if color is None:
-            # The middle of a procedural texture's range gives about its mean colour.
-            return replace(constant(0.5), skipped_node=name)
-        passed = self.input(color, depth)
-        return passed if source.kind in _HARMLESS else replace(passed, skipped_node=name)
+def _inputs_that_count(source: ScopedSocket) -> list[ScopedSocket]:
+    """Return the inputs that a node's formula takes or, if it has none, its colour input."""
+    if not source.kind:
+        return []
+    if formula := _formula(source):
+        return source.inputs()[: formula[1]]
+    color = source.optional_input("Color", "Color1", "Image")
+    return [color] if color else []
 
 
-def _is_product(node: Any, parts: list[ShaderValue]) -> bool:
+def _input_value(fed: ScopedSocket, parts: list[ShaderValue]) -> ShaderValue:
+    """Return an input's value, given those of the inputs that count of the node that feeds it."""
+    source = fed.source()
+    if source.kind == "TEX_IMAGE" and not has_pixels(source.node.image):
+        if source.socket.name == "Alpha" or fed.socket.name == "Alpha":
+            return constant(1)
+        source = fed
+    if source.kind not in ("", "RGB", "VALUE"):
+        value = _output_value(source, parts)
+    elif hasattr(source.socket, "default_value"):
+        value = stored(source.socket.id_data, source.socket.path_from_id("default_value"))
+    else:
+        return constant(0.8)
+    if fed.socket.type == "VALUE" and source.socket.type == "RGBA":
+        return combined(_LUMINANCE.dot, value)
+    return value
+
+
+def _output_value(source: ScopedSocket, parts: list[ShaderValue]) -> ShaderValue:
+    node, name = source.node, name_of(source.node)
+    if source.kind == "TEX_IMAGE":
+        return replace(constant(1), image=source)
+    if source.kind == "VERTEX_COLOR":
+        return replace(constant(1), attribute=node.layer_name)
+    if source.kind == "ATTRIBUTE" and node.attribute_type == "GEOMETRY":
+        return replace(constant(1), attribute=node.attribute_name)
+    if not parts:
+        # The middle of a procedural texture's range gives about its mean colour.
+        return replace(constant(0.5), skipped_node=name)
+    formula = _formula(source)
+    if formula and (all(part.is_uniform for part in parts) or _is_product(source, parts)):
+        return combined(formula[0], *parts)
+    if source.kind in _SEPARATING:
+        return replace(parts[0], image_channel=source)
+    if formula:
+        return replace(combined(lambda: 1, *parts), parts=(), skipped_node=name)
+    # Engines add their own occlusion.
+    return parts[0] if source.kind == "AMBIENT_OCCLUSION" else replace(parts[0], skipped_node=name)
+
+
+def _is_product(source: ScopedSocket, parts: list[ShaderValue]) -> bool:
     """Tell whether the node only multiplies its parts, with one image at most, as glTF does."""
+    node = source.node
     if len({part.image.node.image for part in parts if part.image}) > 1:
         return False
     if node.type in ("MIX", "MIX_RGB"):
         amount, _, second = parts
-        is_whole = amount.factor(None)[0] >= 1
-        return node.blend_type == "MULTIPLY" and amount.is_uniform and (is_whole or second.is_uniform)
+        if not amount.is_uniform:
+            return False
+        if node.blend_type == "MULTIPLY":
+            return second.is_uniform or amount.factor(None)[0] >= 1
+        return node.blend_type == "MIX" and source.input(1).source() == source.input(2).source()
     return node.type in ("MATH", "VECT_MATH") and node.operation == "MULTIPLY"
 
 
