@@ -95,7 +95,7 @@ class AddClips(ExportPolicy):
         for clip in self.clips:
             entries[clip] = convert_clip(previous.folder, draft.index, clip, own_tree, target, follow_rest=False)
         index = with_clips_of(with_only_clips(previous.index, self.kept), draft.index, self.clips)
-        index = replace(index, clips=dict(sorted(entries.items())), tree=tree.digest)
+        index = replace(index, clips=dict(sorted(entries.items())), tree=tree.digest, added_nodes=tree.added_nodes())
 
         record = replace(previous.record.with_clips(records), links=tree.stored(old.reach))
         if tree.digest != old.digest:

@@ -46,7 +46,7 @@ def asset_fingerprint(asset: Asset, ignored: Mapping[ID, Channels] | None = None
     `ignored` names channels whose present values do not matter, because staging sets them. A file that exists
     but cannot be read raises KitbakeError.
     """
-    controlled = {binding.datablock for take in asset.takes for binding in take.bindings}
+    controlled = {binding.datablock for take in asset.takes for binding in take.bindings}.union(asset.silenced)
     fingerprinter = _Fingerprinter(asset.scene, controlled, ignored or {})
     try:
         fingerprinter.add_record(asset)

@@ -1,5 +1,6 @@
 """The index's text under git."""
 
+import shutil
 import subprocess
 from dataclasses import replace
 
@@ -12,7 +13,7 @@ from kitbake.formats.conflict_markers import conflict_sides
 from kitbake.formats.index import ClipEntry, Index, ItemEntry, encode_index, read_index, read_sides
 from support.git import merge_branches
 
-pytestmark = pytest.mark.once
+pytestmark = [pytest.mark.once, pytest.mark.skipif(not shutil.which("git"), reason="install git")]
 
 
 def index_of(clips):

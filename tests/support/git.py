@@ -1,10 +1,15 @@
 """Real git, without the settings of whoever runs the tests."""
 
 import os
+import shutil
 import subprocess
+
+import pytest
 
 
 def git(folder, *words, check=True):
+    if not shutil.which("git"):
+        pytest.skip("install git")
     environment = os.environ | {"GIT_CONFIG_GLOBAL": os.devnull, "GIT_CONFIG_NOSYSTEM": "1"}
     command = ["git", "-c", "user.name=Artist", "-c", "user.email=artist@example.org", *words]
     return subprocess.run(command, cwd=folder, env=environment, check=check, capture_output=True, text=True)

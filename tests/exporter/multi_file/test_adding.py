@@ -86,6 +86,7 @@ def test_a_clip_that_changes_the_tree_converts_the_others(team, meshes, stretche
         assert codes(team.edit_hero(lambda rig: add_stretch("stretch", rig), only=("rig.stretch",))) == []
     index = read_index(team.folder)
     assert index["tree"] != plain["tree"]
+    assert index["added_nodes"] == plain["added_nodes"] | {"upper_stretch": "leaf"}
     assert index["clips"]["wave"]["error_mm"] <= plain["clips"]["wave"]["error_mm"] + 0.01
     assert set(plain["clips"]["wave"]["mask"]) <= set(index["clips"]["wave"]["mask"])
     team.assert_plays()

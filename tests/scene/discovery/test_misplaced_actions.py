@@ -116,3 +116,11 @@ def test_keys_on_what_is_no_number_do_nothing(rig, tmp_path):
     exported(tmp_path, warnings=["unkeyed-property"])  # Of the number inside the group.
     assert (bone["text"], bone["group"]["inner"], bone["list"][0]["a"]) == ("leg", 0.5, 1)
     assert worst_mm(tmp_path / "rig", "bend", ["body"], actions={rig: "bend"}) <= 1
+
+
+def test_editing_a_misplaced_action_bakes_only_its_clip(rig, tmp_path):
+    add_bend("walk", rig)
+    assign_action(bpy.data.objects["body"], run := add_bend("run", rig))
+    exported(tmp_path)
+    curves_of(run)[0].keyframe_points[-1].co.y -= 0.2
+    assert [clip.name for clip in exported(tmp_path).assets[0].clips if clip.baked] == ["run"]
