@@ -88,7 +88,7 @@ def merged_actor(index: Index, path_of: Callable[[str], Path]) -> tuple[list[Chu
         cause = f"{names[Path(problem.file)]}: {problem.cause}"
         for path, name in names.items():
             cause = cause.replace(str(path), name)
-        problems.append(Problem(problem.code, index.merged or "", cause, problem.remedy))
+        problems.append(replace(problem, subject=index.merged or "", cause=cause, file=""))
     return chunks, problems
 
 

@@ -91,7 +91,8 @@ def test_the_words_of_its_name_decide_with_the_motion_and_the_listing_agrees(rig
 
 
 def test_the_listing_sees_a_mesh_whose_ends_differ(rig):
-    add_action("Idle", rig, {NOD: {1: turn(10), 6: turn(50), 11: turn(10)}})
+    add_action("there and back", rig, {NOD: {1: turn(10), 6: turn(50), 11: turn(10)}})
+    assert describe(Settings()).assets[0].clips[0].loop_why == "its ends meet"
     bpy.data.objects["body"].modifiers.new("Wave", "WAVE")
     assert describe(Settings()).assets[0].clips[0].loop_why == "its ends differ"
 

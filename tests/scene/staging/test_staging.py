@@ -199,7 +199,7 @@ def test_a_hand_pose_a_subframe_and_a_selection_stay(rig, tmp_path):
 
 
 @pytest.mark.parametrize(("owner", "step"), [(TakeSampler, "sample"), (ClipExporter, "_size_problems")])
-@pytest.mark.parametrize("failure", [MemoryError, KeyboardInterrupt])
+@pytest.mark.parametrize("failure", [MemoryError, RuntimeError, KeyboardInterrupt])
 def test_the_scene_is_the_same_after_a_failed_export(plain, tmp_path, monkeypatch, owner, step, failure):
     disturb(plain)
     plain.data.pose_position = "REST"
@@ -211,8 +211,11 @@ def test_the_scene_is_the_same_after_a_failed_export(plain, tmp_path, monkeypatc
 
     monkeypatch.setattr(owner, step, failing)
     before = snapshot()
-    with pytest.raises(failure):
-        export(tmp_path, Settings())
+    if failure is MemoryError:
+        assert [problem.code for problem in export(tmp_path, Settings()).problems] == ["out-of-memory"]
+    else:
+        with pytest.raises(failure):
+            export(tmp_path, Settings())
     assert changes(before) == {}
     assert not list(tmp_path.rglob("*.glb"))
 
