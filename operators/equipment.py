@@ -71,15 +71,8 @@ class KITBAKE_OT_reset_item(ItemEdit):
     bl_idname = "kitbake.reset_item"
     bl_label = "Reset Item"
 
-    def run(self, context: Any) -> Any:
-        super().run(context)
-        if not self._had_choices:
-            self.report({"WARNING"}, "Nothing was chosen for this item: its name makes it one")
-            return {"CANCELLED"}
-        return None
-
     def edit_item(self, context: Any, session: EditSession, asset: Asset, item: Item) -> None:
-        self._had_choices = equipment.reset_item(session, asset, item)
+        equipment.reset_item(session, asset, item)
 
 
 class KITBAKE_OT_set_item(ItemEdit):
@@ -151,7 +144,10 @@ class KITBAKE_OT_toggle_item(OnItem, EditOperator):
 
     def edit(self, context: Any, session: EditSession) -> None:
         _, item = self.find_item(session)
-        attach.show(item, not attach.is_shown(item.meshes), context.view_layer)
+        shown = not attach.is_shown(item.meshes)
+        attach.show(item, shown, context.view_layer)
+        if shown and not attach.is_shown(item.meshes):
+            self.report({"WARNING"}, "It stays hidden, by its collection or by the file that it is linked from")
 
 
 def _bones(_operator: Any, context: Any, _typed: str = "") -> list[str]:

@@ -10,7 +10,6 @@ from ...core.problem import KitbakeError
 from ..assets import Asset, Item, Slot
 from ..blender.constraints import PLACING_TYPES, parent_bone_of
 from ..blender.text import name_of
-from ..blender.undo_log import UndoLog
 
 
 def add_slot_empty(armature: Object, bone: str, name: str) -> Object:
@@ -80,22 +79,13 @@ def is_shown(meshes: Iterable[Object]) -> bool:
 
 
 def show(item: Item, shown: bool, view_layer: ViewLayer) -> None:
-    """Open or close the eye of each of the item's objects. Showing also enables its local meshes in viewports.
-
-    Raise `KitbakeError`, and change nothing, if the item would stay hidden.
-    """
+    """Open or close the eye of each of the item's objects. Showing also enables its local meshes in viewports."""
     present = set(view_layer.objects)
-    undo_log = UndoLog()
     for part in item.objects:
         if part in present:
-            undo_log.on_restore(part.hide_set, part.hide_get())
             part.hide_set(not shown)
-        if shown and part in item.meshes and not part.library:
-            undo_log.set(part, "hide_viewport", False)
-    if shown and not is_shown(item.meshes):
-        undo_log.restore()
-        cause = "Its collection is hidden or excluded, or it is disabled in the file that it is linked from."
-        raise KitbakeError("cannot-choose", item.name, cause, "Show it in the Outliner.")
+        if shown and part in item.meshes and part.hide_viewport and not part.library:
+            part.hide_viewport = False
 
 
 def _world(slot: Slot) -> Matrix:

@@ -34,20 +34,12 @@ def make_items(session: EditSession, asset: Asset, objects: Sequence[Object]) ->
             record.items = [item for item in record.items if item.object.target not in tops]
     for top in tops:
         _item_record(session, asset, top)
-    found = session.find_again(asset)
-    equipment = {ob for item in found.items for ob in item.objects} if found else set()
-    for top in tops:
-        if top not in equipment:
-            cause = "It is in no scene, or neither it nor its children have geometry."
-            raise KitbakeError("cannot-choose", name_of(top), cause, "Select the equipment's mesh.")
 
 
-def reset_item(session: EditSession, asset: Asset, item: Item) -> bool:
-    """Forget what was chosen for the item, and tell whether anything was. Its name alone may keep it an item."""
+def reset_item(session: EditSession, asset: Asset, item: Item) -> None:
+    """Forget what was chosen for the item. It stays an item only if its name makes it one."""
     record = session.record_of(asset)
-    before = len(record.items)
     record.items = [each for each in record.items if each.object.target != item.top]
-    return len(record.items) < before
 
 
 def change_item(session: EditSession, asset: Asset, item: Item, **values: Any) -> None:
@@ -96,8 +88,6 @@ def mark_slot(session: EditSession, asset: Asset, empty: Object, name: str) -> N
     if empty.type != "EMPTY" or empty.instance_collection or empty == asset.top:
         cause = "Only a plain empty, other than the asset's top object, can be a slot."
         raise KitbakeError("cannot-choose", name_of(empty), cause, "Select an empty, or add a slot at a bone.")
-    if not empty.users_scene:
-        raise KitbakeError("cannot-choose", name_of(empty), "It is in no scene.", "Link it to the asset's scene.")
     taken = [slot.name for slot in asset.slots if slot.object != empty]
     name = check_name(name, taken, "slot") or unique_name(slot_name(empty) or name_of(empty), taken)
     _mark(session, asset, empty, name)

@@ -138,32 +138,18 @@ def test_a_slot_is_removed_with_the_action_that_is_bound_to_it(rig, is_previewed
     assert [binding.datablock for binding in takes()["lean"].bindings] == [rig]
 
 
-def test_resetting_an_item_without_choices_is_no_success(rig):
-    add_box("hat@rig")
-    assert ops.reset_item(item="hat") == {"CANCELLED"}
-    ops.set_item(item="hat", mode="frames")
-    assert ops.reset_item(item="hat") == {"FINISHED"}
-
-
-def test_what_would_not_become_an_item_or_a_slot_is_refused(rig):
-    add_object("hollow", bpy.data.meshes.new("hollow"))
-    with pytest.raises(RuntimeError, match="have geometry"):
-        ops.make_item(object="hollow")
-    bpy.data.objects.new("nowhere", None)
-    with pytest.raises(RuntimeError, match="in no scene"):
-        ops.mark_slot(object="nowhere")
-    assert "kitbake_choices" not in bpy.context.scene
-
-
-def test_an_item_in_a_hidden_collection_is_not_said_to_be_shown(rig):
+def test_an_item_in_a_hidden_collection_is_said_to_stay_hidden(rig, capfd):
     hat, shelf = add_box("hat@rig"), bpy.data.collections.new("shelf")
     bpy.context.scene.collection.children.link(shelf)
     bpy.context.scene.collection.objects.unlink(hat)
     shelf.objects.link(hat)
     shelf.hide_viewport = hat.hide_viewport = True
-    with pytest.raises(RuntimeError, match="Its collection is hidden"):
-        ops.toggle_item(item="hat")
-    assert hat.hide_viewport
+    ops.toggle_item(item="hat")
+    assert "It stays hidden" in capfd.readouterr().out
+    shelf.hide_viewport = False
+    ops.toggle_item(item="hat")
+    ops.toggle_item(item="hat")
+    assert hat.visible_get() and "It stays hidden" not in capfd.readouterr().out
 
 
 def test_an_item_is_hidden_and_shown_to_try_it_on(rig):
