@@ -2,10 +2,9 @@
 
 from dataclasses import replace
 
-from ..formats.index import Index
 from ..scene.blender.dependencies import Dependencies
 from .bake.model_builder import ModelBuilder
-from .cache.build_record import BuildRecord, RecordedClip
+from .cache.build_record import as_texts
 from .cache.plan_hashes import plan_digest, record_plan
 from .export_clip import ClipExporter
 from .mesh.skin_weights import bind_skins
@@ -27,7 +26,7 @@ def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter)
 
     # Compare: hashes of the inputs tell whether there is anything to do.
     if policy.is_up_to_date():
-        return _result(policy, previous.index, previous.record, baked=())
+        return policy.result(previous.index, previous.record, baked=())
 
     # Sample: read the asset at rest, and play the takes that have changed.
     with sample_asset(policy.asset, policy.keyed, dependencies, settings, meter.say) as (asset, reader):
@@ -65,27 +64,19 @@ def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter)
             else:
                 entry, clip_record = previous.index.clips[clip], previous.record.of(clip)
             entries[clip] = replace(entry, source=index.source)
-            clip_record = replace(
+            records[clip] = replace(
                 clip_record,
                 inputs=policy.hashes.clips[clip],
                 plan=digest,
+                traits=as_texts(plan.traits.by_clip[clip]),
                 linked=asset.takes[clip].is_linked or None,
                 outdated=None,
             )
-            records[clip] = RecordedClip(clip_record, plan.traits.by_clip[clip])
             meter.advance()
         index = replace(index, clips=entries, textures=textures)
         draft = Draft(builder, names, index, record, records, tuple(reader.driver_problems()))
 
     # Write: join the clips that stay, derive further files, and put all in place with the index last.
     index_name, index, record = policy.combine(draft)
-    lasting = [problem for problem in record.problems if problem.subject != index.merged]
-    record = replace(record, problems=(*lasting, *write_targets(folder, index)))
-    return _result(policy, *previous.commit(index_name, index, record), baked=baked)
-
-
-def _result(policy: ExportPolicy, index: Index, record: BuildRecord, *, baked: tuple[str, ...]) -> ExportedActor:
-    """Return the policy's result with the merged file's warnings, which concern every export into the folder."""
-    result = policy.result(index, record, baked=baked)
-    of_merging = [problem for problem in record.problems if problem.subject == index.merged]
-    return replace(result, problems=tuple(dict.fromkeys([*result.problems, *of_merging])))
+    record = replace(record, problems=(*record.problems, *write_targets(folder, index)))
+    return policy.result(*previous.commit(index_name, index, record), baked=baked)

@@ -163,15 +163,19 @@ class ClipExporter:
         return (Problem("large-clip", f"{self._index.name}.{clip}", cause, _FEWER_FRAMES),)
 
 
-def planned_looping(plan: Plan, reader: TakeReader, settings: Settings, clip: str) -> Looping:
-    """Return what an export would decide of whether the clip loops, and write nothing."""
-    posed = _posed(plan, reader, settings, clip)
-    looping = choose_looping(plan, clip, posed, (), blends_seam=False)
-    if not looping.loops or plan.clip_modes[clip] == "bones" or plan.asset.takes[clip].loop:
-        return looping  # Its meshes could not change that.
-    builder = ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings)
-    with record_meshes(builder, reader, clip, plan.rest.meshes_of(None), lambda _: None) as recordings:
-        return choose_looping(plan, clip, posed, recordings.values(), blends_seam=bool(settings.blend_seam))
+def planned_loopings(plan: Plan, reader: TakeReader, settings: Settings, clips: Iterable[str]) -> dict[str, Looping]:
+    """Return what an export would decide of whether each clip loops, and write nothing."""
+    builder, loopings = None, {}
+    for clip in clips:
+        posed = _posed(plan, reader, settings, clip)
+        looping = choose_looping(plan, clip, posed, (), blends_seam=False)
+        # Only mesh frames can still speak against a loop that nobody has chosen.
+        if looping.loops and plan.clip_modes[clip] != "bones" and not plan.asset.takes[clip].loop:
+            builder = builder or ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings)
+            with record_meshes(builder, reader, clip, plan.rest.meshes_of(None), lambda _: None) as recordings:
+                looping = choose_looping(plan, clip, posed, recordings.values(), blends_seam=bool(settings.blend_seam))
+        loopings[clip] = looping
+    return loopings
 
 
 def _posed(plan: Plan, reader: TakeReader, settings: Settings, clip: str) -> PosedTake:

@@ -20,7 +20,7 @@ from ..scene.staging.stage import object_mode
 from ..scene.storage.read_choices import read_choices
 from .cache.source_file import SourceFile
 from .export_actor import export_actor
-from .export_clip import planned_looping
+from .export_clip import planned_loopings
 from .make_report import planned_report, tolerance_problems, written_report
 from .output.actor_folder import ActorFolder, sweep
 from .output.file_names import folder_names
@@ -88,7 +88,7 @@ def describe(settings: Settings) -> Report:
         with sample_asset(task.asset, keyed, task.dependencies, settings, task.meter.say) as (sampled, reader):
             plan = make_plan(sampled, reader, settings, task.clips, CachedTraits())
             problems += [*plan.rest.problems, *plan.problems, *reader.driver_problems()]
-            loopings = {clip: planned_looping(plan, reader, settings, clip) for clip in task.clips}
+            loopings = planned_loopings(plan, reader, settings, task.clips)
         return planned_report(task.asset, plan, loopings), problems
 
     return _for_each_asset(work, settings.only, open_path(), None)

@@ -186,7 +186,11 @@ def index_beside(file: Path) -> tuple[Path, Index] | None:
 
 def read_index(path: Path) -> Index:
     """Read an index, or raise KitbakeError if it is unreadable, invalid or of a newer format."""
-    return _decoded(_read(path), path)
+    data = _read(path)
+    if has_conflict(data):
+        remedy = "Export the actor again, which joins the clips of both sides."
+        raise KitbakeError("bad-index", str(path), "It has git's conflict markers.", remedy)
+    return _decoded(data, path)
 
 
 def read_sides(path: Path) -> list[Index]:
@@ -215,9 +219,6 @@ def _read(path: Path) -> bytes:
 
 
 def _decoded(data: bytes, path: Path) -> Index:
-    if has_conflict(data):
-        remedy = "Export the actor again, which joins the clips of both sides."
-        raise KitbakeError("bad-index", str(path), "It has git's conflict markers.", remedy)
     try:
         if not data.strip():
             raise ValueError("it is empty")

@@ -66,8 +66,7 @@ def _as_reported(index: Index, folder: Path) -> AssetReport:
     """Return what the export that wrote this index reported, as far as the index and its files tell."""
     clips = []
     for name, clip in index.clips.items():
-        files = [clip.file, *(item.clips[name] for item in index.items.values() if item.clips and name in item.clips)]
-        size = sum((folder / file).stat().st_size for file in files)
+        size = sum((folder / file).stat().st_size for file in index.files_of(name))
         report = ClipReport(name, clip.mode, clip.frames, bytes=size, error_mm=clip.error_mm)
         clips.append(replace(report, loop=clip.loop, loop_why=clip.loop_why or ""))
     items = tuple(ItemReport(name, item.kind, item.why or "", slot=item.slot) for name, item in index.items.items())

@@ -40,9 +40,10 @@ def choose_looping(
         return Looping(False, "it is one pose")
     deciding = [r for r in recordings if not r.mesh.item and not (r.mesh.is_simulated and blends_seam)]
     gaps = partial(_gaps, plan, posed, deciding)
-    if gaps(0, -1).max() <= 1:
+    between_ends = gaps(0, -1)
+    if between_ends.max() <= 1:
         return Looping(True, f"{word}, and its ends meet" if word else "its ends meet")
-    if word and _ends_nearly_meet(posed.motion.frames, gaps):
+    if word and (between_ends < _bearable_gaps(posed.motion.frames, gaps)).all():
         return Looping(True, f"{word}, and its ends nearly meet")
     return Looping(False, "its ends differ")
 
@@ -58,14 +59,14 @@ def loop_travel(plan: Plan, posed: PosedTake) -> Floats:
     return moves[by_size[len(moves) // 2]] if len(moves) else np.eye(4)
 
 
-def _ends_nearly_meet(frames: Floats, gaps: Callable[[int, int], Floats]) -> bool:
-    """Tell whether a cycle only leaves out its repeated last frame, or misses its start by little beside its motion."""
+def _bearable_gaps(frames: Floats, gaps: Callable[[int, int], Floats]) -> Floats:
+    """Return how far apart a cycle's ends may be: by a last frame that is left out, or by little beside its motion."""
     second = min(int(np.searchsorted(frames, frames[0] + 1)), len(frames) - 1)
     last_but_one = max(int(np.searchsorted(frames, frames[-1] - 1, side="right")) - 1, 0)
     step = np.maximum(gaps(0, second), gaps(last_but_one, -1))
     extent = np.max([gaps(0, len(frames) * quarter // 4) for quarter in (1, 2, 3)], axis=0)
     allowed = np.minimum(np.maximum(1.5 * step, extent / 20), extent / 2)
-    return bool((gaps(0, -1) < np.maximum(allowed, 1)).all())
+    return np.maximum(allowed, 1)
 
 
 def _gaps(plan: Plan, posed: PosedTake, recordings: Sequence[MeshRecording], first: int, second: int) -> Floats:

@@ -6,7 +6,7 @@ The records' field names are the keys in the index, so they are a stored format.
 import dataclasses
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import Any, NamedTuple
+from typing import Any
 
 from ...core.problem import KitbakeError, Problem
 from ...formats.index import Index
@@ -32,13 +32,6 @@ class ClipBuildRecord:
     outdated: str | None = None  # Why it has to be added again from its own file.
     files: dict[str, str] = field(default_factory=dict)  # Where the index stores its part of the actor's `files`.
     seal: str = ""  # A hash of all that the index says of it.
-
-
-class RecordedClip(NamedTuple):
-    """A recorded clip is a record with the traits to store in it."""
-
-    record: ClipBuildRecord
-    traits: frozenset[Trait]
 
 
 @dataclass(frozen=True)
@@ -76,10 +69,9 @@ class BuildRecord:
         """Return the traits that any of these clips showed."""
         return _parsed({text for clip in clips for text in self.of(clip).traits})
 
-    def with_clips(self, clips: Mapping[str, RecordedClip]) -> "BuildRecord":
+    def with_clips(self, clips: Mapping[str, ClipBuildRecord]) -> "BuildRecord":
         """Return the record with these clips and no others."""
-        records = {name: replace(clip.record, traits=as_texts(clip.traits)) for name, clip in sorted(clips.items())}
-        return replace(self, clips=records)
+        return replace(self, clips=dict(sorted(clips.items())))
 
     def stored_settings(self) -> Settings:
         """Return the settings that the actor was exported with."""
@@ -107,6 +99,12 @@ def record_of(index: Index) -> BuildRecord:
         return BuildRecord()
     files = record.files | {name: digest for clip in clips.values() for name, digest in clip.files.items()}
     return replace(record, clips=clips, files=files)
+
+
+def framed_parts(index: Index, clip: str) -> list[str]:
+    """Return the items of which a clip has mesh frames, and "" if it has the model's, as `geometry` names them."""
+    framed = [name for name, item in index.items.items() if clip in (item.clips or {})]
+    return [*framed, ""] if index.clips[clip].mode == "frames" else framed
 
 
 def as_texts(traits: Iterable[Trait]) -> tuple[str, ...]:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...core.problem import Problem
 from ...formats.index import Index, encode_index
 from ..output.actor_folder import ActorFolder
-from .build_record import BuildRecord, RecordedClip, record_of
+from .build_record import BuildRecord, record_of
 from .join_sides import join_sides
 from .seals import actor_version, is_for_other_actor, sealed, trusted
 from .source_file import SourceFile, short_name
@@ -29,9 +29,9 @@ class PreviousExport:
             self.index, record = folder.sides[0], record_of(folder.sides[0])
         else:
             self.index, record, self.problems = join_sides(folder)
-        self.record = trusted(self.index, record)
         # Only a merge brings these. They cannot be converted, so they stay as they are until they are baked again.
-        self.misfits = {clip for clip in self.index.clips if is_for_other_actor(self.index, self.record, clip)}
+        self.misfits = {clip for clip in self.index.clips if is_for_other_actor(self.index, record, clip)}
+        self.record = trusted(self.index, record, self.misfits)
 
     def is_as_written(self) -> bool:
         """Tell whether the index has the very bytes that an export would write of it."""
@@ -74,10 +74,6 @@ class PreviousExport:
     def is_present(self, clip: str) -> bool:
         """Tell whether all of a clip's files exist, altered or not."""
         return all(self.folder.path_of(name).is_file() for name in self.index.files_of(clip))
-
-    def recorded(self, clip: str) -> RecordedClip:
-        """Return what to record of a clip that stays."""
-        return RecordedClip(self.record.of(clip), self.record.traits_of(clip))
 
     def commit(self, index_name: str, index: Index, record: BuildRecord) -> tuple[Index, BuildRecord]:
         """Put the staged files and the index in place, and return the index and its record as they were written."""

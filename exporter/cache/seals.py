@@ -4,13 +4,14 @@ The actor has one seal and each clip another, so that changing a clip changes no
 """
 
 import json
+from collections.abc import Container
 from dataclasses import replace
 
 from ...formats.index import Index
 from ...formats.records import to_json
 from ..digest import digest_of
 from ..output.index_builder import with_only_clips
-from .build_record import BuildRecord
+from .build_record import BuildRecord, framed_parts
 
 
 def sealed(index: Index, record: BuildRecord) -> Index:
@@ -23,10 +24,10 @@ def sealed(index: Index, record: BuildRecord) -> Index:
     return replace(index, build=to_json(stored))
 
 
-def trusted(index: Index, record: BuildRecord) -> BuildRecord:
+def trusted(index: Index, record: BuildRecord, misfits: Container[str]) -> BuildRecord:
     """Return the record without the input hashes of what has a broken seal, so that this is baked again.
 
-    A clip that was made for another version of the actor is outdated as well.
+    The `misfits`, which were made for another version of the actor, are outdated as well.
     """
     is_unedited = record.seal == _actor_seal(index, record)
     clips = {}
@@ -34,7 +35,7 @@ def trusted(index: Index, record: BuildRecord) -> BuildRecord:
         of_clip = record.of(clip)
         if not is_unedited or of_clip.seal != _clip_seal(index, record, clip):
             of_clip = replace(of_clip, inputs="")
-        if is_for_other_actor(index, record, clip):
+        if clip in misfits:
             of_clip = replace(of_clip, inputs="", outdated="it was merged in from another version of the actor")
         clips[clip] = of_clip
     return replace(record, inputs=record.inputs if is_unedited else "", clips=clips)
@@ -42,10 +43,7 @@ def trusted(index: Index, record: BuildRecord) -> BuildRecord:
 
 def actor_version(index: Index, record: BuildRecord, clip: str) -> str:
     """Hash what a clip's files have to agree on with the actor's: the tree, the fit, and what mesh frames repeat."""
-    framed = [name for name, item in index.items.items() if clip in (item.clips or {})]
-    if index.clips[clip].mode == "frames":
-        framed.append("")
-    return digest_of(index.tree, record.fit, [record.geometry.get(name) for name in framed])
+    return digest_of(index.tree, record.fit, [record.geometry.get(name) for name in framed_parts(index, clip)])
 
 
 def is_for_other_actor(index: Index, record: BuildRecord, clip: str) -> bool:

@@ -12,7 +12,7 @@ from ...formats.index import ClipEntry, Index, needs_mesh_frames
 from ...scene.animation.linked_data import is_linked
 from ...scene.assets import Asset
 from ..bake.model_builder import ModelBuilder
-from ..cache.build_record import BuildRecord, RecordedClip
+from ..cache.build_record import BuildRecord, ClipBuildRecord, framed_parts
 from ..cache.previous_export import PreviousExport
 from ..cache.source_file import short_name
 from ..output.actor_folder import ActorFolder
@@ -29,7 +29,7 @@ _LEAST_REACH = 50  # Tolerances.
 
 def carry_over(
     previous: PreviousExport, clips: Sequence[str], builder: ModelBuilder, planned: BuildRecord
-) -> tuple[Index, dict[str, RecordedClip]]:
+) -> tuple[Index, dict[str, ClipBuildRecord]]:
     """Make the clips fit the planned actor. Returns the previous index with their new entries, and their records."""
     plan = builder.plan
     old = StoredTree(previous.record.links, previous.index.tree)
@@ -38,7 +38,7 @@ def carry_over(
     fits = planned.fit == previous.record.fit or (not old.logical and plan.tree.digest == old.digest)
     entries, records = dict(previous.index.clips), {}
     for clip in clips:
-        record, traits = previous.recorded(clip)
+        record = previous.record.of(clip)
         outdated = None
         if old.logical and shows_old_mesh(previous, clip, planned):
             outdated = "its mesh frames show a mesh that has changed since"
@@ -48,7 +48,7 @@ def carry_over(
             outdated = _other_joints(previous, clip, plan, old) or outdated
             entries[clip] = convert(previous, clip, old, target)
             record = replace(record, inputs="")
-        records[clip] = RecordedClip(replace(record, outdated=record.outdated or outdated), traits)
+        records[clip] = replace(record, outdated=record.outdated or outdated)
     return replace(previous.index, clips=entries), records
 
 
@@ -69,10 +69,7 @@ def convert(previous: PreviousExport, clip: str, old: StoredTree, target: Target
 
 def shows_old_mesh(previous: PreviousExport, clip: str, planned: BuildRecord) -> bool:
     """Tell whether the clip has mesh frames of the model or an item whose geometry has changed since."""
-    index, before = previous.index, previous.record.geometry
-    framed = [name for name, item in index.items.items() if clip in (item.clips or {})]
-    if index.clips[clip].mode == "frames":
-        framed.append("")
+    framed, before = framed_parts(previous.index, clip), previous.record.geometry
     return any(name in planned.geometry and before.get(name) != planned.geometry[name] for name in framed)
 
 

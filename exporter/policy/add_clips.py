@@ -6,7 +6,7 @@ from dataclasses import replace
 from ...core.problem import Problem
 from ...formats.index import Index
 from ...scene.assets import Asset
-from ..cache.build_record import BuildRecord, RecordedClip, as_texts
+from ..cache.build_record import BuildRecord, ClipBuildRecord, as_texts
 from ..cache.previous_export import PreviousExport
 from ..digest import digest_of
 from ..multi_file import add_warnings, kept_clips, match_rig
@@ -81,7 +81,7 @@ class AddClips(ExportPolicy):
         """Give the actor's tree the leaves that all clips need, and convert every file that is not on that tree."""
         previous, old = self.previous, self._existing.tree
         records = {clip: self._added(clip, draft) for clip in self.clips}
-        records |= {clip: previous.recorded(clip) for clip in self.kept}
+        records |= {clip: previous.record.of(clip) for clip in self.kept}
         tree = self._existing.tree_for(previous.record.with_clips(records).traits())
         meshes = convert_models(previous.folder, previous.index, self._existing.model, old, tree)
         target = TargetActor(tree, old.reach, draft.builder.plan.tolerance, meshes)
@@ -90,14 +90,16 @@ class AddClips(ExportPolicy):
         if tree.digest != old.digest:
             for clip in self.kept:
                 entries[clip] = kept_clips.convert(previous, clip, old, target)
-                records[clip] = RecordedClip(replace(records[clip].record, inputs=""), records[clip].traits)
+                records[clip] = replace(records[clip], inputs="")
         own_tree = StoredTree(draft.record.links, draft.index.tree)
         for clip in self.clips:
             entries[clip] = convert_clip(previous.folder, draft.index, clip, own_tree, target, follow_rest=False)
         index = with_clips_of(with_only_clips(previous.index, self.kept), draft.index, self.clips)
         index = replace(index, clips=dict(sorted(entries.items())), tree=tree.digest, added_nodes=tree.added_nodes())
 
-        record = replace(previous.record.with_clips(records), links=tree.stored(old.reach))
+        # The merged file is written anew, and so are its warnings.
+        lasting = tuple(problem for problem in previous.record.problems if problem.subject != index.merged)
+        record = replace(previous.record.with_clips(records), links=tree.stored(old.reach), problems=lasting)
         if tree.digest != old.digest:
             record = replace(record, facts=as_texts(record.traits()))
         digest = self._actor_digest(index, record)
@@ -105,11 +107,12 @@ class AddClips(ExportPolicy):
         return previous.folder.previous_name, index, replace(record, clips=record.clips | added)
 
     def result(self, index: Index, record: BuildRecord, *, baked: tuple[str, ...]) -> ExportedActor:
-        """Add a warning for the clips that a merge has left unfit for the actor."""
+        """Add the warnings of the clips that git has left unfit for the actor, and those of the merged file."""
         result = super().result(index, record, baked=baked)
         misfits = [clip for clip in self.kept if clip in self.previous.misfits]
         outdated = kept_clips.outdated_clips(self.previous.folder, index, record, misfits)
-        return replace(result, problems=(*result.problems, *outdated))
+        of_merged_file = (problem for problem in record.problems if problem.subject == index.merged)
+        return replace(result, problems=(*result.problems, *outdated, *of_merged_file))
 
     def _stays(self, clip: str, wanted: Sequence[str]) -> bool:
         previous = self.previous
@@ -118,11 +121,12 @@ class AddClips(ExportPolicy):
         is_the_actors = previous.source_of(clip) == previous.index.source
         return is_the_actors or not (clip in wanted and previous.gives_way(clip))
 
-    def _added(self, clip: str, draft: Draft) -> RecordedClip:
+    def _added(self, clip: str, draft: Draft) -> ClipBuildRecord:
         """Return what to record of an added clip. Its warnings go with it, since the actor's are its own file's."""
-        record, traits = draft.clips[clip]
+        record = draft.clips[clip]
         problems = (*record.problems, *self._clip_warnings[clip], *draft.driver_problems)
-        return RecordedClip(replace(record, problems=problems), frozenset(filter(self._concerns_the_actor, traits)))
+        traits = filter(self._concerns_the_actor, draft.builder.plan.traits.by_clip[clip])
+        return replace(record, problems=problems, traits=as_texts(traits))
 
     def _concerns_the_actor(self, trait: Trait) -> bool:
         """Leave out mesh frames, which are the clip's own affair, and joints that only this file has."""

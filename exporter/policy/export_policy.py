@@ -9,7 +9,7 @@ from ...scene.animation.keyed_channels import KeyedChannels
 from ...scene.assets import Asset
 from ...scene.diagnostics.key_warnings import key_problems
 from ..bake.model_builder import ModelBuilder
-from ..cache.build_record import BuildRecord, RecordedClip
+from ..cache.build_record import BuildRecord, ClipBuildRecord
 from ..cache.input_hashes import hash_inputs
 from ..cache.previous_export import PreviousExport
 from ..output.file_names import FileNames
@@ -27,7 +27,7 @@ class Draft:
     names: FileNames
     index: Index
     record: BuildRecord  # Without the clips.
-    clips: dict[str, RecordedClip]
+    clips: dict[str, ClipBuildRecord]
     driver_problems: tuple[Problem, ...]
 
 

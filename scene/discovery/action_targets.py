@@ -59,9 +59,8 @@ class ActionTargets:
     def best_beside(self, user: ID, curves: SlotCurves) -> list[ID]:
         """Return where an action slot goes that `user` holds and has nothing of. Its own object's parts come first."""
         beside = (datablock for datablock, ob in self.holder.items() if ob == self.holder[user])
-        best = [datablock for datablock in beside if self._actions.fit(curves, datablock) > 0.5] or self.best_for(
-            curves
-        )
+        fitting = [datablock for datablock in beside if self._actions.fit(curves, datablock) > 0.5]
+        best = fitting or self.best_for(curves)
         return best if curves.shape_keys else best[:1]
 
     @cached_property
