@@ -3,10 +3,10 @@
 from pathlib import Path
 from typing import Any
 
-import bpy
 from bpy.types import Key, Object
 
 from ..assets import Asset, Take
+from ..blender.external_files import file_at
 from ..blender.text import text_of
 from .keyed_channels import actions_of
 
@@ -23,7 +23,7 @@ def library_of(datablock: Any) -> Path | None:
         datablock = datablock.override_library.reference
     if datablock is None or datablock.library is None:
         return None
-    return Path(bpy.path.abspath(text_of(datablock.library, "filepath").replace("\\", "/")))
+    return file_at(text_of(datablock.library, "filepath"), datablock.library)
 
 
 def is_linked(take: Take) -> bool:

@@ -7,6 +7,7 @@ import pytest
 from kitbake.exporter.pipeline import export
 from kitbake.exporter.settings import Settings
 from kitbake.formats.gltf.read import read_model
+from kitbake.scene.animation.linked_data import library_of
 from support.distance import distance_mm
 from support.exports import contents, export_scene
 from support.scenes import add_action, add_bend, add_box, add_rig, add_tube, assign_action, curves_of, reset, save
@@ -362,3 +363,10 @@ def test_the_actors_file_makes_room_for_a_clip_that_throws_the_sword(team):
     open_file(team.path / "wave.blend")
     assert "clip-does-not-fit" not in codes(export_scene(team.out, add=True))
     assert worst_mm(team.folder, "wave", ["sword@rig"], item="sword") <= 1
+
+
+def test_a_library_on_a_server_is_not_taken_to_lie_beside_the_file(team):
+    team.start()
+    rig = team.animate("wave")
+    bpy.data.libraries[0].filepath = r"\\server\share\hero.blend"
+    assert library_of(rig).as_posix() == "//server/share/hero.blend"
