@@ -17,6 +17,7 @@ class Problem:
     file: str = ""
     object: str = ""  # The Blender object to select, if there is one.
     frame: float | None = None  # Blender's frame number.
+    setting: tuple[str, str] | None = None  # The option that mends it, and its value as the command line takes it.
 
     def __str__(self) -> str:
         place = [self.file] if self.file and self.file != self.subject else []

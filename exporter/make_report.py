@@ -87,8 +87,8 @@ def tolerance_problems(asset: str, errors: Mapping[str, Iterable[MeshError]]) ->
             text += f" So {verb} {meshes}."
         if clips := _others((name, error.mm) for error, name in found):
             text += f" Also in {clips}."
-        subject = f"{asset}.{clip}"
-        problems.append(Problem("past-tolerance", subject, text, remedy, object=worst.mesh, frame=worst.frame))
+        problem = Problem("past-tolerance", f"{asset}.{clip}", text, remedy)
+        problems.append(replace(problem, object=worst.mesh, frame=worst.frame, setting=worst.setting))
     return problems
 
 

@@ -54,6 +54,8 @@ class AssetReport:
     tolerance_mm: float = 1.0
     folder: str = ""
     bytes: int = 0
+    correctives: int = 0  # Of all its meshes.
+    corrective_bytes: int = 0  # The memory that they take in an engine.
 
 
 @dataclass(frozen=True)
@@ -83,6 +85,7 @@ class MeshError:
     frame: float
     cause: str = ""
     remedy: str = ""
+    setting: tuple[str, str] | None = None  # As a problem's.
 
 
 def in_mm(metres: float) -> float:

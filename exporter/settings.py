@@ -32,6 +32,12 @@ class Settings:
             "frames": "The finished mesh on every frame",
         },
     )
+    prefer: Literal["frames", "bones"] = _option(
+        "frames",
+        "Prefer",
+        "What the mode auto does with cloth, and with other meshes that more than bones deforms",
+        choices={"frames": "Mesh frames", "bones": "Bones and correctives, wherever those hold the tolerance"},
+    )
     tolerance: float = _option(
         1.0,
         "Tolerance (mm)",
@@ -39,6 +45,14 @@ class Settings:
         minimum=0.001,
         maximum=1000.0,
         metavar="MM",
+    )
+    correctives: float = _option(
+        32.0,
+        "Correctives (MB)",
+        "The memory that an actor's correctives may take in an engine, in MB; 0 leaves the skinning as it is",
+        minimum=0.0,
+        maximum=4000.0,
+        metavar="MB",
     )
     origin: Literal["asset", "world"] = _option(
         "asset",
