@@ -4,12 +4,14 @@ import argparse
 
 from . import options
 
+_SETTINGS = ("mode", "prefer", "tolerance", "correctives", "scale", "root_motion", "in_place", "blend_seam", "only")
+
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
     """Declare the files, the settings that change the listing, and the options for running Blender."""
     parser.usage = "%(prog)s FILE... [options]"
     options.add_files(parser)
-    options.add_settings(parser, ("mode", "tolerance", "scale", "root_motion", "in_place", "blend_seam", "only"))
+    options.add_settings(parser, _SETTINGS)
     options.add_running(parser)
 
 

@@ -12,6 +12,7 @@ from .arrays import Bools, Floats, Ints
 
 TO_GLTF = np.array([[1, 0, 0, 0], [0, 0, 1, 0], [0, -1, 0, 0], [0, 0, 0, 1]], dtype=float)
 FROM_GLTF = TO_GLTF.T  # The transpose of a rotation is its inverse.
+ROUNDING = 2.0**-20  # What single precision may cost, as a share of the distance from the origin.
 _CORNERS = np.array(list(itertools.product((False, True), repeat=3)))
 _NO_VOLUME = 1e-15
 

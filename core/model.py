@@ -43,6 +43,7 @@ class Mesh:
     target_names: tuple[str, ...] = ()
     weights: tuple[float, ...] = ()  # One for each target, where no track sets them.
     quantized: bool = False  # Store as KHR_mesh_quantization, wherever values lie within -1 to 1.
+    sparse: bool = False  # Store only the vertices that a target moves, wherever that is smaller.
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,20 +1,29 @@
 """The steps of one asset's export, in order."""
 
+from collections.abc import Sequence
+from contextlib import ExitStack
 from dataclasses import replace
 
+from ..formats.index import Index
 from ..scene.blender.dependencies import Dependencies
 from .bake.model_builder import ModelBuilder
 from .cache.build_record import as_texts
 from .cache.plan_hashes import plan_digest, record_plan
+from .cache.stored_fits import fit_records
 from .export_clip import ClipExporter
+from .fit.fitter import Fitter, Start
 from .mesh.skin_weights import bind_skins
+from .multi_file.convert_files import rebind_weights
 from .output.file_names import FileNames
 from .output.index_builder import draft_index
 from .output.write_files import write_models, write_targets
-from .plan.plan import make_plan
+from .plan.motion_traits import CachedTraits
+from .plan.plan import Plan, make_plan
+from .plan.sampled_asset import SampledAsset, TakeReader
 from .policy.export_policy import Draft, ExportedActor, ExportPolicy
 from .report import Meter
 from .sample_asset import sample_asset
+from .settings import Settings
 
 
 def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter) -> ExportedActor:
@@ -29,54 +38,99 @@ def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter)
         return policy.result(previous.index, previous.record, baked=())
 
     # Sample: read the asset at rest, and play the takes that have changed.
-    with sample_asset(policy.asset, policy.keyed, dependencies, settings, meter.say) as (asset, reader):
-        asset = policy.align(asset)
+    with ExitStack() as stack:
+        asset, reader = stack.enter_context(sample_asset(policy.asset, policy.keyed, dependencies, settings, meter.say))
+        asset, fitter = policy.align(asset), Fitter(reader, settings, stack, meter.say)
         for clip in policy.clips:
             if not policy.is_unchanged(clip):
-                reader.motion(clip)
+                fitter.sample(asset, clip)
             meter.advance()
-
-        # Plan, fit the skins and build the model. That is done again if it turns out to need more clips baked.
-        while True:
-            plan = make_plan(asset, reader, settings, policy.clips, policy.cached_traits())
-            plan = policy.accept(plan, reader)
-            builder = ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings)
-            record = record_plan(builder, previous.source)
-            if not policy.take_on_stale_clips(record):
-                break
-
-        # Name the files, and stage the model and the items.
-        names = FileNames([*folder.foreign_names(), *policy.reserved_names()])
-        index = draft_index(plan, previous.source.text, names)
-        exporter = ClipExporter(builder, reader, index, folder)
-        digest = plan_digest(record)
-        baked = tuple(clip for clip in policy.clips if not policy.is_reusable(clip, plan, index, digest))
-        for clip in baked:
-            exporter.refuse_too_large(clip)
-        textures = write_models(folder, builder, index, names, is_actor=bool(policy.clips or policy.kept))
-
-        # Bake, reduce and check each clip.
-        entries, records = {}, {}
-        for clip in policy.clips:
-            meter.say(clip)
-            if clip in baked:
-                entry, clip_record = exporter.export(clip, meter.say)
-            else:
-                entry, clip_record = previous.index.clips[clip], previous.record.of(clip)
-            entries[clip] = replace(entry, source=index.source)
-            records[clip] = replace(
-                clip_record,
-                inputs=policy.hashes.clips[clip],
-                plan=digest,
-                traits=as_texts(plan.traits.by_clip[clip]),
-                linked=asset.takes[clip].is_linked or None,
-                outdated=None,
-            )
-            meter.advance()
-        index = replace(index, clips=entries, textures=textures)
-        draft = Draft(builder, names, index, record, records, tuple(reader.driver_problems()))
+        while not (draft := _draft(policy, asset, reader, fitter, meter)):
+            folder.unstage()
 
     # Write: join the clips that stay, derive further files, and put all in place with the index last.
     index_name, index, record = policy.combine(draft)
+    if index.correctives != previous.index.correctives:
+        _rebind_staying_clips(policy, draft, index)
     record = replace(record, problems=(*record.problems, *write_targets(folder, index)))
-    return policy.result(*previous.commit(index_name, index, record), baked=baked)
+    return policy.result(*previous.commit(index_name, index, record), baked=draft.baked)
+
+
+def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter: Fitter, meter: Meter) -> Draft | None:
+    """Stage the actor's files, or return None to start again with what the policy or the fitter has just learnt."""
+    settings, previous, folder = policy.settings, policy.previous, policy.previous.folder
+
+    # Plan, name the files, and see which clips have to be baked.
+    plan = make_plan(asset, reader, settings, policy.clips, replace(policy.cached_traits(), unfit=fitter.unfit))
+    builder = _plain_builder(policy.accept(plan, reader), settings)
+    plan, record = builder.plan, record_plan(builder, previous.source)
+    if policy.take_on_stale_clips(record):
+        return None
+    names = FileNames([*folder.foreign_names(), *policy.reserved_names()])
+    index, digest = draft_index(plan, previous.source.text, names), plan_digest(record)
+    baked = tuple(clip for clip in policy.clips if not policy.is_reusable(clip, plan, index, digest))
+
+    # Fit the meshes that plain skinning misses. Where that falls short, a new fit or mesh frames may do better.
+    if not (start := policy.fit_start(builder, record, baked)):
+        return None
+    fit = fitter.fit(builder, baked, start)
+    if fit.misses and not start.limit and (policy.fit_anew() or fitter.gives_up(plan, fit)):
+        return None
+    if fit.meshes:
+        builder = ModelBuilder(plan, builder.bindings, settings, fit.meshes)
+        index, record = (
+            replace(index, correctives=builder.corrective_names()),
+            replace(record, fits=fit_records(builder)),
+        )
+
+    # Stage the model and the items.
+    exporter = ClipExporter(builder, reader, index, folder)
+    for clip in baked:
+        exporter.refuse_too_large(clip)
+    textures = write_models(folder, builder, index, names, is_actor=bool(policy.clips or policy.kept))
+
+    # Bake, reduce and check each clip.
+    entries, records = {}, {}
+    for clip in policy.clips:
+        meter.say(clip)
+        if clip in baked:
+            entry, clip_record = exporter.export(clip, fit.clips.pop(clip), meter.say)
+            if fitter.takes_on(builder, clip, clip_record.misses, start):
+                return None
+            reader.release(clip)
+            clip_record = replace(clip_record, projected=bool(start.limit and clip_record.misses[0].cause) or None)
+        else:
+            entry, clip_record = previous.index.clips[clip], previous.record.of(clip)
+        entries[clip] = replace(entry, source=index.source)
+        records[clip] = replace(
+            clip_record,
+            inputs=policy.hashes.clips[clip],
+            plan=digest,
+            traits=as_texts(plan.traits.by_clip[clip]),
+            linked=asset.takes[clip].is_linked or None,
+            outdated=None,
+        )
+        meter.advance()
+    index = replace(index, clips=entries, textures=textures)
+    return Draft(builder, names, index, record, records, baked, tuple(reader.driver_problems()))
+
+
+def plan_afresh(asset: SampledAsset, reader: TakeReader, settings: Settings, clips: Sequence[str]) -> Plan:
+    """Return the plan of an export into an empty folder. Only a fit tells where preferring bones succeeds."""
+    with ExitStack() as stack:
+        fitter = Fitter(reader, settings, stack, lambda _: None)
+        while (plan := make_plan(asset, reader, settings, clips, CachedTraits(unfit=fitter.unfit))).preferred:
+            if not fitter.gives_up(plan, fitter.fit(_plain_builder(plan, settings), clips, Start({}, may_refit=True))):
+                break
+        return plan
+
+
+def _plain_builder(plan: Plan, settings: Settings) -> ModelBuilder:
+    return ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings)
+
+
+def _rebind_staying_clips(policy: ExportPolicy, draft: Draft, index: Index) -> None:
+    meshes = draft.builder.meshes_on_tree().values()
+    for clip, entry in index.clips.items():
+        if entry.mode == "bones" and clip not in draft.baked and clip not in policy.previous.misfits:
+            rebind_weights(policy.previous.folder, entry.file, meshes)

@@ -11,16 +11,17 @@ from ..core.problem import KitbakeError, Problem
 from ..formats.gltf.read import read_model
 from ..formats.gltf.write import MAX_GLB_BYTES
 from ..formats.index import ClipEntry, EventEntry, Index
-from ..scene.samples import RestMesh
+from ..scene.samples import RestMesh, TakeSamples
 from .bake.bone_clip import bone_clip
 from .bake.frame_clip import frame_clip
 from .bake.loops import Looping, choose_looping, loop_travel
-from .bake.mesh_recorder import MeshRecording, record_meshes
+from .bake.mesh_recorder import MeshRecording, Recording, record_meshes
 from .bake.model_builder import ModelBuilder
 from .bake.pose_take import PosedTake, clip_mask, pose_take
 from .cache.build_record import ClipBuildRecord
 from .check.measure_error import ClipCheck
 from .check.reference_player import ReferencePlayer
+from .fit.fitted_clip import FittedClip
 from .mesh.skin_weights import bind_skins
 from .output.actor_folder import ActorFolder
 from .output.write_files import write_glb
@@ -31,7 +32,9 @@ from .settings import Settings
 from .skeleton.world_transforms import sources_of
 
 # Shares of the tolerance that keys may cost: first, and where the mesh itself has turned out to need the rest.
-_BUDGETS = (0.85, 0.05)
+_MOST_BUDGET, _LEAST_BUDGET = 0.85, 0.05
+_BUDGET_AFTER_A_MISS = 0.3
+_ROUNDED = 0.97  # What rounding leaves of the tolerance, to the fit and the keys together.
 _LARGE_BYTES = 64 << 20
 _FEWER_FRAMES = "Use fewer vertices or frames, put only the part that needs it in an item, or export with Compact."
 
@@ -63,22 +66,26 @@ class ClipExporter:
                 remedy = f"Cut the clip in parts. {_FEWER_FRAMES}"
                 raise KitbakeError("too-large", f"{self._index.name}.{clip}", cause, remedy)
 
-    def export(self, clip: str, say: Callable[[str], None]) -> tuple[ClipEntry, ClipBuildRecord]:
+    def export(self, clip: str, fitted: FittedClip, say: Callable[[str], None]) -> tuple[ClipEntry, ClipBuildRecord]:
         """Stage the clip's files, and return its entry and what the check found. The model has to be staged already."""
         plan, settings, take = self._plan, self._settings, self._plan.asset.takes[clip]
-        posed = _posed(plan, self._reader, settings, clip)
+        keyed = _posed(plan, fitted.motion, settings, clip)
+        # Samples that the fit has added between frames get keys, and have no say in anything else.
+        own = np.searchsorted(fitted.motion.frames, self._reader.motion(clip).frames)
+        posed = keyed if len(own) == len(keyed.seconds) else keyed.at(own)
         framed = [mesh for meshes in self._mesh_frame_files(clip).values() for mesh in meshes]
         with record_meshes(self._builder, self._reader, clip, framed, say) as recordings:
-            looping = choose_looping(plan, clip, posed, recordings.values(), blends_seam=bool(settings.blend_seam))
-            if looping.loops and recordings:
-                travel = loop_travel(plan, posed)
+            deformed = (own for own in fitted.measured.values() if plan.traits.may_deform(own.mesh, clip))
+            deciding: list[Recording] = [*recordings.values(), *deformed]
+            looping = choose_looping(plan, clip, posed, deciding, blends_seam=bool(settings.blend_seam))
+            if looping.loops and settings.blend_seam:
+                fitted, travel = fitted.with_closed_seam(settings.blend_seam), loop_travel(plan, posed)
                 for recording in recordings.values():
                     recording.close_seam(settings.blend_seam, travel)
-            errors = self._bake_and_check(clip, posed, recordings)
+            errors = self._bake_and_check(clip, posed, keyed, fitted, recordings)
             # A clip that is off moves in Blender, and its warning says why.
-            is_still = not errors[0].cause and self._is_still(posed, recordings.values())
+            is_still = not errors[0].cause and self._is_still(posed, fitted, recordings.values())
         problems = (*self._size_problems(clip), *(self._reader.still_problems(clip) if is_still else ()))
-        self._reader.release(clip)
 
         fps = plan.rest.fps
         entry = replace(
@@ -98,7 +105,9 @@ class ClipExporter:
         worth_keeping = (errors[0], *(error for error in errors[1:] if error.cause))
         return entry, ClipBuildRecord(misses=worth_keeping, problems=problems)
 
-    def _bake_and_check(self, clip: str, posed: PosedTake, recordings: Mapping[str, MeshRecording]) -> list[MeshError]:
+    def _bake_and_check(
+        self, clip: str, posed: PosedTake, keyed: PosedTake, fitted: FittedClip, recordings: Mapping[str, MeshRecording]
+    ) -> list[MeshError]:
         entry = self._index.clips[clip]
         # These hold the very numbers of their files, so they need not be read back. Compact meshes do not.
         in_memory: dict[str, Model] = {}
@@ -106,10 +115,11 @@ class ClipExporter:
             in_memory[file] = frame_clip(self._builder, clip, posed, [recordings[mesh.name] for mesh in meshes])
             write_glb(self._folder, file, in_memory.pop(file) if self._settings.compact else in_memory[file])
         if entry.mode == "frames":
-            return self._check(clip, posed, recordings, in_memory)
-        for share in _BUDGETS:
-            in_memory[entry.file] = bone_clip(self._builder, clip, posed, share * self._plan.tolerance)
-            errors = self._check(clip, posed, recordings, in_memory)
+            return self._check(clip, posed, fitted, recordings, in_memory)
+        tolerance = self._plan.tolerance
+        for share in _budgets(fitted.error / tolerance):
+            in_memory[entry.file] = bone_clip(self._builder, clip, keyed, share * tolerance, fitted.correctives)
+            errors = self._check(clip, posed, fitted, recordings, in_memory)
             more_keys_may_help = any(1 < error.mm / self._index.tolerance_mm < 1 + share for error in errors)
             if not more_keys_may_help:
                 break
@@ -117,14 +127,21 @@ class ClipExporter:
         return errors
 
     def _check(
-        self, clip: str, posed: PosedTake, recordings: Mapping[str, MeshRecording], in_memory: Mapping[str, Model]
+        self,
+        clip: str,
+        posed: PosedTake,
+        fitted: FittedClip,
+        recordings: Mapping[str, MeshRecording],
+        in_memory: Mapping[str, Model],
     ) -> list[MeshError]:
         player = ReferencePlayer(self._index, lambda file: in_memory.get(file) or self._read(file), clip, posed.seconds)
         check = ClipCheck(self._builder, self._reader, clip, posed, player, with_copies=False)
         check.joints(with_mesh_nodes=self._index.clips[clip].mode == "bones")
         check.recordings(recordings.values())
-        check.likely_frames([mesh for mesh in self._plan.meshes_in(clip) if mesh.name not in recordings])
-        return check.errors(recordings)
+        check.measured(fitted.measured.values())
+        recorded = {*recordings, *fitted.measured}
+        check.likely_frames([mesh for mesh in self._plan.meshes_in(clip) if mesh.name not in recorded])
+        return check.errors(recordings, fitted.shortfalls)
 
     def _read(self, file: str) -> Model:
         """Read a staged file. The model and the items serve all clips, so they are kept, with fewer vertices."""
@@ -148,11 +165,12 @@ class ClipExporter:
         is_skinned = len(sources_of(self._plan.rest, mesh)) > 1
         return is_skinned or bool(mesh.shape_keys) or self._plan.traits.may_deform(mesh, clip)
 
-    def _is_still(self, posed: PosedTake, recordings: Iterable[MeshRecording]) -> bool:
+    def _is_still(self, posed: PosedTake, fitted: FittedClip, recordings: Iterable[MeshRecording]) -> bool:
         """Tell whether all that the clip's files hold is the same on every sample."""
         motion = posed.motion
         values = [posed.matrices, posed.to_model, *motion.shape_keys.values(), *motion.visible.values()]
         values += self._builder.animated_materials(motion).values()
+        values += (own.values for own in fitted.correctives.values())
         return all(map(_is_constant, values)) and all(recording.is_still for recording in recordings)
 
     def _size_problems(self, clip: str) -> tuple[Problem, ...]:
@@ -167,21 +185,31 @@ def planned_loopings(plan: Plan, reader: TakeReader, settings: Settings, clips: 
     """Return what an export would decide of whether each clip loops, and write nothing."""
     builder, loopings = None, {}
     for clip in clips:
-        posed = _posed(plan, reader, settings, clip)
+        posed = _posed(plan, reader.motion(clip), settings, clip)
         looping = choose_looping(plan, clip, posed, (), blends_seam=False)
-        # Only mesh frames can still speak against a loop that nobody has chosen.
-        if looping.loops and plan.clip_modes[clip] != "bones" and not plan.asset.takes[clip].loop:
+        # Only mesh frames, and correctives that stand for them, can still speak against a loop that nobody has chosen.
+        meshes = plan.rest.meshes_of(None)
+        if plan.clip_modes[clip] == "bones":
+            meshes = [mesh for mesh in meshes if settings.correctives and plan.traits.may_deform(mesh, clip)]
+        if looping.loops and meshes and not plan.asset.takes[clip].loop:
             builder = builder or ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings)
-            with record_meshes(builder, reader, clip, plan.rest.meshes_of(None), lambda _: None) as recordings:
+            with record_meshes(builder, reader, clip, meshes, lambda _: None) as recordings:
                 looping = choose_looping(plan, clip, posed, recordings.values(), blends_seam=bool(settings.blend_seam))
         loopings[clip] = looping
     return loopings
 
 
-def _posed(plan: Plan, reader: TakeReader, settings: Settings, clip: str) -> PosedTake:
+def _budgets(fit_error: float) -> tuple[float, float]:
+    """Return the shares of the tolerance that keys may cost, given the share that the fit has left."""
+    if fit_error > 1:  # No keys would save it.
+        return _BUDGET_AFTER_A_MISS, _LEAST_BUDGET
+    return float(np.clip(_ROUNDED - fit_error, _LEAST_BUDGET, _MOST_BUDGET)), _LEAST_BUDGET
+
+
+def _posed(plan: Plan, motion: TakeSamples, settings: Settings, clip: str) -> PosedTake:
     chosen = plan.asset.takes[clip].root_motion
     root_motion = (settings.root_motion or settings.in_place) if chosen is None else chosen
-    return pose_take(plan, reader.motion(clip), root_motion=root_motion, in_place=settings.in_place)
+    return pose_take(plan, motion, root_motion=root_motion, in_place=settings.in_place)
 
 
 def _is_constant(values: Floats | Bools) -> bool:

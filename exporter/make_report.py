@@ -61,6 +61,8 @@ def written_report(
         tolerance_mm=index.tolerance_mm,
         folder=str(folder),
         bytes=sum(sizes.values()),
+        correctives=sum(map(len, (index.correctives or {}).values())),
+        corrective_bytes=sum(fit.memory for fit in (record.fits or {}).values()),
     )
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from fnmatch import fnmatchcase
 from functools import cache
 from pathlib import Path
 
@@ -19,17 +18,15 @@ from ..scene.discovery.find_assets import find_library
 from ..scene.staging.stage import object_mode
 from ..scene.storage.read_choices import read_choices
 from .cache.source_file import SourceFile
-from .export_actor import export_actor
+from .export_actor import export_actor, plan_afresh
 from .export_clip import planned_loopings
 from .make_report import planned_report, tolerance_problems, written_report
 from .output.actor_folder import ActorFolder, sweep
 from .output.file_names import folder_names
-from .plan.motion_traits import CachedTraits
-from .plan.plan import make_plan
 from .policy.choose_policy import choose_policy
 from .report import AssetReport, Meter, Progress, Report
 from .sample_asset import sample_asset
-from .settings import Settings
+from .settings import Settings, matches
 from .verify_actor import verify_actor
 
 
@@ -86,7 +83,7 @@ def describe(settings: Settings) -> Report:
         keyed = KeyedChannels(task.asset)
         problems = [*key_problems(task.asset, keyed), *_unit_scale_problems(task.asset, settings)]
         with sample_asset(task.asset, keyed, task.dependencies, settings, task.meter.say) as (sampled, reader):
-            plan = make_plan(sampled, reader, settings, task.clips, CachedTraits())
+            plan = plan_afresh(sampled, reader, settings, task.clips)
             problems += [*plan.rest.problems, *plan.problems, *reader.driver_problems()]
             loopings = planned_loopings(plan, reader, settings, task.clips)
         return planned_report(task.asset, plan, loopings), problems
@@ -175,16 +172,12 @@ def _steps(clips: Sequence[str]) -> int:
     return 1 + 2 * len(clips)
 
 
-def _matches(name: str, patterns: Sequence[str]) -> bool:
-    return any(pattern == name or fnmatchcase(name, pattern) for pattern in patterns)
-
-
 def _chosen(library: Library, only: Sequence[str]) -> list[tuple[Asset, list[str]]]:
     chosen = []
     for asset in (asset for asset in library.assets if asset.enabled):
-        is_whole = not only or _matches(asset.name, only)
+        is_whole = not only or matches(asset.name, only)
         clips = [take.name for take in asset.takes if take.enabled]
-        clips = [clip for clip in clips if is_whole or _matches(f"{asset.name}.{clip}", only)]
+        clips = [clip for clip in clips if is_whole or matches(f"{asset.name}.{clip}", only)]
         if is_whole or clips:
             chosen.append((asset, clips))
     return chosen

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from ..core.affine import box_of, transformed
+from ..core.arrays import Floats
 from ..core.problem import KitbakeError, Problem
 from ..scene.animation.keyed_channels import KeyedChannels
 from ..scene.animation.linked_data import is_linked, rig_library
@@ -21,7 +22,7 @@ from ..scene.diagnostics.rig_warnings import driver_problems
 from ..scene.read.evaluator import Evaluator
 from ..scene.read.rest_state import read_rest_state
 from ..scene.read.sample_take import TakeSampler
-from ..scene.samples import MeshFrame, ObjectOrBone, RestMesh, RestState, TakeSamples
+from ..scene.samples import MeshFrame, ObjectOrBone, OnFrame, ReadMesh, RestMesh, RestState, TakeSamples
 from ..scene.staging.simulation_caches import fixed_bakes
 from ..scene.staging.stage import Stage, staged
 from .plan.sampled_asset import ItemInfo, SampledAsset, TakeInfo, TakeReader
@@ -42,7 +43,7 @@ def sample_asset(
     """
     with staged(asset, keyed, dependencies, settings.pre_roll) as stage:
         _refuse_replays(stage)
-        evaluator = Evaluator(stage)
+        evaluator = Evaluator(stage, reads_envelopes=settings.correctives > 0)
         scale = settings.scale_factor(asset.unit_scale)
         rest = rescaled_rest(read_rest_state(evaluator), scale)
         joints, deforming = select_joints(rest), deforming_bones(rest)
@@ -87,6 +88,18 @@ class _BlenderReader:
         if clip not in self._motions:
             self._say(clip)
             self._motions[clip] = rescaled_samples(self._sampler.sample(self._takes[clip]), self._scale)
+        return self._motions[clip]
+
+    def play(
+        self, clip: str, meshes: Sequence[RestMesh], on_frame: OnFrame, frames: Floats | None = None
+    ) -> TakeSamples:
+        def in_metres(frame: float, read: ReadMesh) -> None:
+            on_frame(frame, lambda mesh, normals: rescaled_frame(read(mesh, normals), mesh, self._scale))
+
+        take, names = self._takes[clip], [mesh.name for mesh in meshes]
+        if frames is not None:
+            return rescaled_samples(self._sampler.play(take, frames, names, in_metres), self._scale)
+        self._motions[clip] = rescaled_samples(self._sampler.sample(take, names, in_metres), self._scale)
         return self._motions[clip]
 
     def release(self, clip: str) -> None:

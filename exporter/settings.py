@@ -1,7 +1,9 @@
 """The export's options, defined once. The operator, the panel and the command line derive theirs from these."""
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass, field, fields
+from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from ..core.problem import KitbakeError
@@ -117,3 +119,8 @@ class Settings:
             return unit_scale if text == "scene" else float(text)
         except ValueError:
             return math.nan
+
+
+def matches(name: str, patterns: Iterable[str]) -> bool:
+    """Tell whether a pattern of `Settings.only` matches an asset's name, or a clip's as `asset.clip`."""
+    return any(pattern == name or fnmatchcase(name, pattern) for pattern in patterns)

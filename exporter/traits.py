@@ -11,6 +11,7 @@ class TraitKind(StrEnum):
     SLIDES = "slides"  # It moves apart from its armature's object.
     DEFORMS = "deforms"  # More than bones and shape keys deforms it.
     STEADY = "steady"  # Something else might have deformed it, and did not.
+    UNFIT = "unfit"  # Correctives were preferred to mesh frames, and did not hold the tolerance.
     # Of an item.
     BENDS = "bends"  # It does not move, or show, as one piece.
     OFF_SLOT = "off"  # It does not move with a slot. See `off_slot`.
@@ -23,7 +24,7 @@ class TraitKind(StrEnum):
 
 
 MOTION_KINDS = (TraitKind.SLIDES, TraitKind.BENDS, TraitKind.OFF_SLOT, TraitKind.FADES)
-DEFORM_KINDS = (TraitKind.DEFORMS, TraitKind.STEADY)
+DEFORM_KINDS = (TraitKind.DEFORMS, TraitKind.STEADY, TraitKind.UNFIT)
 NODE_KINDS = (TraitKind.SCALED, TraitKind.SKEWED, TraitKind.SHEARS)
 
 

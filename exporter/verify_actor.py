@@ -64,6 +64,9 @@ def verify_actor(
         placed = aligned(sampled, index, record) if is_added else sampled
         plan = _plan_as_exported(placed, reader, settings, clips, index, record)
         builder = ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings)
+        for name, fit in (record.fits or {}).items():
+            if name in builder.layouts:
+                builder.layouts[name] = builder.layout(name, has_correctives=fit.memory > 0)
         for clip in clips:
             is_as_exported = record.of(clip).inputs == hashes.clips[clip] != ""
             is_as_exported &= altered.isdisjoint((*model_files, *index.files_of(clip)))
@@ -75,7 +78,7 @@ def verify_actor(
                 problems.append(error.problem)
             reader.release(clip)
             meter.advance()
-    if not is_added and not any((e.cause, e.remedy) == _ALTERED for found in errors.values() for e in found):
+    if not is_added and not any(e.cause == _ALTERED.cause for found in errors.values() for e in found):
         problems += _off_at_rest(builder, index, read)
 
     report = written_report(asset, folder, index, record, clips, baked=())
@@ -124,7 +127,7 @@ def _measure(
     framed: set[str | None] = {name for name, item in index.items.items() if clip in (item.clips or ())}
     if entry.mode == "frames":
         framed.add(None)
-    return check.errors({mesh.name for mesh in meshes if mesh.item in framed})
+    return check.errors({mesh.name for mesh in meshes if mesh.item in framed}, {})
 
 
 def _off_at_rest(builder: ModelBuilder, index: Index, read: Callable[[str], Model]) -> Iterator[Problem]:
@@ -150,10 +153,8 @@ def _is_exported(mesh: RestMesh, index: Index) -> bool:
 def _explained(error: MeshError, recorded: ClipBuildRecord, is_as_exported: bool, tolerance_mm: float) -> MeshError:
     """Return the error with its true cause. Once something has changed, only one like the export's keeps its own."""
     if error.mm <= tolerance_mm:
-        return replace(error, cause="", remedy="")
-    if is_as_exported and error.cause:
-        return error
+        return MeshError(error.mesh, error.mm, error.frame)
     for earlier in recorded.misses:
-        if earlier.mesh == error.mesh and earlier.cause and error.mm < 3 * earlier.mm:
-            return replace(error, cause=earlier.cause, remedy=earlier.remedy)
-    return replace(error, cause=_ALTERED.cause, remedy=_ALTERED.remedy)
+        if earlier.mesh == error.mesh and earlier.cause and (is_as_exported or error.mm < 3 * earlier.mm):
+            return replace(earlier, mm=error.mm, frame=error.frame)
+    return error if is_as_exported and error.cause else replace(error, **_ALTERED._asdict())

@@ -98,6 +98,7 @@ class Index:
     items: dict[str, ItemEntry] = field(default_factory=dict)
     joints: dict[str, str] = field(default_factory=dict)  # Blender's name to the node's, where they differ.
     added_nodes: dict[str, str] | None = None  # The role of each node that is no bone or object in Blender.
+    correctives: dict[str, tuple[str, ...]] | None = None  # The names of a mesh's last morph targets, by its node.
     textures: tuple[str, ...] | None = None
     merged: str | None = None
     extras: dict[str, Any] | None = None

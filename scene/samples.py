@@ -4,10 +4,13 @@ Everything here is in Blender's conventions: Z up, scene units and frame numbers
 and in world space unless a field says otherwise.
 """
 
-from dataclasses import dataclass, field
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
 from enum import Enum
 from functools import cached_property
 from typing import Any, Generic, Literal, NamedTuple, TypeVar
+
+import numpy as np
 
 from ..core.arrays import Bools, Floats, Ints
 from ..core.model import Texture
@@ -122,9 +125,14 @@ class RestMesh:
     is_simulated: bool = False  # It depends on a simulation, so it exists only on whole frames.
     skinning_limits: tuple[Cause[SkinningLimit], ...] = ()
     has_other_modifiers: bool = False  # Other than Armature modifiers.
+    mixes_weights: str = ""  # A modifier that may give a vertex more weights than the artist has painted on any.
     has_driven_shape_keys: bool = False
     creases_by_angle: bool = False  # Any edge may turn sharp as it bends.
     visibility: str = ""  # The property whose keys hide it.
+
+
+ReadMesh = Callable[[RestMesh, bool], MeshFrame]  # It reads a mesh on the current frame, with or without normals.
+OnFrame = Callable[[float, ReadMesh], None]  # It is called on each frame that is played, with Blender's number for it.
 
 
 @dataclass(frozen=True, eq=False)
@@ -202,3 +210,25 @@ class TakeSamples:
     visible: dict[str, Bools] = field(default_factory=dict)  # By mesh, for those that keys can hide.
     materials: dict[tuple[int, str], Floats] = field(default_factory=dict)  # By material and pointer.
     keyed: frozenset[ObjectOrBone] = frozenset()  # What the take's own curves name.
+
+    def at(self, samples: Ints) -> "TakeSamples":
+        """Return the samples with these numbers."""
+        tables: dict[str, Any] = {
+            name: {key: values[samples] for key, values in getattr(self, name).items()} for name in _TABLES
+        }
+        return replace(self, frames=self.frames[samples], before_jump=self.before_jump[samples], **tables)
+
+    def with_samples(self, between: "TakeSamples") -> "TakeSamples":
+        """Return these samples and those that lie `between` them, in order. Nothing is hidden or shown on those."""
+        earlier = self.at(np.searchsorted(self.frames, between.frames) - 1)
+        between = replace(between, visible=earlier.visible)
+        tables: dict[str, Any] = {
+            name: {key: np.concatenate([own, getattr(between, name)[key]]) for key, own in getattr(self, name).items()}
+            for name in _TABLES
+        }
+        frames = np.concatenate([self.frames, between.frames])
+        before_jump = np.concatenate([self.before_jump, between.before_jump])
+        return replace(self, frames=frames, before_jump=before_jump, **tables).at(np.argsort(frames))
+
+
+_TABLES = ("objects", "bones", "shape_keys", "visible", "materials")

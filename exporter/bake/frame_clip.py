@@ -16,6 +16,7 @@ from ...core.clip import Clip, Track
 from ...core.model import Mesh, Model
 from ...core.pose import Pose
 from ...core.skeleton import Skeleton
+from ..mesh.mesh_fit import MAX_TARGETS
 from ..optimize.frame_reduction import ReadFrame, kept_frames, rigid_motion
 from ..optimize.keyframe_reduction import reduce_poses
 from ..plan.node_sources import object_space
@@ -25,7 +26,6 @@ from .mesh_recorder import MeshRecording
 from .model_builder import SHORT_ERROR, ModelBuilder, shown_materials
 from .pose_take import PosedTake
 
-MAX_TARGETS = 256  # Bevy's limit.
 # Shares of the tolerance.
 _FOR_TRACKS = 0.3
 _FOR_FRAMES = 0.55

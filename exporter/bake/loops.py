@@ -10,7 +10,7 @@ from ...core.affine import inverse, is_singular, lengths, max_distance, transfor
 from ...core.arrays import Floats
 from ...core.loop_words import loop_word
 from ..plan.plan import Plan
-from .mesh_recorder import MeshRecording
+from .mesh_recorder import Recording
 from .pose_take import PosedTake
 
 _EQUAL_VALUES = 2e-3  # Of shape keys and materials.
@@ -24,7 +24,7 @@ class Looping(NamedTuple):
 
 
 def choose_looping(
-    plan: Plan, clip: str, posed: PosedTake, recordings: Iterable[MeshRecording], *, blends_seam: bool
+    plan: Plan, clip: str, posed: PosedTake, recordings: Iterable[Recording], *, blends_seam: bool
 ) -> Looping:
     """Decide by the panel or the Cyclic flag, else by the words of the clip's name and by whether its ends meet.
 
@@ -69,7 +69,7 @@ def _bearable_gaps(frames: Floats, gaps: Callable[[int, int], Floats]) -> Floats
     return np.maximum(allowed, 1)
 
 
-def _gaps(plan: Plan, posed: PosedTake, recordings: Sequence[MeshRecording], first: int, second: int) -> Floats:
+def _gaps(plan: Plan, posed: PosedTake, recordings: Sequence[Recording], first: int, second: int) -> Floats:
     """Return how far apart two samples are in the pose, in the meshes and in other values. Up to 1 they are equal."""
     pair = posed.matrices[[first, second]]
     before, after = (inverse(pair[:, :1]) @ pair)[:, plan.tree.inner]
@@ -82,14 +82,14 @@ def _gaps(plan: Plan, posed: PosedTake, recordings: Sequence[MeshRecording], fir
     return np.array([in_pose / plan.tolerance, in_meshes / plan.tolerance, in_values / _EQUAL_VALUES])
 
 
-def _mesh_gap(recording: MeshRecording, posed: PosedTake, *samples: int) -> float:
+def _mesh_gap(recording: Recording, posed: PosedTake, *samples: int) -> float:
     """Return the metres between a mesh on two samples, or on the frames recorded before them, as seen from the root."""
     numbers = np.searchsorted(recording.samples, np.mod(samples, len(posed.seconds)), side="right") - 1
-    if len({recording.frames[number].layout for number in numbers}) > 1:
+    shapes = [recording.shape(number) for number in numbers.tolist()]
+    if len({shape.layout for shape in shapes}) > 1:
         return np.inf
     places = []
-    for number in numbers.tolist():
-        sample = recording.samples[number]
-        into_root = inverse(posed.matrices[sample, 0]) @ posed.to_model[sample] @ recording.frames[number].matrix
-        places.append(transformed(into_root, recording.read(number)[0]))
+    for sample, shape in zip(recording.samples[numbers], shapes, strict=True):
+        into_root = inverse(posed.matrices[sample, 0]) @ posed.to_model[sample] @ shape.matrix
+        places.append(transformed(into_root, shape.positions))
     return float(lengths(places[0] - places[1]).max(initial=0))

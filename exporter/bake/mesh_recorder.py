@@ -3,7 +3,7 @@
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from typing import IO, NamedTuple
+from typing import IO, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -14,6 +14,29 @@ from ...scene.samples import MeshFrame, RestMesh, TakeSamples
 from ..mesh.primitives import VertexLayout, lay_out
 from ..plan.sampled_asset import TakeReader
 from .model_builder import ModelBuilder
+
+
+class Shape(NamedTuple):
+    """A shape is a mesh on one frame."""
+
+    matrix: Floats  # The object's, in Blender's world.
+    positions: Floats  # In the object's space.
+    layout: VertexLayout | None = None  # With None, the positions are those of Blender's vertices.
+
+
+class Recording(Protocol):
+    """A recording holds a mesh on some of a take's `samples`, for mesh frames or for correctives."""
+
+    @property
+    def mesh(self) -> RestMesh:
+        """Return the mesh at rest."""
+
+    @property
+    def samples(self) -> Ints:
+        """Return which of the take's samples the frames are."""
+
+    def shape(self, number: int) -> Shape:
+        """Return the frame with this number."""
 
 
 class RecordedFrame(NamedTuple):
@@ -65,13 +88,16 @@ class MeshRecording:
             goal = np.stack([transformed(onward, positions), turned_normals(onward, normals)])
             self._seam_gap = goal - self._stored(-1)
 
+    def shape(self, number: int) -> Shape:
+        """Return a frame without its normals."""
+        return Shape(self.frames[number].matrix, self.read(number)[0], self.frames[number].layout)
+
     def read(self, number: int) -> Floats:
         """Return a frame's positions and normals, as a new (2, vertices, 3) array in the object's space."""
         values = self._stored(number)
         into_seam = number - (len(self.frames) - 1 - self._seam_frames)
         if into_seam > 0:
-            share = into_seam / self._seam_frames
-            values += np.float32(share * share * (3 - 2 * share)) * self._seam_gap
+            values += np.float32(ease(into_seam / self._seam_frames)) * self._seam_gap
         return values
 
     def _layout_of(self, frame: MeshFrame) -> VertexLayout:
@@ -89,6 +115,11 @@ class MeshRecording:
         return values
 
 
+def ease(share: Any) -> Any:
+    """Return how much of a seam's gap is closed at this share of the way through it, from 0 to 1."""
+    return share * share * (3 - 2 * share)
+
+
 def mesh_samples(motion: TakeSamples, *, is_simulated: bool) -> Ints:
     """Return the samples on which a mesh can be read. A simulation exists only on whole frames."""
     return np.flatnonzero(motion.frames % 1 == 0) if is_simulated else np.arange(len(motion.frames))
@@ -104,15 +135,13 @@ def record_meshes(
         return
     motion = reader.motion(clip)
     recordings: dict[str, MeshRecording] = {}
-    with _spooling():
-        spool = tempfile.TemporaryFile(prefix="kitbake-")  # noqa: SIM115
-    with spool:
+    with new_spool() as spool:
         for is_simulated in sorted({mesh.is_simulated for mesh in meshes}):
             group = [mesh for mesh in meshes if mesh.is_simulated == is_simulated]
             samples = mesh_samples(motion, is_simulated=is_simulated)
             recordings |= {mesh.name: MeshRecording(mesh, builder.layouts[mesh.name], samples, spool) for mesh in group}
             frames = motion.frames[samples].tolist()
-            with _spooling(), reader.mesh_frames(clip, group, frames, normals=True) as evaluated:
+            with spooling(), reader.mesh_frames(clip, group, frames, normals=True) as evaluated:
                 for frame, found in zip(frames, evaluated, strict=True):
                     say(f"{clip}, frame {frame:g}")
                     for name, mesh_frame in found.items():
@@ -121,10 +150,17 @@ def record_meshes(
         yield recordings
 
 
+def new_spool() -> IO[bytes]:
+    """Return a temporary file for meshes to wait in, which is gone once it is closed."""
+    with spooling():
+        return tempfile.TemporaryFile(prefix="kitbake-")
+
+
 @contextmanager
-def _spooling() -> Iterator[None]:
+def spooling() -> Iterator[None]:
+    """Turn a failure to write a spool into a KitbakeError."""
     try:
         yield
     except OSError as error:
-        cause = f"Mesh frames cannot wait in this temporary folder: {error.strerror}."
+        cause = f"Meshes cannot wait in this temporary folder: {error.strerror}."
         raise KitbakeError("cannot-write", tempfile.gettempdir(), cause, "Free some space, or set TMPDIR.") from None

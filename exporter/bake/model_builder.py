@@ -17,6 +17,7 @@ from ...formats.gltf import materials as gltf_materials
 from ...formats.gltf.write import Json
 from ...formats.index import FORMAT, REST_CLIP
 from ...scene.samples import RestMesh, TakeSamples
+from ..mesh.mesh_fit import MeshFit
 from ..mesh.primitives import VertexLayout, lay_out, rest_primitives
 from ..mesh.skin_weights import SkinBinding
 from ..plan.item_kinds import ItemPlan
@@ -33,19 +34,26 @@ class ModelBuilder:
     """A model builder holds a planned actor's meshes, skin and materials at rest, and puts files together from them.
 
     Its tables go by the meshes' names in Blender. Until `finish` renumbers them, primitives refer to the materials of
-    the rest state.
+    the rest state. The `fits` take the place of their meshes' `bindings` in the files.
     """
 
-    def __init__(self, plan: Plan, bindings: Mapping[str, SkinBinding], settings: Settings) -> None:
+    def __init__(
+        self,
+        plan: Plan,
+        bindings: Mapping[str, SkinBinding],
+        settings: Settings,
+        fits: Mapping[str, MeshFit] | None = None,
+    ) -> None:
         self.plan = plan
         self.bindings = bindings
+        self.fits = fits or {}
         self.settings = settings
         self.names = NodeNames(plan.tree.skeleton.names)
         self.skins = plan.tree.skins()
         self.materials = [self._animatable_material(number) for number in range(len(plan.rest.materials))]
         self.node_names: dict[str, str] = {}
         self._rigid_trees = {name: self._rigid_tree(item) for name, item in plan.items.items() if item.kind == "rigid"}
-        self.layouts = {name: self._layout(mesh) for name, mesh in plan.rest.meshes.items()}
+        self.layouts = {name: self.layout(name, bool(self._correctives(name))) for name in plan.rest.meshes}
         self.meshes = {name: self._mesh(mesh) for name, mesh in plan.rest.meshes.items()}
 
     def model(self, *, is_actor: bool) -> Model:
@@ -68,6 +76,22 @@ class ModelBuilder:
     def meshes_on_tree(self) -> dict[str, Mesh]:
         """Return the meshes that have a node in the actor's tree, which are all but those of rigid items."""
         return {name: mesh for name, mesh in self.meshes.items() if NodeKey("mesh", name) in self.plan.tree.number}
+
+    def corrective_names(self) -> dict[str, tuple[str, ...]] | None:
+        """Return the index's `correctives`."""
+        return {self.node_names[mesh]: fit.names for mesh, fit in self.fits.items() if fit.names} or None
+
+    def layout(self, name: str, has_correctives: bool) -> VertexLayout:
+        """Lay a mesh out so that its morph targets, and its mesh frames if it gets any, can keep the same vertices."""
+        mesh = self.plan.rest.meshes[name]
+        is_baked = mesh.item is not None and self.plan.items[mesh.item].kind == "baked"
+        has_frames = bool(mesh.armature or mesh.extra_deformer) and (self.plan.has_frames_clip or is_baked)
+        deforms = has_frames or has_correctives or bool(mesh.shape_keys)
+        return lay_out(mesh.geometry, deforms=deforms, splits_all=has_frames and mesh.creases_by_angle)
+
+    def into_node(self, name: str) -> Floats:
+        """Return the matrix from a mesh's object to the space of its node, which its vertices are written in."""
+        return inverse(self._node_matrix(name)) @ self.plan.sources.to_model @ self.plan.rest.objects[name].matrix
 
     def extras(self, role: str, **more: Any) -> dict[str, Any]:
         """Return the `asset.extras.kitbake` of a file that has the actor's tree."""
@@ -120,39 +144,43 @@ class ModelBuilder:
         names = (self.names.claim(item.info.name), *(self.node_names[mesh] for mesh in item.meshes))
         return Skeleton(names, np.array([-1] + [0] * len(item.meshes)), Pose.identity(len(names)))
 
-    def _layout(self, mesh: RestMesh) -> VertexLayout:
-        """Lay the mesh out so that its mesh frames, if it gets any, can keep the same vertices."""
-        is_baked = mesh.item is not None and self.plan.items[mesh.item].kind == "baked"
-        has_frames = bool(mesh.armature or mesh.extra_deformer) and (self.plan.has_frames_clip or is_baked)
-        deforms = has_frames or bool(mesh.shape_keys)
-        return lay_out(mesh.geometry, deforms=deforms, splits_all=has_frames and mesh.creases_by_angle)
+    def _correctives(self, mesh: str) -> tuple[str, ...]:
+        return self.fits[mesh].names if mesh in self.fits else ()
+
+    def _node_matrix(self, mesh: str) -> Floats:
+        """Return where a mesh's node rests in model space. That of a rigid item rests on its slot."""
+        tree, item = self.plan.tree, self.plan.rest.meshes[mesh].item
+        if item in self._rigid_trees:
+            return tree.rest_worlds[tree.number[NodeKey("slot", self.plan.items[item].slot or "")]]
+        return tree.rest_matrices[tree.node(NodeKey("mesh", mesh))]
 
     def _mesh(self, mesh: RestMesh) -> Mesh:
         plan, tree, name = self.plan, self.plan.tree, mesh.name
         if mesh.item in self._rigid_trees:
             node = self._rigid_trees[mesh.item].index[self.node_names[name]]
-            node_matrix = tree.rest_worlds[tree.number[NodeKey("slot", plan.items[mesh.item].slot or "")]]
         else:
             node = tree.node(NodeKey("mesh", name))
-            node_matrix = tree.rest_matrices[node]
             self.node_names[name] = tree.skeleton.names[node]
-        into_node = inverse(node_matrix) @ plan.sources.to_model @ plan.rest.objects[name].matrix
         skin = self._joints_and_weights(name) if name in self.bindings else None
-        primitives = rest_primitives(mesh, self.layouts[name], into_node, skin)
-        shorts_are_coarse = SHORT_ERROR * max_stretch(node_matrix) * len(mesh.shape_keys) > plan.tolerance / 10
+        primitives = rest_primitives(mesh, self.layouts[name], self.into_node(name), skin, self.fits.get(name))
+        correctives = self._correctives(name)
+        target_names = (*(key.name for key in mesh.shape_keys), *correctives)
+        shorts_are_coarse = SHORT_ERROR * max_stretch(self._node_matrix(name)) * len(target_names) > plan.tolerance / 10
         return Mesh(
             self.names.claim(f"{self.node_names[name]}_mesh", len(primitives)),
             node,
             primitives,
             skin=0 if skin else None,
-            target_names=tuple(key.name for key in mesh.shape_keys),
-            weights=tuple(key.value for key in mesh.shape_keys),
+            target_names=target_names,
+            weights=(*(key.value for key in mesh.shape_keys), *[0.0] * len(correctives)),
             quantized=self.settings.compact and not shorts_are_coarse,
+            sparse=bool(correctives),
         )
 
     def _joints_and_weights(self, mesh: str) -> tuple[Ints, Floats]:
         """Return the mesh's binding with places in the skin in place of the rig's bones."""
-        keys, binding = self.plan.sources.skinning[mesh], self.bindings[mesh]
+        keys = self.plan.sources.skinning[mesh]
+        binding = self.fits[mesh].binding if mesh in self.fits else self.bindings[mesh]
         joints = np.zeros(max(keys) + 2, int)  # The last is bone -1's.
         joints[list(keys)] = np.searchsorted(self.skins[0].joints, [*map(self.plan.tree.node, keys.values())])
         return np.where(binding.weights > 0, joints[binding.bones], 0), binding.weights

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...core.affine import inverse, lengths
-from ...core.arrays import Bools, Floats
+from ...core.arrays import Bools, Floats, Ints
 from ...core.pose import Pose
 from ...formats.index import RootMotion
 from ...scene.samples import ObjectOrBone, TakeSamples
@@ -39,6 +39,11 @@ class PosedTake:
         before = np.flatnonzero(self.motion.before_jump)
         times[before] = np.minimum(times[before], np.nextafter(times[before + 1], np.float32(-1)))
         return times
+
+    def at(self, samples: Ints) -> "PosedTake":
+        """Return the take with only the samples of these numbers."""
+        arrays = (self.seconds[samples], self.pose[samples], self.matrices[samples], self.to_model[samples])
+        return PosedTake(self.motion.at(samples), *arrays, self.root_motion)
 
 
 def pose_take(plan: Plan, motion: TakeSamples, *, root_motion: bool = False, in_place: bool = False) -> PosedTake:

@@ -18,6 +18,16 @@ from ..traits import Trait
 
 
 @dataclass(frozen=True)
+class FitRecord:
+    """A fit record tells whether the weights and correctives that a file has for a mesh are still of use."""
+
+    painted: str  # A hash of Blender's weights, and of how many a vertex may keep.
+    weights: str  # A hash of the refitted ones. It is empty where they are Blender's heaviest.
+    into_node: tuple[float, ...]  # The matrix from the object's space to that of the file's vertices, by rows.
+    memory: int  # The bytes that its correctives take in an engine.
+
+
+@dataclass(frozen=True)
 class ClipBuildRecord:
     """A clip's build record says what the clip was baked from, and what the check found."""
 
@@ -29,6 +39,7 @@ class ClipBuildRecord:
     misses: tuple[MeshError, ...] = ()  # The worst mesh, and all that are past the tolerance.
     problems: tuple[Problem, ...] = ()
     linked: bool | None = None  # Its action is a library's.
+    projected: bool | None = None  # It misses, and no corrective could be added for it.
     outdated: str | None = None  # Why it has to be added again from its own file.
     files: dict[str, str] = field(default_factory=dict)  # Where the index stores its part of the actor's `files`.
     seal: str = ""  # A hash of all that the index says of it.
@@ -49,6 +60,7 @@ class BuildRecord:
     meshes: tuple[str, ...] = ()
     driven: tuple[str, ...] = ()  # Meshes whose shape keys have drivers.
     geometry: dict[str, str] = field(default_factory=dict)  # A hash for each item, and under "" for the model.
+    fits: dict[str, FitRecord] | None = None  # By mesh.
     vertices: int = 0  # Mesh frames in one clip can split vertices in all files.
     facts: tuple[str, ...] = ()  # The traits that its tree was made for, as text, sorted.
     demands: str = ""  # A hash of what all clips asked of the plan when the actor's own file made it.

@@ -42,8 +42,9 @@ def trusted(index: Index, record: BuildRecord, misfits: Container[str]) -> Build
 
 
 def actor_version(index: Index, record: BuildRecord, clip: str) -> str:
-    """Hash what a clip's files have to agree on with the actor's: the tree, the fit, and what mesh frames repeat."""
-    return digest_of(index.tree, record.fit, [record.geometry.get(name) for name in framed_parts(index, clip)])
+    """Hash what a clip's files have to agree on with the actor's, with what mesh frames repeat and the correctives."""
+    geometry = [record.geometry.get(name) for name in framed_parts(index, clip)]
+    return digest_of(index.tree, record.fit, geometry, *(index.correctives or {}).items())
 
 
 def is_for_other_actor(index: Index, record: BuildRecord, clip: str) -> bool:

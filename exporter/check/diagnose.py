@@ -1,16 +1,27 @@
 """Names the cause of an error past the tolerance, and its remedy."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from ...scene.samples import Cause, RestMesh, SkinningLimit
+import numpy as np
+
+from ...scene.samples import RestMesh, SkinningLimit
+from ..mesh.mesh_fit import MAX_TARGETS, Limit, Shortfall
 
 _REMEDIES = {
     SkinningLimit.LATER_MODIFIER: "put the Armature modifier last",
     SkinningLimit.BENDY_BONES: "give those bones one segment",
     SkinningLimit.PRESERVE_VOLUME: "switch Preserve Volume off",
     SkinningLimit.ENVELOPES: "use vertex groups in place of envelopes",
+}
+# What each limit adds to the cause, and how it is lifted.
+_LIMITS = {
+    Limit.OFF: ("", "Allow correctives, with --correctives {}."),
+    Limit.MEMORY: ("; the correctives have used up their memory", "Allow them more, with --correctives {}."),
+    Limit.TARGETS: (f"; {MAX_TARGETS} morph targets are too few to correct that", ""),
+    Limit.ONLY: ("; --only adds no correctives to the model", "Export the whole actor."),
+    Limit.ADD: ("; --add adds no correctives to the model", "Link the action into the actor's file, and export that."),
 }
 
 
@@ -19,6 +30,7 @@ class Diagnosis(NamedTuple):
 
     cause: str
     remedy: str
+    setting: tuple[str, str] | None = None  # As a problem's.
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +43,7 @@ class Evidence:
     may_deform: bool = False  # Its extra deformer has not been ruled out.
     weight_limit: int | None = None  # Set where weights past this many were dropped, and that matters.
     was_rebuilt: bool = False  # It was off while its topology was not the model's.
+    shortfall: Shortfall | None = None  # What has kept correctives from mending it.
 
 
 def diagnose(evidence: Evidence, has_dependency_cycle: Callable[[], bool]) -> Diagnosis:
@@ -38,32 +51,62 @@ def diagnose(evidence: Evidence, has_dependency_cycle: Callable[[], bool]) -> Di
     mesh = None if evidence.has_mesh_frames else evidence.mesh  # Mesh frames do not depend on how it is deformed.
     if evidence.is_rounding:
         return Diagnosis("rounding", "Move it nearer to the origin, or raise the tolerance.")
-    if mesh and mesh.extra_deformer and evidence.may_deform:
-        return Diagnosis(str(mesh.extra_deformer), "Use frames mode.")
-    if mesh and (evidence.weight_limit or mesh.skinning_limits):
-        return _skinning_diagnosis(mesh.skinning_limits, evidence.weight_limit)
-    if has_dependency_cycle():
+    is_plain = mesh and (evidence.may_deform or evidence.weight_limit or mesh.skinning_limits)
+    if not is_plain and has_dependency_cycle():
         return Diagnosis("a dependency cycle", "Remove one of its constraints, drivers or parents.")
     if mesh is None:
         return Diagnosis(
             "keys that cannot be stored so exactly", "Raise the tolerance, or move it nearer to the origin."
         )
+    cause, in_blender = _cause_in(mesh, evidence)
+    # An export's mode leaves a rigid item as it is.
+    remedy = "Set the item's mode to Frames" if mesh.item else "Export with frames mode"
+    if evidence.weight_limit == 4 and not (mesh.skinning_limits or evidence.may_deform) and _most_weights(mesh) <= 8:
+        remedy += ", export with 8 weights" if mesh.item else " or 8 weights"
+    remedy += f", or in Blender {in_blender}." if in_blender else "."
+    diagnosis = Diagnosis(cause, remedy, ("mode", "frames"))
+    return (
+        _with_shortfall(diagnosis, evidence.shortfall) if evidence.shortfall and not evidence.was_rebuilt else diagnosis
+    )
+
+
+def _cause_in(mesh: RestMesh, evidence: Evidence) -> tuple[str, str]:
+    """Return what keeps bones from carrying the mesh, and the change in Blender that would end that, if there is one."""
+    if mesh.extra_deformer and evidence.may_deform:
+        return str(mesh.extra_deformer), ""
+    if evidence.weight_limit or mesh.skinning_limits:
+        return _skinning_cause(mesh, evidence.weight_limit)
     if evidence.was_rebuilt:
-        return Diagnosis("modifiers that build it anew as it moves", "Apply them, or use frames mode.")
+        return "modifiers that build it anew as it moves", "apply them"
     if mesh.shape_keys:
-        return Diagnosis(
-            "shape keys that the modifiers do not simply add up", "Apply the modifiers, or use frames mode."
-        )
-    return Diagnosis("motion that joints cannot carry", "Use frames mode.")
+        return "shape keys that the modifiers do not simply add up", "apply the modifiers"
+    return "motion that joints cannot carry", ""
 
 
-def _skinning_diagnosis(limits: Sequence[Cause[SkinningLimit]], weight_limit: int | None) -> Diagnosis:
+def _skinning_cause(mesh: RestMesh, weight_limit: int | None) -> tuple[str, str]:
     """Name all that is to blame, since all of it has to change."""
-    causes = [str(limit) for limit in limits]
-    changes = [_REMEDIES[limit.kind] for limit in limits]
-    if weight_limit:
+    causes = [str(limit) for limit in mesh.skinning_limits]
+    changes = [_REMEDIES[limit.kind] for limit in mesh.skinning_limits]
+    if weight_limit and mesh.mixes_weights:  # Whatever the artist limits them to, it mixes them again.
+        causes.insert(
+            0, f"more than {weight_limit} weights on a vertex, as the modifier '{mesh.mixes_weights}' mixes them"
+        )
+        changes = []
+    elif weight_limit:
         causes.insert(0, f"more than {weight_limit} weights on a vertex")
         changes.insert(0, "limit the weights (Weights > Limit Total)")
-    options = "frames mode or 8 weights" if weight_limit == 4 and not limits else "frames mode"
-    remedy = f"Export with {options}, or in Blender {' and '.join(dict.fromkeys(changes))}."
-    return Diagnosis(" and ".join(causes), remedy)
+    return " and ".join(causes), " and ".join(dict.fromkeys(changes))
+
+
+def _most_weights(mesh: RestMesh) -> int:
+    return int(np.bincount(mesh.influences.vertices).max()) if mesh.influences else 0
+
+
+def _with_shortfall(diagnosis: Diagnosis, shortfall: Shortfall) -> Diagnosis:
+    """Say why correctives have not mended it, and first of all what would let them."""
+    why, remedy = _LIMITS[shortfall.limit]
+    if remedy:
+        remedy = f"{remedy.format(shortfall.megabytes)} Or {diagnosis.remedy[0].lower()}{diagnosis.remedy[1:]}"
+    settings = {Limit.OFF: ("correctives", str(shortfall.megabytes)), Limit.TARGETS: diagnosis.setting}
+    settings[Limit.MEMORY] = settings[Limit.OFF]
+    return Diagnosis(diagnosis.cause + why, remedy or diagnosis.remedy, settings.get(shortfall.limit))

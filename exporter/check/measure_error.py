@@ -1,16 +1,19 @@
 """The step that checks: it measures how far the written files are from Blender."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
+from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
-from ...core.affine import box_of, lengths, max_distance, select, transformed
+from ...core.affine import ROUNDING, box_of, lengths, max_distance, select, transformed
 from ...core.arrays import Floats, Ints
 from ...scene.samples import RestMesh
 from ..bake.mesh_recorder import MeshRecording, mesh_samples
 from ..bake.model_builder import ModelBuilder
 from ..bake.pose_take import PosedTake
+from ..fit.fitted_clip import MeasuredMesh
+from ..mesh.mesh_fit import Shortfall
 from ..plan.sampled_asset import TakeReader
 from ..report import MeshError, in_mm
 from .covering_frames import covering_samples, departures_from_rest
@@ -21,9 +24,9 @@ from .reference_player import ReferencePlayer
 
 _CHEAP = 100_000  # Vertices times frames, up to which a doubtful mesh is checked on every frame.
 _DOUBTFUL_FRAMES = 4
+_WORST_FRAMES = 3
 _FAR = 1e6  # Metres. It stands for distances that are not finite.
 _NEAR_MISS = 0.3  # The share of the tolerance, beyond the joints' error, from which every frame has to be looked at.
-_ROUNDING = 2.0**-20  # What single precision may cost, as a share of the distance from the origin.
 
 
 class _Worst(NamedTuple):
@@ -76,21 +79,38 @@ class ClipCheck:
         """Compare meshes on all the frames that were recorded, which needs no second run of Blender."""
         for recording in recordings:
             for number, sample in enumerate(recording.samples.tolist()):
-                matrix, positions = recording.frames[number].matrix, recording.read(number)[0]
+                matrix, positions, _ = recording.shape(number)
                 self._compare(recording.mesh, sample, matrix, positions, in_order=True)
+
+    def measured(self, meshes: Iterable[MeasuredMesh]) -> None:
+        """Compare the meshes that the fit has recorded, wherever what it has left and the keys could add up to a miss.
+
+        Call `joints` first.
+        """
+        for own in meshes:
+            written, room = self._written_vertices(own.mesh), self._plan.tolerance - self._joint_error
+            is_chosen = np.full(len(own.samples), len(own.samples) * len(written) <= _CHEAP)
+            is_chosen[np.argsort(-own.errors, kind="stable")[:_WORST_FRAMES]] = True
+            is_chosen |= np.isin(own.samples, [*covering_samples(self._departures, own.samples[is_chosen])])
+            if own.errors.max() <= self._plan.tolerance:
+                is_chosen |= own.errors > room
+            for number in np.flatnonzero(is_chosen).tolist():
+                matrix, positions, _ = own.shape(number)
+                self._compare(own.mesh, int(own.samples[number]), matrix, positions[written], in_order=True)
 
     def likely_frames(self, meshes: Sequence[RestMesh]) -> None:
         """Compare Blender's own meshes where they are most likely to be off, and everywhere if that comes close."""
         self.every_frame([mesh for mesh in meshes if self._may_deform(mesh)])
         meshes = [mesh for mesh in meshes if not self._may_deform(mesh)]
+        if not meshes:
+            return
         motion, tolerance = self._posed.motion, self._plan.tolerance
         all_samples = range(len(motion.frames))
 
         bends, bent_samples = most_bent(self._plan.tree, self._posed)
         lost = {mesh: lost_weight_errors(self._builder, self._posed, mesh) for mesh in meshes}
         first_samples = {int(errors.argmax()) for errors in lost.values() if errors.max() > tolerance / 20}
-        departures = departures_from_rest(self._plan.rest, motion, self._plan.asset.deforming_bones, 1000 * tolerance)
-        first_samples = covering_samples(departures, first_samples or {bent_samples[0]})
+        first_samples = covering_samples(self._departures, first_samples or {bent_samples[0]})
         self._on_samples(meshes, first_samples)
         for mesh in (mesh for mesh in meshes if mesh.visibility):
             self._on_samples([mesh], [int((bends * motion.visible[mesh.name]).argmax())])
@@ -119,15 +139,21 @@ class ClipCheck:
                 samples = samples[: max(len(samples) - seam, 1)]
             self._on_samples([mesh for mesh in meshes if mesh.is_simulated == is_simulated], samples.tolist())
 
-    def errors(self, with_mesh_frames: Container[str]) -> list[MeshError]:
+    def errors(self, with_mesh_frames: Container[str], shortfalls: Mapping[str, Shortfall]) -> list[MeshError]:
         """Return each mesh's largest distance, the worst first. Those past the tolerance have a cause."""
         errors = []
         for name, worst in sorted(self._worst.items(), key=lambda pair: -pair[1].distance):
-            is_past = worst.distance > self._plan.tolerance
-            diagnosis = self._diagnose(name, worst, name in with_mesh_frames) if is_past else Diagnosis("", "")
+            diagnosis = Diagnosis("", "")
+            if worst.distance > self._plan.tolerance:
+                diagnosis = self._diagnose(name, worst, name in with_mesh_frames, shortfalls.get(name))
             frame = round(float(self._posed.motion.frames[worst.sample]), 2)
             errors.append(MeshError(name, in_mm(worst.distance), frame, *diagnosis))
         return errors
+
+    @cached_property
+    def _departures(self) -> Floats:
+        plan = self._plan
+        return departures_from_rest(plan.rest, self._posed.motion, plan.asset.deforming_bones, 1000 * plan.tolerance)
 
     def _on_samples(self, meshes: Sequence[RestMesh], wanted: Iterable[int]) -> None:
         samples = sorted(set(wanted))
@@ -172,16 +198,17 @@ class ClipCheck:
     def _matters(self, lost_weight_errors: Floats) -> bool:
         return bool(lost_weight_errors.max() > self._plan.tolerance / 5)
 
-    def _diagnose(self, name: str, worst: _Worst, has_mesh_frames: bool) -> Diagnosis:
+    def _diagnose(self, name: str, worst: _Worst, has_mesh_frames: bool, shortfall: Shortfall | None) -> Diagnosis:
         mesh = self._plan.rest.meshes.get(name)
         lacks_weights = mesh is not None and self._matters(lost_weight_errors(self._builder, self._posed, mesh))
         evidence = Evidence(
             mesh=mesh,
-            is_rounding=worst.distance < _ROUNDING * np.abs(self._posed.matrices[worst.sample, :, :3, 3]).max(),
+            is_rounding=worst.distance < ROUNDING * np.abs(self._posed.matrices[worst.sample, :, :3, 3]).max(),
             has_mesh_frames=has_mesh_frames,
             may_deform=mesh is not None and self._may_deform(mesh),
             weight_limit=self._builder.settings.weights if lacks_weights else None,
             was_rebuilt=name in self._rebuilt,
+            shortfall=shortfall if mesh in self._plan.bone_clip_meshes(self._clip) else None,
         )
         return diagnose(evidence, self._reader.has_dependency_cycle)
 

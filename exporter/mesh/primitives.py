@@ -11,6 +11,7 @@ from ...core.affine import determinant, transformed, turned_normals
 from ...core.arrays import Bools, Floats, Ints
 from ...core.model import Mesh, Primitive
 from ...scene.samples import MeshData, RestMesh
+from .mesh_fit import MeshFit
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # The golden ratio, as multiplicative hashes use it.
 _NORMAL_STEPS = 2000  # Normals that differ by less than one part in this many share a vertex.
@@ -129,22 +130,25 @@ def _hashed(keys: Ints, tables: Sequence[Floats]) -> Ints:
 
 
 def rest_primitives(
-    mesh: RestMesh, layout: VertexLayout, matrix: Floats, skin: tuple[Ints, Floats] | None
+    mesh: RestMesh, layout: VertexLayout, matrix: Floats, skin: tuple[Ints, Floats] | None, fit: MeshFit | None = None
 ) -> tuple[Primitive, ...]:
-    """Return the mesh with its shape keys, taken from its object's space through `matrix`.
+    """Return the mesh with its shape keys, taken from its object's space through `matrix`, and then its correctives.
 
     `skin` has the joints and the weights of each of Blender's vertices.
     """
     own_normals = mesh.geometry.normals[layout.corners]
     normals = turned_normals(matrix, own_normals)
+    targets = []
     more = {}
     if skin:
         more["joints"], more["weights"] = (values[layout.vertices] for values in skin)
-    if mesh.shape_keys:
-        axes = matrix[:3, :3].T.astype(np.float32)
-        more["target_positions"] = np.array([key.positions[layout.vertices] @ axes for key in mesh.shape_keys])
-        turned = (turned_normals(matrix, own_normals + key.normals[layout.corners]) for key in mesh.shape_keys)
-        more["target_normals"] = np.array([key_normals - normals for key_normals in turned])
+    for key in mesh.shape_keys:
+        offsets = key.positions[layout.vertices] @ matrix[:3, :3].T.astype(np.float32)
+        targets.append((offsets, turned_normals(matrix, own_normals + key.normals[layout.corners]) - normals))
+    if fit:
+        targets += zip(fit.positions[:, layout.vertices], fit.normals, strict=True)
+    if targets:
+        more["target_positions"], more["target_normals"] = map(np.array, zip(*targets, strict=True))
     positions = transformed(matrix, mesh.geometry.positions[layout.vertices]).astype(np.float32)
     return layout.primitives(positions, normals, bool(determinant(matrix) < 0), **more)
 

@@ -25,7 +25,11 @@ class SkinBinding:
 
     bones: Ints  # (vertices, 4 or 8), the heaviest first
     weights: Floats  # Each row sums to 1.
-    lost: LostWeights | None  # None where every weight has fitted.
+    lost: LostWeights | None = None  # None where every weight has fitted.
+
+    def of(self, vertices: Ints | slice) -> "SkinBinding":
+        """Return the binding of some of the vertices."""
+        return SkinBinding(self.bones[vertices], self.weights[vertices])
 
 
 def bind_skins(meshes: Iterable[RestMesh], most_weights: int) -> dict[str, SkinBinding]:
@@ -33,12 +37,18 @@ def bind_skins(meshes: Iterable[RestMesh], most_weights: int) -> dict[str, SkinB
     bindings = {}
     for mesh in meshes:
         if mesh.influences is not None:
-            bones, weights = _heaviest(mesh.influences, len(mesh.geometry.positions), most_weights)
+            bones, weights = heaviest(mesh.influences, len(mesh.geometry.positions), most_weights)
             bindings[mesh.name] = SkinBinding(bones, weights, _lost_weights(mesh.influences, bones, weights))
     return bindings
 
 
-def _heaviest(influences: Influences, vertices: int, most: int) -> tuple[Ints, Floats]:
+def unskinned_binding(vertices: int) -> SkinBinding:
+    """Return the binding of a mesh with no skin, all of which stays with its object."""
+    return SkinBinding(np.full((vertices, 1), -1), np.ones((vertices, 1), np.float32))
+
+
+def heaviest(influences: Influences, vertices: int, most: int) -> tuple[Ints, Floats]:
+    """Return the bones and the weights of a binding in which each vertex keeps its `most` heaviest, 4 or 8."""
     # Weights lie between 0 and 1, so this one key sorts by vertex, and then from heavy to light.
     order = np.argsort(influences.vertices * 2.0 - influences.weights, kind="stable")
     owners = influences.vertices[order]
@@ -52,10 +62,14 @@ def _heaviest(influences: Influences, vertices: int, most: int) -> tuple[Ints, F
     weights = np.zeros((vertices, width))
     bones[owners[kept], ranks[kept]] = influences.bones[order[kept]]
     weights[owners[kept], ranks[kept]] = influences.weights[order[kept]]
+    return bones, normalized(weights)
 
+
+def normalized(weights: Floats) -> Floats:
+    """Return rows of weights, each with its heaviest first, so that they sum to 1 in single precision."""
     single = (weights / weights.sum(axis=1, keepdims=True)).astype(np.float32)
     single[:, 0] = 1 - single[:, 1:].sum(axis=1, dtype=float)  # The heaviest takes up what rounding has left.
-    return bones, single
+    return single
 
 
 def _lost_weights(influences: Influences, bones: Ints, weights: Floats) -> LostWeights | None:

@@ -1,6 +1,6 @@
 """Warns of what an added clip cannot bring into the actor's folder."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 import numpy as np
 
@@ -40,6 +40,15 @@ def of_clip(
         cause = f"The actor's files cannot show that {some(changes, 3)}."
         remedy = f"Export {source} again, then this file. If this stays, link the action into that file."
         yield Problem("clip-does-not-fit", f"{index.name}.{clip}", cause, remedy)
+
+
+def uncorrected(plan: Plan, clip: str, playable: Container[str], previous: PreviousExport) -> Iterator[Problem]:
+    """Warn of the actor's fitted meshes that are not `playable` in this file, which lacks them or has other ones."""
+    names = [f"'{name}'" for name in previous.record.fits or () if name not in playable]
+    if names and plan.clip_modes[clip] == "bones":
+        cause = f"This file lacks {some(names)} as the actor has it, so its clips play without correctives, unmeasured."
+        remedy = f"Link the whole actor from {short_name(previous.index.source)}, and export that file first."
+        yield Problem("part-not-linked", previous.index.name, cause, remedy)
 
 
 def _lacking(

@@ -1,6 +1,6 @@
 """Puts files that were written on one node tree on another. Their .blend is not needed."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -10,6 +10,7 @@ from ...core.affine import lengths
 from ...core.arrays import Floats
 from ...core.clip import Clip, Track
 from ...core.model import Mesh, Model, Primitive
+from ...core.problem import KitbakeError
 from ...core.skeleton import Skeleton
 from ...formats.gltf.read import read_model
 from ...formats.index import REST_CLIP, ClipEntry, Index
@@ -49,7 +50,7 @@ def convert_clip(
             contents = _mesh_frames(file, old, target.tree)
         else:
             moves, distance = convert_tracks(file, old, target, entry.fps, follow_rest=follow_rest)
-            contents = _stand_ins(file, old, target)
+            contents = _stand_ins(file, old.nodes_in(target.tree), target.tree.skeleton, target.meshes)
         values = (track for track in file.clips[0].tracks if track.is_material)
         clips = (Clip(file.clips[0].name, (*moves, *contents.tracks, *values)),)
         converted = replace(file, skeleton=contents.skeleton, meshes=tuple(contents.meshes), clips=clips)
@@ -57,6 +58,20 @@ def convert_clip(
         cost = max(cost, distance)
     mask = None if entry.mask is None else _mask(entry.mask, file.skeleton, old, target.tree)
     return replace(entry, mask=mask, error_mm=in_mm(entry.error_mm / 1000 + round(cost, 7)))
+
+
+def rebind_weights(folder: ActorFolder, name: str, meshes: Iterable[Mesh]) -> None:
+    """Stage a bone clip's file with weights for the very targets of these meshes, which are on its tree.
+
+    With a track that is shorter than that, three.js plays garbage.
+    """
+    file = read_model(folder.path_of(name))
+    if not file.clips:
+        raise KitbakeError("no-animation", name, "It holds no animation.", "Delete it, and export its clip again.")
+    contents = _stand_ins(file, {node: node for node in range(len(file.skeleton.names))}, file.skeleton, meshes)
+    others = (track for track in file.clips[0].tracks if track.path != "weights")
+    clip = Clip(file.clips[0].name, (*others, *contents.tracks))
+    write_glb(folder, name, replace(file, meshes=tuple(contents.meshes), clips=(clip,)))
 
 
 def convert_models(folder: ActorFolder, index: Index, model: Model, old: StoredTree, tree: NodeTree) -> list[Mesh]:
@@ -139,13 +154,14 @@ def _mesh_frames(file: Model, old: StoredTree, tree: NodeTree) -> _Contents:
     return _Contents(skeleton, meshes, tracks)
 
 
-def _stand_ins(file: Model, old: StoredTree, target: TargetActor) -> _Contents:
-    """Return a stand-in for each mesh that has shape keys now. Keys go by name, and new ones hold their value."""
-    skeleton = target.tree.skeleton
-    nodes = old.nodes_in(target.tree)
+def _stand_ins(file: Model, nodes: dict[int, int], skeleton: Skeleton, meshes: Iterable[Mesh]) -> _Contents:
+    """Return a stand-in for each of the meshes that has morph targets. Those go by name, and new ones hold their value.
+
+    `nodes` leads from the file's nodes to those of `skeleton`.
+    """
     old_tracks = {nodes.get(node): track for node, track in _node_tracks(file) if track.path == "weights"}
     old_names = {nodes.get(mesh.node): mesh.target_names for mesh in file.meshes}
-    morphing = [mesh for mesh in target.meshes if mesh.weights and mesh.primitives]
+    morphing = [mesh for mesh in meshes if mesh.weights and mesh.primitives]
     tracks = []
     for mesh in morphing:
         track = old_tracks.get(mesh.node) or Track("", "weights", np.zeros(1, np.float32), np.zeros((1, 0)))

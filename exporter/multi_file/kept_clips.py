@@ -43,7 +43,7 @@ def carry_over(
         if old.logical and shows_old_mesh(previous, clip, planned):
             outdated = "its mesh frames show a mesh that has changed since"
         elif old.logical:
-            outdated = _too_coarse(previous, clip, plan, old)
+            outdated = _fitted_anew(previous, clip, builder, planned) or _too_coarse(previous, clip, plan, old)
         if not fits:
             outdated = _other_joints(previous, clip, plan, old) or outdated
             entries[clip] = convert(previous, clip, old, target)
@@ -71,6 +71,19 @@ def shows_old_mesh(previous: PreviousExport, clip: str, planned: BuildRecord) ->
     """Tell whether the clip has mesh frames of the model or an item whose geometry has changed since."""
     framed, before = framed_parts(previous.index, clip), previous.record.geometry
     return any(name in planned.geometry and before.get(name) != planned.geometry[name] for name in framed)
+
+
+def _fitted_anew(previous: PreviousExport, clip: str, builder: ModelBuilder, planned: BuildRecord) -> str | None:
+    """Say that the clip was baked for other weights or correctives, unless correctives were only added."""
+
+    def refitted(record: BuildRecord) -> dict[str, str]:
+        return {mesh: fit.weights for mesh, fit in (record.fits or {}).items() if fit.weights}
+
+    kept = {name for fit in builder.fits.values() for name in fit.names}
+    has_lost = not all(map(kept.issuperset, (previous.index.correctives or {}).values()))
+    is_new = has_lost or refitted(previous.record) != refitted(planned)
+    is_bones = previous.index.clips[clip].mode == "bones"
+    return "the model's weights and correctives have been fitted anew" if is_new and is_bones else None
 
 
 def _too_coarse(previous: PreviousExport, clip: str, plan: Plan, old: StoredTree) -> str | None:

@@ -77,6 +77,10 @@ class ActorFolder:
         self._staged[name] = digest.hexdigest()[:32]
         return self._staging / name
 
+    def unstage(self) -> None:
+        """Forget all that has been staged."""
+        self._staged.clear()
+
     def path_of(self, name: str) -> Path:
         """Return where a file is now: among the staged ones, or else in the folder."""
         return (self._staging if name in self._staged else self.path) / name
@@ -99,7 +103,7 @@ class ActorFolder:
         changed = [n for n in keep if n in self._staged and self._staged[n] != file_digest(self.path / n)]
         earlier = {self.previous_name or index_name, *(name for side in self.sides for name in side.files())}
         commit_files(self.path, changed, sorted(earlier - set(keep) - self._foreign), keep)
-        self._staged.clear()
+        self.unstage()
 
     def _acquire(self) -> int:
         deadline = time.monotonic() + self._patience

@@ -84,14 +84,13 @@ def _kind(
     clips = [clip for clip in traits.clips if item.is_in(clip)]
     if item.mode == "frames" and clips:
         return "baked", "its mode is set to frames"
-    if item.mode != "bones":
-        for mesh in meshes:
-            if traits.deforms(mesh, clips):
-                return "baked", f"'{mesh.name}' is deformed by {mesh.extra_deformer}"
-    if may_be_rigid and Trait(TraitKind.BENDS, item.name) not in traits.found:
+    if item.mode != "bones" and (why := traits.why_frames(meshes, clips)):
+        return "baked", why
+    why_fitted = traits.why_correctives(meshes, clips)
+    if may_be_rigid and not why_fitted and Trait(TraitKind.BENDS, item.name) not in traits.found:
         return "rigid", "it moves as one piece"
-    if not any(mesh.armature for mesh in meshes) and item.mode != "bones":
+    if not (why_fitted or item.mode == "bones" or any(mesh.armature for mesh in meshes)):
         return "baked", "it has motion of its own"
     if all_frames:
         return "baked", "all of the actor's clips are mesh frames"
-    return "skinned", "the actor's armature deforms it"
+    return "skinned", why_fitted or "the actor's armature deforms it"

@@ -1,6 +1,6 @@
 """Measures the traits of takes, and takes those of unchanged ones from the last export."""
 
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -10,6 +10,7 @@ from ...core.arrays import Floats
 from ...formats.gltf.materials import BASE_COLOR
 from ...formats.index import ClipMode
 from ...scene.samples import Influences, ObjectOrBone, RestMesh, RestState, TakeSamples
+from ..settings import Settings
 from ..skeleton.world_transforms import TransformSource, sole_source, sources_of
 from ..traits import Trait, TraitKind, off_slot
 from .sampled_asset import SampledAsset, TakeReader
@@ -27,6 +28,7 @@ class CachedTraits:
     kept: frozenset[Trait] = frozenset()  # Of the clips that stay as they are, and cannot be played.
     kept_modes: tuple[ClipMode, ...] = ()
     nodes_digest: str = ""  # Of the logical nodes that the traits speak of.
+    unfit: Mapping[str, frozenset[Trait]] = field(default_factory=dict)  # What this export's fit has found, by clip.
 
 
 @dataclass(frozen=True)
@@ -42,15 +44,25 @@ class MotionTraits:
 
 
 class TraitFinder:
-    """A trait finder collects traits as planning comes to need them, and plays only takes that have none cached."""
+    """A trait finder collects traits as planning comes to need them, and plays only takes that have none cached.
 
-    def __init__(self, asset: SampledAsset, reader: TakeReader, clips: Iterable[str], cached: CachedTraits) -> None:
+    `preferred` gathers the meshes that would have mesh frames, if the settings did not prefer bones.
+    """
+
+    def __init__(
+        self, asset: SampledAsset, reader: TakeReader, settings: Settings, clips: Iterable[str], cached: CachedTraits
+    ) -> None:
         self.clips = list(clips)
         self.found = set(cached.kept)
+        self.preferred: set[str] = set()
+        self._can_fit = settings.correctives > 0
+        self._prefers_bones = self._can_fit and settings.prefer == "bones"
         self._asset = asset
         self._reader = reader
         self._cached = cached.by_clip
         self._by_clip: dict[str, set[Trait]] = {clip: set() for clip in self.clips}
+        self.gather((TraitKind.UNFIT,), lambda clip: ())
+        self.gather((TraitKind.UNFIT,), lambda clip: cached.unfit.get(clip, ()), afresh=True)
 
     def result(self) -> MotionTraits:
         """Return all that has been found."""
@@ -72,7 +84,7 @@ class TraitFinder:
             return False
         deforms, steady = Trait(TraitKind.DEFORMS, mesh.name), Trait(TraitKind.STEADY, mesh.name)
         for clip in clips:
-            cached = self._cached.get(clip, frozenset())
+            cached = self._by_clip[clip].union(self._cached.get(clip, ()))
             if deforms in cached or steady in cached:
                 is_deformed = deforms in cached
             else:
@@ -81,6 +93,24 @@ class TraitFinder:
             if is_deformed:
                 break
         return deforms in self.found
+
+    def why_frames(self, meshes: Iterable[RestMesh], clips: Sequence[str]) -> str | None:
+        """Say which of the meshes needs mesh frames in these clips, and why, or return None if none does."""
+        deformed = []
+        for mesh in (mesh for mesh in meshes if self.deforms(mesh, clips)):
+            why = f"'{mesh.name}' is deformed by {mesh.extra_deformer}"
+            if not self._prefers_bones:
+                return why
+            if Trait(TraitKind.UNFIT, mesh.name) in self.found:
+                return f"{why}, and correctives do not hold the tolerance"
+            deformed.append(mesh.name)
+        self.preferred.update(deformed)
+        return None
+
+    def why_correctives(self, meshes: Iterable[RestMesh], clips: Sequence[str]) -> str | None:
+        """Say which of the meshes gets correctives in place of mesh frames, or return None if none does."""
+        mesh = next((mesh for mesh in meshes if self._can_fit and self.deforms(mesh, clips)), None)
+        return f"correctives carry what {mesh.extra_deformer} does to '{mesh.name}'" if mesh else None
 
     def _add(self, clip: str, traits: Iterable[Trait]) -> None:
         self._by_clip[clip].update(traits)

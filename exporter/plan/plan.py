@@ -37,6 +37,7 @@ class Plan:
     reach: JointReach
     tree: NodeTree
     traits: MotionTraits
+    preferred: frozenset[str]  # The meshes that are to have mesh frames after all, if correctives do not hold.
     nodes_digest: str  # Cached traits of nodes hold for as long as this does.
     problems: tuple[Problem, ...]
 
@@ -54,6 +55,12 @@ class Plan:
         """Return the meshes that are written with a skin."""
         return [self.rest.meshes[name] for name in self.sources.skinning]
 
+    def bone_clip_meshes(self, clip: str) -> list[RestMesh]:
+        """Return the meshes that a clip's own tracks can morph. Rigid items and mesh frames are out of their reach."""
+        if self.clip_modes[clip] != "bones":
+            return []
+        return [mesh for mesh in self.meshes_in(clip) if not mesh.item or self.items[mesh.item].kind == "skinned"]
+
     def framed_items(self, clip: str) -> dict[str, ItemPlan]:
         """Return the items that have mesh frames in a clip."""
         shown = ((name, item) for name, item in self.items.items() if item.info.is_in(clip))
@@ -68,7 +75,7 @@ def make_plan(
     asset: SampledAsset, reader: TakeReader, settings: Settings, clips: Iterable[str], cached: CachedTraits
 ) -> Plan:
     """Plan the asset for these clips, and for those that stay in its folder as `cached` tells of them."""
-    traits = TraitFinder(asset, reader, clips, cached)
+    traits = TraitFinder(asset, reader, settings, clips, cached)
     slots_for = likely_slots(asset)
     traits.gather(MOTION_KINDS, lambda clip: motion_traits(asset, clip, reader.motion(clip), slots_for))
 
@@ -106,6 +113,7 @@ def make_plan(
         reach=reach,
         tree=NodeTree(sources.nodes, sources.rest_worlds, traits.found),
         traits=traits.result(),
+        preferred=frozenset(traits.preferred),
         nodes_digest=nodes_digest,
         problems=(*_rigid_body_problems(asset, traits.clips, settings.pre_roll), *item_problems),
     )
@@ -120,10 +128,11 @@ def _model_mode(asset: SampledAsset, traits: TraitFinder, settings: Settings) ->
 
 def _measured_mode(asset: SampledAsset, traits: TraitFinder) -> tuple[ClipMode, str]:
     # A mesh that surely deforms settles it without a take being played.
-    for mesh in sorted(asset.rest.meshes_of(None), key=lambda mesh: not mesh.surely_deforms):
-        if traits.deforms(mesh, traits.clips):
-            return "frames", f"'{mesh.name}' is deformed by {mesh.extra_deformer}"
-    return "bones", "only bones, shape keys and object transforms move it"
+    meshes = sorted(asset.rest.meshes_of(None), key=lambda mesh: not mesh.surely_deforms)
+    if why := traits.why_frames(meshes, traits.clips):
+        return "frames", why
+    why = traits.why_correctives(meshes, traits.clips)
+    return "bones", why or "only bones, shape keys and object transforms move it"
 
 
 def _rigid_body_problems(asset: SampledAsset, clips: Iterable[str], pre_roll: int) -> Iterator[Problem]:

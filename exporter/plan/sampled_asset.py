@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol
 
+from ...core.arrays import Floats
 from ...core.problem import Problem
-from ...scene.samples import MeshFrame, Mode, ObjectOrBone, RestMesh, RestState, TakeSamples
+from ...scene.samples import MeshFrame, Mode, ObjectOrBone, OnFrame, RestMesh, RestState, TakeSamples
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +69,14 @@ class TakeReader(Protocol):
 
     def motion(self, clip: str) -> TakeSamples:
         """Return the samples of a take, which are kept until `release`."""
+
+    def play(
+        self, clip: str, meshes: Sequence[RestMesh], on_frame: OnFrame, frames: Floats | None = None
+    ) -> TakeSamples:
+        """Sample a take on rising `frames`, and let `on_frame` read the meshes on each.
+
+        By default the frames are the take's own, and the samples are kept as its `motion`.
+        """
 
     def release(self, clip: str) -> None:
         """Let go of a take's samples."""

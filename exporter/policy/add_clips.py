@@ -6,9 +6,13 @@ from dataclasses import replace
 from ...core.problem import Problem
 from ...formats.index import Index
 from ...scene.assets import Asset
+from ..bake.model_builder import ModelBuilder
 from ..cache.build_record import BuildRecord, ClipBuildRecord, as_texts
 from ..cache.previous_export import PreviousExport
+from ..cache.stored_fits import stored_fits
 from ..digest import digest_of
+from ..fit.fitter import Start
+from ..mesh.mesh_fit import Limit
 from ..multi_file import add_warnings, kept_clips, match_rig
 from ..multi_file.convert_files import convert_clip, convert_models
 from ..multi_file.convert_tracks import TargetActor
@@ -77,6 +81,13 @@ class AddClips(ExportPolicy):
         """Return the files of the model, the items and the clips that stay."""
         return with_only_clips(self.previous.index, self.kept).files()
 
+    def fit_start(self, builder: ModelBuilder, planned: BuildRecord, baked: Sequence[str]) -> Start:
+        """Play the actor's own weights and correctives, and note the meshes for which this file cannot."""
+        earlier = stored_fits(self.previous, builder)
+        for clip in self.clips:
+            self._clip_warnings[clip] += add_warnings.uncorrected(builder.plan, clip, earlier, self.previous)
+        return Start(earlier, may_refit=False, limit=Limit.ADD)
+
     def combine(self, draft: Draft) -> tuple[str, Index, BuildRecord]:
         """Give the actor's tree the leaves that all clips need, and convert every file that is not on that tree."""
         previous, old = self.previous, self._existing.tree
@@ -138,7 +149,8 @@ class AddClips(ExportPolicy):
         """Hash all that the added clips take from the actor and from each other."""
         modes = sorted({entry.mode for entry in index.clips.values()})
         of_record = (record.fit, record.links, record.placement, record.driven, as_texts(record.traits()))
-        return digest_of(index.tree, index.origin, modes, of_record, sorted(self.hashes.clips.items()))
+        of_fit = (index.correctives, record.fits)
+        return digest_of(index.tree, index.origin, modes, of_record, of_fit, sorted(self.hashes.clips.items()))
 
 
 def _like_the_actors(settings: Settings, actors: Settings) -> Settings:
@@ -150,6 +162,8 @@ def _like_the_actors(settings: Settings, actors: Settings) -> Settings:
         origin=actors.origin,
         scale=actors.scale,
         weights=actors.weights,
+        prefer=actors.prefer,
+        correctives=actors.correctives,
         shared_textures=False,
         merged=False,
     )

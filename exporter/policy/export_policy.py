@@ -1,6 +1,7 @@
 """The questions on which a plain export and `--add` differ. `export_actor` asks them in this order."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from ...core.problem import Problem
@@ -12,6 +13,7 @@ from ..bake.model_builder import ModelBuilder
 from ..cache.build_record import BuildRecord, ClipBuildRecord
 from ..cache.input_hashes import hash_inputs
 from ..cache.previous_export import PreviousExport
+from ..fit.fitter import Start
 from ..output.file_names import FileNames
 from ..plan.motion_traits import CachedTraits
 from ..plan.plan import Plan
@@ -28,6 +30,7 @@ class Draft:
     index: Index
     record: BuildRecord  # Without the clips.
     clips: dict[str, ClipBuildRecord]
+    baked: tuple[str, ...]
     driver_problems: tuple[Problem, ...]
 
 
@@ -89,6 +92,14 @@ class ExportPolicy(ABC):
 
     def is_reusable(self, clip: str, plan: Plan, index: Index, digest: str) -> bool:
         """Tell whether baking a clip would give the files that the folder has. `digest` is `plan_digest`'s."""
+        return False
+
+    @abstractmethod
+    def fit_start(self, builder: ModelBuilder, planned: BuildRecord, baked: Sequence[str]) -> Start | None:
+        """Return what the fit of the `baked` clips starts from, or None if it has taken on further clips for that."""
+
+    def fit_anew(self) -> bool:
+        """Bake all clips that this file can for a new fit, if that is allowed and not yet so, and tell whether it is."""
         return False
 
     @abstractmethod

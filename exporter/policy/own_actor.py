@@ -5,10 +5,14 @@ from dataclasses import replace
 
 from ...formats.index import SUFFIX, Index
 from ...scene.assets import Asset
+from ..bake.model_builder import ModelBuilder
 from ..cache.build_record import BuildRecord, as_texts
 from ..cache.plan_hashes import plan_digest
 from ..cache.previous_export import PreviousExport
+from ..cache.stored_fits import stored_fits
 from ..digest import digest_of
+from ..fit.fitter import Start
+from ..mesh.mesh_fit import Limit
 from ..multi_file import kept_clips
 from ..multi_file.match_rig import ExistingActor
 from ..output.file_names import FileNames
@@ -16,7 +20,7 @@ from ..output.index_builder import with_clips_of
 from ..plan.motion_traits import CachedTraits
 from ..plan.plan import Plan
 from ..plan.sampled_asset import TakeReader
-from ..settings import Settings
+from ..settings import Settings, matches
 from .export_policy import Draft, ExportedActor, ExportPolicy
 
 
@@ -28,6 +32,9 @@ class OwnActor(ExportPolicy):
 
     def __init__(self, asset: Asset, wanted: Sequence[str], settings: Settings, previous: PreviousExport) -> None:
         super().__init__(asset, settings, previous)
+        self._is_fitted_anew = False
+        # Patterns that name clips, and not the whole actor, leave its model alone.
+        self._keeps_model = bool(settings.only and previous.index.model) and not matches(asset.name, settings.only)
         self._foreign = [clip for clip in previous.index.clips if self._is_foreign(clip, wanted)]
         self.clips = [clip for clip in wanted if clip not in self._foreign]
         left_alone = [clip for clip in previous.index.clips if settings.only and clip not in self.clips]
@@ -56,8 +63,8 @@ class OwnActor(ExportPolicy):
         )
 
     def is_unchanged(self, clip: str) -> bool:
-        """Tell whether the clip was baked from the inputs that it has now."""
-        return self._has_same_inputs(clip)
+        """Tell whether the clip was baked from the inputs that it has now, and with all that a fit can do now."""
+        return self._has_same_inputs(clip) and (self._keeps_model or not self.previous.record.of(clip).projected)
 
     def cached_traits(self) -> CachedTraits:
         """Return the traits of the unchanged clips, and of those that stay."""
@@ -88,12 +95,33 @@ class OwnActor(ExportPolicy):
         previous = self.previous
         return (
             self.is_unchanged(clip)
+            and not self._is_fitted_anew
             and previous.record.of(clip).plan == digest
             and previous.record.traits_of(clip) == plan.traits.by_clip[clip]
             and previous.is_whole(clip)
             and previous.index.clips[clip].mode == index.clips[clip].mode
             and previous.index.files_of(clip) == index.files_of(clip)
         )
+
+    def fit_start(self, builder: ModelBuilder, planned: BuildRecord, baked: Sequence[str]) -> Start | None:
+        """Go on from the model's fit for as long as some clip stays that plays it."""
+        keeps_model = self._keeps_model and planned.fit == self.previous.record.fit
+        bakes_all = len(baked) == len(self.clips) and not keeps_model
+        if self._is_fitted_anew or (bakes_all and (self.settings.force or not self.kept)):
+            self._is_fitted_anew = True
+            return Start({}, may_refit=True)
+        earlier = stored_fits(self.previous, builder)
+        if len(earlier) < len(self.previous.record.fits or ()):  # The model changes in any case.
+            self._keeps_model = False
+            self.fit_anew()
+            return None
+        return Start(earlier, may_refit=bakes_all, limit=Limit.ONLY if keeps_model else None)
+
+    def fit_anew(self) -> bool:
+        """Take on all of this file's clips, and let none be reused."""
+        was_anew, self._is_fitted_anew = self._is_fitted_anew, True
+        self._take_on(self.kept)
+        return not was_anew
 
     def combine(self, draft: Draft) -> tuple[str, Index, BuildRecord]:
         """Make the draft the actor, and carry the clips that stay over to it."""

@@ -189,6 +189,7 @@ class _ModelReader:
             for name, accessor in primitive["attributes"].items()
             if name in ("POSITION", "NORMAL")
         )
+        offsets = (accessor for p in drawn for target in p.get("targets", ()) for accessor in target.values())
         return Mesh(
             str(entry.get("name", "")),
             -1,
@@ -196,6 +197,7 @@ class _ModelReader:
             target_names=tuple(map(str, entry["extras"]["targetNames"])) if named else (),
             weights=_weights(entry, count),
             quantized=quantized,
+            sparse=any("sparse" in self.file.entry("accessors", accessor) for accessor in offsets),
         )
 
     def target_count(self, mesh: int) -> int:

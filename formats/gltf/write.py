@@ -95,6 +95,7 @@ class Buffer:
         self._keys = bytearray()
         self._keys_view: int | None = None
         self._key_accessors: dict[tuple[bytes, int, bool, bool], int] = {}
+        self._sparse_accessors: dict[tuple[bytes, bytes, int, bool], int] = {}  # Those of no offsets are all alike.
 
     def store(self, data: Chunk) -> Json:
         """Append bytes, padded to a multiple of four, and return a view of them that is not yet in the document."""
@@ -124,6 +125,26 @@ class Buffer:
             layout["byteStride"] = rows.shape[1] * rows.itemsize
         view = self.view(np.ascontiguousarray(rows).data.cast("B"), **layout)
         return self._add_accessor(_accessor(values, view, scaled=scaled_to is not None, bounds=bounds))
+
+    def sparse_attribute(self, values: Floats, *, scaled_to: Any = None, bounds: bool = False) -> int:
+        """Store values as `attribute` does, but only the rows that are not 0 if that is smaller."""
+        stored = values.astype(np.float32, copy=False) if scaled_to is None else _normalized(values, scaled_to)
+        rows = np.flatnonzero(stored.any(axis=1)).astype(np.uint16 if len(stored) < 65536 else np.uint32)
+        if len(rows) * (rows.itemsize + stored[0].nbytes) >= stored.nbytes:
+            return self.attribute(values, scaled_to=scaled_to, bounds=bounds)
+        if not len(rows):
+            rows = np.zeros(1, rows.dtype)  # Some loaders fail on an accessor with no data at all.
+        key = (rows.tobytes(), stored[rows].tobytes(), len(stored), bounds)
+        if key not in self._sparse_accessors:
+            accessor = _accessor(stored, 0, scaled=scaled_to is not None, bounds=bounds)
+            del accessor["bufferView"]
+            accessor["sparse"] = {
+                "count": len(rows),
+                "indices": {"bufferView": self.view(key[0]), "componentType": _COMPONENT_OF[rows.dtype]},
+                "values": {"bufferView": self.view(key[1])},
+            }
+            self._sparse_accessors[key] = self._add_accessor(accessor)
+        return self._sparse_accessors[key]
 
     def indices(self, primitive: Primitive) -> int:
         """Store a primitive's triangles, as shorts if they fit, and return their accessor's number."""
@@ -231,7 +252,7 @@ def _nodes(model: Model) -> list[Json]:
 
 
 def _mesh(mesh: Mesh, buffer: Buffer) -> Json:
-    entry: Json = {"name": mesh.name, "primitives": [_primitive(p, mesh.quantized, buffer) for p in mesh.primitives]}
+    entry: Json = {"name": mesh.name, "primitives": [_primitive(p, mesh, buffer) for p in mesh.primitives]}
     if mesh.weights:
         entry["weights"] = [float(weight) for weight in mesh.weights]
     if mesh.target_names:
@@ -239,7 +260,10 @@ def _mesh(mesh: Mesh, buffer: Buffer) -> Json:
     return entry
 
 
-def _primitive(primitive: Primitive, quantized: bool, buffer: Buffer) -> Json:
+def _primitive(primitive: Primitive, mesh: Mesh, buffer: Buffer) -> Json:
+    quantized = mesh.quantized
+    store_offsets = buffer.sparse_attribute if mesh.sparse else buffer.attribute
+
     def integer_type(values: Floats, dtype: Any, lowest: int = -1) -> Any:
         """Return `dtype` if the values may be stored as normalized integers of it, else None."""
         return dtype if quantized and values.min() >= lowest and values.max() <= 1 else None
@@ -263,13 +287,13 @@ def _primitive(primitive: Primitive, quantized: bool, buffer: Buffer) -> Json:
         # One component type for all targets: loaders pack them into one array.
         scaled_to = integer_type(primitive.target_positions, np.int16)
         entry["targets"] = [
-            {"POSITION": buffer.attribute(offsets, scaled_to=scaled_to, bounds=True)}
+            {"POSITION": store_offsets(offsets, scaled_to=scaled_to, bounds=True)}
             for offsets in primitive.target_positions
         ]
         if primitive.target_normals is not None:
             scaled_to = integer_type(primitive.target_normals, np.int8)
             for target, offsets in zip(entry["targets"], primitive.target_normals, strict=True):
-                target["NORMAL"] = buffer.attribute(offsets, scaled_to=scaled_to)
+                target["NORMAL"] = store_offsets(offsets, scaled_to=scaled_to)
     return entry
 
 

@@ -26,11 +26,12 @@ class Evaluator:
 
     `objects` gives each of the asset's objects a unique name, by which the methods and the other tables go, and `names`
     is its inverse. `items` has the item that an object belongs to, and `stacks` each mesh's modifier stack.
-    `instancers` has the empty that shows an object, where one does.
+    `instancers` has the empty that shows an object, where one does. With `reads_envelopes` those count as weights.
     """
 
-    def __init__(self, stage: Stage) -> None:
+    def __init__(self, stage: Stage, *, reads_envelopes: bool = False) -> None:
         self.stage = stage
+        self.reads_envelopes = reads_envelopes
         asset = stage.asset
         lend_items(stage)
         self.objects: dict[str, Object] = {}
@@ -110,21 +111,21 @@ class Evaluator:
         Normals are read only when asked for. Close the generator if you leave it early.
         """
         self.stage.play(take)
-        topologies = {rest_mesh.name: rest_mesh.geometry.topology for rest_mesh in meshes}
-        with closing(self.steps(list(topologies), frames)) as steps:
+        topologies: dict[str, bytes] = {}
+        with closing(self.steps([mesh.name for mesh in meshes], frames)) as steps:
             for depsgraph in steps:
-                yield {mesh.name: self._mesh_frame(mesh, depsgraph, topologies, normals) for mesh in meshes}
+                yield {mesh.name: self.mesh_frame(depsgraph, topologies, mesh, normals) for mesh in meshes}
 
-    def _mesh_frame(
-        self, rest_mesh: RestMesh, depsgraph: Depsgraph, topologies: dict[str, bytes], normals: bool
+    def mesh_frame(
+        self, depsgraph: Depsgraph, topologies: dict[str, bytes], rest_mesh: RestMesh, normals: bool
     ) -> MeshFrame:
-        """Read one mesh. `topologies` has each mesh's topology on the frame before, and is brought up to date."""
+        """Read one mesh. `topologies` has those of the frame before, if not the model's, and is brought up to date."""
         matrix = np.array(self.matrix_of(self.objects[rest_mesh.name], depsgraph))
         with self.mesh(rest_mesh.name, depsgraph) as (evaluated, mesh):
             corners = mesh_data.corner_vertices_of(mesh)
             topology = mesh_data.topology_of(mesh, corners)
             new_geometry = None
-            if topology != topologies[rest_mesh.name]:
+            if topology != topologies.get(rest_mesh.name, rest_mesh.geometry.topology):
                 topologies[rest_mesh.name] = topology
                 if topology == rest_mesh.geometry.topology:
                     new_geometry = rest_mesh.geometry

@@ -18,6 +18,8 @@ _COSMETIC = {
 }
 # These build the mesh. After the Armature modifier they are still no reason for mesh frames: the error is reported.
 _MODELLING = {"ARRAY", "BEVEL", "DECIMATE", "MASK", "MIRROR", "MULTIRES", "SOLIDIFY", "SUBSURF", "WELD"}
+# These give new vertices the weights of several old ones.
+_MIXING = {"BEVEL", "BOOLEAN", "DECIMATE", "MULTIRES", "NODES", "SUBSURF", "WELD"}
 _COSMETIC_NODES = {
     *("NodeGroupInput", "NodeGroupOutput", "NodeReroute", "GeometryNodeGroup", "GeometryNodeSwitch"),
     *("GeometryNodeSetShadeSmooth", "GeometryNodeSetMaterial", "GeometryNodeSetMeshNormal"),
@@ -36,6 +38,7 @@ class ModifierStack:
     skinning_limits: tuple[Cause[SkinningLimit], ...]
     may_instance: bool  # Its instances have to be made real before it is read.
     creases_by_angle: bool  # Any edge may turn sharp as the mesh bends.
+    mixes_weights: str  # As a rest mesh's.
 
 
 class _Suspect(NamedTuple):
@@ -76,6 +79,7 @@ def read_stack(ob: Object, armatures: set[Object], keyed: KeyedChannels) -> Modi
                 limits.append(Cause(SkinningLimit.LATER_MODIFIER, name_of(modifier)))
     nodes = [m for m in active if m.type == "NODES" and not _is_cosmetic(m, ob, keyed)]
     may_instance = ob.type == "EMPTY" or any(armature is None or _makes_instances(m) for m in nodes)
+    mixing = (m for m in active if _sets_weights(m) or (m.type in _MIXING and not _is_cosmetic(m, ob, keyed)))
     return ModifierStack(
         armature=armature,
         armature_modifier=skinning,
@@ -85,6 +89,7 @@ def read_stack(ob: Object, armatures: set[Object], keyed: KeyedChannels) -> Modi
         skinning_limits=tuple(limits),
         may_instance=may_instance,
         creases_by_angle=any(map(_creases_by_angle, active)),
+        mixes_weights=next(map(name_of, mixing), ""),
     )
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from bpy.types import Depsgraph, Material, Object
 from mathutils import Vector
 
-from ...core.affine import determinant
+from ...core.affine import determinant, transformed
 from ...core.arrays import Floats
 from ...core.problem import Problem, some
 from ..animation.keyed_channels import driven_paths
@@ -35,6 +35,7 @@ from ..samples import (
     SkinningLimit,
 )
 from . import mesh_data
+from .envelopes import Envelopes
 from .evaluator import Evaluator
 from .skin import bendy_bones, read_influences, read_rig
 
@@ -152,6 +153,7 @@ def _rest_mesh(
         is_simulated=evaluator.simulates([name]),
         skinning_limits=stack.skinning_limits,
         has_other_modifiers=any(modifier.type != "ARMATURE" for modifier in ob.modifiers),
+        mixes_weights=stack.mixes_weights,
         has_driven_shape_keys=bool(keys and driven_paths(keys)),
         creases_by_angle=stack.creases_by_angle,
         visibility=next((path for path in ("hide_render", "hide_viewport") if path in paths), ""),
@@ -159,7 +161,11 @@ def _rest_mesh(
     if stack.armature is None or not len(geometry.triangles):
         return rest_mesh
     armature = evaluator.names[stack.armature]
-    influences = read_influences(evaluated, depsgraph, stack, rigs[armature])
+    envelopes = None
+    if evaluator.reads_envelopes:
+        into_rig = evaluator.matrix_of(stack.armature, depsgraph).inverted_safe() @ evaluator.matrix_of(ob, depsgraph)
+        envelopes = Envelopes(stack.armature, rigs[armature], transformed(np.array(into_rig), geometry.positions))
+    influences = read_influences(evaluated, depsgraph, stack, rigs[armature], envelopes)
     if (influences.bones < 0).all():
         return rest_mesh
     limits = rest_mesh.skinning_limits

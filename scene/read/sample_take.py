@@ -1,8 +1,9 @@
 """Playing a take and recording everything but meshes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import bpy
@@ -19,7 +20,7 @@ from ..blender.modifiers import is_falling, node_trees
 from ..blender.temporary_data import TEMPORARY, temporary_object, transform_watcher
 from ..blender.text import name_of
 from ..materials.animated_values import animatable_values
-from ..samples import ObjectOrBone, RestState, TakeSamples
+from ..samples import ObjectOrBone, OnFrame, RestState, TakeSamples
 from . import mesh_data
 from .evaluator import Evaluator
 
@@ -73,11 +74,19 @@ class TakeSampler:
         """Return the asset with no take, on one frame."""
         return self._still
 
-    def sample(self, take: Take) -> TakeSamples:
-        """Return a take on the frames that `sample_frames` picks, from its curves alone where that is enough."""
+    def sample(self, take: Take, meshes: Sequence[str] = (), on_frame: OnFrame | None = None) -> TakeSamples:
+        """Return a take on the frames that `sample_frames` picks. The other arguments are those of `play`."""
         frames, before_jump = sample_frames(take, self._stage.keyed, not self._simulate)
-        samples = self._compute(take, frames) or self._step(take, frames)
+        samples = self.play(take, frames, meshes, on_frame)
         return _with_sudden_hiding(replace(samples, before_jump=before_jump, keyed=self._keyed_by(take)))
+
+    def play(self, take: Take, frames: Floats, meshes: Sequence[str], on_frame: OnFrame | None) -> TakeSamples:
+        """Return a take on these frames, from its curves alone where that is enough.
+
+        The `meshes` are evaluated along the way, for `on_frame` to read. A control rig then has to be played only once.
+        """
+        stepped = self._step(take, frames, meshes, on_frame) if meshes else None
+        return self._compute(take, frames) or stepped or self._step(take, frames)
 
     def _keyed_by(self, take: Take) -> frozenset[ObjectOrBone]:
         keyed = self._stage.keyed
@@ -88,15 +97,21 @@ class TakeSampler:
         found |= {ObjectOrBone(name) for name, keys in self._shape_keys.items() if keys and keyed.paths_in(take, keys)}
         return frozenset(found)
 
-    def _step(self, take: Take | None, frames: Floats) -> TakeSamples:
+    def _step(
+        self, take: Take | None, frames: Floats, meshes: Sequence[str] = (), on_frame: OnFrame | None = None
+    ) -> TakeSamples:
         """Record a take by letting Blender evaluate each frame."""
         self._stage.play(take)
         objects = {name: np.empty((len(frames), 4, 4), np.float32) for name in self._objects}
         poses = {name: np.empty((len(frames), len(bones), 16), np.float32) for name, bones in self._bones.items()}
         rows: dict[str, list[int]] = {}
         weights, visible, materials = [], [], []
-        with closing(self._stage.steps(self._shown, frames.tolist(), self._simulate)) as steps:
+        shown = [*self._shown, *self._evaluator.shown(meshes)]
+        simulate = self._simulate or self._evaluator.simulates(meshes)
+        with closing(self._stage.steps(shown, frames.tolist(), simulate)) as steps:
             for number, depsgraph in enumerate(steps):
+                if on_frame:
+                    on_frame(float(frames[number]), partial(self._evaluator.mesh_frame, depsgraph, {}))
                 for name, ob in self._objects.items():
                     objects[name][number] = self._evaluator.matrix_of(ob, depsgraph)
                     if name in poses:
@@ -220,12 +235,8 @@ def _with_sudden_hiding(samples: TakeSamples) -> TakeSamples:
     later = np.insert(numbers, after, after)
     earlier = np.insert(numbers, after, after - 1)
     return replace(
-        samples,
+        samples.at(later),
         frames=np.insert(samples.frames, after, samples.frames[after] - _INSTANT),
         before_jump=np.insert(samples.before_jump, after, True),
-        objects={name: values[later] for name, values in samples.objects.items()},
-        bones={bone: values[later] for bone, values in samples.bones.items()},
-        shape_keys={name: values[later] for name, values in samples.shape_keys.items()},
-        materials={key: values[later] for key, values in samples.materials.items()},
         visible={name: values[earlier] for name, values in samples.visible.items()},
     )

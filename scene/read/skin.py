@@ -12,6 +12,7 @@ from ..blender.temporary_data import evaluate, node_object, temporary_scene
 from ..blender.text import name_of, text_of
 from ..blender.undo_log import UndoLog
 from ..samples import Influences, Rig
+from .envelopes import Envelopes
 from .modifier_stack import ModifierStack
 
 _AT_ONCE = 8  # Vertex groups that one evaluation copies.
@@ -36,8 +37,13 @@ def read_rig(armature: Object) -> Rig:
     )
 
 
-def read_influences(evaluated: Object, depsgraph: Depsgraph, stack: ModifierStack, rig: Rig) -> Influences:
-    """Return the weights of the evaluated object's vertices, as its Armature modifier or parent applies them."""
+def read_influences(
+    evaluated: Object, depsgraph: Depsgraph, stack: ModifierStack, rig: Rig, envelopes: Envelopes | None
+) -> Influences:
+    """Return the weights of the evaluated object's vertices, as its Armature modifier or parent applies them.
+
+    Without `envelopes` only vertex groups count.
+    """
     modifier = stack.armature_modifier
     with UndoLog() as undo_log:
         mesh = bpy.data.meshes.new_from_object(evaluated, preserve_all_data_layers=True, depsgraph=depsgraph)
@@ -59,10 +65,15 @@ def read_influences(evaluated: Object, depsgraph: Depsgraph, stack: ModifierStac
         if modifier.invert_vertex_group:
             strength = 1 - strength
     vertices, columns, weights = vertices[~is_mask], columns[~is_mask], weights[~is_mask]
+    bones = np.array([rig.index[names[group]] for group in deforming], dtype=int)[columns]
+    if envelopes:
+        weights = weights * envelopes.factors(vertices, bones)
+        if modifier is not None and modifier.use_bone_envelopes:
+            ungrouped = envelopes.weights(np.flatnonzero(np.bincount(vertices, minlength=count) == 0))
+            vertices, bones, weights = map(np.concatenate, zip((vertices, bones, weights), ungrouped, strict=True))
     totals = np.bincount(vertices, weights, count)
     strength = np.where(totals > _LEAST_TOTAL, strength, 0.0)
-    weights = weights * strength[vertices] / totals[vertices]
-    bones = np.array([rig.index[names[group]] for group in deforming], dtype=int)[columns]
+    weights = weights * strength[vertices] / np.maximum(totals, _LEAST_TOTAL)[vertices]
     if len(set(names)) < len(names):
         vertices, bones, weights = _summed(vertices, bones, weights)
     used = weights > 0

@@ -17,7 +17,7 @@ LAYERS = ["__init__", "batch", "cli", "ui", "operators", "player", "exporter", "
 # The same order for the files and sub-packages inside a layer.
 PARTS = {
     "exporter": "jobs pipeline verify_actor export_actor policy make_report export_clip sample_asset rescale "
-    "multi_file cache output check bake plan optimize mesh skeleton traits report settings digest",
+    "multi_file cache output check fit bake plan optimize mesh skeleton traits report settings digest",
     "scene": "edit fingerprint diagnostics read materials staging storage discovery choices animation assets blender "
     "samples",
     "runtime": "__init__ ik crowd actor animator playback actor_files mesh pose arguments",

@@ -1,0 +1,131 @@
+"""Takes the fit of the last export back out of its files, so that clips which stay need not be played for it."""
+
+import hashlib
+from collections.abc import Mapping
+
+import numpy as np
+
+from ...core.affine import inverse, lengths, transformed
+from ...core.arrays import Floats, Ints
+from ...core.model import Mesh, Model
+from ...formats.gltf.read import read_model
+from ...scene.samples import RestMesh
+from ..bake.model_builder import ModelBuilder
+from ..mesh.mesh_fit import MeshFit
+from ..mesh.skin_weights import SkinBinding, unskinned_binding
+from ..skeleton.logical_nodes import NodeKey
+from ..skeleton.node_tree import StoredTree
+from .build_record import FitRecord
+from .previous_export import PreviousExport
+
+_SAME_PLACE = 0.02  # Of the tolerance.
+
+
+def fit_records(builder: ModelBuilder) -> dict[str, FitRecord] | None:
+    """Return the build record's `fits`."""
+    records = {}
+    for name, fit in builder.fits.items():
+        written, plain = builder.layouts[name].vertices, builder.bindings.get(name, fit.binding)
+        weights, plain_weights = (_digest(*_in_use(binding.of(written))) for binding in (fit.binding, plain))
+        matrix = tuple((np.round(builder.into_node(name), 9) + 0.0).ravel().tolist())
+        painted = _painted(builder, builder.plan.rest.meshes[name])
+        records[name] = FitRecord(painted, weights if weights != plain_weights else "", matrix, fit.memory)
+    return dict(sorted(records.items())) or None
+
+
+def stored_fits(previous: PreviousExport, builder: ModelBuilder) -> dict[str, MeshFit]:
+    """Return the fits of the meshes that are still as the folder has them, if the settings allow for their memory."""
+    index, records = previous.index, previous.record.fits or {}
+    allowed = builder.settings.correctives * 1e6
+    if not allowed or sum(record.memory for record in records.values()) > allowed:
+        return {}
+    tree = StoredTree(previous.record.links, index.tree)
+    files = {None: index.model} | {name: item.file for name, item in index.items.items()}
+    fits = {}
+    for item, file in files.items():
+        meshes = [mesh for mesh in builder.plan.rest.meshes_of(item) if mesh.name in records]
+        if meshes and previous.is_intact([file]):
+            model = read_model(previous.folder.path_of(file))
+            for mesh in (mesh for mesh in meshes if records[mesh.name].painted == _painted(builder, mesh)):
+                if fit := _read_fit(model, tree, index.correctives or {}, records[mesh.name], builder, mesh):
+                    fits[mesh.name] = fit
+    return fits
+
+
+def _read_fit(
+    model: Model,
+    tree: StoredTree,
+    correctives: Mapping[str, tuple[str, ...]],
+    record: FitRecord,
+    builder: ModelBuilder,
+    mesh: RestMesh,
+) -> MeshFit | None:
+    """Return a mesh's fit as the file has it, or None if its vertices or its joints are no longer those of the file."""
+    key = NodeKey("mesh", mesh.name)
+    written = next((own for own in model.meshes if key in tree.number and own.node == tree.node(key)), None)
+    if written is None or key not in builder.plan.tree.number or len(record.into_node) != 16:
+        return None
+    names = correctives.get(model.skeleton.names[written.node], ())
+    vertices, into_file = builder.layout(mesh.name, bool(names)).vertices, np.reshape(record.into_node, (4, 4))
+    places, expected = _joined(written, "positions"), transformed(into_file, mesh.geometry.positions[vertices])
+    if places.shape != expected.shape or lengths(places - expected).max() > _SAME_PLACE * builder.plan.tolerance:
+        return None
+    binding = _read_binding(model, written, tree, builder, mesh, vertices)
+    if binding is None or names != written.target_names[len(written.target_names) - len(names) :]:
+        return None
+
+    positions = np.zeros((len(names), *mesh.geometry.positions.shape), np.float32)
+    if not names:
+        return MeshFit(binding, names, positions, np.zeros((0, len(builder.layout(mesh.name, True).vertices), 3)))
+    positions[:, vertices] = _joined(written, "target_positions")[-len(names) :]
+    normals = _joined(written, "target_normals")[-len(names) :]
+    # In a file that adds clips, the rig may be turned another way.
+    turn = (builder.into_node(mesh.name) @ inverse(into_file))[:3, :3].T.astype(np.float32)
+    if np.abs(turn - np.eye(3)).max() > 1e-6:
+        positions, normals = positions @ turn, normals @ turn
+    return MeshFit(binding, names, positions, normals)
+
+
+def _read_binding(
+    model: Model, written: Mesh, tree: StoredTree, builder: ModelBuilder, mesh: RestMesh, vertices: Ints
+) -> SkinBinding | None:
+    if mesh.name not in builder.bindings:
+        return unskinned_binding(len(mesh.geometry.positions)) if written.skin is None else None
+    plain = builder.bindings[mesh.name]
+    if written.skin is None:
+        return None
+    bone_of = {
+        tree.node(key): bone for bone, key in builder.plan.sources.skinning[mesh.name].items() if key in tree.number
+    }
+    bones = np.array([bone_of.get(node, -2) for node in model.skins[0].joints.tolist()])[_joined(written, "joints")]
+    weights = _joined(written, "weights")
+    if weights.shape[1] != plain.weights.shape[1] or (bones[weights > 0] == -2).any():
+        return None
+    binding = SkinBinding(plain.bones.copy(), plain.weights.copy())
+    binding.bones[vertices], binding.weights[vertices] = _in_use(SkinBinding(bones, weights))
+    return binding
+
+
+def _joined(mesh: Mesh, field: str) -> Floats:
+    return np.concatenate([getattr(primitive, field) for primitive in mesh.primitives], axis=-2)
+
+
+def _in_use(binding: SkinBinding) -> tuple[Ints, Floats]:
+    """Return the bones and the weights, with bone -1 wherever the weight is 0."""
+    return np.where(binding.weights > 0, binding.bones, -1).astype(np.int32), binding.weights + np.float32(0)
+
+
+def _painted(builder: ModelBuilder, mesh: RestMesh) -> str:
+    """Hash Blender's weights by their bones' names, which another file numbers otherwise, and without their noise."""
+    if mesh.armature is None or mesh.influences is None:
+        return ""
+    names = np.array([*builder.plan.rest.rigs[mesh.armature].bones, ""])
+    used, bones = np.unique(names[np.unique(mesh.influences.bones)], return_inverse=True)
+    bones = bones[np.searchsorted(np.unique(mesh.influences.bones), mesh.influences.bones)]
+    order = np.lexsort((bones, mesh.influences.vertices))
+    rows = np.array([mesh.influences.vertices, bones, np.rint(mesh.influences.weights * 256)], np.int32)[:, order]
+    return _digest(np.frombuffer(ascii((used.tolist(), builder.settings.weights)).encode(), np.uint8), rows)
+
+
+def _digest(*arrays: Floats) -> str:
+    return hashlib.sha256(b"".join(array.tobytes() for array in arrays)).hexdigest()[:16]

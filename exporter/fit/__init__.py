@@ -1,0 +1,1 @@
+"""Refits weights and adds correctives, where plain skinning misses the tolerance."""

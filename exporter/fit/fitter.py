@@ -1,0 +1,143 @@
+"""The step that fits: it records the meshes that are in doubt, fits those that miss, and sorts the result by clip."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from dataclasses import dataclass
+from functools import cache
+from typing import NamedTuple
+
+import numpy as np
+
+from ...scene.samples import RestMesh, TakeSamples
+from ..bake.mesh_recorder import new_spool
+from ..bake.model_builder import ModelBuilder
+from ..mesh.mesh_fit import Limit, MeshFit, Shortfall
+from ..plan.plan import Plan
+from ..plan.sampled_asset import SampledAsset, TakeReader
+from ..report import MeshError
+from ..settings import Settings
+from ..traits import Trait, TraitKind
+from .between_frames import refined
+from .fit_meshes import FitResult, FitTask, fit_meshes
+from .fitted_clip import FittedClip
+from .mesh_samples import MeshSamples, SkinnedMesh
+from .recorded_clip import RecordedClip
+from .shape_recorder import ShapeRecorder
+
+_HOLDS = 0.95  # The share of the tolerance up to which keys can still be made exact enough.
+
+
+class Start(NamedTuple):
+    """This says what a fit starts from, and what it may change."""
+
+    earlier: Mapping[str, MeshFit]  # What the folder's model has, and has to keep.
+    may_refit: bool  # The weights of the other meshes.
+    limit: Limit | None = None  # Why no corrective may be added.
+
+
+@dataclass(frozen=True, eq=False)
+class Fit:
+    """A fit has each mesh that is not written with its plain weights alone, and the clips that are to be baked."""
+
+    meshes: dict[str, MeshFit]
+    clips: dict[str, FittedClip]
+    misses: list[tuple[float, str, str]]  # The metres by which a mesh is still off in a clip, and the two names.
+
+
+class Fitter:
+    """A fitter keeps what it has recorded and learnt, until `stack` closes, over all attempts at an actor's export.
+
+    `unfit` has the traits, by clip, for which the next plan gives a mesh frames in place of correctives.
+    """
+
+    def __init__(self, reader: TakeReader, settings: Settings, stack: ExitStack, say: Callable[[str], None]) -> None:
+        self.unfit: dict[str, frozenset[Trait]] = {}
+        self._reader = reader
+        self._settings = settings
+        self._say = say
+        self._recorder = ShapeRecorder(reader, cache(lambda: stack.enter_context(new_spool())), say)
+        self._suspects: set[str] = set()
+        self._refined: dict[str, TakeSamples] = {}
+
+    def sample(self, asset: SampledAsset, clip: str) -> None:
+        """Sample a take. Meshes that are sure to be in doubt are recorded on the way, which saves playing it again."""
+        meshes = asset.rest.meshes_of(None)
+        mode = asset.takes[clip].mode or asset.mode or self._settings.mode
+        is_bones = mode == "bones" or (mode == "auto" and not any(mesh.extra_deformer for mesh in meshes))
+        doubtful = [mesh for mesh in meshes if mesh.skinning_limits and not mesh.is_simulated]
+        if is_bones and doubtful and self._settings.correctives:
+            self._recorder.play(clip, doubtful)
+        else:
+            self._reader.motion(clip)
+
+    def fit(self, builder: ModelBuilder, clips: Sequence[str], start: Start) -> Fit:
+        """Fit the meshes that miss in any of the clips, and those that were fitted earlier, to these clips."""
+        plan = builder.plan
+        skinned = cache(lambda name: SkinnedMesh(builder, name))
+        recorded = {}
+        for clip in clips:
+            meshes = [
+                skinned(mesh.name) for mesh in plan.bone_clip_meshes(clip) if self._doubts(plan, mesh, clip, start)
+            ]
+            recorded[clip] = RecordedClip(plan, clip, self._reader.motion(clip), meshes, self._recorder)
+        # Correctives of what single precision makes of a far place would be noise.
+        tolerance = max([plan.tolerance, *(own.rounding for own in recorded.values())])
+        rebuilt = [(np.inf, name, clip) for clip, own in recorded.items() for name in own.rebuilt]
+
+        fitted, hopeless = set(start.earlier), {name for _, name, _ in rebuilt}
+        for own in recorded.values() if not start.limit else ():
+            unknown = own.samples.keys() - fitted - hopeless
+            fitted |= {name for name in unknown if own.plain_errors(name).max() > _HOLDS * tolerance}
+        for own in recorded.values():
+            self._add_samples_between(own, fitted)
+
+        results = self._fit_meshes(builder, list(recorded.values()), fitted, start, tolerance)
+        shortfalls = {name: result.shortfall for name, result in results.items() if result.shortfall}
+        if limit := start.limit or (None if self._settings.correctives else Limit.OFF):
+            shortfalls = {name: Shortfall(limit, round(Settings().correctives)) for name in plan.rest.meshes}
+        found = {clip: own.fitted(results, shortfalls) for clip, own in recorded.items()}
+        errors = [(float(m.errors.max()), name, clip) for clip in found for name, m in found[clip].measured.items()]
+        misses = [miss for miss in (*rebuilt, *errors) if miss[0] > _HOLDS * tolerance]
+        return Fit({**start.earlier, **{name: result.fit for name, result in results.items()}}, found, misses)
+
+    def gives_up(self, plan: Plan, fit: Fit) -> bool:
+        """Mark the worst of the meshes that miss and might have frames as `unfit`, and tell whether there is one."""
+        misses = [miss for miss in fit.misses if miss[1] in plan.preferred]
+        for _, name, clip in misses:
+            if name == max(misses)[1]:
+                self.unfit[clip] = self.unfit.get(clip, frozenset()) | {Trait(TraitKind.UNFIT, name)}
+        return bool(misses)
+
+    def takes_on(self, builder: ModelBuilder, clip: str, errors: Iterable[MeshError], start: Start) -> bool:
+        """Tell whether the check of a clip has found a mesh off that was not in doubt, and doubt it from now on."""
+        plan, off = builder.plan, {error.mesh for error in errors if error.cause}
+        new = {m.name for m in plan.bone_clip_meshes(clip) if m.name in off and not self._doubts(plan, m, clip, start)}
+        if start.limit or not self._settings.correctives or not new - self._suspects:
+            return False
+        # Meshes that have lost weights are likely to follow, each at the cost of another attempt.
+        self._suspects |= new | {name for name, binding in builder.bindings.items() if binding.lost}
+        return True
+
+    def _doubts(self, plan: Plan, mesh: RestMesh, clip: str, start: Start) -> bool:
+        is_known = mesh.name in self._suspects or mesh.name in start.earlier
+        may_miss = is_known or mesh.skinning_limits or plan.traits.may_deform(mesh, clip)
+        return bool(self._settings.correctives and may_miss and len(mesh.geometry.triangles))
+
+    def _add_samples_between(self, own: RecordedClip, fitted: set[str]) -> None:
+        meshes = [part.mesh for name, part in own.samples.items() if name in fitted and not part.mesh.rest.is_simulated]
+        if meshes:
+            if own.name not in self._refined:
+                self._refined[own.name] = refined(own.plan, own.name, own.motion, meshes, self._recorder)
+            own.resample(self._refined[own.name], fitted)
+
+    def _fit_meshes(
+        self, builder: ModelBuilder, clips: Sequence[RecordedClip], fitted: set[str], start: Start, tolerance: float
+    ) -> dict[str, FitResult]:
+        tasks = {}
+        for name in builder.plan.rest.meshes:
+            if name in fitted and (parts := [own.samples[name] for own in clips if name in own.samples]):
+                self._say("correctives")
+                layout = builder.layout(name, has_correctives=True)
+                tasks[name] = FitTask(MeshSamples.joined(parts), layout, start.earlier.get(name), start.may_refit)
+        taken = sum(fit.memory for name, fit in start.earlier.items() if name not in tasks)
+        return fit_meshes(tasks, tolerance, int(self._settings.correctives * 1e6) - taken, may_add=not start.limit)
