@@ -4,6 +4,8 @@ import itertools
 import re
 from collections.abc import Callable, Container, Hashable, Iterable, Iterator
 
+CORRECTIVE = re.compile(r"corrective_\d+_[0-9a-f]{6}")  # The name of a morph target that an export has added.
+
 
 def words_of(name: str) -> list[str]:
     """Return a name's words in small letters. All but letters part them, and so do capitals, as in IKFootL."""

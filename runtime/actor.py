@@ -264,7 +264,7 @@ class Actor(Animator):
         return (matrices.take(chosen.joints, axis=0) @ chosen.inverse_binds).astype(np.float32)
 
     def shape_keys(self, item: str | None = None) -> dict[str, Floats]:
-        """Return the float32 weights of each mesh that has shape keys, by its node's name."""
+        """Return the float32 weights of each mesh's morph targets by its node's name: shape keys, then correctives."""
         return self._equipped_part(item).part.shape_keys(blend_expression.channels(self._mixer.expression()))
 
     def material_values(self, item: str | None = None) -> dict[str, dict[str, Floats]]:

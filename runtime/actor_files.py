@@ -21,6 +21,7 @@ from .mesh.parts import Part
 from .pose.blend_expression import Fixed
 from .pose.blending import pack
 from .pose.bound_clip import BoundClip, Event, bind_channels, root_path, transform_tracks
+from .pose.correctives import Correctives, corrective_names
 from .pose.masks import Joints
 from .pose.sampling import Sampler
 
@@ -65,6 +66,9 @@ class ActorFiles:
         self.joints = Joints(self.skeleton, self.index.joints, self.index.added_nodes)
         self.rest = Fixed(pack(self.skeleton.rest))
         self.body = Part(self.model, self.skeleton, self._body_frames)
+        named = corrective_names(self.model) if bare else self.index.correctives or {}
+        self._correctives = {node: Correctives(names) for node, names in named.items() if names}
+        self._bind_correctives(self.body)
         self.entries = dict(self.index.clips)
         self._clips: dict[str, BoundClip] = {}
         self._frames: dict[str, MeshFrames] = {}
@@ -115,7 +119,13 @@ class ActorFiles:
                 return None if file is None else self._frames[file]
 
             self._items[name] = Part(model, None if entry.kind == "rigid" else self.skeleton, frames)
+            self._bind_correctives(self._items[name])
         return self._items[name]
+
+    def _bind_correctives(self, part: Part) -> None:
+        for name, mesh in zip(part.names, part.model.meshes, strict=True):
+            if name in self._correctives and not part.rigid:
+                self._correctives[name].bind(part.model, mesh, self.skeleton)
 
     def _body_frames(self, clip: BoundClip) -> MeshFrames | None:
         return self._frames.get(clip.entry.file) if clip.entry.mode == "frames" else None
@@ -190,7 +200,7 @@ class ActorFiles:
             entry,
             Sampler(self.rest.pose, tracks),
             mask,
-            bind_channels(clip, (self.model, model), with_weights=bones),
+            bind_channels(clip, (self.model, model), self._correctives, with_weights=bones),
             tuple(Event(event.name, event.time, name) for event in entry.events),
             root_path(entry, tracks, self.skeleton.rest.rotation[0]),
         )

@@ -66,6 +66,13 @@ class Residual:
         vertices = self._vertices
         return Component(weights, vertices, self._subtract(weights))
 
+    def joined(self, other: "Residual") -> "Residual":
+        """Take on the vertices of another residual of the same offsets, and return this one."""
+        self._vertices = np.concatenate([self._vertices, other._vertices])
+        self._errors = np.concatenate([self._errors, other._errors])
+        self._settled = np.maximum(self._settled, other._settled)
+        return self
+
     def of_leaders(self) -> "Residual":
         """Return a copy with only a few of the vertices, which needs about as many more components."""
         offsets = self._offsets[self._vertices[self._leaders()]]

@@ -4,6 +4,7 @@ import hashlib
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 
 import numpy as np
 
@@ -59,12 +60,26 @@ def fit_meshes(tasks: Mapping[str, FitTask], tolerance: float, memory: int, *, m
         begun = [fitting for fitting in fittings if batch < len(fitting.task.samples)]
         for fitting in begun:
             fitting.begin(batch, batches)
+        free = memory - sum(fitting.memory for fitting in fittings)
+        if may_add and batch == 0:
+            _choose_regions(begun, free)
         if may_add:
-            _add_correctives(begun, memory - sum(fitting.memory for fitting in fittings))
+            _add_correctives(begun, free)
         for fitting in begun:
             fitting.end()
     needed = math.ceil(sum(fitting.memory + fitting.lacking * fitting.cost for fitting in fittings) / 1e6)
     return {name: fitting.result(needed) for name, fitting in zip(tasks, fittings, strict=True)}
+
+
+def _choose_regions(fittings: Sequence["_Fitting"], free: int) -> None:
+    """Leave the smaller meshes cut into limbs, which takes more correctives, while that needs half of what there is."""
+    spare = free // 2
+    for fitting in sorted(fittings, key=lambda fitting: fitting.cost):
+        most = min(spare // fitting.cost, fitting.room // 2)
+        if len(fitting.residuals) > 1 and (count := fitting.count_lacking(most)) <= most:
+            spare -= count * fitting.cost
+        else:
+            fitting.join_regions()
 
 
 def _add_correctives(fittings: Sequence["_Fitting"], free: int) -> None:
@@ -74,7 +89,7 @@ def _add_correctives(fittings: Sequence["_Fitting"], free: int) -> None:
         fitting.add(region)
         free -= fitting.cost
     for fitting in fittings:
-        fitting.estimate_lack()
+        fitting.lacking = max(fitting.lacking, math.ceil(_ROOM_TO_SPARE * fitting.count_lacking(fitting.room)))
 
 
 class _Fitting:
@@ -121,12 +136,18 @@ class _Fitting:
             targets = np.array(self._targets)[:, used] * offsets.gains[:, None]
             for weights, found in zip(self._weights, project(offsets.values, targets, self.allowed).T, strict=True):
                 weights[self._batch] = found
-        self._regions = regions_of(self._mesh, self._earlier.binding)
+        if batch == 0:
+            self._regions = regions_of(self._mesh, self._earlier.binding)
         regions = self._regions[used]
         self.residuals = {
             region: Residual(offsets.values, np.flatnonzero(regions == region), self._goal)
             for region in np.unique(regions).tolist()
         }
+
+    def join_regions(self) -> None:
+        """Let each further corrective serve the whole mesh."""
+        self._regions[:] = 0
+        self.residuals = {0: reduce(Residual.joined, self.residuals.values())}
 
     def add(self, region: int) -> None:
         """Give a region one more corrective."""
@@ -139,14 +160,14 @@ class _Fitting:
         self._weights[-1][self._batch] = component.weights
         self._owners.append(region)
 
-    def estimate_lack(self) -> None:
-        """Go on with a few vertices of the regions that are still off, to count the correctives that they need."""
+    def count_lacking(self, most: int) -> int:
+        """Count, from a few vertices, the correctives that the regions which are off need. It stops past `most`."""
         count = 0
         for residual in (left.of_leaders() for left in self.residuals.values() if left.error > self.allowed):
-            while residual.error and count <= self.room:
+            while residual.error and count <= most:
                 residual.take_component()
                 count += 1
-        self.lacking = max(self.lacking, math.ceil(_ROOM_TO_SPARE * count))
+        return count
 
     def end(self) -> None:
         """Note what is left of the batch's errors, and let go of its offsets."""

@@ -13,6 +13,7 @@ import numpy as np
 from ...core.arrays import Floats
 from . import blending
 from .bound_clip import BoundClip, ChannelKey
+from .correctives import Correctives
 from .sampling import sample
 
 
@@ -25,6 +26,7 @@ class ChannelValue(NamedTuple):
     offset: Any
     saved: Any
     animated: Any
+    correctives: Correctives | None = None
 
 
 class ClipShare(NamedTuple):
@@ -76,7 +78,7 @@ class Add:
 
 @dataclass(slots=True, eq=False)
 class WithChannels:
-    """This has the joints of `base`, with the shape keys and material values of `other`."""
+    """This has the joints of `base`, with their correctives, and the shape keys and material values of `other`."""
 
     base: "BlendExpression"
     other: "BlendExpression"
@@ -180,19 +182,20 @@ def channels(
 ) -> dict[ChannelKey, ChannelValue]:
     """Return the blended shape-key weights and material values.
 
-    They belong to no joint, so a mask lets in those that are animated.
+    They belong to no joint, so a mask lets in those that are animated. Correctives go with their joints.
     """
     known = {} if known is None else known
     if isinstance(expression, Fixed):
         return expression.channels
     if isinstance(expression, WithChannels):
-        return channels(expression.other, known)
+        base, other = channels(expression.base, known), channels(expression.other, known)
+        fitted = (key for key, value in (base | other).items() if value.correctives)
+        return other | {key: _with_correctives(other.get(key, _UNTOUCHED), base.get(key, _UNTOUCHED)) for key in fitted}
     if isinstance(expression, Sample):
         # Key times are float32, and a time that rounds to a key counts as that key.
         time = np.array([expression.time], dtype=np.float32).astype(float)
-        return {
-            key: ChannelValue(c.track.sample(time)[0], 0.0, c.animated) for key, c in expression.clip.channels.items()
-        }
+        own = expression.clip.channels.items()
+        return {key: ChannelValue(c.track.sample(time)[0], 0.0, c.animated, c.correctives) for key, c in own}
     if expression not in known:
         base, other = channels(expression.base, known), channels(expression.other, known)
         reference = channels(expression.reference, known) if isinstance(expression, Add) else base
@@ -208,10 +211,22 @@ def _blended(expression: Mix | Add, base: ChannelValue, other: ChannelValue, ref
         return base  # A clip made for another mesh of the same name.
     whole = isinstance(expression, Mix) and expression.mask is None
     weight = expression.weight if whole else expression.weight * other.animated
-    offset, saved, animated = (a + (b - c) * weight for a, b, c in zip(base, other, reference, strict=True))
+    offset, saved, animated = (a + (b - c) * weight for a, b, c in zip(base[:3], other, reference, strict=False))
     if isinstance(expression, Add):
         animated = np.maximum(base.animated, other.animated)
-    return ChannelValue(offset, saved, animated)
+    if correctives := base.correctives or other.correctives or reference.correctives:
+        count = len(correctives.names)
+        start, end, origin = (np.broadcast_to(own.offset, offset.shape)[-count:] for own in (base, other, reference))
+        offset[-count:] = start + expression.weight * correctives.masked(end - origin, expression.mask)
+    return ChannelValue(offset, saved, animated, correctives)
+
+
+def _with_correctives(value: ChannelValue, of_joints: ChannelValue) -> ChannelValue:
+    correctives = value.correctives or of_joints.correctives
+    assert correctives is not None
+    own, theirs = np.broadcast_arrays(value.offset, of_joints.offset)
+    count = len(correctives.names)
+    return value._replace(offset=np.concatenate([own[:-count], theirs[-count:]]), correctives=correctives)
 
 
 def shares(expression: BlendExpression, known: dict[BlendExpression, list[ClipShare]] | None = None) -> list[ClipShare]:

@@ -11,6 +11,7 @@ from ...core.clip import TRANSFORM_PATHS, Clip, Track
 from ...core.model import Model
 from ...formats.gltf.materials import material_value
 from ...formats.index import ClipEntry
+from .correctives import Correctives, for_correctives
 from .root_motion import RootPath
 from .sampling import Sampler
 
@@ -33,6 +34,7 @@ class Channel:
 
     track: Track
     animated: Floats  # 1 for each component that the clip does something with; only those pass a mask.
+    correctives: Correctives | None = None  # Its last components, if the mesh has any.
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,14 +64,21 @@ def transform_tracks(clip: Clip, find: Callable[[str], int | None]) -> dict[tupl
     return {(node, track.path): track for node, track in tracks if node is not None}
 
 
-def bind_channels(clip: Clip, models: tuple[Model, ...], with_weights: bool) -> dict[ChannelKey, Channel]:
+def bind_channels(
+    clip: Clip, models: tuple[Model, ...], correctives: Mapping[str, Correctives], with_weights: bool
+) -> dict[ChannelKey, Channel]:
     """Return a clip's material tracks and, if asked for, its shape-key tracks, with what each really animates.
 
-    The first of `models` to hold a track's target says what its value is when nothing animates it.
+    The first of `models` to hold a track's target says what its value is when nothing animates it, and the last is the
+    clip's own file. `correctives` are the actor's, by their mesh's node.
     """
     channels = {}
+    target_names = {models[-1].skeleton.names[mesh.node]: mesh.target_names for mesh in models[-1].meshes}
     for track in clip.tracks:
         if track.is_material or (with_weights and track.path == "weights"):
+            own = None if track.is_material else correctives.get(track.target)
+            if own:
+                track = for_correctives(track, target_names.get(track.target, ()), own.names)  # noqa: PLW2901
             values = track.values[:, 1] if track.values.ndim == 3 else track.values
             changed = np.abs(values[0] - _saved_value(track, models)) > 1e-6
             if not track.is_material:
@@ -77,7 +86,7 @@ def bind_channels(clip: Clip, models: tuple[Model, ...], with_weights: bool) -> 
             animated = changed | (np.ptp(values, axis=0) > 1e-6)
             if track.is_material:
                 animated = np.full(len(animated), animated.any())  # A colour passes a mask as a whole.
-            channels[track.target, track.path] = Channel(track, animated.astype(float))
+            channels[track.target, track.path] = Channel(track, animated.astype(float), own)
     return channels
 
 

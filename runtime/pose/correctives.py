@@ -1,0 +1,71 @@
+"""This lets a mask pass the correctives of the skin that it covers."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from ...core.arrays import Floats, Ints
+from ...core.clip import Track
+from ...core.driving_joints import driving_joints
+from ...core.model import Mesh, Model
+from ...core.names import CORRECTIVE
+from ...core.skeleton import Skeleton
+
+
+class Correctives:
+    """These are the last morph targets of one mesh, by their `names`. They follow the joints, unlike its shape keys."""
+
+    def __init__(self, names: tuple[str, ...]) -> None:
+        self.names = names
+        self._parts: list[tuple[Floats, Ints]] = []  # Each primitive's offsets, and the node that drives each vertex.
+        self._filters: dict[bytes, Floats] = {}
+
+    def bind(self, model: Model, mesh: Mesh, actor: Skeleton) -> None:
+        """Take the mesh, once its file has been read. Until then a mask passes none of its correctives."""
+        nodes = np.array([actor.index[name] for name in model.skeleton.names])
+        self._filters.clear()
+        for primitive in mesh.primitives if mesh.target_names[-len(self.names) :] == self.names else ():
+            drivers = np.full(len(primitive.positions), mesh.node)
+            if mesh.skin is not None and primitive.joints is not None and primitive.weights is not None:
+                joints = model.skins[mesh.skin].joints[primitive.joints]
+                drivers = driving_joints(model.skeleton, joints, primitive.weights)
+            if primitive.target_positions is not None:
+                self._parts.append((primitive.target_positions[-len(self.names) :], nodes[drivers]))
+
+    def masked(self, change: Floats, mask: Floats | None) -> Floats:
+        """Return the change of the weights that comes closest to `change` where the mask is, and to none elsewhere.
+
+        That is exact for a mask of whole limbs, since each corrective moves one limb alone.
+        """
+        if mask is None:
+            return change
+        if (key := mask.tobytes()) not in self._filters:
+            whole, covered = np.zeros((2, len(self.names), len(self.names)))
+            for offsets, drivers in self._parts:
+                rows = offsets.reshape(len(offsets), -1).astype(float)
+                whole += rows @ rows.T
+                covered += rows * mask[drivers].repeat(3) @ rows.T
+            self._filters[key] = np.linalg.pinv(whole, 1e-10, hermitian=True) @ covered
+        return self._filters[key] @ change
+
+
+def corrective_names(model: Model) -> dict[str, tuple[str, ...]]:
+    """Return what an index would say of the model's correctives."""
+    nodes = model.skeleton.names
+    return {nodes[mesh.node]: tuple(filter(CORRECTIVE.fullmatch, mesh.target_names)) for mesh in model.meshes}
+
+
+def for_correctives(track: Track, given: tuple[str, ...], wanted: tuple[str, ...]) -> Track:
+    """Return a track for targets with the `given` names as one for its shape keys and the `wanted` correctives.
+
+    Those of another fit are left out, and those that it lacks stay at 0.
+    """
+    if given[-len(wanted) :] == wanted:
+        return track
+    keys = track.values.shape[-1] - sum(bool(CORRECTIVE.fullmatch(name)) for name in given)
+    values = np.zeros((*track.values.shape[:-1], keys + len(wanted)), track.values.dtype)
+    values[..., :keys] = track.values[..., :keys]
+    for column, name in enumerate(wanted, keys):
+        if name in given:
+            values[..., column] = track.values[..., given.index(name)]
+    return replace(track, values=values)
