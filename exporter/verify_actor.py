@@ -1,6 +1,7 @@
 """Compares an exported actor with Blender, on every frame."""
 
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import replace
 from functools import lru_cache
 
@@ -16,7 +17,7 @@ from ..scene.assets import Asset
 from ..scene.blender.dependencies import Dependencies
 from ..scene.samples import RestMesh
 from .bake.model_builder import ModelBuilder
-from .bake.pose_take import pose_take
+from .bake.pose_take import PosedTake, pose_take
 from .cache.build_record import BuildRecord, ClipBuildRecord, record_of
 from .cache.input_hashes import hash_inputs
 from .cache.source_file import SourceFile
@@ -38,20 +39,50 @@ _AGAIN = "Export it again."
 _ALTERED = Diagnosis("a change to the files or to the .blend since the export", _AGAIN)
 
 
+class AsExported:
+    """This sets an asset up as the export that wrote `index` did, so that the two can be compared.
+
+    Where the open file has only added clips to the actor, `asset` is the part that it may add.
+    """
+
+    def __init__(self, asset: Asset, index: Index, source: SourceFile) -> None:
+        self.index = index
+        self.record = record = record_of(index)
+        self.is_added = bool(record.links) and has_added(index, source)
+        self.asset = addable_part(asset, index, record, source) if self.is_added else asset
+        tolerance = record.settings.get("tolerance", index.tolerance_mm)
+        self.settings = replace(record.stored_settings(), tolerance=tolerance)
+        self._keyed = KeyedChannels(self.asset)
+        self.hashes = hash_inputs(self.asset, self._keyed, self.settings)
+
+    @contextmanager
+    def staged(
+        self, clips: Sequence[str], dependencies: Dependencies, say: Callable[[str], None]
+    ) -> Iterator[tuple[ModelBuilder, TakeReader]]:
+        """Give the export's model builder for these clips, and a reader that works until the block ends."""
+        index, record, settings = self.index, self.record, self.settings
+        with sample_asset(self.asset, self._keyed, dependencies, settings, say) as (sampled, reader):
+            placed = aligned(sampled, index, record) if self.is_added else sampled
+            plan = _plan_as_exported(placed, reader, settings, clips, index, record)
+            yield ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings), reader
+
+
+def pose_as_exported(plan: Plan, reader: TakeReader, clip: str, index: Index) -> PosedTake:
+    """Pose a clip's take with the root motion that the index tells of."""
+    travel = index.clips[clip].root_motion
+    return pose_take(plan, reader.motion(clip), root_motion=bool(travel), in_place=bool(travel and travel.in_place))
+
+
 def verify_actor(
     asset: Asset, clips: Sequence[str], index: Index, source: SourceFile, dependencies: Dependencies, meter: Meter
 ) -> tuple[AssetReport, list[Problem]]:
     """Measure the asset's clips in the folder that `source` is seen from. All that is found is an error."""
-    folder, record = source.folder, record_of(index)
-    is_added = bool(record.links) and has_added(index, source)
-    if is_added:
-        asset = addable_part(asset, index, record, source)
+    exported = AsExported(asset, index, source)
+    asset, folder, record = exported.asset, source.folder, exported.record
+    if exported.is_added:
         clips = [take.name for take in asset.takes if take.enabled and take.name in clips]
     problems = list(_not_exported(asset, clips, index))
     clips = [clip for clip in clips if clip in index.clips]
-    settings = replace(record.stored_settings(), tolerance=record.settings.get("tolerance", index.tolerance_mm))
-    keyed = KeyedChannels(asset)
-    hashes = hash_inputs(asset, keyed, settings)
 
     read = lru_cache(maxsize=2 * len(index.items) + 2)(lambda name: read_model(folder / name))
     model_files = (index.model, *(item.file for item in index.items.values()))
@@ -60,14 +91,11 @@ def verify_actor(
     altered = {name for name in index.files() if file_digest(folder / name) != record.files.get(name, "")}
 
     errors: dict[str, list[MeshError]] = {}
-    with sample_asset(asset, keyed, dependencies, settings, meter.say) as (sampled, reader):
-        placed = aligned(sampled, index, record) if is_added else sampled
-        plan = _plan_as_exported(placed, reader, settings, clips, index, record)
-        builder = ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings)
+    with exported.staged(clips, dependencies, meter.say) as (builder, reader):
         for clip in clips:
-            is_as_exported = record.of(clip).inputs == hashes.clips[clip] != ""
+            is_as_exported = record.of(clip).inputs == exported.hashes.clips[clip] != ""
             is_as_exported &= altered.isdisjoint((*model_files, *index.files_of(clip)))
-            problems += _wrong_length(plan, clip, index)
+            problems += _wrong_length(builder.plan, clip, index)
             try:
                 found = _measure(builder, reader, clip, index, read)
                 errors[clip] = [_explained(e, record.of(clip), is_as_exported, index.tolerance_mm) for e in found]
@@ -75,7 +103,7 @@ def verify_actor(
                 problems.append(error.problem)
             reader.release(clip)
             meter.advance()
-    if not is_added and not any((e.cause, e.remedy) == _ALTERED for found in errors.values() for e in found):
+    if not exported.is_added and not any((e.cause, e.remedy) == _ALTERED for found in errors.values() for e in found):
         problems += _off_at_rest(builder, index, read)
 
     report = written_report(asset, folder, index, record, clips, baked=())
@@ -113,13 +141,10 @@ def _wrong_length(plan: Plan, clip: str, index: Index) -> Iterator[Problem]:
 def _measure(
     builder: ModelBuilder, reader: TakeReader, clip: str, index: Index, read: Callable[[str], Model]
 ) -> list[MeshError]:
-    entry, travel = index.clips[clip], index.clips[clip].root_motion
-    posed = pose_take(
-        builder.plan, reader.motion(clip), root_motion=bool(travel), in_place=bool(travel and travel.in_place)
-    )
+    entry, posed = index.clips[clip], pose_as_exported(builder.plan, reader, clip, index)
     check = ClipCheck(builder, reader, clip, posed, ReferencePlayer(index, read, clip, posed.seconds))
     check.joints(with_mesh_nodes=False)
-    meshes = [mesh for mesh in builder.plan.meshes_in(clip) if _is_exported(mesh, index)]
+    meshes = [mesh for mesh in builder.plan.meshes_in(clip) if is_exported(mesh, index)]
     check.every_frame(meshes, builder.settings.blend_seam if entry.loop else 0)
     framed: set[str | None] = {name for name, item in index.items.items() if clip in (item.clips or ())}
     if entry.mode == "frames":
@@ -132,7 +157,7 @@ def _off_at_rest(builder: ModelBuilder, index: Index, read: Callable[[str], Mode
     plan = builder.plan
     player = ReferencePlayer(index, read, None, np.zeros(1))
     for name, mesh in plan.rest.meshes.items():
-        if not _is_exported(mesh, index):
+        if not is_exported(mesh, index):
             continue
         positions = sum((key.value * key.positions for key in mesh.shape_keys), mesh.geometry.positions)
         to_model = plan.sources.to_model @ plan.rest.objects[name].matrix
@@ -143,7 +168,8 @@ def _off_at_rest(builder: ModelBuilder, index: Index, read: Callable[[str], Mode
             yield Problem("past-tolerance", plan.asset.name, cause, _AGAIN, object=name)
 
 
-def _is_exported(mesh: RestMesh, index: Index) -> bool:
+def is_exported(mesh: RestMesh, index: Index) -> bool:
+    """Tell whether the mesh is the model's, or that of an item which the index has."""
     return mesh.item is None or mesh.item in index.items
 
 
