@@ -167,7 +167,7 @@ def _unit_scale_problems(asset: Asset, settings: Settings) -> list[Problem]:
     cause = f"Its Unit Scale is {asset.unit_scale:g}, but each unit is exported as a metre."
     cause += f" So all is {1 / asset.unit_scale:.4g} times the size that Blender's rulers show."
     remedy = "Export with --scale scene to apply it, or with --scale 1 if that size is meant."
-    return [Problem("unit-scale", name_of(asset.scene), cause, remedy)]
+    return [Problem("unit-scale", name_of(asset.scene), cause, remedy, setting=("scale", "scene"))]
 
 
 def _steps(clips: Sequence[str]) -> int:

@@ -7,9 +7,9 @@ reason to grey a button out, or an empty string.
 from typing import Any
 
 import bpy
-from bpy.props import EnumProperty, StringProperty
+from bpy.props import EnumProperty, IntProperty, StringProperty
 
-from ..core.problem import KitbakeError, printable
+from ..core.problem import KitbakeError, Problem, printable
 from ..scene.assets import Asset, Item, Take
 from ..scene.edit.session import EditSession, pick
 from . import state
@@ -74,6 +74,11 @@ def why_no_clip() -> str:
 def why_no_item() -> str:
     """Give a reason if the panel is shown and has no active item."""
     return why_no_asset() or ("The asset has no items" if state.is_shown() and not state.active_item() else "")
+
+
+def why_no_problems() -> str:
+    """Give a reason if the last export had no problems."""
+    return "" if state.now.results.problems else "The last export had no problems"
 
 
 class Operator(bpy.types.Operator):
@@ -179,6 +184,19 @@ class OnItem(OnAsset):
         """Return the asset and the named or active item, or raise KitbakeError if either is missing."""
         asset = self.find_asset(session)
         return asset, pick(asset.items, self.item or _active("item", state.active_item), "item")
+
+
+class OnProblem:
+    """This mixin gives an operator the problem of the last export that it is meant for."""
+
+    index: IntProperty(name="Problem", description="Its position in the list", min=0, options={"SKIP_SAVE"})
+
+    def find_problem(self) -> Problem:
+        """Return the problem, or raise KitbakeError if there is no such one."""
+        problems = state.now.results.problems
+        if self.index >= len(problems):
+            raise KitbakeError("not-found", f"problem {self.index}", "The list is shorter.", "Click one in the list.")
+        return problems[self.index]
 
 
 def _active(kind: str, find: Any) -> str:

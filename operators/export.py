@@ -98,10 +98,12 @@ class EXPORT_SCENE_OT_kitbake(ExportOperator):
         return {"RUNNING_MODAL"}
 
     def draw(self, context: Any) -> None:
-        self.layout.use_property_split = True
         self.layout.use_property_decorate = False
         for name in ("use_selection", *(option.name for option in LASTING), "force"):
-            self.layout.prop(self, name)
+            # A number has its label inside, since beside it there is no room for the unit.
+            row = self.layout.row()
+            row.use_property_split = type(getattr(self, name)) not in (int, float)
+            row.prop(self, name)
 
     def request(self, context: Any) -> tuple[Path, Settings]:
         folder = folder_of(self.directory)

@@ -20,16 +20,21 @@ def properties_for(options: tuple[Field[Any], ...]) -> dict[str, Any]:
     return {option.name: _property(option) for option in options}
 
 
+def lasting_option(name: str) -> Field[Any]:
+    """Return the field of Settings with this name, which a file remembers."""
+    return next(option for option in LASTING if option.name == name)
+
+
 def choice_items(name: str) -> list[tuple[str, str, str]]:
     """Return the identifier, label and description of each choice of the lasting option with this name."""
-    choices = next(option for option in LASTING if option.name == name).metadata["choices"]
+    choices = lasting_option(name).metadata["choices"]
     return [(str(value), str(value).title(), description) for value, description in choices.items()]
 
 
 def settings_from(holder: Any) -> Settings:
     """Return the settings in anything that has properties made by `properties_for`. Missing ones take defaults."""
     options = (option for option in fields(Settings) if hasattr(holder, option.name))
-    return Settings(**{option.name: _value(option, getattr(holder, option.name)) for option in options})
+    return Settings(**{option.name: value_of(option, getattr(holder, option.name)) for option in options})
 
 
 def folder_of(directory: str) -> Path:
@@ -62,7 +67,7 @@ def _property(option: Field[Any]) -> Any:
     return kind(default=default, min=metadata["minimum"], max=metadata["maximum"], **common)
 
 
-def _value(option: Field[Any], value: Any) -> Any:
+def value_of(option: Field[Any], value: Any) -> Any:
     """Turn a property's value into that of its field. A tuple is held as lines of text."""
     if isinstance(option.default, tuple):
         return tuple(filter(None, value.splitlines()))

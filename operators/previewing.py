@@ -1,14 +1,16 @@
 """These operators show a take or a problem in the artist's own scene."""
 
+from pathlib import Path
 from typing import Any
 
-from bpy.props import IntProperty
-
-from ..core.problem import KitbakeError
+from ..core.arrays import Floats
+from ..core.problem import KitbakeError, Problem, printable
+from ..scene.assets import Asset, Take
+from ..scene.blender import blend_file
 from ..scene.edit import preview, show_problem
 from ..scene.edit.session import EditSession
 from . import state
-from .base import EditOperator, OnClip, Operator, why_no_clip
+from .base import EditOperator, OnClip, OnProblem, Operator, why_no_clip, why_no_problems
 
 
 class KITBAKE_OT_preview(OnClip, EditOperator):
@@ -40,35 +42,52 @@ class KITBAKE_OT_end_preview(Operator):
 
     def run(self, context: Any) -> None:
         preview.put_back()
-        state.redraw()
+        state.show(None)
 
 
-class KITBAKE_OT_show_problem(EditOperator):
-    """Select the object, and jump to the frame of the clip where it happens"""
+class KITBAKE_OT_show_problem(OnProblem, EditOperator):
+    """Select the object, jump to the frame of the clip where it happens, and mark the vertices that miss"""
 
     bl_idname = "kitbake.show_problem"
     bl_label = "Show Problem"
 
-    index: IntProperty(name="Problem", description="Its position in the list", min=0, options={"SKIP_SAVE"})
-
     @classmethod
     def why_not(cls, context: Any) -> str:
-        return "" if state.now.results.problems else "The last export had no problems"
+        return why_no_problems()
 
     def edit(self, context: Any, session: EditSession) -> None:
-        problems = state.now.results.problems
-        if self.index >= len(problems):
-            raise KitbakeError("not-found", f"problem {self.index}", "The list is shorter.", "Click one in the list.")
-        problem = problems[self.index]
-        state.lists().problems_index = self.index
-        if reason := EditOperator.why_not(context):  # Its text can be read in any mode.
+        problem = self.find_problem()
+        if reason := EditOperator.why_not(context):
             self.report({"INFO"}, reason)
             return
         asset, take = show_problem.subject_of(problem, session.library)
         if asset:
             self.activate(asset.name, clip=take.name if take else "")
-        if not show_problem.show(problem, asset, take, context):
+        shown = state.ShownProblem(problem)
+        try:
+            shown.marks = _marks(problem, asset, take)
+        except KitbakeError as error:
+            shown.why_no_marks = f"No marks. {error.problem.cause} {error.problem.remedy}"
+        is_selected = show_problem.show(problem, asset, take, context)
+        if asset and take and problem.frame is not None:
+            shown.preview = asset.name, take.name
+            self.report({"INFO"}, printable(f"Previewing {take.name}. Put Back ends that"))
+        state.show(shown)
+        if not is_selected:
             self.report({"WARNING"}, "Its object is gone, or cannot be selected in this view layer")
+
+
+def _marks(problem: Problem, asset: Asset | None, take: Take | None) -> Floats | None:
+    """Return the vertices that miss, or None for another kind of problem. Raises KitbakeError if none can be found."""
+    if problem.code != "past-tolerance" or problem.frame is None:
+        return None
+    if not (asset and take and asset.name in state.now.results.exported):
+        raise KitbakeError("no-marks", problem.subject, "The clip is renamed or gone.", "Export it again.")
+    from ..exporter.missed_vertices import missed_vertices  # Enabling the add-on should not wait for it.
+
+    folder = Path(state.now.results.exported[asset.name].folder)
+    with blend_file.window_context(), preview.suspended():
+        return missed_vertices(asset, take.name, problem.object, problem.frame, folder)
 
 
 CLASSES = (KITBAKE_OT_preview, KITBAKE_OT_end_preview, KITBAKE_OT_show_problem)

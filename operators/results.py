@@ -18,7 +18,8 @@ class ExportResults:
     clips: dict[tuple[str, str], ClipReport] = field(default_factory=dict)  # Only those that were exported.
     loops: dict[tuple[str, str], tuple[bool, str]] = field(default_factory=dict)  # Whether each loops, and why.
     items: dict[tuple[str, str], ItemReport] = field(default_factory=dict)  # By asset and name, as the last two are.
-    problems: tuple[Problem, ...] = ()  # Of the last export, errors first.
+    exported: dict[str, AssetReport] = field(default_factory=dict)  # By asset, since the file was opened.
+    problems: tuple[Problem, ...] = ()  # Of the last export, errors first and then misses.
     summary: str = ""
 
     def recall(self, folder: Path, blend: Path) -> None:
@@ -43,13 +44,20 @@ class ExportResults:
         """Take all results from the report. Its problems and summary replace those of the last export."""
         self.note_measured(report)
         self.clips.update({(asset.name, clip.name): clip for asset in report.assets for clip in asset.clips})
-        self.problems = tuple(sorted(dict.fromkeys(report.problems), key=lambda problem: problem.severity != "error"))
+        self.exported.update({asset.name: asset for asset in report.assets})
+        self.problems = tuple(sorted(dict.fromkeys(report.problems), key=_rank))
         self.summary = _summary(report)
 
 
 def size_text(size: int) -> str:
     """Return a number of bytes in MB or kB, and never less than 1 kB."""
     return f"{size / 1e6:.1f} MB" if size >= 999_500 else f"{max(size / 1e3, 1):.0f} kB"
+
+
+def correctives_text(*assets: AssetReport) -> str:
+    """Say what the assets' correctives cost, or return an empty string if they have none."""
+    count, size = sum(asset.correctives for asset in assets), sum(asset.corrective_bytes for asset in assets)
+    return f"{counted(count, 'corrective')} ({size_text(size)} in an engine)" if count else ""
 
 
 def problem_text(problem: Problem) -> str:
@@ -74,6 +82,10 @@ def _as_reported(index: Index, folder: Path) -> AssetReport:
     return AssetReport(index.name, index.mode, why, clips=tuple(clips), items=items, tolerance_mm=index.tolerance_mm)
 
 
+def _rank(problem: Problem) -> tuple[bool, bool]:
+    return problem.severity != "error", problem.code != "past-tolerance"
+
+
 def _summary(report: Report) -> str:
     errors = sum(problem.severity == "error" for problem in report.problems)
     parts = ["Nothing exported"]
@@ -81,6 +93,7 @@ def _summary(report: Report) -> str:
         clips = sum(len(asset.clips) for asset in report.assets)
         size = sum(asset.bytes for asset in report.assets)
         parts = [f"Exported {counted(len(report.assets), 'asset')}", counted(clips, "clip"), size_text(size)]
+        parts += filter(None, [correctives_text(*report.assets)])
     warnings = len(report.problems) - errors
     parts += [counted(number, noun) for number, noun in ((errors, "error"), (warnings, "warning")) if number]
     return ", ".join(parts)

@@ -7,12 +7,14 @@ from pathlib import Path
 from typing import Any
 
 import bpy
-from bpy.props import CollectionProperty, IntProperty
+from bpy.props import BoolProperty, CollectionProperty, IntProperty
 
+from ..core.arrays import Floats
 from ..core.problem import KitbakeError, Problem
 from ..exporter.report import Report
 from ..exporter.settings import Settings
 from ..scene.blender.text import full_name
+from ..scene.edit import preview
 from ..scene.edit.overview import AssetView, ClipView, ItemView, Overview, outline, read_overview
 from .export_job import ExportJob
 from .options import folder_of
@@ -21,6 +23,16 @@ from .results import ExportResults
 TAB = "Kitbake"
 _DELAY = 0.2  # Seconds. A burst of changes costs one look at the file.
 _PATIENCE = 10  # Times what the last look took, so that a large file stays pleasant to work in.
+
+
+@dataclass
+class ShownProblem:
+    """This holds what the click on a problem has brought up."""
+
+    problem: Problem
+    preview: tuple[str, str] | None = None  # The asset and the clip whose preview it started.
+    marks: Floats | None = None  # The vertices that miss, as (N, 3) in Blender's world.
+    why_no_marks: str = ""
 
 
 @dataclass
@@ -33,6 +45,7 @@ class PanelState:
     delay: float = 0.0  # Seconds from a redraw to the next look at the file.
     active_object: str = ""  # As last seen.
     results: ExportResults = field(default_factory=ExportResults)
+    shown: ShownProblem | None = None
     job: ExportJob | None = None
     timer: Any = None  # Wakes the operator that follows `job`.
     refusal: tuple[str, str] = ("", "")  # An operator, and why it refused what was typed in a field.
@@ -85,9 +98,19 @@ def active_item() -> ItemView | None:
     return _at(asset.items, lists().equipment_index) if asset else None
 
 
-def active_problem() -> Problem | None:
-    """Return the problem that is active in the panel, or None."""
-    return _at(now.results.problems, lists().problems_index)
+def show(shown: ShownProblem | None) -> None:
+    """Have the panel and the 3D Views show this problem in place of the last one."""
+    now.shown = shown
+    for area in (area for window in _windows() for area in window.screen.areas if area.type == "VIEW_3D"):
+        area.tag_redraw()
+
+
+def marks_in_view() -> Floats | None:
+    """Return the marks of the shown problem, but only while its clip is previewed and on its frame."""
+    shown = now.shown
+    if shown is None or shown.problem.frame is None or shown.preview != preview.previewed():
+        return None
+    return shown.marks if abs(bpy.context.scene.frame_float - shown.problem.frame) < 0.01 else None
 
 
 def is_shown() -> bool:
@@ -147,8 +170,10 @@ def note_finished(report: Report, folder: Path | None, settings: Settings) -> No
 def note_exported(report: Report) -> None:
     """Show the report's results, and list its problems."""
     now.results.note_exported(report)
-    _fill("problems", [problem.subject for problem in now.results.problems])
-    redraw()
+    lists().problems.clear()
+    for _ in now.results.problems:
+        lists().problems.add()
+    show(None)
 
 
 def check_soon() -> None:
@@ -162,8 +187,11 @@ def check_soon() -> None:
 
 def sidebars() -> list[Any]:
     """Return the sidebar regions of all windows that show the Kitbake tab."""
-    windows = (window for manager in bpy.data.window_managers for window in manager.windows)
-    return [region for window in windows for area in window.screen.areas for region in _sidebars_of(area)]
+    return [region for window in _windows() for area in window.screen.areas for region in _sidebars_of(area)]
+
+
+def _windows() -> list[Any]:
+    return [window for manager in bpy.data.window_managers for window in manager.windows]
 
 
 def _sidebars_of(area: Any) -> list[Any]:
@@ -233,6 +261,12 @@ class KITBAKE_PG_row(bpy.types.PropertyGroup):
     """A row holds only a name: Blender's lists need a collection to scroll through and search."""
 
 
+class KITBAKE_PG_problem(bpy.types.PropertyGroup):
+    """A problem's row holds whether it is unfolded."""
+
+    is_open: BoolProperty(name="Details", description="Show the whole cause, the remedy and the code")
+
+
 class KITBAKE_PG_lists(bpy.types.PropertyGroup):
     """This is `WindowManager.kitbake`. Its lists match those of the overview and the results row for row."""
 
@@ -246,8 +280,7 @@ class KITBAKE_PG_lists(bpy.types.PropertyGroup):
     skipped_index: IntProperty(name="Object", min=0)
     unplaced: CollectionProperty(type=KITBAKE_PG_row)
     unplaced_index: IntProperty(name="Action", min=0)
-    problems: CollectionProperty(type=KITBAKE_PG_row)
-    problems_index: IntProperty(name="Problem", min=0)
+    problems: CollectionProperty(type=KITBAKE_PG_problem)
 
 
-CLASSES = (KITBAKE_PG_row, KITBAKE_PG_lists)
+CLASSES = (KITBAKE_PG_row, KITBAKE_PG_problem, KITBAKE_PG_lists)

@@ -3,6 +3,7 @@
 from typing import Any
 
 from ..operators import state
+from ..operators.results import correctives_text
 from ..scene.edit.overview import AssetView
 from . import widgets
 from .widgets import AssetPanel, Panel, button, paragraph, sentence
@@ -57,6 +58,9 @@ class KITBAKE_PT_assets(Panel):
         mode, why = state.now.results.modes.get(asset.name, ("", ""))
         if asset.clips and why:
             paragraph(layout, context, sentence(f"stored as {mode}: {why}"))
+        exported = state.now.results.exported.get(asset.name)
+        if exported and exported.correctives:
+            paragraph(layout, context, f"It has {correctives_text(exported)}.")
 
 
 class KITBAKE_PT_joints(AssetPanel):

@@ -94,10 +94,7 @@ class KITBAKE_PT_clips(AssetPanel):
         elif clip:
             button(row, "preview", "Preview", "PLAY")
         if shown and not is_active_shown:
-            _, shown_clip = shown
-            box = layout.box().row()
-            widgets.name(box, shown_clip, "PLAY")
-            button(box, "end_preview", "Put Back")
+            widgets.put_back_row(layout.box(), shown)
         if clip:
             self.draw_clip(context, clip)
 

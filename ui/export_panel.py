@@ -1,11 +1,11 @@
-"""The Export panel shows the export's buttons, its options, and the last export's problems."""
+"""The Export panel shows the export's buttons and its options."""
 
 from dataclasses import Field
 from typing import Any
 
-from ..core.problem import Problem, printable
 from ..operators import state
 from ..operators.options import LASTING
+from ..scene.edit import preview
 from . import widgets
 from .widgets import Panel, button, paragraph
 
@@ -21,6 +21,14 @@ class KITBAKE_PT_export(Panel):
 
     bl_label = "Export"
     bl_order = 0
+
+    def draw_header_preset(self, context: Any) -> None:
+        """Announce a preview in the topmost header, which shows however the panels are folded."""
+        if preview.previewed():
+            row = self.layout.row()
+            row.emboss = "NORMAL"
+            row.operator("kitbake.end_preview", text="Previewing: Put Back", depress=True)
+            row.separator()
 
     def draw(self, context: Any) -> None:
         layout = self.layout
@@ -73,42 +81,4 @@ def _has_label_beside(option: Field[Any]) -> bool:
     return "choices" in option.metadata or isinstance(option.default, str)
 
 
-def _short(subject: str) -> str:
-    """Return a problem's subject without the asset's name in front: a row has no room for `asset.clip`."""
-    names = [asset.name for asset in state.now.overview.assets] if state.now.overview else []
-    owners = [name for name in names if subject.startswith(f"{name}.") and subject not in names]
-    return subject[len(max(owners, key=len)) + 1 :] if owners else subject
-
-
-class KITBAKE_UL_problems(widgets.ViewList):
-    """This lists the last export's problems, each as a button that shows where it is."""
-
-    def views(self) -> Any:
-        return state.now.results.problems
-
-    def draw_row(self, row: Any, view: Problem, index: int) -> None:
-        icon = "CANCEL" if view.severity == "error" else "ERROR"
-        button(row, "show_problem", printable(_short(view.subject)), icon, flat=True, index=index)
-
-
-class KITBAKE_PT_problems(Panel):
-    """This panel shows the problems, with the active one's cause and remedy."""
-
-    bl_label = "Problems"
-    bl_parent_id = "KITBAKE_PT_export"
-
-    @classmethod
-    def poll(cls, context: Any) -> bool:
-        return bool(state.now.results.problems)
-
-    def draw(self, context: Any) -> None:
-        widgets.show_list(self.layout, "problems", 4)
-        if problem := state.active_problem():
-            paragraph(self.layout, context, f"{problem.subject}: {problem.cause}")
-            if problem.code != "other-source":  # Its remedy is the button.
-                paragraph(self.layout, context, f"{problem.remedy} [{problem.code}]")
-        if state.now.refused:
-            button(self.layout, "export_again", "Replace or Add...")
-
-
-CLASSES = (KITBAKE_PT_export, KITBAKE_PT_options, KITBAKE_UL_problems, KITBAKE_PT_problems)
+CLASSES = (KITBAKE_PT_export, KITBAKE_PT_options)

@@ -7,13 +7,13 @@ from typing import Any
 import bpy
 from bpy.props import PointerProperty
 
-from ..operators import assets, clips, equipment, export, handlers, import_htr, previewing, state
+from ..operators import assets, clips, equipment, export, handlers, import_htr, previewing, remedies, state
 from ..operators.remembered import KITBAKE_PG_scene
 from ..scene.edit import preview
-from . import assets_panel, clips_panel, equipment_panel, export_panel, menus
+from . import assets_panel, clips_panel, equipment_panel, export_panel, marks, menus, problems_panel
 
-_PANELS = (export_panel, assets_panel, clips_panel, equipment_panel)  # From the top down.
-_MODULES = (state, export, assets, clips, equipment, previewing, import_htr, *_PANELS)
+_PANELS = (export_panel, problems_panel, assets_panel, clips_panel, equipment_panel)  # From the top down.
+_MODULES = (state, export, assets, clips, equipment, previewing, remedies, import_htr, *_PANELS)
 
 _added = ExitStack()
 
@@ -33,6 +33,8 @@ def register(run_command: Callable[[list[str]], int]) -> None:
         for holder, function in (*menus.ENTRIES, *handlers.HANDLERS):
             holder.append(function)
             _added.callback(holder.remove, function)
+        drawing = bpy.types.SpaceView3D.draw_handler_add(marks.draw, (), "WINDOW", "POST_VIEW")
+        _added.callback(bpy.types.SpaceView3D.draw_handler_remove, drawing, "WINDOW")
         _added.callback(bpy.utils.unregister_cli_command, bpy.utils.register_cli_command("kitbake", run_command))
     except BaseException:
         unregister()

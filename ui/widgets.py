@@ -14,6 +14,7 @@ from ..scene.choices import CHOSEN, TYPED_RANGE
 
 _MARGIN = 55  # Of a sidebar: its tabs and the panel's padding, at a scale of 1.
 _INDENT = 24  # Of an icon.
+_PADDING = 10  # Of a box, on both sides together.
 
 
 class Panel(bpy.types.Panel):
@@ -120,6 +121,14 @@ def reset_button(row: Any, operator: str, is_changed: bool, *, removes: bool = F
     button(part, operator, icon="X" if removes else "LOOP_BACK")
 
 
+def put_back_row(layout: Any, previewed: tuple[str, str]) -> None:
+    """Draw which clip is being previewed, given with its asset, and the button that ends that."""
+    _, clip = previewed
+    split = layout.split(factor=0.64)
+    name(split, f"Previewing {clip}")
+    split.operator("kitbake.end_preview", depress=True)
+
+
 def fields(layout: Any, context: Any) -> Any:
     """Return a column that is greyed out whenever the operators are."""
     column = layout.column()
@@ -138,17 +147,26 @@ def sidebar_width(context: Any) -> float:
     return getattr(context.region, "width", 0) / (context.preferences.system.ui_scale or 1.0)
 
 
-def paragraph(layout: Any, context: Any, text: str, *, icon: str = "") -> None:
+def paragraph(layout: Any, context: Any, text: str, *, icon: str = "", in_box: bool = False) -> None:
     """Draw text as lines that fit the sidebar's width, since a label does not wrap."""
-    scale = context.preferences.system.ui_scale or 1.0
-    margin = _MARGIN + _INDENT if icon else _MARGIN
-    width = max(sidebar_width(context) - margin, 100)
     column = layout.column(align=True)
     column.scale_y = 0.8
-    points = context.preferences.ui_styles[0].widget.points
-    for number, line in enumerate(wrapped(printable(text), width * scale, points * scale)):
+    for number, line in enumerate(_lines(context, text, _INDENT * bool(icon) + _PADDING * in_box)):
         line_icon = "BLANK1" if icon and number else icon
         column.label(text=line, icon=line_icon or "NONE", translate=False)
+
+
+def first_line(context: Any, text: str) -> str:
+    """Return as much of the text's start as fits one line of a box. Blender itself would cut out its middle."""
+    if len(_lines(context, text, _PADDING)) == 1:
+        return text
+    return _lines(context, text, 2 * _PADDING)[0].rstrip(".,") + "\u2026"
+
+
+def _lines(context: Any, text: str, indent: int) -> tuple[str, ...]:
+    scale = context.preferences.system.ui_scale or 1.0
+    width = max(sidebar_width(context) - _MARGIN - indent, 100)
+    return wrapped(printable(text), width * scale, context.preferences.ui_styles[0].widget.points * scale)
 
 
 @lru_cache(maxsize=256)

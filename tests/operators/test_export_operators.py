@@ -6,6 +6,7 @@ import bpy
 import pytest
 from PIL import Image
 
+from kitbake.exporter.report import AssetReport, Report
 from kitbake.exporter.settings import Settings
 from kitbake.operators import state
 from kitbake.operators.export_job import ExportJob
@@ -61,6 +62,14 @@ def test_the_operator_and_the_panel_offer_the_commands_options(rig):
     assert "PRESET" in bpy.ops.export_scene.kitbake.bl_options
     in_presets = {each.identifier for each in properties if not each.is_skip_preset} - {"rna_type"}
     assert in_presets == {*vars(Settings()), "use_selection"} - {"only", "force", "add", "replace"}
+
+
+def test_the_summary_says_what_correctives_cost(addon):
+    plain = AssetReport("rock", "bones", bytes=2000)
+    state.note_exported(Report("", (plain,)))
+    assert state.now.results.summary == "Exported 1 asset, 0 clips, 2 kB"
+    state.note_exported(Report("", (plain, AssetReport("rig", "bones", correctives=12, corrective_bytes=1_440_000))))
+    assert state.now.results.summary == "Exported 2 assets, 0 clips, 2 kB, 12 correctives (1.4 MB in an engine)"
 
 
 def test_selected_only_exports_whole_assets(rig, tmp_path):

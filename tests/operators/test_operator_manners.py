@@ -7,10 +7,10 @@ import bpy
 import pytest
 
 import kitbake
-from kitbake.operators import assets, clips, equipment, export, previewing
+from kitbake.operators import assets, clips, equipment, export, previewing, remedies
 from kitbake.operators.base import EditOperator
 
-OPERATORS = [kind for module in (assets, clips, equipment, previewing, export) for kind in module.CLASSES]
+OPERATORS = [kind for module in (assets, clips, equipment, previewing, remedies, export) for kind in module.CLASSES]
 EDITS = [kind for kind in OPERATORS if issubclass(kind, EditOperator)]
 
 
@@ -44,6 +44,7 @@ def test_everything_has_a_tooltip(addon):
 def test_the_panels_icons_exist_in_this_blender():
     known = {item.identifier for item in bpy.types.UILayout.bl_rna.functions["label"].parameters["icon"].enum_items}
     others = {"VIEW_3D", "UI", "DEFAULT_CLOSED", "INVOKE_DEFAULT", "LEFT", "RIGHT", "ALL", "ASSET", "CLIP"}
+    others |= {"NORMAL", "WINDOW", "POST_VIEW", "POINTS", "UNIFORM_COLOR", "POINT_UNIFORM_COLOR"}
     nodes = (n for path in Path(kitbake.__file__).parent.glob("ui/*.py") for n in ast.walk(ast.parse(path.read_text())))
     words = {node.value for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)}
     icons = {word for word in words if word.isupper() and word.isidentifier() and not word.startswith("KITBAKE")}

@@ -1,9 +1,12 @@
 """An artist's clicks in Blender's real window, with the extension installed from its zip."""
 
 import json
+import shutil
 import subprocess
 
+import numpy as np
 import pytest
+from PIL import Image
 
 from support.commands import contents
 from support.window import BLENDER, IS_AVAILABLE, ROOT, build_extension, install, open_window
@@ -12,6 +15,9 @@ pytestmark = [pytest.mark.once, pytest.mark.skipif(not IS_AVAILABLE, reason="nee
 
 FILES = {f"rig/{name}" for name in ("rig.kit.json", "rig.glb", "rig.bend.glb", "rig.lean.glb", "torch@rig.glb")}
 EXPORT_ALL = (120, 77)  # From the sidebar's top left corner.
+PUT_BACK = (160, 16)
+FIRST_PROBLEM = (150, 238)
+ITS_REMEDY = (150, 341)
 
 # Saved by the executable, which may be older than the bpy module. `wag` fits nothing, which makes a warning.
 BUILD = """
@@ -29,11 +35,11 @@ bpy.data.objects.new("sun", bpy.data.lights.new("sun", "SUN")).use_fake_user = T
 save({blend!r})
 """
 UNFOLD = """
-from bl_ext.user_default.kitbake.ui import assets_panel, clips_panel, equipment_panel, export_panel
+from bl_ext.user_default.kitbake.ui import assets_panel, clips_panel, equipment_panel, export_panel, problems_panel
 drawn = set()
 def noting(kind, draw):
     return lambda self, context: (draw(self, context), drawn.add(kind.__name__)) and None
-modules = (assets_panel, clips_panel, equipment_panel, export_panel)
+modules = (assets_panel, clips_panel, equipment_panel, export_panel, problems_panel)
 panels = [kind for module in modules for kind in module.CLASSES if issubclass(kind, bpy.types.Panel)]
 for kind in panels:
     kind.draw = noting(kind, kind.draw)
@@ -43,6 +49,24 @@ for kind in panels:
         bpy.utils.register_class(kind)
 scanned = state.now.overview
 area.tag_redraw()
+"""
+MISS = """
+bpy.context.scene.kitbake.mode = "auto"
+bpy.data.objects["body"].modifiers[0].use_deform_preserve_volume = True
+bpy.context.scene.kitbake.correctives = 0
+bpy.ops.kitbake.export("INVOKE_DEFAULT")
+"""
+REMEDY = """
+import dataclasses
+miss, *others = state.now.results.problems
+state.now.results.problems = (dataclasses.replace(miss, setting=("mode", "frames")), *others)
+"""
+LOAD_PRESET = """
+browser = next(w for w in bpy.context.window_manager.windows if w.screen.areas[0].type == "FILE_BROWSER")
+with bpy.context.temp_override(window=browser, area=browser.screen.areas[0]):
+    bpy.ops.script.execute_preset(filepath={path!r}, menu_idname="WM_MT_operator_presets")
+    dialog = bpy.context.active_operator
+dialog.tolerance, dialog.correctives, dialog.prefer
 """
 
 
@@ -83,6 +107,53 @@ def test_export_is_clicked_cancelled_and_the_files_are_found(installed, tmp_path
         assert window.python("state.now.overview is scanned")
         window.python("bpy.data.actions['lean'].name = 'sway'")
         window.wait("[clip.name for clip in state.active_asset().clips] == ['bend', 'sway']", 20)
+        assert "Traceback" not in window.log()
+
+
+def has_marks(window):
+    path = window.folder / "screen.png"
+    window.screenshot(path)
+    red, green, blue = np.array(Image.open(path).convert("RGB")).T
+    return ((red > 240) & (green < 100) & (blue > 130)).any()
+
+
+@pytest.mark.skipif(not shutil.which("import"), reason="needs ImageMagick")
+def test_a_miss_is_clicked_marked_and_mended(installed, tmp_path):
+    blend, environment = installed
+    with open_window(shutil.copy(blend, tmp_path), tmp_path, environment, (900, 700)) as window:
+        window.show_panel()
+        left, top, _, _ = window.sidebar()
+        window.python(MISS)
+        window.wait("state.now.results.problems", 120)
+        window.python(REMEDY)
+        assert not has_marks(window)
+
+        window.click(left + FIRST_PROBLEM[0], top + FIRST_PROBLEM[1])
+        window.wait("state.now.shown is not None", 20)
+        assert has_marks(window)
+        window.click(left + ITS_REMEDY[0], top + ITS_REMEDY[1])
+        window.wait("state.active_asset().mode == 'frames'", 20)
+        window.click(left + ITS_REMEDY[0], top + ITS_REMEDY[1])  # It has become Export Again.
+        window.wait("[problem.code for problem in state.now.results.problems] == ['unplaced-action']", 120)
+        assert not has_marks(window)
+
+        window.click(left + PUT_BACK[0], top + PUT_BACK[1])
+        window.wait("not bpy.context.scene.use_preview_range", 20)
+        assert "Traceback" not in window.log()
+
+
+def test_a_preset_loads_with_or_without_the_options_for_correctives(installed, tmp_path):
+    blend, environment = installed
+    with open_window(blend, tmp_path, environment, (900, 700)) as window:
+        window.python("bpy.ops.export_scene.kitbake('INVOKE_DEFAULT')")
+        window.wait("len(bpy.context.window_manager.windows) == 2", 20)
+        for lines, expected in (
+            ("op.tolerance = 3.0", [3, 32, "frames"]),
+            ("op.tolerance = 2.0\nop.correctives = 8.0\nop.prefer = 'bones'", [2, 8, "bones"]),
+        ):
+            path = tmp_path / "preset.py"
+            path.write_text(f"import bpy\nop = bpy.context.active_operator\n{lines}\n")
+            assert window.python(LOAD_PRESET.format(path=str(path))) == expected
         assert "Traceback" not in window.log()
 
 
