@@ -31,10 +31,16 @@ view = space.region_3d
 view.view_location, view.view_distance = (0.3, 0.15, 0.7), 2.5
 view.view_rotation = Euler((1.45, 0, 0.45)).to_quaternion()
 """
+# With no correctives, Preserve Volume misses the tolerance.
+FAULTS = """
+bpy.data.objects["body"].modifiers[0].use_deform_preserve_volume = True
+bpy.context.scene.kitbake.correctives = 0
+bpy.context.scene.unit_settings.scale_length = 0.5
+"""
 # Blender cannot be told to fold a panel, so the others are taken away, and come back under a new name.
 ONLY = """
-from bl_ext.user_default.kitbake.ui import assets_panel, clips_panel, equipment_panel, export_panel
-modules = (export_panel, assets_panel, clips_panel, equipment_panel)
+from bl_ext.user_default.kitbake.ui import assets_panel, clips_panel, equipment_panel, export_panel, problems_panel
+modules = (export_panel, problems_panel, assets_panel, clips_panel, equipment_panel)
 panels = [kind for module in modules for kind in module.CLASSES if issubclass(kind, bpy.types.Panel)]
 for kind in reversed(panels):
     if kind.is_registered:
@@ -80,9 +86,12 @@ def take_pictures(window: Window) -> None:
     window.python("bpy.ops.kitbake.bind_item(clip='run', bound=False)")
     picture(window, "equipment", "equipment", "bound", "slots")
     window.python("bpy.ops.kitbake.bind(action='Action.003', target='leftFoot')")
-    window.python("bpy.data.objects['body'].modifiers[0].use_deform_preserve_volume = True")
     export(window)
-    picture(window, "export", "export", "options", "problems")
+    picture(window, "export", "export", "options")
+    window.python(FAULTS + VIEW + ONLY.format(names=("export", "problems")))
+    export(window)
+    window.python("bpy.ops.kitbake.show_problem(index=0); state.lists().problems[1].is_open = True")
+    window.screenshot(IMAGES / "panel-problems.png", (0, 28, window.python("area.width") + 2, 760))
 
 
 def main() -> None:
