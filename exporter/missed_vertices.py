@@ -1,6 +1,8 @@
 """Finds the vertices that an exported clip puts farther from Blender's than the tolerance."""
 
+import math
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -18,9 +20,15 @@ from .cache.source_file import SourceFile
 from .check.reference_player import ReferencePlayer
 from .output.actor_folder import file_digest
 from .plan.sampled_asset import TakeReader
+from .report import in_mm
 from .verify_actor import AsExported, is_exported, pose_as_exported
 
 _AGAIN = "Export it again."
+
+
+class _Compared(NamedTuple):
+    positions: Floats  # Of a mesh's vertices, in metres in Blender's world.
+    distances: Floats  # From where the files put them.
 
 
 def missed_vertices(asset: Asset, clip: str, mesh: str, frame: float, folder: Path) -> Floats:
@@ -33,23 +41,31 @@ def missed_vertices(asset: Asset, clip: str, mesh: str, frame: float, folder: Pa
     if not paths:
         raise KitbakeError("no-marks", asset.name, "Its exported folder is gone.", _AGAIN)
     exported = AsExported(asset, read_index(paths[0]), SourceFile(open_path(), folder))
-    _require_unchanged(exported, clip, folder)
+    _require_files(exported, clip, folder)
+    recorded = exported.record.of(clip)
     with exported.staged([clip], Dependencies(), lambda _: None) as (builder, reader):
-        names = _with_same_cause(mesh, exported.record.of(clip))
-        missed = _compare(builder, reader, clip, names, frame, exported.index, folder)
-    return missed / exported.settings.scale_factor(asset.unit_scale)
+        compared = _compare(builder, reader, clip, _with_same_cause(mesh, recorded), frame, exported.index, folder)
+    # The hash alone would not do: that of an old file can differ from that of the copy which was exported.
+    if recorded.inputs != exported.hashes.clips[clip] and not _misses_as_recorded(mesh, compared, recorded):
+        raise KitbakeError("no-marks", clip, "The actor has changed since the export.", _AGAIN)
+    missed = (each.positions[each.distances > builder.plan.tolerance] for each in compared.values())
+    in_metres = np.unique(np.concatenate([np.empty((0, 3)), *missed]), axis=0)  # The files repeat vertices at seams.
+    return in_metres / exported.settings.scale_factor(asset.unit_scale)
 
 
-def _require_unchanged(exported: AsExported, clip: str, folder: Path) -> None:
+def _require_files(exported: AsExported, clip: str, folder: Path) -> None:
     index, record = exported.index, exported.record
     if clip not in index.clips or clip not in exported.hashes.clips:
         raise KitbakeError("no-marks", clip, "The clip is switched off, or gone from the folder.", _AGAIN)
     files = (index.model, *(item.file for item in index.items.values()), *index.files_of(clip))
     if any(file_digest(folder / name) != record.files.get(name, "") for name in files):
         raise KitbakeError("no-marks", clip, "The exported files have changed, or are gone.", _AGAIN)
-    # An empty hash tells nothing, and such a clip would otherwise never get marks.
-    if record.of(clip).inputs not in ("", exported.hashes.clips[clip]):
-        raise KitbakeError("no-marks", clip, "The actor has changed since the export.", _AGAIN)
+
+
+def _misses_as_recorded(mesh: str, compared: dict[str, _Compared], record: ClipBuildRecord) -> bool:
+    """Tell whether the mesh is as far off as the export found it to be."""
+    mm = in_mm(compared[mesh].distances.max(initial=0)) if mesh in compared else 0
+    return any(miss.mesh == mesh and math.isclose(miss.mm, mm, rel_tol=0.01) for miss in record.misses)
 
 
 def _with_same_cause(mesh: str, record: ClipBuildRecord) -> set[str]:
@@ -60,8 +76,8 @@ def _with_same_cause(mesh: str, record: ClipBuildRecord) -> set[str]:
 
 def _compare(
     builder: ModelBuilder, reader: TakeReader, clip: str, names: set[str], frame: float, index: Index, folder: Path
-) -> Floats:
-    """Return those meshes' vertices that miss, in metres in Blender's world."""
+) -> dict[str, _Compared]:
+    """Compare the named meshes with the files, as far as the frame shows them."""
     posed = pose_as_exported(builder.plan, reader, clip, index)
     sample = int(np.abs(posed.motion.frames - frame).argmin())
     hidden = {name for name, is_shown in posed.motion.visible.items() if not is_shown[sample]}
@@ -70,7 +86,7 @@ def _compare(
         in_blender = next(frames)
     player = ReferencePlayer(index, lambda name: read_model(folder / name), clip, posed.seconds[[sample]])
 
-    missed = [np.empty((0, 3))]
+    compared = {}
     for mesh in meshes:
         shown = in_blender[mesh.name]
         if shown.new_geometry is not None:
@@ -81,9 +97,8 @@ def _compare(
             played, world = _without_repeats(played), _without_repeats(world)
         if len(played) != len(world):
             raise _unpaired(mesh.name)
-        distances = lengths(played - transformed(posed.to_model[sample], world))
-        missed.append(np.unique(world[distances > builder.plan.tolerance], axis=0))
-    return np.concatenate(missed)
+        compared[mesh.name] = _Compared(world, lengths(played - transformed(posed.to_model[sample], world)))
+    return compared
 
 
 def _without_repeats(points: Floats) -> Floats:
@@ -92,4 +107,4 @@ def _without_repeats(points: Floats) -> Floats:
 
 def _unpaired(mesh: str) -> KitbakeError:
     cause = f"On this frame '{mesh}' has other vertices than in the exported model."
-    return KitbakeError("no-marks", mesh, cause, "Look at the clip with kitbake play.")
+    return KitbakeError("no-marks", mesh, cause, "Export it again if you have changed it.")

@@ -12,7 +12,7 @@ from kitbake.operators import state
 from kitbake.scene.edit import preview
 from kitbake.ui.problems_panel import marks_text, two_lines
 from support.commands import contents
-from support.deforming import add_cloth, add_grid, add_modifier
+from support.deforming import add_cloth, add_grid, add_material, add_modifier
 from support.scenes import add_action, add_tube, save, turn
 from support.snapshot import changes, snapshot
 from support.three import play, read_index
@@ -152,7 +152,8 @@ def test_the_marks_reach_neither_the_file_nor_an_export(body, tmp_path):
         (lambda folder: shutil.rmtree(folder), "folder is gone"),
         (lambda folder: (folder / "rig.kit.json").write_text("{"), "no valid index"),
         (lambda folder: shutil.copy(folder / "rig.lean.glb", folder / "rig.bend.glb"), "files have changed"),
-        (lambda _: add_modifier(bpy.data.objects["body"], "SUBSURF"), "actor has changed"),
+        (lambda _: add_modifier(bpy.data.objects["body"], "SUBSURF"), "other vertices"),
+        (lambda _: bpy.data.objects["body"].vertex_groups["upper"].add([0], 1, "REPLACE"), "actor has changed"),
         (lambda _: ops.set_clip(clip="bend", enabled=False), "switched off"),
     ],
 )
@@ -162,6 +163,13 @@ def test_without_marks_the_click_still_previews_and_says_why(body, tmp_path, cha
     ops.show_problem(index=0)
     assert (preview.previewed(), bpy.context.scene.frame_current, state.marks_in_view()) == (("rig", "bend"), 11, None)
     assert words in marks_text(state.now.shown)
+
+
+def test_an_edit_that_leaves_the_miss_as_it_is_keeps_the_marks(body, tmp_path):
+    ops.export()
+    add_material("skin", body)
+    ops.show_problem(index=0)
+    assert_marked(missed_in_threejs(tmp_path / "out/rig", state.now.shown.problem, [body]))
 
 
 def test_a_renamed_clip_has_no_marks(body):
