@@ -6,13 +6,12 @@ from dataclasses import replace
 
 from ..formats.index import Index
 from ..scene.blender.dependencies import Dependencies
-from .bake.model_builder import ModelBuilder
+from .bake.model_builder import ModelBuilder, plain_builder
 from .cache.build_record import as_texts
 from .cache.plan_hashes import plan_digest, record_plan
 from .cache.stored_fits import fit_records
 from .export_clip import ClipExporter
 from .fit.fitter import Fitter, Start
-from .mesh.skin_weights import bind_skins
 from .multi_file.convert_files import rebind_weights
 from .output.file_names import FileNames
 from .output.index_builder import draft_index
@@ -62,7 +61,7 @@ def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter
 
     # Plan, name the files, and see which clips have to be baked.
     plan = make_plan(asset, reader, settings, policy.clips, replace(policy.cached_traits(), unfit=fitter.unfit))
-    builder = _plain_builder(policy.accept(plan, reader), settings)
+    builder = plain_builder(policy.accept(plan, reader), settings)
     plan, record = builder.plan, record_plan(builder, previous.source)
     if policy.take_on_stale_clips(record):
         return None
@@ -120,13 +119,9 @@ def plan_afresh(asset: SampledAsset, reader: TakeReader, settings: Settings, cli
     with ExitStack() as stack:
         fitter = Fitter(reader, settings, stack, lambda _: None)
         while (plan := make_plan(asset, reader, settings, clips, CachedTraits(unfit=fitter.unfit))).preferred:
-            if not fitter.gives_up(plan, fitter.fit(_plain_builder(plan, settings), clips, Start({}, may_refit=True))):
+            if not fitter.gives_up(plan, fitter.fit(plain_builder(plan, settings), clips, Start({}, may_refit=True))):
                 break
         return plan
-
-
-def _plain_builder(plan: Plan, settings: Settings) -> ModelBuilder:
-    return ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings)
 
 
 def _rebind_staying_clips(policy: ExportPolicy, draft: Draft, index: Index) -> None:

@@ -16,13 +16,12 @@ from .bake.bone_clip import bone_clip
 from .bake.frame_clip import frame_clip
 from .bake.loops import Looping, choose_looping, loop_travel
 from .bake.mesh_recorder import MeshRecording, Recording, record_meshes
-from .bake.model_builder import ModelBuilder
+from .bake.model_builder import ModelBuilder, plain_builder
 from .bake.pose_take import PosedTake, clip_mask, pose_take
 from .cache.build_record import ClipBuildRecord
 from .check.measure_error import ClipCheck
 from .check.reference_player import ReferencePlayer
 from .fit.fitted_clip import FittedClip
-from .mesh.skin_weights import bind_skins
 from .output.actor_folder import ActorFolder
 from .output.write_files import write_glb
 from .plan.plan import Plan
@@ -192,7 +191,7 @@ def planned_loopings(plan: Plan, reader: TakeReader, settings: Settings, clips: 
         if plan.clip_modes[clip] == "bones":
             meshes = [mesh for mesh in meshes if settings.correctives and plan.traits.may_deform(mesh, clip)]
         if looping.loops and meshes and not plan.asset.takes[clip].loop:
-            builder = builder or ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings)
+            builder = builder or plain_builder(plan, settings)
             with record_meshes(builder, reader, clip, meshes, lambda _: None) as recordings:
                 looping = choose_looping(plan, clip, posed, recordings.values(), blends_seam=bool(settings.blend_seam))
         loopings[clip] = looping

@@ -19,7 +19,7 @@ from ...formats.index import FORMAT, REST_CLIP
 from ...scene.samples import RestMesh, TakeSamples
 from ..mesh.mesh_fit import MeshFit
 from ..mesh.primitives import VertexLayout, lay_out, rest_primitives
-from ..mesh.skin_weights import SkinBinding
+from ..mesh.skin_weights import SkinBinding, bind_skins
 from ..plan.item_kinds import ItemPlan
 from ..plan.plan import Plan
 from ..settings import Settings
@@ -184,6 +184,11 @@ class ModelBuilder:
         joints = np.zeros(max(keys) + 2, int)  # The last is bone -1's.
         joints[list(keys)] = np.searchsorted(self.skins[0].joints, [*map(self.plan.tree.node, keys.values())])
         return np.where(binding.weights > 0, joints[binding.bones], 0), binding.weights
+
+
+def plain_builder(plan: Plan, settings: Settings) -> ModelBuilder:
+    """Return the builder of a model that has Blender's heaviest weights, and no correctives."""
+    return ModelBuilder(plan, bind_skins(plan.skinned_meshes(), settings.weights), settings)
 
 
 def rest_tracks(skeleton: Skeleton, meshes: Iterable[Mesh]) -> list[Track]:
