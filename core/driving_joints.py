@@ -1,4 +1,4 @@
-"""This tells which joint a skinned vertex bends with, and so which layer its correctives belong to."""
+"""This tells which joints a skinned vertex bends with, and so which layers its correctives belong to."""
 
 import numpy as np
 
@@ -6,15 +6,16 @@ from .arrays import Floats, Ints
 from .skeleton import Skeleton
 
 
-def driving_joints(skeleton: Skeleton, nodes: Ints, weights: Floats) -> Ints:
-    """Return a node for each vertex, from its (vertices, influences) `nodes` and `weights`.
+def driving_weights(skeleton: Skeleton, nodes: Ints, weights: Floats) -> Floats:
+    """Return how much each of its joints bends a vertex, from its (vertices, influences) `nodes` and skin `weights`.
 
-    The topmost of a vertex's joints only carries it along: it is the others whose turning bends the skin there. So this
-    is the heaviest of those, or the heaviest of all where none is lower than the rest.
+    The topmost of them only carries the vertex along: it is the others whose turning bends the skin there. So those
+    share the whole by their weights, or all do where none is lower than the rest.
     """
     depths = np.zeros(len(skeleton.names), int)
     for depth, level in enumerate(skeleton.levels, 1):
         depths[level] = depth
     own = np.where(weights > 0, depths[nodes], len(depths))
-    is_lower = (weights > 0) & (own > own.min(axis=1, keepdims=True))
-    return nodes[np.arange(len(nodes)), (weights + is_lower).argmax(axis=1)]
+    lower = weights * (own > own.min(axis=1, keepdims=True))
+    driving = np.where(lower.any(axis=1, keepdims=True), lower, weights)
+    return driving / np.maximum(driving.sum(axis=1, keepdims=True), 1e-30)

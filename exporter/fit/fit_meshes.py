@@ -129,7 +129,7 @@ class _Fitting:
         else:
             offsets = samples.offsets(self._earlier.binding, used)
         self._gains = offsets.gains
-        self._errors[self._batch] = offsets.lost_by_sample
+        np.maximum.at(self._errors, self._batch[offsets.lost_on], offsets.lost)
         self._gain = max(self._gain, float(offsets.gains.max()))
         self._reach = max(self._reach, float((largest_lengths(offsets.values) / offsets.gains).max()))
         if self._targets:

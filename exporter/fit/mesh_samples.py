@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.affine import gram, inverse, transformed
+from ...core.affine import inverse, transformed
 from ...core.arrays import Floats, Ints
 from ..bake.model_builder import ModelBuilder
 from ..bake.pose_take import PosedTake
@@ -71,9 +71,8 @@ class Offsets(NamedTuple):
     values: Floats  # (vertices, 3, samples), each times its vertex's gain, so that it measures a distance at the skin
     gains: Floats  # (vertices,)
     largest_misses: Floats  # (vertices,)
-    # What no sound offset makes up for, since the skinning has collapsed there.
-    lost_by_vertex: Floats
-    lost_by_sample: Floats
+    lost: Floats  # (vertices,): the most that no sound offset makes up for, since the skinning has collapsed
+    lost_on: Ints  # (vertices,): the sample on which that is so
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,28 +136,29 @@ class MeshSamples:
         tables = [self._weight_table(binding.of(vertices[span])) for span in spans]
         step = _BLOCK_SIZE // max(min(len(vertices), _BLOCK_VERTICES), 1)
         for samples in (slice(start, start + step) for start in range(0, len(self), step)):
-            skinning, truth = self.skinning[samples], self.truth(samples, vertices)
-            stretch = np.sqrt(np.abs(gram(skinning)).sum(axis=-1).max(axis=-1))
+            by_joint, truth = _entries(self.skinning[samples]), self.truth(samples, vertices)
             for span, (joints, weights) in zip(spans, tables, strict=True):
-                rows = skinning[:, joints].transpose(2, 3, 0, 1).reshape(-1, len(joints))
-                matrices = (rows @ weights).reshape(3, 4, len(skinning), -1)
+                mixed = (by_joint[..., joints].reshape(-1, len(joints)) @ weights).reshape(*by_joint.shape[:2], -1)
+                matrices = mixed[:12].reshape(3, 4, *mixed.shape[1:])
                 misses = truth[..., span] - matrices[:, 3]
                 for axis, coordinates in enumerate(self.points(samples, vertices[span])):
                     misses -= matrices[:, axis] * coordinates
-                yield Block(samples, span, matrices[:, :3], stretch[:, joints] @ weights, misses)
+                yield Block(samples, span, matrices[:, :3], mixed[12], misses)
 
     def largest_misses(self, binding: SkinBinding, vertices: Ints) -> tuple[Floats, Floats]:
         """Return the most metres by which skinning misses, for each of these vertices and for each sample."""
         by_vertex, by_sample = np.zeros(len(vertices)), np.zeros(len(self))
         for block in self.blocks(binding, vertices):
-            _raise_to(by_vertex[block.vertices], by_sample[block.samples], _lengths(block.misses))
+            misses = _lengths(block.misses)
+            by_vertex[block.vertices] = np.maximum(by_vertex[block.vertices], misses.max(axis=0))
+            by_sample[block.samples] = np.maximum(by_sample[block.samples], misses.max(axis=1))
         return by_vertex, by_sample
 
     def offsets(self, binding: SkinBinding, vertices: Ints) -> Offsets:
         """Carry what skinning misses of these vertices back to the rest pose."""
         values = np.empty((len(vertices), 3, len(self)), np.float32)
         gains, largest, lost = np.zeros((3, len(vertices)), np.float32)
-        lost_by_sample = np.zeros(len(self))
+        lost_on = np.zeros(len(vertices), int)
         for block in self.blocks(binding, vertices):
             misses = _lengths(block.misses)
             directions, volumes = unskinned(block.axes, block.misses)
@@ -166,12 +166,16 @@ class MeshSamples:
             least_volumes = _lengths(directions) * block.stretch / (_MOST_GROWTH * misses + 1e-30)
             divisors = np.maximum(np.maximum(volumes, least_volumes), 1e-15)
             values[block.vertices, :, block.samples] = (directions / divisors).transpose(2, 0, 1)
-            _raise_to(lost[block.vertices], lost_by_sample[block.samples], misses * (1 - volumes / divisors))
+            if (divisors > volumes).any():
+                left = misses * (1 - volumes / divisors)
+                is_worse = left.max(axis=0) > lost[block.vertices]
+                lost[block.vertices][is_worse] = left.max(axis=0)[is_worse]
+                lost_on[block.vertices][is_worse] = block.samples.start + left.argmax(axis=0)[is_worse]
             gains[block.vertices] = np.maximum(gains[block.vertices], block.stretch.max(axis=0))
             largest[block.vertices] = np.maximum(largest[block.vertices], misses.max(axis=0))
         gains = np.maximum(gains, 1e-6)
         values *= gains[:, None, None]
-        return Offsets(values, gains, largest, lost, lost_by_sample)
+        return Offsets(values, gains, largest, lost, lost_on)
 
     def _weight_table(self, binding: SkinBinding) -> tuple[Ints, Floats]:
         """Return the few joints that some vertices have, and their (joints, vertices) weights."""
@@ -191,6 +195,13 @@ def unskinned(axes: Floats, vectors: Floats) -> tuple[Floats, Floats]:
     return np.array([_dot(row, vectors) for row in cofactors]) * np.sign(volumes), np.abs(volumes)
 
 
+def _entries(skinning: Floats) -> Floats:
+    """Return (13, samples, joints): each matrix by rows, and a factor by more than which it lengthens nothing."""
+    matrices = np.ascontiguousarray(skinning.transpose(2, 3, 0, 1))
+    stretch = np.sqrt(np.abs(np.einsum("kisj,klsj->ilsj", matrices[:, :3], matrices[:, :3])).sum(axis=0).max(axis=0))
+    return np.concatenate([matrices.reshape(12, *stretch.shape), stretch[None]])
+
+
 def _cross(a: Floats, b: Floats) -> list[Floats]:
     return [a[1] * b[2] - a[2] * b[1], a[2] * b[0] - a[0] * b[2], a[0] * b[1] - a[1] * b[0]]
 
@@ -201,8 +212,3 @@ def _dot(a: Sequence[Floats] | Floats, b: Floats) -> Floats:
 
 def _lengths(vectors: Floats) -> Floats:
     return np.sqrt(_dot(vectors, vectors))
-
-
-def _raise_to(by_vertex: Floats, by_sample: Floats, distances: Floats) -> None:
-    np.maximum(by_vertex, distances.max(axis=0), out=by_vertex)
-    np.maximum(by_sample, distances.max(axis=1), out=by_sample)

@@ -67,7 +67,7 @@ def uncollapsed(samples: MeshSamples, binding: SkinBinding, allowed: float) -> t
     used = samples.mesh.used
     offsets = samples.offsets(binding, used)
     sizes = largest_lengths(offsets.values)
-    is_lost = offsets.lost_by_vertex > allowed / 8
+    is_lost = offsets.lost > allowed / 8
     is_doubled = sizes > np.maximum(2 * offsets.largest_misses, 10 * allowed)
     rows = np.flatnonzero((is_lost | is_doubled) & (binding.weights[used, 0] < _UNCOLLAPSED))
     if not len(rows):
@@ -76,10 +76,12 @@ def uncollapsed(samples: MeshSamples, binding: SkinBinding, allowed: float) -> t
     leaning[:, 0] = leaning[:, 1:].sum(axis=1) * _UNCOLLAPSED / (1 - _UNCOLLAPSED)
     trial = SkinBinding(binding.bones, binding.weights.copy())
     trial.weights[used[rows]] = normalized(leaning)
-    is_no_better = ~is_lost[rows] & (largest_lengths(samples.offsets(trial, used[rows]).values) > sizes[rows])
-    trial.weights[used[rows[is_no_better]]] = binding.weights[used[rows[is_no_better]]]
-    del offsets
-    return trial, samples.offsets(trial, used)
+    with_trial = samples.offsets(trial, used[rows])
+    is_better = is_lost[rows] | (largest_lengths(with_trial.values) < sizes[rows])
+    trial.weights[used[rows[~is_better]]] = binding.weights[used[rows[~is_better]]]
+    for own, better in zip(offsets, with_trial, strict=True):
+        own[rows[is_better]] = better[is_better]
+    return trial, offsets
 
 
 def _by_each_joint(skinning: Floats, columns: Ints, points: Floats) -> Floats:

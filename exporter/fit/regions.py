@@ -3,7 +3,7 @@
 import numpy as np
 
 from ...core.arrays import Ints
-from ...core.driving_joints import driving_joints
+from ...core.driving_joints import driving_weights
 from ..mesh.skin_weights import SkinBinding
 from .mesh_samples import SkinnedMesh
 
@@ -13,7 +13,8 @@ _LEAST_SHARE = 0.05  # Of the vertices, for a branch to count as a limb.
 def regions_of(mesh: SkinnedMesh, binding: SkinBinding) -> Ints:
     """Return for each vertex the node at which its limb begins, which is where the skeleton forks."""
     parents = mesh.skeleton.parents
-    drivers = driving_joints(mesh.skeleton, mesh.nodes[mesh.columns[binding.bones]], binding.weights)
+    nodes = mesh.nodes[mesh.columns[binding.bones]]
+    drivers = nodes[np.arange(len(nodes)), driving_weights(mesh.skeleton, nodes, binding.weights).argmax(axis=1)]
     sizes = np.bincount(drivers, minlength=len(parents)) / len(drivers)  # With all that is below each node.
     for level in reversed(mesh.skeleton.levels):
         np.add.at(sizes, parents[level], sizes[level])

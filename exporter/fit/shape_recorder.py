@@ -43,9 +43,9 @@ class ClipShapes:
         found = read(self.mesh, len(self._entries) % self._stride == 0)
         self.is_rebuilt = found.new_geometry is not None
         self._entries[frame] = _Entry(found.matrix, self._spool.seek(0, 2), found.normals is not None)
-        self._spool.write(found.positions.astype(np.float32, copy=False).tobytes())
+        self._spool.write(found.positions.astype(np.float32, copy=False).data)
         if found.normals is not None:
-            self._spool.write(np.rint(np.nan_to_num(found.normals) * 127).astype(np.int8).tobytes())
+            self._spool.write(_as_bytes(found.normals).data)
 
     def shape(self, frame: float) -> Shape:
         """Return the mesh on a frame."""
@@ -108,3 +108,8 @@ class ShapeRecorder:
             }
             if group := [mesh for mesh in lacking if lacking[mesh]]:
                 self.play(clip, group, np.unique(np.concatenate([*lacking.values()])))
+
+
+def _as_bytes(normals: Floats) -> Floats:
+    with np.errstate(invalid="ignore"):  # Any direction will do for one that is no number.
+        return np.rint(normals * 127).astype(np.int8)

@@ -48,7 +48,7 @@ class VertexLayout:
             kept: dict[str, Any] = {}
             for name in ("positions", "joints", "weights", "target_positions"):
                 if (values := getattr(primitive, name)) is not None:
-                    values = values[..., self.distinct[span], :]
+                    values = values.compress(self.distinct[span], axis=-2)
                     kept[name] = np.asfortranarray(values) if values.ndim == 2 else values  # Skinning reads columns.
             primitives.append(Primitive(triangles=np.empty((0, 3), int), **kept))
         return replace(mesh, primitives=tuple(primitives))

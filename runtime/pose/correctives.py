@@ -6,7 +6,7 @@ import numpy as np
 
 from ...core.arrays import Floats, Ints
 from ...core.clip import Track
-from ...core.driving_joints import driving_joints
+from ...core.driving_joints import driving_weights
 from ...core.model import Mesh, Model
 from ...core.names import CORRECTIVE
 from ...core.skeleton import Skeleton
@@ -17,7 +17,7 @@ class Correctives:
 
     def __init__(self, names: tuple[str, ...]) -> None:
         self.names = names
-        self._parts: list[tuple[Floats, Ints]] = []  # Each primitive's offsets, and the node that drives each vertex.
+        self._parts: list[tuple[Floats, Ints, Floats]] = []  # A primitive's offsets, nodes and driving weights.
         self._filters: dict[bytes, Floats] = {}
 
     def bind(self, model: Model, mesh: Mesh, actor: Skeleton) -> None:
@@ -25,12 +25,12 @@ class Correctives:
         nodes = np.array([actor.index[name] for name in model.skeleton.names])
         self._filters.clear()
         for primitive in mesh.primitives if mesh.target_names[-len(self.names) :] == self.names else ():
-            drivers = np.full(len(primitive.positions), mesh.node)
+            joints, shares = np.full((len(primitive.positions), 1), mesh.node), np.ones((1, 1))
             if mesh.skin is not None and primitive.joints is not None and primitive.weights is not None:
                 joints = model.skins[mesh.skin].joints[primitive.joints]
-                drivers = driving_joints(model.skeleton, joints, primitive.weights)
+                shares = driving_weights(model.skeleton, joints, primitive.weights)
             if primitive.target_positions is not None:
-                self._parts.append((primitive.target_positions[-len(self.names) :], nodes[drivers]))
+                self._parts.append((primitive.target_positions[-len(self.names) :], nodes[joints], shares))
 
     def masked(self, change: Floats, mask: Floats | None) -> Floats:
         """Return the change of the weights that comes closest to `change` where the mask is, and to none elsewhere.
@@ -41,10 +41,10 @@ class Correctives:
             return change
         if (key := mask.tobytes()) not in self._filters:
             whole, covered = np.zeros((2, len(self.names), len(self.names)))
-            for offsets, drivers in self._parts:
+            for offsets, nodes, shares in self._parts:
                 rows = offsets.reshape(len(offsets), -1).astype(float)
                 whole += rows @ rows.T
-                covered += rows * mask[drivers].repeat(3) @ rows.T
+                covered += rows * (mask[nodes] * shares).sum(axis=1).repeat(3) @ rows.T
             self._filters[key] = np.linalg.pinv(whole, 1e-10, hermitian=True) @ covered
         return self._filters[key] @ change
 

@@ -122,8 +122,10 @@ class Evaluator:
         """Read one mesh. `topologies` has those of the frame before, if not the model's, and is brought up to date."""
         matrix = np.array(self.matrix_of(self.objects[rest_mesh.name], depsgraph))
         with self.mesh(rest_mesh.name, depsgraph) as (evaluated, mesh):
-            corners = mesh_data.corner_vertices_of(mesh)
-            topology = mesh_data.topology_of(mesh, corners)
+            # Skinning and shape keys alone change no face.
+            may_change = rest_mesh.has_other_modifiers or rest_mesh.extra_deformer or evaluated.type != "MESH"
+            corners = mesh_data.corner_vertices_of(mesh) if may_change else rest_mesh.geometry.corner_vertices
+            topology = mesh_data.topology_of(mesh, corners) if may_change else rest_mesh.geometry.topology
             new_geometry = None
             if topology != topologies.get(rest_mesh.name, rest_mesh.geometry.topology):
                 topologies[rest_mesh.name] = topology

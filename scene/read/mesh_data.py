@@ -46,7 +46,9 @@ def positions_of(mesh: Mesh) -> Floats:
     """Return (vertices, 3) in the object's space, with 0 for what is not finite."""
     if not len(mesh.vertices):
         return np.empty((0, 3), np.float32)
-    return np.nan_to_num(read(mesh.attributes["position"].data, "vector", 3), copy=False, posinf=0, neginf=0)
+    positions = read(mesh.attributes["position"].data, "vector", 3)
+    positions[~np.isfinite(positions)] = 0
+    return positions
 
 
 def corner_vertices_of(mesh: Mesh) -> Ints:
