@@ -14,7 +14,7 @@ from .export_clip import ClipExporter
 from .fit.fitter import Fitter, Start
 from .multi_file.convert_files import rebind_weights
 from .output.file_names import FileNames
-from .output.index_builder import draft_index
+from .output.index_builder import draft_index, with_fits
 from .output.write_files import write_models, write_targets
 from .plan.motion_traits import CachedTraits
 from .plan.plan import Plan, make_plan
@@ -77,10 +77,7 @@ def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter
         return None
     if fit.meshes:
         builder = ModelBuilder(plan, builder.bindings, settings, fit.meshes)
-        index, record = (
-            replace(index, correctives=builder.corrective_names()),
-            replace(record, fits=fit_records(builder)),
-        )
+        index, record = with_fits(index, builder), replace(record, fits=fit_records(builder))
 
     # Stage the model and the items.
     exporter = ClipExporter(builder, reader, index, folder)

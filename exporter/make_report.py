@@ -13,7 +13,7 @@ from ..scene.blender.text import name_of
 from .bake.loops import Looping
 from .cache.build_record import BuildRecord
 from .plan.plan import Plan
-from .report import AssetReport, ClipReport, ItemReport, MeshError, in_mm
+from .report import AssetReport, ClipReport, ItemReport, MeshError, in_mm, with_correctives
 
 
 def planned_report(asset: Asset, plan: Plan, loopings: Mapping[str, Looping]) -> AssetReport:
@@ -47,7 +47,7 @@ def written_report(
         reports.append(with_error(report, record.of(take.name).misses))
     rules = {item.name: item.rule for item in asset.items}
     items = index.items.items()
-    return AssetReport(
+    written = AssetReport(
         asset.name,
         index.mode,
         index.why or "",
@@ -61,9 +61,8 @@ def written_report(
         tolerance_mm=index.tolerance_mm,
         folder=str(folder),
         bytes=sum(sizes.values()),
-        correctives=sum(map(len, (index.correctives or {}).values())),
-        corrective_bytes=sum(fit.memory for fit in (record.fits or {}).values()),
     )
+    return with_correctives(written, index)
 
 
 def with_error(report: ClipReport, errors: Sequence[MeshError]) -> ClipReport:

@@ -1,10 +1,10 @@
 """What an export, a listing or a verification found. The records' fields are the keys of the `--json` report."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from ..core.problem import Problem
-from ..formats.index import ClipMode, ItemKind
+from ..formats.index import ClipMode, Index, ItemKind
 
 # The share of the work that is done, from 0 to 1, and what comes next.
 Progress = Callable[[float, str], None]
@@ -86,6 +86,12 @@ class MeshError:
     cause: str = ""
     remedy: str = ""
     setting: tuple[str, str] | None = None  # As a problem's.
+
+
+def with_correctives(report: AssetReport, index: Index) -> AssetReport:
+    """Return the report with what the index says of the actor's correctives."""
+    count = sum(map(len, (index.correctives or {}).values()))
+    return replace(report, correctives=count, corrective_bytes=index.corrective_bytes or 0)
 
 
 def in_mm(metres: float) -> float:

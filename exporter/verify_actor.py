@@ -64,7 +64,7 @@ class AsExported:
             placed = aligned(sampled, index, record) if self.is_added else sampled
             plan = _plan_as_exported(placed, reader, settings, clips, index, record)
             builder = plain_builder(plan, settings)
-            for name in (name for name, fit in (record.fits or {}).items() if fit.memory and name in builder.layouts):
+            for name in (name for name, node in builder.node_names.items() if node in (index.correctives or ())):
                 builder.layouts[name] = builder.layout(name, has_correctives=True)
             yield builder, reader
 

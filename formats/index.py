@@ -99,6 +99,7 @@ class Index:
     joints: dict[str, str] = field(default_factory=dict)  # Blender's name to the node's, where they differ.
     added_nodes: dict[str, str] | None = None  # The role of each node that is no bone or object in Blender.
     correctives: dict[str, tuple[str, ...]] | None = None  # The names of a mesh's last morph targets, by its node.
+    corrective_bytes: int | None = None  # The memory that all of those take in an engine.
     textures: tuple[str, ...] | None = None
     merged: str | None = None
     extras: dict[str, Any] | None = None

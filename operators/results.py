@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..core.problem import KitbakeError, Problem
-from ..exporter.report import AssetReport, ClipReport, ItemReport, Report
+from ..exporter.report import AssetReport, ClipReport, ItemReport, Report, with_correctives
 from ..formats.index import SUFFIX, Index, read_index
 
 
@@ -18,7 +18,7 @@ class ExportResults:
     clips: dict[tuple[str, str], ClipReport] = field(default_factory=dict)  # Only those that were exported.
     loops: dict[tuple[str, str], tuple[bool, str]] = field(default_factory=dict)  # Whether each loops, and why.
     items: dict[tuple[str, str], ItemReport] = field(default_factory=dict)  # By asset and name, as the last two are.
-    exported: dict[str, AssetReport] = field(default_factory=dict)  # By asset, since the file was opened.
+    exported: dict[str, AssetReport] = field(default_factory=dict)  # By asset.
     problems: tuple[Problem, ...] = ()  # Of the last export, errors first and then misses.
     summary: str = ""
 
@@ -29,8 +29,7 @@ class ExportResults:
                 index = read_index(path)
                 if index.name not in self.modes and (path.parent / index.source).samefile(blend):
                     asset = _as_reported(index, path.parent)
-                    self.note_measured(Report("", (asset,)))
-                    self.clips.update({(asset.name, clip.name): clip for clip in asset.clips})
+                    self._note_files(Report("", (asset,)))
 
     def note_measured(self, report: Report) -> None:
         """Take each asset's mode, tolerance, loops and item kinds from the report."""
@@ -42,11 +41,14 @@ class ExportResults:
 
     def note_exported(self, report: Report) -> None:
         """Take all results from the report. Its problems and summary replace those of the last export."""
+        self._note_files(report)
+        self.problems = tuple(sorted(dict.fromkeys(report.problems), key=_rank))
+        self.summary = _summary(report)
+
+    def _note_files(self, report: Report) -> None:
         self.note_measured(report)
         self.clips.update({(asset.name, clip.name): clip for asset in report.assets for clip in asset.clips})
         self.exported.update({asset.name: asset for asset in report.assets})
-        self.problems = tuple(sorted(dict.fromkeys(report.problems), key=_rank))
-        self.summary = _summary(report)
 
 
 def size_text(size: int) -> str:
@@ -78,8 +80,8 @@ def _as_reported(index: Index, folder: Path) -> AssetReport:
         report = ClipReport(name, clip.mode, clip.frames, bytes=size, error_mm=clip.error_mm)
         clips.append(replace(report, loop=clip.loop, loop_why=clip.loop_why or ""))
     items = tuple(ItemReport(name, item.kind, item.why or "", slot=item.slot) for name, item in index.items.items())
-    why = index.why or ""
-    return AssetReport(index.name, index.mode, why, clips=tuple(clips), items=items, tolerance_mm=index.tolerance_mm)
+    asset = AssetReport(index.name, index.mode, index.why or "", clips=tuple(clips), items=items, folder=str(folder))
+    return with_correctives(replace(asset, tolerance_mm=index.tolerance_mm), index)
 
 
 def _rank(problem: Problem) -> tuple[bool, bool]:

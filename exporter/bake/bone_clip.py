@@ -1,7 +1,6 @@
 """Bakes a clip of tracks alone."""
 
 from collections.abc import Container, Mapping
-from functools import reduce
 from typing import NamedTuple
 
 import numpy as np
@@ -47,7 +46,8 @@ def bone_clip(
         if np.ptp(weights, axis=0).any():
             spent = for_morphing
 
-    radii = reduce(np.maximum, (own.radii for own in correctives.values()), 0) + tree.by_node(plan.reach.radii)
+    radii = tree.by_node(plan.reach.radii)
+    radii += np.max([np.zeros_like(radii), *(own.radii for own in correctives.values())], axis=0)
     moves = reduce_poses(tree.skeleton, times, posed.pose, posed.matrices, radii, budget - spent, motion.before_jump)
     clip = Clip(name, (*moves, *weight_tracks, *material_tracks(builder, posed)))
     stand_ins = tuple(map(stand_in, morphing.values()))

@@ -77,10 +77,6 @@ class ModelBuilder:
         """Return the meshes that have a node in the actor's tree, which are all but those of rigid items."""
         return {name: mesh for name, mesh in self.meshes.items() if NodeKey("mesh", name) in self.plan.tree.number}
 
-    def corrective_names(self) -> dict[str, tuple[str, ...]] | None:
-        """Return the index's `correctives`."""
-        return {self.node_names[mesh]: fit.names for mesh, fit in self.fits.items() if fit.names} or None
-
     def layout(self, name: str, has_correctives: bool) -> VertexLayout:
         """Lay a mesh out so that its morph targets, and its mesh frames if it gets any, can keep the same vertices."""
         mesh = self.plan.rest.meshes[name]

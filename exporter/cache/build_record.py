@@ -24,7 +24,6 @@ class FitRecord:
     painted: str  # A hash of Blender's weights, and of how many a vertex may keep.
     weights: str  # A hash of the refitted ones. It is empty where they are Blender's heaviest.
     into_node: tuple[float, ...]  # The matrix from the object's space to that of the file's vertices, by rows.
-    memory: int  # The bytes that its correctives take in an engine.
 
 
 @dataclass(frozen=True)

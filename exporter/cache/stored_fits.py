@@ -29,7 +29,7 @@ def fit_records(builder: ModelBuilder) -> dict[str, FitRecord] | None:
         weights, plain_weights = (_digest(*_in_use(binding.of(written))) for binding in (fit.binding, plain))
         matrix = tuple((np.round(builder.into_node(name), 9) + 0.0).ravel().tolist())
         painted = _painted(builder, builder.plan.rest.meshes[name])
-        records[name] = FitRecord(painted, weights if weights != plain_weights else "", matrix, fit.memory)
+        records[name] = FitRecord(painted, weights if weights != plain_weights else "", matrix)
     return dict(sorted(records.items())) or None
 
 
@@ -37,7 +37,7 @@ def stored_fits(previous: PreviousExport, builder: ModelBuilder) -> dict[str, Me
     """Return the fits of the meshes that are still as the folder has them, if the settings allow for their memory."""
     index, records = previous.index, previous.record.fits or {}
     allowed = builder.settings.correctives * 1e6
-    if not allowed or sum(record.memory for record in records.values()) > allowed:
+    if not allowed or (index.corrective_bytes or 0) > allowed:
         return {}
     tree = StoredTree(previous.record.links, index.tree)
     files = {None: index.model} | {name: item.file for name, item in index.items.items()}

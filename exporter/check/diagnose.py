@@ -40,6 +40,7 @@ class Evidence:
     mesh: RestMesh | None  # None for a node that moves no mesh.
     is_rounding: bool = False  # It lies so far from the origin that single precision explains the error.
     has_mesh_frames: bool = False
+    is_rigid: bool = False  # It is a rigid item's.
     may_deform: bool = False  # Its extra deformer has not been ruled out.
     weight_limit: int | None = None  # Set where weights past this many were dropped, and that matters.
     was_rebuilt: bool = False  # It was off while its topology was not the model's.
@@ -60,9 +61,9 @@ def diagnose(evidence: Evidence, has_dependency_cycle: Callable[[], bool]) -> Di
         )
     cause, in_blender = _cause_in(mesh, evidence)
     # An export's mode leaves a rigid item as it is.
-    remedy = "Set the item's mode to Frames" if mesh.item else "Export with frames mode"
+    remedy = "Set the item's mode to Frames" if evidence.is_rigid else "Export with frames mode"
     if evidence.weight_limit == 4 and not (mesh.skinning_limits or evidence.may_deform) and _most_weights(mesh) <= 8:
-        remedy += ", export with 8 weights" if mesh.item else " or 8 weights"
+        remedy += " or 8 weights"
     remedy += f", or in Blender {in_blender}." if in_blender else "."
     diagnosis = Diagnosis(cause, remedy, ("mode", "frames"))
     return (
@@ -71,7 +72,7 @@ def diagnose(evidence: Evidence, has_dependency_cycle: Callable[[], bool]) -> Di
 
 
 def _cause_in(mesh: RestMesh, evidence: Evidence) -> tuple[str, str]:
-    """Return what keeps bones from carrying the mesh, and the change in Blender that would end that, if there is one."""
+    """Return what keeps bones from carrying the mesh, and any change in Blender that would end that."""
     if mesh.extra_deformer and evidence.may_deform:
         return str(mesh.extra_deformer), ""
     if evidence.weight_limit or mesh.skinning_limits:

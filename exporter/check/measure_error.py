@@ -205,6 +205,7 @@ class ClipCheck:
             mesh=mesh,
             is_rounding=worst.distance < ROUNDING * np.abs(self._posed.matrices[worst.sample, :, :3, 3]).max(),
             has_mesh_frames=has_mesh_frames,
+            is_rigid=mesh is not None and mesh.item is not None and self._plan.items[mesh.item].kind == "rigid",
             may_deform=mesh is not None and self._may_deform(mesh),
             weight_limit=self._builder.settings.weights if lacks_weights else None,
             was_rebuilt=name in self._rebuilt,

@@ -38,7 +38,8 @@ class Residual:
         self._offsets = offsets
         self._goal = goal
         self._settled = np.zeros(offsets.shape[2])  # By sample, the largest error of the vertices within the goal.
-        self._vertices, self._errors = vertices, np.empty(0)
+        self._vertices = vertices
+        self._errors: Floats = np.empty(0)
         self._subtract(None)
 
     @property

@@ -137,7 +137,7 @@ def _products(by_joint: Floats, emphasis: Floats) -> Floats:
 
 
 def _least_squares(products: Floats, is_in: Bools, width: int) -> Floats:
-    """Return the weights w that sum to 1 with the least w @ products @ w, as far as dropping the lightest finds them."""
+    """Return weights w that sum to 1 with the least w @ products @ w. The lightest go, until few enough are left."""
     identity = np.eye(is_in.shape[1])
     products = products + identity * (1e-9 * products.max(axis=(1, 2), keepdims=True) + 1e-30)
     weights, is_in, rows = np.zeros(is_in.shape), is_in.copy(), np.arange(len(is_in))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...formats.index import ClipEntry, Index, ItemEntry, SlotEntry
+from ..bake.model_builder import ModelBuilder
 from ..plan.plan import Plan
 from ..report import in_mm
 from .file_names import FileNames
@@ -51,6 +52,13 @@ def draft_index(plan: Plan, source: str, names: FileNames) -> Index:
         added_nodes=tree.added_nodes(),
         extras=plan.asset.extras or None,
     )
+
+
+def with_fits(index: Index, builder: ModelBuilder) -> Index:
+    """Return the index with the names of the builder's correctives, and what they cost."""
+    names = {builder.node_names[mesh]: fit.names for mesh, fit in sorted(builder.fits.items()) if fit.names}
+    memory = sum(fit.memory for fit in builder.fits.values())
+    return replace(index, correctives=names or None, corrective_bytes=memory or None)
 
 
 def with_only_clips(index: Index, clips: Sequence[str]) -> Index:

@@ -99,7 +99,7 @@ class ExportPolicy(ABC):
         """Return what the fit of the `baked` clips starts from, or None if it has taken on further clips for that."""
 
     def fit_anew(self) -> bool:
-        """Bake all clips that this file can for a new fit, if that is allowed and not yet so, and tell whether it is."""
+        """Have all clips that this file can bake fitted from nothing, and tell whether that is a change."""
         return False
 
     @abstractmethod

@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 import numpy as np
 
-from ...core.arrays import Floats
+from ...core.arrays import Floats, Ints
 from ...core.clip import Clip, Interpolation, Track
 from ...core.model import Mesh, Model, Primitive, Texture
 from ...core.problem import KitbakeError
@@ -129,7 +129,7 @@ class Buffer:
     def sparse_attribute(self, values: Floats, *, scaled_to: Any = None, bounds: bool = False) -> int:
         """Store values as `attribute` does, but only the rows that are not 0 if that is smaller."""
         stored = values.astype(np.float32, copy=False) if scaled_to is None else _normalized(values, scaled_to)
-        rows = np.flatnonzero(stored.any(axis=1)).astype(np.uint16 if len(stored) < 65536 else np.uint32)
+        rows: Ints = np.flatnonzero(stored.any(axis=1)).astype(np.uint16 if len(stored) < 65536 else np.uint32)
         if len(rows) * (rows.itemsize + stored[0].nbytes) >= stored.nbytes:
             return self.attribute(values, scaled_to=scaled_to, bounds=bounds)
         if not len(rows):

@@ -211,7 +211,7 @@ def _blended(expression: Mix | Add, base: ChannelValue, other: ChannelValue, ref
         return base  # A clip made for another mesh of the same name.
     whole = isinstance(expression, Mix) and expression.mask is None
     weight = expression.weight if whole else expression.weight * other.animated
-    offset, saved, animated = (a + (b - c) * weight for a, b, c in zip(base[:3], other, reference, strict=False))
+    offset, saved, animated = (a + (b - c) * weight for a, b, c in zip(base[:3], other[:3], reference[:3], strict=True))
     if isinstance(expression, Add):
         animated = np.maximum(base.animated, other.animated)
     if correctives := base.correctives or other.correctives or reference.correctives:

@@ -78,7 +78,7 @@ def bind_channels(
         if track.is_material or (with_weights and track.path == "weights"):
             own = None if track.is_material else correctives.get(track.target)
             if own:
-                track = for_correctives(track, target_names.get(track.target, ()), own.names)  # noqa: PLW2901
+                track = for_correctives(track, target_names.get(track.target, ()), own.names)
             values = track.values[:, 1] if track.values.ndim == 3 else track.values
             changed = np.abs(values[0] - _saved_value(track, models)) > 1e-6
             if not track.is_material:

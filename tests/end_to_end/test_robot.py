@@ -47,8 +47,16 @@ def vertices(frame, *, hands):
     return np.concatenate([m.vertices for name, m in frame.meshes.items() if name.startswith("Hand") == hands])
 
 
-def test_only_the_hands_are_off_and_the_export_says_by_how_much(real_files, blender_shows, tmp_path):
+def test_with_no_options_it_is_within_a_millimetre(real_files, blender_shows, tmp_path):
     folder, report = export_robot(real_files, tmp_path)
+    assert report.problems == () and set(read_index(folder)["correctives"]) <= {*HANDS, *(f"{h}_2" for h in HANDS)}
+    for clip, (times, hands, others) in blender_shows.items():
+        for played, *expected in zip(play(folder, clip, times), hands, others, strict=True):
+            assert distance_mm(played.vertices, np.concatenate(expected)) <= 1
+
+
+def test_without_the_fit_only_the_hands_are_off_and_the_export_says_by_how_much(real_files, blender_shows, tmp_path):
+    folder, report = export_robot(real_files, tmp_path, correctives=0)
     for clip, (times, hands, others) in blender_shows.items():
         played = play(folder, clip, times)
         assert max(distance_mm(vertices(a, hands=False), b) for a, b in zip(played, others, strict=True)) <= 1

@@ -1,4 +1,4 @@
-"""Other people's files, exported as they are: their warnings are few and true, and no error goes untold."""
+"""Other people's files, exported as they are: their warnings are few and true, and every clip holds the tolerance."""
 
 import bpy
 import pytest
@@ -10,21 +10,20 @@ from support.rigs import exported
 from support.three import read_index
 from support.truth import worst_mm
 
-WEIGHTS = "more than 4 weights"
 # The number of clips, and a few words of each warning.
 FILES = {
     "00_drivers_multiple_actions": (3, []),
     "35_broadcast_slots": (6, []),
-    "Clara": (9, [WEIGHTS]),
-    "Dragon": (5, [WEIGHTS]),
-    "KnightCharacter": (12, [WEIGHTS]),
-    "Rifle": (3, ["Preserve Volume"]),
-    "The_Cartoon_Knight_anim": (4, ["'Subdivision' after the armature"]),
+    "Clara": (9, []),
+    "Dragon": (5, []),
+    "KnightCharacter": (12, []),
+    "Rifle": (3, []),
+    "The_Cartoon_Knight_anim": (4, []),
     "Trebuchet": (2, []),
     "XX_blender_global_test": (4, []),
     "character": (6, ["no bone 'Cape'"]),
     "items": (3, ["no scene is not exported", "no keys", "No asset gets this animation"]),
-    "robot": (14, [WEIGHTS]),
+    "robot": (14, []),
 }
 # Of the slowest files. benchmarks/real_files.py verifies all.
 SOME_CLIPS = {
@@ -40,7 +39,7 @@ def open_file(folder, name):
 
 @pytest.mark.once
 @pytest.mark.parametrize("name", FILES)
-def test_every_clip_past_the_tolerance_is_named(real_files, tmp_path, name):
+def test_every_clip_is_within_the_tolerance_as_bones(real_files, tmp_path, name):
     open_file(real_files, name)
     count, words = FILES[name]
     report = export_scene(tmp_path)
@@ -50,20 +49,22 @@ def test_every_clip_past_the_tolerance_is_named(real_files, tmp_path, name):
     verified = verify(tmp_path, only=SOME_CLIPS.get(name, ()))
     pairs = [(asset, clip) for asset in verified.assets for clip in asset.clips]
     assert pairs
-    assert [p.remedy for p in verified.problems] == [p.remedy for p in report.problems if p.code == "past-tolerance"]
+    assert verified.problems == ()
     for asset, clip in pairs:
         told = read_index(asset.folder)["clips"][clip.name]["error_mm"]
         assert told == pytest.approx(clip.error_mm, rel=0.2, abs=asset.tolerance_mm / 4)
-        assert clip.error_mm <= asset.tolerance_mm or clip.name in "".join(map(str, report.problems))
+        assert clip.error_mm <= asset.tolerance_mm and clip.mode == "bones"
 
 
-def test_the_rifle_is_exact_once_its_warning_is_heeded(real_files, tmp_path):
+def test_the_rifle_is_exact_with_correctives_or_without_preserve_volume(real_files, tmp_path):
     open_file(real_files, "Rifle")
     folder, actions = tmp_path / "RifleArmature", {"RifleArmature": "FireWBullet"}
-    exported(tmp_path, warnings=["past-tolerance"])
+    exported(tmp_path)
+    assert worst_mm(folder, "FireWBullet", ["Rifle"], actions=actions) <= 1
+    exported(tmp_path, correctives=0, warnings=["past-tolerance"])
     assert worst_mm(folder, "FireWBullet", ["Rifle"], actions=actions) > 500
     bpy.data.objects["Rifle"].modifiers["Armature"].use_deform_preserve_volume = False
-    exported(tmp_path)
+    exported(tmp_path, correctives=0)
     assert worst_mm(folder, "FireWBullet", ["Rifle"], actions=actions) <= 1
 
 
@@ -76,12 +77,11 @@ def test_only_claras_cycles_loop(real_files):
 @pytest.mark.skipif(bpy.app.version >= (5, 0), reason="this Blender crashes as it opens the file")
 def test_the_fox_with_two_groups_called_head(real_files, tmp_path):
     open_file(real_files, "foxThief")
-    _, told = export_scene(tmp_path).problems  # The first is of a missing library.
-    (found,) = verify(tmp_path).problems
-    assert (told.cause, told.object) == (found.cause, "Tail") and WEIGHTS in told.cause
+    (_,) = export_scene(tmp_path).problems  # It is of a missing library.
+    assert verify(tmp_path).problems == ()
 
 
 @pytest.mark.once
 def test_eight_weights_are_a_true_remedy(real_files, tmp_path):
     open_file(real_files, "Dragon")
-    exported(tmp_path, weights=8)
+    exported(tmp_path, weights=8, correctives=0)

@@ -10,11 +10,11 @@ import numpy as np
 import pytest
 
 import kitbake
-from kitbake.exporter.bake.model_builder import ModelBuilder
+from kitbake.exporter.bake.model_builder import plain_builder
 from kitbake.exporter.cache.build_record import BuildRecord, ClipBuildRecord
 from kitbake.exporter.check.diagnose import Evidence, diagnose
 from kitbake.exporter.export_clip import ClipExporter
-from kitbake.exporter.mesh.skin_weights import bind_skins
+from kitbake.exporter.fit.fitted_clip import FittedClip
 from kitbake.exporter.output.actor_folder import ActorFolder
 from kitbake.exporter.output.file_names import FileNames
 from kitbake.exporter.output.index_builder import draft_index
@@ -102,12 +102,13 @@ def sampled(body):
 
 def export(asset, reader, path):
     plan = make_plan(asset, reader, Settings(), ["rise"], CachedTraits())
-    builder = ModelBuilder(plan, bind_skins(plan.skinned_meshes(), 4), Settings())
+    builder = plain_builder(plan, Settings())
     names = FileNames()
     index = draft_index(plan, "", names)
     with ActorFolder(path) as folder:
         write_models(folder, builder, index, names, is_actor=True)
-        entry, record = ClipExporter(builder, reader, index, folder).export("rise", lambda _: None)
+        unfitted = FittedClip(reader.motion("rise"))
+        entry, record = ClipExporter(builder, reader, index, folder).export("rise", unfitted, lambda _: None)
         folder.commit("rig.kit.json", replace(index, clips={"rise": entry}))
     validate(path)
     return entry, record
@@ -140,7 +141,7 @@ def test_a_take_with_cached_traits_is_not_played():
 def test_a_remedy_goes_by_the_kind_of_cause_and_not_by_its_words():
     body = replace(BODY, skinning_limits=(Cause(SkinningLimit.BENDY_BONES, "after the armature"),))
     remedy = "Export with frames mode, or in Blender give those bones one segment."
-    assert diagnose(Evidence(mesh=body), lambda: False) == ("bendy bones (after the armature)", remedy)
+    assert diagnose(Evidence(mesh=body), lambda: False)[:2] == ("bendy bones (after the armature)", remedy)
 
 
 def test_stored_traits_keep_colons_and_pass_over_unknown_kinds():

@@ -138,12 +138,12 @@ def test_an_export_over_it_keeps_the_added_clip_the_names_and_the_reports_keys(s
     folder = stored / "out/rig"
     names, index = names_in(folder), read_index(folder)
     report = run_json(capfd, "export", stored / "hero.blend", "-o", stored / "out", "--force")
-    assert "past-tolerance" in codes(report)
-    assert "outdated-clip" not in codes(report)
+    assert codes(report) == set()  # Correctives have mended the release's one warning.
     assert names_in(folder) == names
     assert_plays(folder, truth)
-    assert key_paths(json.loads((stored / "report.json").read_bytes())) - key_paths(report) == set()
     assert key_paths(index | {"build": None}) - key_paths(read_index(folder)) == set()
+    warned = run_json(capfd, "export", stored / "hero.blend", "-o", stored / "out", "--correctives", "0")
+    assert key_paths(json.loads((stored / "report.json").read_bytes())) - key_paths(warned) == set()
 
 
 @pytest.mark.parametrize("only", ["", "rig.squash"], ids=["all clips", "only the new clip"])

@@ -154,9 +154,9 @@ def test_a_damaged_output_is_mended(hero, kind, only):
 def test_opening_the_file_again_bakes_nothing_and_repeats_the_warnings(hero, tmp_path):
     hero.body.modifiers[0].use_deform_preserve_volume = True
     save(tmp_path / "hero.blend")
-    first = export_scene(hero.out)
+    first = export_scene(hero.out, correctives=0)
     open_file(tmp_path / "hero.blend")
-    second = export_again(hero.out)
+    second = export_again(hero.out, correctives=0)
     assert not baked(second)
     assert second.problems == first.problems != ()
 

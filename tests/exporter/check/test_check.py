@@ -101,8 +101,8 @@ def test_the_check_reads_what_was_written(rig, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize("dropped", ["weights", "joint"])
 def test_the_check_finds_a_bone_that_the_exporter_dropped(empty_scene, tmp_path, monkeypatch, dropped):
-    def without_the_ear(evaluated, depsgraph, stack, rig):
-        found = real(evaluated, depsgraph, stack, rig)
+    def without_the_ear(evaluated, depsgraph, stack, rig, envelopes):
+        found = real(evaluated, depsgraph, stack, rig, envelopes)
         return replace(found, bones=np.where(found.bones == rig.index["ear"], rig.index["upper"], found.bones))
 
     rig = add_rig(bones=BONES | {"ear": ((0, 0, 1.8), (0, 0, 2.2), "upper")})
@@ -114,7 +114,7 @@ def test_the_check_finds_a_bone_that_the_exporter_dropped(empty_scene, tmp_path,
     add_action("twitch", rig, keys | {channel("ear", "rotation_quaternion"): {20: turn(0), 24: turn(6), 28: turn(0)}})
     real = rest_state.read_influences
     monkeypatch.setattr(rest_state, "read_influences", without_the_ear)
-    (warning,) = export_scene(tmp_path).problems
+    (warning,) = export_scene(tmp_path, correctives=0).problems
     assert (warning.code, warning.object, warning.frame) == ("past-tolerance", "body", 24)
     truth = worst_mm(tmp_path / "rig", "twitch", [body], [24], actions={rig: "twitch"})
     assert read_index(tmp_path / "rig")["clips"]["twitch"]["error_mm"] == pytest.approx(truth, rel=0.01)
@@ -132,7 +132,7 @@ def test_both_fail_on_preserve_volume_at_its_worst_frame(rig, tmp_path, dense):
     bpy.data.objects.remove(bpy.data.objects["body"])
     body = add_tube(rig=rig, rings=60 if dense else 9, sides=60)  # Too many vertices to check on every frame.
     body.modifiers[0].use_deform_preserve_volume = True
-    (warning,) = export_scene(tmp_path).problems
+    (warning,) = export_scene(tmp_path, correctives=0).problems
     errors = errors_mm(tmp_path / "rig", "bend", [body], [5, 14, 25])
     for problem in (warning, only_error(verify(tmp_path))):
         assert (problem.code, problem.subject, problem.object, problem.frame) == (
@@ -152,7 +152,7 @@ def test_the_check_looks_where_the_mesh_shows(rig, tmp_path, path):
     body.modifiers[0].use_deform_preserve_volume = True
     gone, there = ((0, 0, 0), (1, 1, 1)) if path == "scale" else (True, False)
     add_action("show", body, {path: {1: gone, 20: there, 29: gone}}, interpolation="CONSTANT", assign=True)
-    (warning,) = export_scene(tmp_path).problems
+    (warning,) = export_scene(tmp_path, correctives=0).problems
     assert "Preserve Volume" in warning.cause and 20 <= warning.frame < 29
 
 

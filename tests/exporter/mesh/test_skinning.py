@@ -7,6 +7,7 @@ import pytest
 from kitbake.exporter.pipeline import verify
 from kitbake.formats.gltf.read import read_model
 from support.deforming import add_shape_key
+from support.hazards import HAZARDS, six_weights
 from support.rigs import channel, drive, exported, message, weigh
 from support.scenes import add_action, add_bend, add_box, add_mesh, add_rig, add_tube, turn
 from support.three import play, read_index
@@ -20,32 +21,11 @@ def rig(empty_scene):
     return rig
 
 
-def bendy(rig, body):
-    for bone in rig.data.bones:
-        bone.bbone_segments = 6
-    rig.pose.bones["upper"].bbone_curveinx = 0.3
-
-
-def envelopes(rig, body):
-    body.vertex_groups.clear()
-    body.modifiers[0].use_bone_envelopes = True
-    for bone in rig.data.bones:
-        bone.envelope_distance = 0.6
-
-
-HAZARDS = {
-    "bendy bones": bendy,
-    "Preserve Volume": lambda rig, body: setattr(body.modifiers[0], "use_deform_preserve_volume", True),
-    "envelopes": envelopes,
-    "'Subdivision' after the armature": lambda rig, body: body.modifiers.new("Subdivision", "SUBSURF"),
-}
-
-
 @pytest.mark.parametrize("cause", HAZARDS)
 def test_what_joints_cannot_copy_is_measured_and_named_and_exact_as_frames(rig, tmp_path, cause):
     body = add_tube(rig=rig)
     HAZARDS[cause](rig, body)
-    report = exported(tmp_path / "bones", mode="bones", warnings=["past-tolerance"])
+    report = exported(tmp_path / "bones", mode="bones", correctives=0, warnings=["past-tolerance"])
     assert all(word in message(report, "past-tolerance") for word in (cause, "'body'", "frames mode"))
     # Nearest points are no farther apart than a vertex and its own counterpart.
     nearest, told = worst_mm(tmp_path / "bones/rig", "bend", [body]), report.assets[0].clips[0].error_mm
@@ -73,16 +53,9 @@ def test_a_modifier_that_only_recuts_the_bent_mesh_is_no_fault(rig, tmp_path, ki
     assert verify(tmp_path).problems == ()
 
 
-def six_weights():
-    rig = add_rig(bones={f"b{n}": ((n, 0, 0), (n, 1, 0), None) for n in range(6)})
-    body = weigh(add_box("body", (2, 2, 2), parent=rig), rig, {f"b{n}": (n + 1) / 10 for n in range(6)})
-    add_action("pull", rig, {channel("b0", "location"): {1: (0, 0, 0), 6: (0.21, 0, 0), 9: (0, 0, 0)}}, assign=True)
-    return body
-
-
 def test_of_six_weights_the_top_four_are_kept_and_the_error_told(empty_scene, tmp_path):
     body = six_weights()
-    report = exported(tmp_path, warnings=["past-tolerance"])
+    report = exported(tmp_path, correctives=0, warnings=["past-tolerance"])
     (problem,) = report.problems
     assert "more than 4 weights" in problem.cause and "8 weights" in problem.remedy
     assert (problem.object, problem.frame) == ("body", 6)
@@ -180,7 +153,7 @@ def test_a_modifier_that_makes_something_else_of_half_a_shape_key_is_found(empty
         point.co = (0, point.co.y, point.co.x)
     sheet.modifiers.new("Solidify", "SOLIDIFY").thickness = 0.1
     add_action("lift", sheet.data.shape_keys, {'key_blocks["up"].value': {1: 0.0, 11: 1.0}}, assign=True)
-    report = exported(tmp_path, mode="bones", warnings=["past-tolerance"])
+    report = exported(tmp_path, mode="bones", correctives=0, warnings=["past-tolerance"])
     # Halfway between two directions at a right angle, the thickness falls short by 1 - cos(45 degrees).
     assert report.assets[0].clips[0].error_mm == pytest.approx(29.29, abs=0.5)
 
@@ -191,7 +164,7 @@ def test_two_meshes_with_one_fault_give_one_warning_that_names_every_clip(rig, t
         mesh.modifiers[0].use_deform_preserve_volume = True
     clips = [add_bend(f"bend{n}", rig, 30 + 3 * n).name for n in range(12)]
     add_action("still", rig, {channel("lower", "rotation_quaternion"): {1: turn(0), 5: turn(30)}})
-    report = exported(tmp_path, warnings=["past-tolerance"])
+    report = exported(tmp_path, correctives=0, warnings=["past-tolerance"])
     text = message(report, "past-tolerance")
     assert all(name in text for name in ("'thin'", "'thick'", *clips)) and "still" not in text
     errors = errors_mm(tmp_path / "rig", "bend", meshes[1:])

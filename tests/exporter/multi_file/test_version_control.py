@@ -150,7 +150,7 @@ def test_a_conflict_in_an_index_of_the_first_release_is_recovered(team):
 
     merge_branches(team.path, lambda: rename("hail"), lambda: rename("greet"), "diff3")
     open_file(team.hero)
-    assert set(codes(export_scene(team.out))) == {"index-recovered", "past-tolerance"}
+    assert set(codes(export_scene(team.out))) == {"index-recovered"}
     assert {"hail", "greet"} <= set(read_index(team.folder)["items"]["cape"]["clips"]) == set(team.clips())
     assert "wave" not in team.clips()
 

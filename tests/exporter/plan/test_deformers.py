@@ -352,14 +352,14 @@ def test_subdivision_stays_on_bones_whatever_comes_with_it(tmp_path, body, extra
         subdivision.driver_add("levels").driver.expression = "1"
     else:
         add_modifier(body, "PARTICLE_SYSTEM").particle_system.settings.type = "HAIR"
-    report = export_scene(tmp_path)
+    report = export_scene(tmp_path, correctives=0)
     assert report.assets[0].mode == "bones"
     assert any("'Subsurf' after the armature" in problem.cause for problem in report.problems)
 
 
 def test_bones_mode_says_what_it_loses(tmp_path, body):
     wave(body)
-    report = export_scene(tmp_path, mode="bones")
+    report = export_scene(tmp_path, mode="bones", correctives=0)
     (problem,) = report.problems
     assert "Wave" in problem.cause and "frames" in problem.remedy
     assert report.assets[0].clips[0].error_mm == pytest.approx(worst_mm(tmp_path / "rig", "bend", [body]), rel=0.3)

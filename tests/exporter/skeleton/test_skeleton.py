@@ -129,10 +129,13 @@ def human(empty_scene):
 @pytest.mark.once
 def test_a_rigify_human_is_one_tree_of_deforming_bones_and_exact_but_for_bendy_bones(human, tmp_path):
     rig, body = human
-    report = export_scene(tmp_path / "bendy")
+    report = export_scene(tmp_path / "bendy", correctives=0)
     assert [asset.name for asset in report.assets] == ["rig"] and len(report.problems) == 1, report.problems
     assert "bendy bones (DEF-" in message(report, "past-tolerance")
     assert 1 < worst_mm(tmp_path / "bendy/rig", "lunge", [body]) <= report.assets[0].clips[0].error_mm * 1.001
+
+    assert export_scene(tmp_path / "bendy").problems == ()
+    assert worst_mm(tmp_path / "bendy/rig", "lunge", [body]) <= 1
 
     for bone in rig.data.bones:
         bone.bbone_segments = 1 if bone.use_deform else bone.bbone_segments
