@@ -57,6 +57,15 @@ def empty_scene():
     return reset()
 
 
+@pytest.fixture
+def addon(empty_scene):
+    import kitbake
+
+    kitbake.register()
+    yield
+    kitbake.unregister()
+
+
 @pytest.fixture(scope="session")
 def real_files():
     """The folder of other people's .blend files, which cannot be part of the repository."""

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from ...formats.index import SUFFIX, Index
+from ...scene.animation.linked_data import is_linked
 from ...scene.assets import Asset
 from ..bake.model_builder import ModelBuilder
 from ..cache.build_record import BuildRecord, as_texts
@@ -150,7 +151,11 @@ class OwnActor(ExportPolicy):
 
     def _is_foreign(self, clip: str, wanted: Sequence[str]) -> bool:
         previous = self.previous
-        return not (previous.is_from_here(clip) or (clip in wanted and previous.gives_way(clip)))
+        if previous.is_from_here(clip) or clip not in wanted:
+            return not previous.is_from_here(clip)
+        # Only this file can add the correctives that a clip lacks, which is why its action was linked here.
+        is_linked_here = any(take.name == clip and is_linked(take) for take in self.asset.takes)
+        return not (previous.gives_way(clip) or (previous.record.of(clip).projected and is_linked_here))
 
     def _take_on(self, kept: Sequence[str]) -> bool:
         """Answer for these clips too, as far as this file has them, and tell whether it has any."""

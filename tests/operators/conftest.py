@@ -1,14 +1,5 @@
 import pytest
 
-import kitbake
-
-
-@pytest.fixture
-def addon(empty_scene):
-    kitbake.register()
-    yield
-    kitbake.unregister()
-
 
 @pytest.fixture
 def rig(addon):

@@ -1,7 +1,13 @@
 """Rigs that plain skinning cannot copy."""
 
+import numpy as np
+
 from .rigs import channel, weigh
-from .scenes import add_action, add_box, add_rig
+from .scenes import add_action, add_bend, add_box, add_rig, add_tube, turn
+
+
+def preserve_volume(rig, body):
+    body.modifiers["Armature"].use_deform_preserve_volume = True
 
 
 def bendy(rig, body):
@@ -19,7 +25,7 @@ def envelopes(rig, body):
 
 HAZARDS = {
     "bendy bones": bendy,
-    "Preserve Volume": lambda rig, body: setattr(body.modifiers[0], "use_deform_preserve_volume", True),
+    "Preserve Volume": preserve_volume,
     "envelopes": envelopes,
     "'Subdivision' after the armature": lambda rig, body: body.modifiers.new("Subdivision", "SUBSURF"),
 }
@@ -30,3 +36,25 @@ def six_weights():
     body = weigh(add_box("body", (2, 2, 2), parent=rig), rig, {f"b{n}": (n + 1) / 10 for n in range(6)})
     add_action("pull", rig, {channel("b0", "location"): {1: (0, 0, 0), 6: (0.21, 0, 0), 9: (0, 0, 0)}}, assign=True)
     return body
+
+
+def add_twister(**tube):
+    """A tube with Preserve Volume on the default rig, and the action `twist`, which turns `upper` about itself."""
+    rig = add_rig()
+    body = add_tube(rig=rig, **{"rings": 17, "sides": 12} | tube)
+    body.data.shade_smooth()
+    preserve_volume(rig, body)
+    add_bend("twist", rig, 120, axis=(0, 1, 0), assign=True)
+    return rig, body
+
+
+def add_tumble(name, rig, seed, bones=("lower", "upper"), frames=24):
+    """An action that turns the bones every which way, and so needs many correctives."""
+    random = np.random.default_rng(seed)
+    keys = {
+        channel(bone, "rotation_quaternion"): {
+            frame: turn(random.uniform(20, 70), random.normal(size=3)) for frame in range(1, frames + 2, 6)
+        }
+        for bone in bones
+    }
+    return add_action(name, rig, keys)

@@ -37,5 +37,6 @@ def posed_error_mm(actor, folder, body):
     for root in (bone for bone in rig.pose.bones if not bone.parent):
         pose(root, None)
     bpy.context.view_layer.update()
-    played = np.concatenate([s.positions for s in actor.surfaces(normals=False) if s.mesh == body.name])
+    parts = (actor.surfaces(item, normals=False) for item in (None, *actor.equipped))
+    played = np.concatenate([surface.positions for part in parts for surface in part if surface.mesh == body.name])
     return distance_mm(played + index["origin"], evaluated([body]))
