@@ -89,9 +89,7 @@ def _skinning_cause(mesh: RestMesh, weight_limit: int | None) -> tuple[str, str]
     causes = [str(limit) for limit in mesh.skinning_limits]
     changes = [_REMEDIES[limit.kind] for limit in mesh.skinning_limits]
     if weight_limit and mesh.mixes_weights:  # Whatever the artist limits them to, it mixes them again.
-        causes.insert(
-            0, f"more than {weight_limit} weights on a vertex, as the modifier '{mesh.mixes_weights}' mixes them"
-        )
+        causes.insert(0, f"more than {weight_limit} weights on a vertex (mixed by '{mesh.mixes_weights}')")
         changes = []
     elif weight_limit:
         causes.insert(0, f"more than {weight_limit} weights on a vertex")

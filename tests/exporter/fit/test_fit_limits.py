@@ -77,7 +77,7 @@ def test_weights_that_a_modifier_mixes_are_not_told_to_be_limited(tmp_path):
     weigh(body, rig, {f"b{n}": {n: 0.5, n - 1 if n else 7: 0.5} for n in range(8)})
     add_action("curl", rig, {channel(bone, "rotation_quaternion"): {1: turn(0), 9: turn(12)} for bone in bones})
     problem = miss(tmp_path, correctives=0)
-    assert "'Subsurf' mixes" in problem.cause and "limit" not in problem.remedy.lower()
+    assert "mixed by 'Subsurf'" in problem.cause and "limit" not in problem.remedy.lower()
     follow(tmp_path, problem)
     assert worst_mm(tmp_path / "rig", "curl", [body], actions={rig: "curl"}) <= 1
 
@@ -93,9 +93,10 @@ def test_a_mesh_that_changes_its_faces_is_not_fitted(tmp_path):
 def test_a_rigid_item_is_told_to_take_frames_itself(tmp_path, addon):
     rig, _ = add_twister()
     rig.data.bones["upper"].bbone_segments = 8
-    rig.pose.bones["upper"].bbone_curveinx = 0.3
+    add_action("draw", rig, {channel("upper", "bbone_curveoutx"): {1: 0.0, 9: 0.3}}, assign=True)
     bow = weigh(add_box("bow@rig", (0.1, 0.1, 0.3), parent=rig, location=(0.3, 0, 1.4)), rig, {"upper": 1})
+    bpy.data.actions.remove(bpy.data.actions["twist"])
     assert miss(tmp_path).remedy.startswith("Set the item's mode to Frames")
     bpy.ops.kitbake.set_item(asset="rig", item="bow", mode="frames")
     exported(tmp_path)
-    assert worst_mm(tmp_path / "rig", "twist", [bow], item="bow") <= 1
+    assert worst_mm(tmp_path / "rig", "draw", [bow], item="bow") <= 1
