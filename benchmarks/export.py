@@ -191,7 +191,11 @@ def main() -> None:
     """Run the benchmark, or with `--alone` the one export that `alone` asks for."""
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument(
-        "--scenes", nargs="+", default=["hero", "rigify", "mocap"], metavar="NAME", help="Scenes of workloads.py"
+        "--scenes",
+        nargs="+",
+        default=["hero", "rigify", "bendy", "mocap"],
+        metavar="NAME",
+        help="Scenes of workloads.py",
     )
     parser.add_argument("--runs", type=int, default=3)
     parser.add_argument("--chart", type=Path, metavar="SVG", help="Also draw the times")

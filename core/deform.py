@@ -15,7 +15,8 @@ def _morphed(base: Floats, targets: Floats | None, weights: Floats) -> Floats:
     if targets is None:
         return base
     active = np.flatnonzero(weights[: len(targets)])
-    return base + np.tensordot(weights[active], targets[active], axes=1) if len(active) else base
+    chosen = targets if len(active) == len(targets) else targets[active]  # Correctives are too large to copy.
+    return base + np.tensordot(weights[active], chosen, axes=1) if len(active) else base
 
 
 def skinning_matrices(skin: Skin, node_matrices: Floats) -> Floats:

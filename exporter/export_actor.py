@@ -73,7 +73,7 @@ def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter
     if not (start := policy.fit_start(builder, record, baked)):
         return None
     fit = fitter.fit(builder, baked, start)
-    if fit.misses and not start.limit and (policy.fit_anew() or fitter.gives_up(plan, fit)):
+    if not start.limit and ((fit.may_improve and policy.fit_anew()) or fitter.gives_up(plan, fit)):
         return None
     if fit.meshes:
         builder = ModelBuilder(plan, builder.bindings, settings, fit.meshes)

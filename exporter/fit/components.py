@@ -12,9 +12,9 @@ from ...core.affine import lengths
 from ...core.arrays import Floats, Ints
 
 _AT_ONCE = 50_000  # Vertices times samples, which then stay in the processor's cache.
-_LEADERS = 400  # The vertices from which a component's weights are found.
+_LEADERS = 300  # The vertices from which a component's weights are found.
 _EMPHASIS = 2  # The power of its error by which each of them counts.
-_ITERATIONS = 12
+_ITERATIONS = 8
 _NEGLIGIBLE = 0.05  # Of the goal.
 _PROJECTION_ROUNDS = 5
 
@@ -59,10 +59,10 @@ class Residual:
         leaders = self._leaders()
         emphasis = (self._errors[leaders] / self.error) ** _EMPHASIS
         rows = (self._offsets[self._vertices[leaders]] * emphasis[:, None, None]).reshape(3 * len(leaders), -1)
-        # Power iteration, from the longest row.
+        # Power iteration, from the longest row. Unlike `@` on a vector, einsum rounds alike on any number of cores.
         weights = rows[lengths(rows).argmax()]
         for _ in range(_ITERATIONS):
-            weights = (rows @ (weights / np.abs(weights).max())) @ rows
+            weights = np.einsum("r,rs->s", np.einsum("rs,s->r", rows, weights / np.abs(weights).max()), rows)
         weights = weights / weights[np.abs(weights).argmax()]
         vertices = self._vertices
         return Component(weights, vertices, self._subtract(weights))
@@ -92,7 +92,7 @@ class Residual:
         for rows in _row_groups(self._vertices, self._offsets):
             block = self._offsets[rows]
             if weights is not None:
-                multiples = block @ (weights / (weights @ weights))
+                multiples = np.einsum("vis,s->vi", block, weights / np.square(weights).sum())
                 multiples[lengths(multiples) < _NEGLIGIBLE * self._goal] = 0
                 block -= multiples[..., None] * weights
                 self._offsets[rows] = block

@@ -8,8 +8,8 @@ from ..mesh.mesh_fit import MeshFit
 from ..mesh.primitives import VertexLayout, rest_primitives
 from .mesh_samples import MeshSamples, unskinned
 
-_WORK = 2_000_000  # Vertices times samples to learn from, if that is more than these samples:
-_LEAST_SAMPLES = 96
+_WORK = 1_000_000  # Vertices times samples to learn from, if that is more than these samples:
+_LEAST_SAMPLES = 48
 _AT_ONCE = 32  # Samples.
 _DAMPING = 0.02  # A corrective that these samples hardly show gets no large offsets from them.
 _NEGLIGIBLE = 0.02  # About a degree.

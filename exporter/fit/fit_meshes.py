@@ -19,8 +19,9 @@ from .regions import regions_of
 
 # Shares of the tolerance, which leave the rest to the keys. A region that is beyond the first gets correctives until
 # it is within the second. The room between the two lets later samples, and an edited clip, do without new ones.
-ALLOWED = 0.85
+_ALLOWED = 0.85
 _GOAL = 0.65
+_LATER_GOAL = 0.8  # In batches after the first, only a few samples are off.
 _BATCH_BYTES = 256 << 20  # The offsets that are in memory at once.
 _ROOM_TO_SPARE = 1.5  # On an estimate of how many correctives are lacking.
 
@@ -97,7 +98,8 @@ class _Fitting:
 
     def __init__(self, task: FitTask, tolerance: float) -> None:
         self.task = task
-        self.allowed, self._goal = ALLOWED * tolerance, _GOAL * tolerance
+        self.allowed = _ALLOWED * tolerance
+        self._tolerance = tolerance
         self.cost = TARGET_BYTES * len(task.layout.vertices)  # Of one corrective.
         self.lacking = 0  # About how many more correctives it needs.
         self.residuals: dict[int, Residual] = {}  # By region.
@@ -123,8 +125,9 @@ class _Fitting:
         """Take on a batch of the samples, and play it as well as the correctives so far can."""
         self._batch = np.arange(batch, len(self.task.samples), batches)
         samples, used = self.task.samples.at(self._batch), self._mesh.used
+        goal = (_LATER_GOAL if batch else _GOAL) * self._tolerance
         if batch == 0 and self.task.may_refit and not self.task.earlier:
-            binding, offsets = uncollapsed(samples, refit_weights(self.task.samples, self._goal), self._goal)
+            binding, offsets = uncollapsed(samples, refit_weights(self.task.samples, goal), goal)
             self._earlier = replace(self._earlier, binding=binding)
         else:
             offsets = samples.offsets(self._earlier.binding, used)
@@ -140,7 +143,7 @@ class _Fitting:
             self._regions = regions_of(self._mesh, self._earlier.binding)
         regions = self._regions[used]
         self.residuals = {
-            region: Residual(offsets.values, np.flatnonzero(regions == region), self._goal)
+            region: Residual(offsets.values, np.flatnonzero(regions == region), goal)
             for region in np.unique(regions).tolist()
         }
 

@@ -35,13 +35,26 @@ class Start(NamedTuple):
     limit: Limit | None = None  # Why no corrective may be added.
 
 
+class Miss(NamedTuple):
+    """A miss is a mesh that is still off in a clip. The distance is infinite where it has other vertices there."""
+
+    distance: float
+    mesh: str
+    clip: str
+
+
 @dataclass(frozen=True, eq=False)
 class Fit:
     """A fit has each mesh that is not written with its plain weights alone, and the clips that are to be baked."""
 
     meshes: dict[str, MeshFit]
     clips: dict[str, FittedClip]
-    misses: list[tuple[float, str, str]]  # The metres by which a mesh is still off in a clip, and the two names.
+    misses: list[Miss]
+
+    @property
+    def may_improve(self) -> bool:
+        """Tell whether a mesh misses that another fit might mend."""
+        return any(np.isfinite(miss.distance) for miss in self.misses)
 
 
 class Fitter:
@@ -82,12 +95,12 @@ class Fitter:
             recorded[clip] = RecordedClip(plan, clip, self._reader.motion(clip), meshes, self._recorder)
         # Correctives of what single precision makes of a far place would be noise.
         tolerance = max([plan.tolerance, *(own.rounding for own in recorded.values())])
-        rebuilt = [(np.inf, name, clip) for clip, own in recorded.items() for name in own.rebuilt]
+        rebuilt = [Miss(np.inf, name, clip) for clip, own in recorded.items() for name in own.rebuilt]
 
-        fitted, hopeless = set(start.earlier), {name for _, name, _ in rebuilt}
+        fitted, hopeless = set(start.earlier), {miss.mesh for miss in rebuilt}
         for own in recorded.values() if not start.limit else ():
             unknown = own.samples.keys() - fitted - hopeless
-            fitted |= {name for name in unknown if own.plain_errors(name).max() > _HOLDS * tolerance}
+            fitted |= {name for name in unknown if own.misses(name, _HOLDS * tolerance)}
         for own in recorded.values():
             self._add_samples_between(own, fitted)
 
@@ -96,15 +109,15 @@ class Fitter:
         if limit := start.limit or (None if self._settings.correctives else Limit.OFF):
             shortfalls = {name: Shortfall(limit, round(Settings().correctives)) for name in plan.rest.meshes}
         found = {clip: own.fitted(results, shortfalls) for clip, own in recorded.items()}
-        errors = [(float(m.errors.max()), name, clip) for clip in found for name, m in found[clip].measured.items()]
-        misses = [miss for miss in (*rebuilt, *errors) if miss[0] > _HOLDS * tolerance]
+        errors = [Miss(m.errors.max(), name, clip) for clip in found for name, m in found[clip].measured.items()]
+        misses = [miss for miss in (*rebuilt, *errors) if miss.distance > _HOLDS * tolerance]
         return Fit({**start.earlier, **{name: result.fit for name, result in results.items()}}, found, misses)
 
     def gives_up(self, plan: Plan, fit: Fit) -> bool:
         """Mark the worst of the meshes that miss and might have frames as `unfit`, and tell whether there is one."""
-        misses = [miss for miss in fit.misses if miss[1] in plan.preferred]
+        misses = [miss for miss in fit.misses if miss.mesh in plan.preferred]
         for _, name, clip in misses:
-            if name == max(misses)[1]:
+            if name == max(misses).mesh:
                 self.unfit[clip] = self.unfit.get(clip, frozenset()) | {Trait(TraitKind.UNFIT, name)}
         return bool(misses)
 

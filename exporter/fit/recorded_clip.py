@@ -17,6 +17,8 @@ from .fitted_clip import FittedClip, MeasuredMesh
 from .mesh_samples import MeshSamples, SkinnedMesh
 from .shape_recorder import ShapeRecorder
 
+_FIRST_LOOK = 4  # Samples.
+
 
 class RecordedClip:
     """A recorded clip has `samples` of each of some meshes by its name, but for those that it has seen `rebuilt`."""
@@ -37,10 +39,17 @@ class RecordedClip:
 
     def resample(self, motion: TakeSamples, meshes: Container[str]) -> None:
         """Go over to a `motion` that has further samples, and record these of the meshes on them."""
-        self.motion = motion
-        self._record([part.mesh for name, part in self.samples.items() if name in meshes])
+        if len(motion.frames) > len(self.motion.frames):
+            self.motion = motion
+            self._record([part.mesh for name, part in self.samples.items() if name in meshes])
 
-    def plain_errors(self, mesh: str) -> Floats:
+    def misses(self, mesh: str, allowed: float) -> bool:
+        """Tell whether a mesh is farther off than that with no fit. Most often a few samples show it."""
+        part = self.samples[mesh]
+        few = part.at(part.spread(_FIRST_LOOK)).largest_misses(part.mesh.binding, part.mesh.used)[1]
+        return bool(few.max() > allowed or self._plain_errors_of(mesh).max() > allowed)
+
+    def _plain_errors_of(self, mesh: str) -> Floats:
         """Return the metres by which a mesh misses on each of its samples, with no fit."""
         if mesh not in self._plain_errors:
             part = self.samples[mesh]
@@ -59,7 +68,7 @@ class RecordedClip:
                 correctives[name] = self._weights(result, frames, result.weights[rows])
                 left = max(left, float(errors.max()))
             else:
-                errors = self.plain_errors(name)
+                errors = self._plain_errors_of(name)
             samples = mesh_samples(self._own_motion, is_simulated=mesh.is_simulated)
             own = self._own_motion.frames[samples]
             measured[name] = MeasuredMesh(mesh, samples, own, errors[np.searchsorted(frames, own)], shapes)

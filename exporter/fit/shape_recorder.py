@@ -9,10 +9,11 @@ from ...core.arrays import Floats
 from ...scene.samples import ReadMesh, RestMesh, TakeSamples
 from ..bake.mesh_recorder import Shape, spooling
 from ..plan.sampled_asset import TakeReader
+from .match_vertices import as_at_rest
 
 # Normals are slow to read, and a share of the frames tells enough of them.
-_VERTICES_FOR_A_STRIDE = 5000
-_LONGEST_STRIDE = 4
+_VERTICES_FOR_A_STRIDE = 3000
+_LONGEST_STRIDE = 6
 
 
 class _Entry(NamedTuple):
@@ -24,7 +25,7 @@ class _Entry(NamedTuple):
 class ClipShapes:
     """Clip shapes are one mesh's vertices through one take, by Blender's frame numbers.
 
-    A mesh that `is_rebuilt` has had other faces than the model's on some frame, and is recorded no further.
+    A mesh that `is_rebuilt` has had other vertices than the model's on some frame, and is recorded no further.
     """
 
     def __init__(self, mesh: RestMesh, spool: IO[bytes]) -> None:
@@ -40,8 +41,10 @@ class ClipShapes:
 
     def add(self, frame: float, read: ReadMesh) -> None:
         """Record the frame that Blender is on."""
-        found = read(self.mesh, len(self._entries) % self._stride == 0)
-        self.is_rebuilt = found.new_geometry is not None
+        found = as_at_rest(read(self.mesh, len(self._entries) % self._stride == 0), self.mesh.geometry)
+        if found is None:
+            self.is_rebuilt = True
+            return
         self._entries[frame] = _Entry(found.matrix, self._spool.seek(0, 2), found.normals is not None)
         self._spool.write(found.positions.astype(np.float32, copy=False).data)
         if found.normals is not None:

@@ -38,6 +38,16 @@ def test_each_hazard_holds_as_bones(tmp_path, cause):
     assert verify(tmp_path).problems == ()
 
 
+@pytest.mark.parametrize("kind", ["EDGE_SPLIT", "TRIANGULATE"])
+def test_a_modifier_that_cuts_the_bent_faces_anew_does_not_stop_the_fit(tmp_path, kind):
+    rig, body = add_twister()
+    add_modifier(body, kind, **({"split_angle": 0.6} if kind == "EDGE_SPLIT" else {"quad_method": "BEAUTY"}))
+    add_tumble("tumble", rig, 0)
+    exported(tmp_path)
+    for clip in ("twist", "tumble"):
+        assert_holds(tmp_path, clip, body)
+
+
 def test_better_weights_come_before_correctives(tmp_path):
     rig = add_rig(bones={f"b{n}": ((min(n, 3), 0, 0), (n, 1, 0), "b3" if n == 4 else None) for n in range(5)})
     body = weigh(add_box("body", parent=rig), rig, {"b0": 0.25, "b1": 0.25, "b2": 0.2, "b3": 0.2, "b4": 0.1})

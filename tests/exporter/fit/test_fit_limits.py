@@ -82,9 +82,10 @@ def test_weights_that_a_modifier_mixes_are_not_told_to_be_limited(tmp_path):
     assert worst_mm(tmp_path / "rig", "curl", [body], actions={rig: "curl"}) <= 1
 
 
-def test_a_mesh_that_changes_its_faces_is_not_fitted(tmp_path):
+@pytest.mark.parametrize("kind", ["BUILD", "DECIMATE"])
+def test_a_mesh_that_changes_its_vertices_is_not_fitted(tmp_path, kind):
     _, body = add_twister()
-    add_modifier(body, "BUILD", frame_duration=8)
+    add_modifier(body, kind, **({"frame_duration": 8} if kind == "BUILD" else {"ratio": 0.7}))
     problem = miss(tmp_path, mode="bones")
     assert "correctives" not in read_index(tmp_path / "rig") and "correctives" not in problem.remedy
     follow(tmp_path, problem)
