@@ -1,6 +1,6 @@
 """Measure how far clips are from Blender, beside its own glTF exporter: `python benchmarks/real_files.py DIR`.
 
-It prints a Markdown table of the .blend files in DIR. The column `verify` is what `kitbake verify` finds. The last two
+It prints a Markdown table of the .blend files in DIR. The column `verify` is what `kitbake verify` finds. The next two
 play both exports in three.js on every frame, and take the farthest that a vertex is from the other side's nearest.
 Blender's exporter runs at its defaults.
 """
@@ -47,6 +47,8 @@ class Row:
     clips: int = 0
     verified: float = 0.0
     past: int = 0
+    correctives: int = 0
+    sizes: tuple[int, int] = (0, 0)  # The bytes of Kitbake's files, and of the bundled exporter's.
     unwarned: list[str] = field(default_factory=list)
     causes: dict[str, None] = field(default_factory=dict)
     ours: list[float] = field(default_factory=list)
@@ -55,9 +57,10 @@ class Row:
     def __str__(self) -> str:
         lacking = f" ({len(self.bundled)} of the clips)" if 0 < len(self.bundled) < self.clips else ""
         past = f"{self.past}: {', '.join(self.causes)}" if self.past else "0"
+        sizes = " | ".join(f"{size / 1e3:,.0f}" for size in self.sizes)
         past += f"; no warning for {', '.join(self.unwarned)}" if self.unwarned else ""
         errors = _mm([self.verified] if self.clips else []), _mm(self.ours), _mm(self.bundled) + lacking
-        return f"| {self.name} | {self.clips} | {past} | {' | '.join(errors)} |"
+        return f"| {self.name} | {self.clips} | {past} | {' | '.join(errors)} | {self.correctives} | {sizes} |"
 
 
 def _mm(errors: list[float]) -> str:
@@ -134,6 +137,8 @@ def measure(blend: Path, scratch: Path) -> Row:
     exported = export(scratch, Settings())
     if exported.failed:
         raise RuntimeError("; ".join(map(str, exported.problems)))
+    row.correctives = sum(asset.correctives for asset in exported.assets)
+    row.sizes = sum(asset.bytes for asset in exported.assets), bundled.stat().st_size
     told = {(asset.name, clip.name): clip.error_mm for asset in exported.assets for clip in asset.clips}
     for problem in (problem for problem in exported.problems if problem.code == "past-tolerance"):
         row.causes[problem.cause.partition("because of ")[2].partition(". ")[0].rstrip(".")] = None
@@ -161,8 +166,9 @@ def main() -> int:
     if not blends:
         sys.exit(NO_FILES)
     print(f"Blender {bpy.app.version_string}. The largest error of any clip, in mm.\n")
-    print("| File | Clips | Past the tolerance, and why | `verify` | Kitbake in three.js | Bundled glTF in three.js |")
-    print("|---|--:|---|--:|--:|--:|")
+    errors = "`verify` | Kitbake in three.js | Bundled glTF in three.js"
+    print(f"| File | Clips | Past the tolerance, and why | {errors} | Correctives | Kitbake's kB | Bundled glTF's kB |")
+    print("|---|--:|---|" + "--:|" * 6)
     status = 0
     for blend in blends:
         try:
