@@ -11,7 +11,7 @@ import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -57,7 +57,7 @@ class Row:
     def __str__(self) -> str:
         lacking = f" ({len(self.bundled)} of the clips)" if 0 < len(self.bundled) < self.clips else ""
         past = f"{self.past}: {', '.join(self.causes)}" if self.past else "0"
-        sizes = " | ".join(f"{size / 1e3:,.0f}" for size in self.sizes)
+        sizes = " | ".join(f"{size / 1e3:,.0f}" if size else "-" for size in self.sizes)
         past += f"; no warning for {', '.join(self.unwarned)}" if self.unwarned else ""
         errors = _mm([self.verified] if self.clips else []), _mm(self.ours), _mm(self.bundled) + lacking
         return f"| {self.name} | {self.clips} | {past} | {' | '.join(errors)} | {self.correctives} | {sizes} |"
@@ -114,14 +114,20 @@ def play_both(row: Row, asset: Asset, take: Take, folder: Path, bundled: Path) -
     frames = np.arange(take.start, take.end + 1e-6)
     index = read_index(folder)
     fps = asset.scene.render.fps / asset.scene.render.fps_base
+    played = play(folder, take.name, (frames - take.start) / fps)
+    if asset.instancers:  # Blender shows its meshes as one instance, and the bundled exporter has no clip for it.
+        shown = {*asset.meshes, *dict(asset.instancers).values()} - dict(asset.instancers).keys()
+        with playing(asset, take):
+            pairs = zip(played, sample(shown, frames), strict=True)
+        row.ours.append(max(distance_mm(frame.vertices + index["origin"], vertices) for frame, vertices in pairs))
+        return
     with playing(asset, take):
         expected = {mesh.name: sample([mesh], frames) for mesh in asset.meshes}
-    played = play(folder, take.name, (frames - take.start) / fps)
     # A mesh gives way to a bone of its name.
     nodes = {name: name if name in played[0].meshes else f"{name}_2" for name in expected}
     row.ours.append(worst(played, {nodes[name]: shapes for name, shapes in expected.items()}, index["origin"]))
     # The bundled exporter names an animation for its action, and keeps Blender's time.
-    if take.action in animation_names(bundled):
+    if bundled.exists() and take.action in animation_names(bundled):
         error = worst(play_file(bundled, bundled, frames / fps, animation=take.action), expected, [0, 0, 0])
         if not np.isnan(error):
             row.bundled.append(error)
@@ -132,13 +138,14 @@ def measure(blend: Path, scratch: Path) -> Row:
     row = Row(blend.name)
     bundled = scratch / "bundled.glb"
     bpy.ops.wm.open_mainfile(filepath=str(blend))
-    bpy.ops.export_scene.gltf(filepath=str(bundled))
+    with suppress(RuntimeError):  # It fails on some files, and then has no figures.
+        bpy.ops.export_scene.gltf(filepath=str(bundled))
     bpy.ops.wm.open_mainfile(filepath=str(blend))
     exported = export(scratch, Settings())
     if exported.failed:
         raise RuntimeError("; ".join(map(str, exported.problems)))
     row.correctives = sum(asset.correctives for asset in exported.assets)
-    row.sizes = sum(asset.bytes for asset in exported.assets), bundled.stat().st_size
+    row.sizes = sum(asset.bytes for asset in exported.assets), bundled.stat().st_size if bundled.exists() else 0
     told = {(asset.name, clip.name): clip.error_mm for asset in exported.assets for clip in asset.clips}
     for problem in (problem for problem in exported.problems if problem.code == "past-tolerance"):
         row.causes[problem.cause.partition("because of ")[2].partition(". ")[0].rstrip(".")] = None

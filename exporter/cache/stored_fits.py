@@ -1,6 +1,7 @@
 """Takes the fit of the last export back out of its files, so that clips which stay need not be played for it."""
 
 import hashlib
+import zlib
 from collections.abc import Mapping
 
 import numpy as np
@@ -19,6 +20,7 @@ from .build_record import FitRecord
 from .previous_export import PreviousExport
 
 _SAME_PLACE = 0.02  # Of the tolerance.
+_WEIGHT_STEPS = 100 * np.pi  # No round weight lies where noise could tip it to the next step.
 
 
 def fit_records(builder: ModelBuilder) -> dict[str, FitRecord] | None:
@@ -119,12 +121,10 @@ def _painted(builder: ModelBuilder, mesh: RestMesh) -> str:
     """Hash Blender's weights by their bones' names, which another file numbers otherwise, and without their noise."""
     if mesh.armature is None or mesh.influences is None:
         return ""
-    names = np.array([*builder.plan.rest.rigs[mesh.armature].bones, ""])
-    used, bones = np.unique(names[np.unique(mesh.influences.bones)], return_inverse=True)
-    bones = bones[np.searchsorted(np.unique(mesh.influences.bones), mesh.influences.bones)]
-    order = np.lexsort((bones, mesh.influences.vertices))
-    rows = np.array([mesh.influences.vertices, bones, np.rint(mesh.influences.weights * 256)], np.int32)[:, order]
-    return _digest(np.frombuffer(ascii((used.tolist(), builder.settings.weights)).encode(), np.uint8), rows)
+    influences, names = mesh.influences, (*builder.plan.rest.rigs[mesh.armature].bones, "")
+    bones = np.array([zlib.crc32(ascii(name).encode()) for name in names])[influences.bones]
+    rows = np.array([influences.vertices, bones, np.rint(influences.weights * _WEIGHT_STEPS)], np.int64)
+    return _digest(np.array(builder.settings.weights, np.int64), rows[:, np.lexsort(rows[1::-1])])
 
 
 def _digest(*arrays: Floats) -> str:

@@ -1,6 +1,6 @@
 """The step that fits: it records the meshes that are in doubt, fits those that miss, and sorts the result by clip."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from contextlib import ExitStack
 from dataclasses import dataclass
 from functools import cache
@@ -86,32 +86,26 @@ class Fitter:
     def fit(self, builder: ModelBuilder, clips: Sequence[str], start: Start) -> Fit:
         """Fit the meshes that miss in any of the clips, and those that were fitted earlier, to these clips."""
         plan = builder.plan
-        skinned = cache(lambda name: SkinnedMesh(builder, name))
-        recorded = {}
-        for clip in clips:
-            meshes = [
-                skinned(mesh.name) for mesh in plan.bone_clip_meshes(clip) if self._doubts(plan, mesh, clip, start)
-            ]
-            recorded[clip] = RecordedClip(plan, clip, self._reader.motion(clip), meshes, self._recorder)
+        limit = start.limit if self._settings.correctives else Limit.OFF
+        shortfalls = dict.fromkeys(plan.rest.meshes, Shortfall(limit, round(Settings().correctives))) if limit else {}
+        if limit is Limit.OFF:
+            shortfalls = {} if start.limit is Limit.ADD else shortfalls  # That is for the actor's own file to change.
+            return Fit({}, {clip: FittedClip(self._reader.motion(clip), shortfalls=shortfalls) for clip in clips}, [])
+
+        recorded = self._record(builder, clips, start)
         # Correctives of what single precision makes of a far place would be noise.
-        tolerance = max([plan.tolerance, *(own.rounding for own in recorded.values())])
-        rebuilt = [Miss(np.inf, name, clip) for clip, own in recorded.items() for name in own.rebuilt]
-
-        fitted, hopeless = set(start.earlier), {miss.mesh for miss in rebuilt}
-        for own in recorded.values() if not start.limit else ():
-            unknown = own.samples.keys() - fitted - hopeless
-            fitted |= {name for name in unknown if own.misses(name, _HOLDS * tolerance)}
-        for own in recorded.values():
+        tolerance = max([plan.tolerance, *(own.rounding for own in recorded)])
+        fitted = {*start.earlier, *(() if limit else _missing(recorded, _HOLDS * tolerance, start.earlier))}
+        for own in recorded:
             self._add_samples_between(own, fitted)
+        results = self._fit_meshes(builder, recorded, fitted, start, tolerance)
 
-        results = self._fit_meshes(builder, list(recorded.values()), fitted, start, tolerance)
-        shortfalls = {name: result.shortfall for name, result in results.items() if result.shortfall}
-        if limit := start.limit or (None if self._settings.correctives else Limit.OFF):
-            shortfalls = {name: Shortfall(limit, round(Settings().correctives)) for name in plan.rest.meshes}
-        found = {clip: own.fitted(results, shortfalls) for clip, own in recorded.items()}
-        errors = [Miss(m.errors.max(), name, clip) for clip in found for name, m in found[clip].measured.items()]
-        misses = [miss for miss in (*rebuilt, *errors) if miss.distance > _HOLDS * tolerance]
-        return Fit({**start.earlier, **{name: result.fit for name, result in results.items()}}, found, misses)
+        shortfalls = shortfalls or {name: result.shortfall for name, result in results.items() if result.shortfall}
+        found = {own.name: own.fitted(results, shortfalls) for own in recorded}
+        misses = [Miss(np.inf, name, own.name) for own in recorded for name in own.rebuilt]
+        misses += (Miss(m.errors.max(), name, clip) for clip in found for name, m in found[clip].measured.items())
+        meshes = {**start.earlier, **{name: result.fit for name, result in results.items()}}
+        return Fit(meshes, found, [miss for miss in misses if miss.distance > _HOLDS * tolerance])
 
     def gives_up(self, plan: Plan, fit: Fit) -> bool:
         """Mark the worst of the meshes that miss and might have frames as `unfit`, and tell whether there is one."""
@@ -131,10 +125,18 @@ class Fitter:
         self._suspects |= new | {name for name, binding in builder.bindings.items() if binding.lost}
         return True
 
+    def _record(self, builder: ModelBuilder, clips: Sequence[str], start: Start) -> list[RecordedClip]:
+        plan, recorded = builder.plan, []
+        skinned = cache(lambda name: SkinnedMesh(builder, name))
+        for clip in clips:
+            meshes = [skinned(m.name) for m in plan.bone_clip_meshes(clip) if self._doubts(plan, m, clip, start)]
+            recorded.append(RecordedClip(plan, clip, self._reader.motion(clip), meshes, self._recorder))
+        return recorded
+
     def _doubts(self, plan: Plan, mesh: RestMesh, clip: str, start: Start) -> bool:
         is_known = mesh.name in self._suspects or mesh.name in start.earlier
         may_miss = is_known or mesh.skinning_limits or plan.traits.may_deform(mesh, clip)
-        return bool(self._settings.correctives and may_miss and len(mesh.geometry.triangles))
+        return bool(may_miss and len(mesh.geometry.triangles))
 
     def _add_samples_between(self, own: RecordedClip, fitted: set[str]) -> None:
         meshes = [part.mesh for name, part in own.samples.items() if name in fitted and not part.mesh.rest.is_simulated]
@@ -154,3 +156,12 @@ class Fitter:
                 tasks[name] = FitTask(MeshSamples.joined(parts), layout, start.earlier.get(name), start.may_refit)
         taken = sum(fit.memory for name, fit in start.earlier.items() if name not in tasks)
         return fit_meshes(tasks, tolerance, int(self._settings.correctives * 1e6) - taken, may_add=not start.limit)
+
+
+def _missing(clips: Sequence[RecordedClip], allowed: float, known: Collection[str]) -> set[str]:
+    """Return the meshes, other than those `known`, that plain skinning misses and that keep their vertices."""
+    missing: set[str] = set()
+    settled = {*known, *(name for own in clips for name in own.rebuilt)}
+    for own in clips:
+        missing |= {name for name in own.samples.keys() - settled - missing if own.misses(name, allowed)}
+    return missing

@@ -25,7 +25,9 @@ class Correctives:
         nodes = np.array([actor.index[name] for name in model.skeleton.names])
         self._filters.clear()
         for primitive in mesh.primitives if mesh.target_names[-len(self.names) :] == self.names else ():
-            joints, shares = np.full((len(primitive.positions), 1), mesh.node), np.ones((1, 1))
+            # A mesh with no skin goes with what it hangs on, or with its own node.
+            carriers = [mesh.node, max(model.skeleton.parents[mesh.node], 0)]
+            joints, shares = np.tile(carriers, (len(primitive.positions), 1)), np.ones((1, 2))
             if mesh.skin is not None and primitive.joints is not None and primitive.weights is not None:
                 joints = model.skins[mesh.skin].joints[primitive.joints]
                 shares = driving_weights(model.skeleton, joints, primitive.weights)
@@ -44,7 +46,7 @@ class Correctives:
             for offsets, nodes, shares in self._parts:
                 rows = offsets.reshape(len(offsets), -1).astype(float)
                 whole += rows @ rows.T
-                covered += rows * (mask[nodes] * shares).sum(axis=1).repeat(3) @ rows.T
+                covered += rows * (mask[nodes] * shares).sum(axis=1).clip(max=1).repeat(3) @ rows.T
             self._filters[key] = np.linalg.pinv(whole, 1e-10, hermitian=True) @ covered
         return self._filters[key] @ change
 

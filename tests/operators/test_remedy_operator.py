@@ -106,3 +106,11 @@ def test_a_problem_that_no_setting_mends_is_refused(options, subject, setting):
     state.note_exported(Report("", problems=(Problem("test", subject, "It is off.", "Fix it.", setting=setting),)))
     with pytest.raises(RuntimeError, match="No setting"):
         ops.apply_remedy(index=0)
+
+
+def test_correctives_are_allowed_and_the_panel_says_what_they_cost(options, tmp_path):
+    preserve_volume("body")
+    ops.export()
+    assert follow() == "Set Correctives to 32 MB"
+    count = len(read_index(tmp_path / "rig")["correctives"]["body"])
+    assert f"{count} corrective" in state.now.results.summary

@@ -5,12 +5,15 @@ import numpy as np
 import pytest
 
 from kitbake.runtime import Actor, Below
+from support.deforming import add_cloth, add_grid
+from support.distance import distance_mm
 from support.exports import export_scene
 from support.graphs import clip, graph_text, split, state
 from support.hazards import preserve_volume
 from support.posing import posed_error_mm
 from support.rigs import channel
-from support.scenes import add_action, add_mesh, add_rig, add_tube, skin, turn
+from support.scenes import add_action, add_bend, add_mesh, add_rig, add_tube, skin, turn
+from support.truth import sample
 
 ARMS = {"left": -2, "right": 2}
 BONES = {"hips": ((0, 0, -1), (0, 0, -0.9), None)}
@@ -93,3 +96,16 @@ def test_a_clip_of_another_fit_leaves_them_at_rest(arms, tmp_path):
     (name,) = actor.add_clips(tmp_path / "other/rig/rig.other.glb")
     actor.play_action(name, 10)
     assert posed_error_mm(actor, *arms) < 2
+
+
+def test_cloth_that_hangs_on_a_bone_goes_with_that_bones_layer(empty_scene, tmp_path):
+    rig = add_rig()
+    add_tube(rig=rig)
+    cape = add_grid("cape@rig", parent=rig, bone="upper")
+    add_cloth(cape)
+    add_bend("bend", rig), add_bend("nod", rig, 1, frames=(1, 3))
+    export_scene(tmp_path, prefer="bones")
+    actor = load(tmp_path / "rig")
+    actor.play_action("nod")
+    actor.play_action("bend", 9, layer=1)
+    assert distance_mm(actor.vertices("cape"), sample([cape], [1, 9], {rig: "bend"})[1]) <= 1

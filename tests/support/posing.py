@@ -38,5 +38,6 @@ def posed_error_mm(actor, folder, body):
         pose(root, None)
     bpy.context.view_layer.update()
     parts = (actor.surfaces(item, normals=False) for item in (None, *actor.equipped))
-    played = np.concatenate([surface.positions for part in parts for surface in part if surface.mesh == body.name])
+    node = f"{body.name}_2" if body.name in rig.pose.bones else body.name  # A mesh gives way to a bone of its name.
+    played = np.concatenate([surface.positions for part in parts for surface in part if surface.mesh == node])
     return distance_mm(played + index["origin"], evaluated([body]))

@@ -7,13 +7,14 @@ import pytest
 from kitbake.exporter.fit import fit_meshes
 from kitbake.exporter.pipeline import verify
 from kitbake.formats.gltf.read import read_model
+from support.commands import kitbake
 from support.deforming import add_material, add_modifier, add_shape_key, worst_degrees
 from support.distance import distance_mm
-from support.exports import contents, export_scene
+from support.exports import contents, export_file, export_scene
 from support.gltf_files import document_of
 from support.hazards import HAZARDS, add_tumble, add_twister, envelopes, preserve_volume
 from support.rigs import channel, drive, exported, weigh
-from support.scenes import add_action, add_bend, add_box, add_rig, add_tube, turn
+from support.scenes import add_action, add_bend, add_box, add_rig, add_tube, save, turn
 from support.three import play, play_file, read_index
 from support.truth import errors_mm, sample, worst_mm
 
@@ -269,4 +270,14 @@ def test_fresh_exports_have_the_same_bytes(tmp_path):
     add_tumble("tumble", rig, 0)
     for name in "ab":
         export_scene(tmp_path / name)
+    assert contents(tmp_path / "a") == contents(tmp_path / "b")
+
+
+@pytest.mark.once
+def test_so_has_the_command_whose_numpy_runs_on_one_core(tmp_path):
+    rig, _ = add_twister(rings=60, sides=60)
+    add_tumble("tumble", rig, 0, frames=60)
+    blend = save(tmp_path / "rig.blend")
+    export_file(blend, tmp_path / "a")
+    assert kitbake("export", blend, "-o", tmp_path / "b").returncode == 0
     assert contents(tmp_path / "a") == contents(tmp_path / "b")
