@@ -14,6 +14,7 @@ from ...core.arrays import Floats, Ints
 _AT_ONCE = 50_000  # Vertices times samples, which then stay in the processor's cache.
 _LEADERS = 300  # The vertices from which a component's weights are found.
 _EMPHASIS = 2  # The power of its error by which each of them counts.
+_SAMPLE_EMPHASIS = 4  # The same for samples, or a short clip would count for nothing beside long ones.
 _ITERATIONS = 8
 _NEGLIGIBLE = 0.05  # Of the goal.
 _PROJECTION_ROUNDS = 5
@@ -59,10 +60,12 @@ class Residual:
         leaders = self._leaders()
         emphasis = (self._errors[leaders] / self.error) ** _EMPHASIS
         rows = (self._offsets[self._vertices[leaders]] * emphasis[:, None, None]).reshape(3 * len(leaders), -1)
+        by_sample = (np.abs(rows).max(axis=0) / np.abs(rows).max()) ** _SAMPLE_EMPHASIS
         # Power iteration, from the longest row. Unlike `@` on a vector, einsum rounds alike on any number of cores.
-        weights = rows[lengths(rows).argmax()]
+        weights = rows[lengths(rows * by_sample).argmax()]
         for _ in range(_ITERATIONS):
-            weights = np.einsum("r,rs->s", np.einsum("rs,s->r", rows, weights / np.abs(weights).max()), rows)
+            shape = np.einsum("rs,s->r", rows, by_sample * weights / np.abs(weights).max())
+            weights = np.einsum("r,rs->s", shape, rows)
         weights = weights / weights[np.abs(weights).argmax()]
         vertices = self._vertices
         return Component(weights, vertices, self._subtract(weights))

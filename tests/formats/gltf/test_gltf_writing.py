@@ -99,3 +99,19 @@ def test_more_than_a_file_can_hold(monkeypatch):
     monkeypatch.setattr(write, "MAX_GLB_BYTES", 1000)
     with pytest.raises(KitbakeError, match="holds 4 GB"):
         write.encode_glb(rich_model())
+
+
+@pytest.mark.parametrize("quantized", [False, True])
+@pytest.mark.parametrize("count", [30, 70_000])
+def test_sparse_targets_are_small_and_play_as_they_were_given(tmp_path, quantized, count):
+    random = np.random.default_rng(0)
+    points, offsets = random.uniform(-1, 1, (count, 3)), np.zeros((3, count, 3))
+    offsets[0, [2, count - 1]], offsets[1] = (0.5, 0, -0.25), random.uniform(-1, 1, (count, 3))  # The last stays 0.
+    primitive = Primitive(points, np.arange(count - count % 3).reshape(-1, 3)[:, ::-1], target_positions=offsets)
+    mesh = Mesh("m", 0, (primitive,), weights=(1, 0.5, 1), quantized=quantized, sparse=True)
+    path = write_model(tmp_path / "a.glb", Model(ONE_NODE, (mesh,)))
+    assert errors(path) == [] and read_model(path).meshes[0].sparse
+    document = document_of(path)
+    stored = (document["accessors"][target["POSITION"]] for target in document["meshes"][0]["primitives"][0]["targets"])
+    assert [accessor.get("sparse", {}).get("count") for accessor in stored] == [2, None, 1]
+    np.testing.assert_allclose(play_file(path)[0].vertices, points + offsets[0] + offsets[1] / 2, atol=1e-4)
