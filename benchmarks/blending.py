@@ -1,7 +1,8 @@
-"""Measure cross-fades and layers with and without correctives: `python benchmarks/blending.py [SCENE or FILE ...]`.
+"""Measure cross-fades and layers with and without correctives: `python benchmarks/blending.py FILE...`.
 
 The runtime blends seeded pairs of clips. Blender's bones are then put where its joints are, and Blender's own mesh is
-the truth, for the largest skinned mesh. Only the pose is blended, so simulations and shape keys are out of its reach.
+the truth, for the largest skinned mesh. Only joints are posed, so this does not suit simulations, shape keys, or bendy
+bones whose handles are no joints.
 """
 
 import argparse
@@ -14,7 +15,7 @@ from pathlib import Path
 import bpy
 import numpy as np
 
-from harness import ROOT, print_table, quiet, run_and_exit, scene_file
+from harness import ROOT, SCENE_HELP, print_table, quiet, run_and_exit, scene_file
 from kitbake.exporter.pipeline import export
 from kitbake.exporter.settings import Settings
 from kitbake.runtime import Actor, Below
@@ -73,7 +74,7 @@ def errors_mm(blend: Path, settings: Settings) -> dict[str, list[float]]:
 def main() -> None:
     """Print a row for each file."""
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
-    parser.add_argument("scenes", nargs="*", default=["bendy"], metavar="SCENE")
+    parser.add_argument("scenes", nargs="+", metavar="FILE", help=SCENE_HELP)
     rows = []
     for scene in parser.parse_args().scenes:
         before, after = (errors_mm(scene_file(scene), Settings(correctives=mb)) for mb in (0, Settings().correctives))

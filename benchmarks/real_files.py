@@ -88,7 +88,7 @@ def verified_assets(blend: Path, folder: Path) -> list[dict[str, Any]]:
 @contextmanager
 def playing(asset: Asset, take: Take) -> Iterator[None]:
     """Make the scene play a take as an export would, and put it back afterwards."""
-    with UndoLog() as undo_log:
+    with UndoLog() as undo_log, bpy.context.temp_override(scene=asset.scene, view_layer=asset.scene.view_layers[0]):
         apply_take(asset, take, undo_log)
         yield
 

@@ -51,7 +51,7 @@ class Settings:
     correctives: float = _option(
         32.0,
         "Correctives (MB)",
-        "The memory that an actor's correctives may take in an engine, in MB; 0 leaves the skinning as it is",
+        "The memory that an actor's correctives may take in an engine, in MB; 0 turns the fit off",
         minimum=0.0,
         maximum=4000.0,
         metavar="MB",

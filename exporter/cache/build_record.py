@@ -60,7 +60,7 @@ class BuildRecord:
     driven: tuple[str, ...] = ()  # Meshes whose shape keys have drivers.
     geometry: dict[str, str] = field(default_factory=dict)  # A hash for each item, and under "" for the model.
     fits: dict[str, FitRecord] | None = None  # By mesh.
-    vertices: int = 0  # Mesh frames in one clip can split vertices in all files.
+    vertices: int = 0  # Mesh frames in one clip can split vertices in all files. It is 0 where there are none.
     facts: tuple[str, ...] = ()  # The traits that its tree was made for, as text, sorted.
     demands: str = ""  # A hash of what all clips asked of the plan when the actor's own file made it.
     clips: dict[str, ClipBuildRecord] = field(default_factory=dict)

@@ -15,6 +15,7 @@ from .source_file import SourceFile
 def record_plan(builder: ModelBuilder, source: SourceFile) -> BuildRecord:
     """Return the planned actor's build record, as yet without clips, files and inputs."""
     plan, rest = builder.plan, builder.plan.rest
+    has_frames = plan.has_frames_clip or any(item.kind == "baked" for item in plan.items.values())
     return BuildRecord(
         settings=lasting(builder.settings),
         fit=_fit(builder),
@@ -26,14 +27,15 @@ def record_plan(builder: ModelBuilder, source: SourceFile) -> BuildRecord:
         meshes=tuple(rest.meshes),
         driven=tuple(name for name, mesh in rest.meshes.items() if mesh.has_driven_shape_keys),
         geometry={item or "": _geometry(rest, item) for item in (None, *plan.items)},
-        vertices=sum(len(layout.vertices) for layout in builder.layouts.values()),
+        vertices=sum(len(layout.vertices) for layout in builder.layouts.values()) if has_frames else 0,
         facts=tuple(sorted(map(str, plan.traits.all))),
     )
 
 
 def plan_digest(record: BuildRecord) -> str:
     """Return a hash of the plan. While it and a clip's own inputs and traits stay, so do the clip's bytes."""
-    return digest_of(record.fit, record.links_digest, record.links, record.geometry, record.vertices)
+    of_mesh_frames = (record.geometry, record.vertices) if record.vertices else ()
+    return digest_of(record.fit, record.links_digest, record.links, *of_mesh_frames)
 
 
 def bones_of(rest: RestState) -> dict[str, bool]:

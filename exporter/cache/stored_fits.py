@@ -6,7 +6,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from ...core.affine import inverse, lengths, transformed
+from ...core.affine import inverse, transformed, turned_normals
 from ...core.arrays import Floats, Ints
 from ...core.model import Mesh, Model
 from ...formats.gltf.read import read_model
@@ -17,6 +17,7 @@ from ..mesh.skin_weights import SkinBinding, unskinned_binding
 from ..skeleton.logical_nodes import NodeKey
 from ..skeleton.node_tree import StoredTree
 from .build_record import FitRecord
+from .match_rows import matching_rows
 from .previous_export import PreviousExport
 
 _SAME_PLACE = 0.02  # Of the tolerance.
@@ -27,7 +28,7 @@ def fit_records(builder: ModelBuilder) -> dict[str, FitRecord] | None:
     """Return the build record's `fits`."""
     records = {}
     for name, fit in builder.fits.items():
-        written, plain = builder.layouts[name].vertices, builder.bindings.get(name, fit.binding)
+        written, plain = np.unique(builder.layouts[name].vertices), builder.bindings.get(name, fit.binding)
         weights, plain_weights = (_digest(*_in_use(binding.of(written))) for binding in (fit.binding, plain))
         matrix = tuple((np.round(builder.into_node(name), 9) + 0.0).ravel().tolist())
         painted = _painted(builder, builder.plan.rest.meshes[name])
@@ -68,19 +69,21 @@ def _read_fit(
     if written is None or key not in builder.plan.tree.number or len(record.into_node) != 16:
         return None
     names = correctives.get(model.skeleton.names[written.node], ())
-    vertices, into_file = builder.layout(mesh.name, bool(names)).vertices, np.reshape(record.into_node, (4, 4))
-    places, expected = _joined(written, "positions"), transformed(into_file, mesh.geometry.positions[vertices])
-    if places.shape != expected.shape or lengths(places - expected).max() > _SAME_PLACE * builder.plan.tolerance:
+    layout, into_file = builder.layout(mesh.name, has_correctives=True), np.reshape(record.into_node, (4, 4))
+    places = transformed(into_file, mesh.geometry.positions[layout.vertices])
+    now = places, turned_normals(into_file, mesh.geometry.normals[layout.corners])
+    slack = _SAME_PLACE * builder.plan.tolerance
+    rows = matching_rows((_joined(written, "positions"), _joined(written, "normals")), now, slack)
+    if rows is None or names != written.target_names[len(written.target_names) - len(names) :]:
         return None
-    binding = _read_binding(model, written, tree, builder, mesh, vertices)
-    if binding is None or names != written.target_names[len(written.target_names) - len(names) :]:
+    if (binding := _read_binding(model, written, tree, builder, mesh, layout.vertices, rows)) is None:
         return None
 
     positions = np.zeros((len(names), *mesh.geometry.positions.shape), np.float32)
-    if not names:
-        return MeshFit(binding, names, positions, np.zeros((0, len(builder.layout(mesh.name, True).vertices), 3)))
-    positions[:, vertices] = _joined(written, "target_positions")[-len(names) :]
-    normals = _joined(written, "target_normals")[-len(names) :]
+    normals = np.zeros((len(names), len(rows), 3), np.float32)
+    if names:
+        positions[:, layout.vertices] = _joined(written, "target_positions")[-len(names) :, rows]
+        normals[:] = _joined(written, "target_normals")[-len(names) :, rows]
     # In a file that adds clips, the rig may be turned another way.
     turn = (builder.into_node(mesh.name) @ inverse(into_file))[:3, :3].T.astype(np.float32)
     if np.abs(turn - np.eye(3)).max() > 1e-6:
@@ -89,8 +92,9 @@ def _read_fit(
 
 
 def _read_binding(
-    model: Model, written: Mesh, tree: StoredTree, builder: ModelBuilder, mesh: RestMesh, vertices: Ints
+    model: Model, written: Mesh, tree: StoredTree, builder: ModelBuilder, mesh: RestMesh, vertices: Ints, rows: Ints
 ) -> SkinBinding | None:
+    """Return the file's binding, whose `rows` are those of Blender's `vertices`, or None if it has other joints."""
     if mesh.name not in builder.bindings:
         return unskinned_binding(len(mesh.geometry.positions)) if written.skin is None else None
     plain = builder.bindings[mesh.name]
@@ -104,7 +108,7 @@ def _read_binding(
     if weights.shape[1] != plain.weights.shape[1] or (bones[weights > 0] == -2).any():
         return None
     binding = SkinBinding(plain.bones.copy(), plain.weights.copy())
-    binding.bones[vertices], binding.weights[vertices] = _in_use(SkinBinding(bones, weights))
+    binding.bones[vertices], binding.weights[vertices] = _in_use(SkinBinding(bones, weights).of(rows))
     return binding
 
 

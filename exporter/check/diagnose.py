@@ -66,9 +66,9 @@ def diagnose(evidence: Evidence, has_dependency_cycle: Callable[[], bool]) -> Di
         remedy += " or 8 weights"
     remedy += f", or in Blender {in_blender}." if in_blender else "."
     diagnosis = Diagnosis(cause, remedy, ("mode", "frames"))
-    return (
-        _with_shortfall(diagnosis, evidence.shortfall) if evidence.shortfall and not evidence.was_rebuilt else diagnosis
-    )
+    if evidence.shortfall and not evidence.was_rebuilt:
+        return _with_shortfall(diagnosis, evidence.shortfall)
+    return diagnosis
 
 
 def _cause_in(mesh: RestMesh, evidence: Evidence) -> tuple[str, str]:
@@ -106,6 +106,6 @@ def _with_shortfall(diagnosis: Diagnosis, shortfall: Shortfall) -> Diagnosis:
     why, remedy = _LIMITS[shortfall.limit]
     if remedy:
         remedy = f"{remedy.format(shortfall.megabytes)} Or {diagnosis.remedy[0].lower()}{diagnosis.remedy[1:]}"
-    settings = {Limit.OFF: ("correctives", str(shortfall.megabytes)), Limit.TARGETS: diagnosis.setting}
-    settings[Limit.MEMORY] = settings[Limit.OFF]
+    more_memory = ("correctives", str(shortfall.megabytes))
+    settings = {Limit.OFF: more_memory, Limit.MEMORY: more_memory, Limit.TARGETS: diagnosis.setting}
     return Diagnosis(diagnosis.cause + why, remedy or diagnosis.remedy, settings.get(shortfall.limit))

@@ -16,7 +16,7 @@ _COSMETIC = {
     *("COLLISION", "DATA_TRANSFER", "EDGE_SPLIT", "NORMAL_EDIT", "PARTICLE_SYSTEM", "SURFACE", "TRIANGULATE"),
     *("UV_PROJECT", "UV_WARP", "WEIGHTED_NORMAL"),
 }
-# These build the mesh. After the Armature modifier they are still no reason for mesh frames: the error is reported.
+# These build the mesh. After the Armature modifier they are still no reason for mesh frames: correctives mend it.
 _MODELLING = {"ARRAY", "BEVEL", "DECIMATE", "MASK", "MIRROR", "MULTIRES", "SOLIDIFY", "SUBSURF", "WELD"}
 # These give new vertices the weights of several old ones.
 _MIXING = {"BEVEL", "BOOLEAN", "DECIMATE", "MULTIRES", "NODES", "SUBSURF", "WELD"}

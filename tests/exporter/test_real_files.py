@@ -85,3 +85,14 @@ def test_the_fox_with_two_groups_called_head(real_files, tmp_path):
 def test_eight_weights_are_a_true_remedy(real_files, tmp_path):
     open_file(real_files, "Dragon")
     exported(tmp_path, weights=8, correctives=0)
+
+
+@pytest.mark.once
+def test_the_knights_fit_outlasts_the_noise_in_its_subdivided_uvs(real_files, tmp_path):
+    open_file(real_files, "The_Cartoon_Knight_anim")
+    export_scene(tmp_path, only=("*.Run", "*.pose"))
+    before = read_index(tmp_path / "Knight_rig")["correctives"]
+    for only in (("*.pose",), ("*.Run",)):
+        report = export_scene(tmp_path, only=only, force=True)
+        assert report.problems == () and len(report.assets[0].clips) == 1
+        assert read_index(tmp_path / "Knight_rig")["correctives"] == before

@@ -4,6 +4,7 @@ import bpy
 import numpy as np
 import pytest
 
+from kitbake.exporter.cache.match_rows import matching_rows
 from kitbake.exporter.fit.shape_recorder import ShapeRecorder
 from kitbake.exporter.pipeline import verify
 from support.exports import contents, export_scene
@@ -225,3 +226,12 @@ def test_a_clip_that_git_merges_beside_further_correctives_is_named(team):
     merge_branches(team.path, add_correctives, lambda: team.add("nod", nod))
     open_file(team.hero)
     assert "outdated-clip" in codes(export_scene(team.out)) and names(team.out) != before
+
+
+def test_copies_of_a_vertex_are_matched_by_their_normals():
+    x, y, z = np.eye(3)
+    written = np.array([x, x, y, z, z]), np.array([x, y, x, z, z])
+    now = np.array([x, x, y, y, z]), np.array([y, x, x, x, z])
+    assert matching_rows(written, now, 1e-5).tolist() == [1, 0, 2, 2, 3]
+    assert matching_rows(written, (now[0] + 1e-3, now[1]), 1e-5) is None
+    assert matching_rows(written, (now[0][:4], now[1][:4]), 1e-5) is None
