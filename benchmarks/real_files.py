@@ -149,9 +149,10 @@ def measure(blend: Path, scratch: Path) -> Row:
     told = {(asset.name, clip.name): clip.error_mm for asset in exported.assets for clip in asset.clips}
     for problem in (problem for problem in exported.problems if problem.code == "past-tolerance"):
         row.causes[problem.cause.partition("because of ")[2].partition(". ")[0].rstrip(".")] = None
-    assets = {asset.name: asset for asset in find_library(read_choices()).assets}
-    for report in verified_assets(blend, scratch):
-        asset = assets[report["name"]]
+    for report in (report for report in verified_assets(blend, scratch) if report["clips"]):
+        # Once one instanced rig has played, Blender no longer shows the takes of another in its scene as they are.
+        bpy.ops.wm.open_mainfile(filepath=str(blend))
+        asset = next(asset for asset in find_library(read_choices()).assets if asset.name == report["name"])
         takes = {take.name: take for take in asset.takes}
         for clip in report["clips"]:
             row.clips += 1
