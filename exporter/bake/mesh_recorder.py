@@ -2,7 +2,7 @@
 
 import tempfile
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import IO, Any, NamedTuple, Protocol
 
 import numpy as np
@@ -150,10 +150,16 @@ def record_meshes(
         yield recordings
 
 
-def new_spool() -> IO[bytes]:
-    """Return a temporary file for meshes to wait in, which is gone once it is closed."""
+@contextmanager
+def new_spool() -> Iterator[IO[bytes]]:
+    """Give a temporary file for meshes to wait in, until the end of the block."""
     with spooling():
-        return tempfile.TemporaryFile(prefix="kitbake-")
+        spool = tempfile.TemporaryFile(prefix="kitbake-")  # noqa: SIM115
+    try:
+        yield spool
+    finally:
+        with suppress(OSError):  # On a full disk it tries again to write what nobody is going to read.
+            spool.close()
 
 
 @contextmanager

@@ -1,10 +1,14 @@
 """Where the fit falls short, the warning has the distance that is left, and a remedy that works."""
 
+import tempfile
+from pathlib import Path
+
 import bpy
 import pytest
 
 from kitbake.exporter.fit import fit_meshes
-from kitbake.exporter.pipeline import verify
+from kitbake.exporter.pipeline import export, verify
+from kitbake.exporter.settings import Settings
 from support.deforming import add_modifier
 from support.hazards import add_tumble, add_twister, six_weights
 from support.rigs import channel, exported, weigh
@@ -101,3 +105,13 @@ def test_a_rigid_item_is_told_to_take_frames_itself(tmp_path, addon):
     bpy.ops.kitbake.set_item(asset="rig", item="bow", mode="frames")
     exported(tmp_path)
     assert worst_mm(tmp_path / "rig", "draw", [bow], item="bow") <= 1
+
+
+@pytest.mark.skipif(not Path("/dev/full").exists(), reason="this system has no device that is always full")
+@pytest.mark.parametrize("mode", ["bones", "frames"])
+def test_a_full_temporary_folder_is_named(tmp_path, monkeypatch, mode):
+    add_twister(rings=5, sides=5)
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Path("/dev/full").open("r+b"))
+    (problem,) = export(tmp_path / "out", Settings(mode=mode)).problems
+    assert problem.code == "cannot-write" and "TMPDIR" in problem.remedy
+    assert not (tmp_path / "out").exists()
