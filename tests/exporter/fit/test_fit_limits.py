@@ -111,7 +111,7 @@ def test_a_rigid_item_is_told_to_take_frames_itself(tmp_path, addon):
 @pytest.mark.parametrize("mode", ["bones", "frames"])
 def test_a_full_temporary_folder_is_named(tmp_path, monkeypatch, mode):
     add_twister(rings=5, sides=5)
-    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Path("/dev/full").open("r+b"))
+    monkeypatch.setattr(tempfile, "TemporaryFile", lambda **_: Path("/dev/full").open("r+b"))  # noqa: SIM115
     (problem,) = export(tmp_path / "out", Settings(mode=mode)).problems
     assert problem.code == "cannot-write" and "TMPDIR" in problem.remedy
     assert not (tmp_path / "out").exists()
