@@ -40,6 +40,15 @@ class Settings:
         "What the mode auto does with cloth, and with other meshes that more than bones deforms",
         choices={"frames": "Mesh frames", "bones": "Bones and correctives, wherever those hold the tolerance"},
     )
+    skeleton: Literal["used", "rig"] = _option(
+        "used",
+        "Skeleton",
+        "Which bones become joints",
+        choices={
+            "used": "Those that move something, and further nodes where the clips need them",
+            "rig": "The armature's deforming bones, so that characters on one rig share clips and outfits",
+        },
+    )
     tolerance: float = _option(
         1.0,
         "Tolerance (mm)",

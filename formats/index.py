@@ -78,6 +78,19 @@ class ItemEntry:
     bound: tuple[str, ...] | None = None  # The clips that show it; None is every clip.
     why: str | None = None
     extras: dict[str, Any] | None = None
+    tracks: dict[str, str] | None = None  # The file that animates its own nodes, by clip.
+    slots: dict[str, SlotEntry] | None = None  # Those in its own file.
+    correctives: dict[str, tuple[str, ...]] | None = None  # As the index's, for those that its `tracks` play.
+    hides: tuple[str, ...] | None = None  # The nodes of the model's meshes that it covers.
+    source: str | None = None  # The .blend that added it, if that is not the actor's.
+
+    def files_of(self, clip: str) -> list[str]:
+        """Return the files that the item has for a clip."""
+        return [files[clip] for files in (self.clips, self.tracks) if files and clip in files]
+
+    def files(self) -> list[str]:
+        """Return the item's own file, then those that it has for clips."""
+        return [self.file, *(self.clips or {}).values(), *(self.tracks or {}).values()]
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -107,14 +120,13 @@ class Index:
 
     def files_of(self, clip: str) -> list[str]:
         """Return the clip's own file, then those that items have for it."""
-        of_items = (item.clips[clip] for item in self.items.values() if item.clips and clip in item.clips)
-        return [self.clips[clip].file, *of_items]
+        return [self.clips[clip].file, *(name for item in self.items.values() for name in item.files_of(clip))]
 
     def files(self) -> list[str]:
         """Return the name of every file that belongs to the actor, but for the index itself."""
         names = [self.model, *(clip.file for clip in self.clips.values())]
         for item in self.items.values():
-            names += [item.file, *(item.clips or {}).values()]
+            names += item.files()
         names += self.textures or ()
         if self.merged:
             names.append(self.merged)

@@ -81,6 +81,7 @@ class Item:
     bound: tuple[str, ...] | None = None  # Clip names; None is all.
     mode: Mode | None = None
     extras: dict[str, Any] = field(default_factory=dict)
+    hides: tuple[str, ...] = ()  # The names of the body's mesh objects that it covers.
 
 
 @dataclass(frozen=True, eq=False)

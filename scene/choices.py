@@ -128,6 +128,7 @@ class ItemRecord:
     slot: PlaceRecord | None = None
     bound: list[int] | None = None  # The ids of the clips that show it; None is all.
     mode: Mode | None = None
+    hides: list[Pointer] = field(default_factory=list)  # The body's mesh objects that it covers.
 
 
 @dataclass
@@ -141,6 +142,7 @@ class AssetRecord:
     items: list[ItemRecord] = field(default_factory=list)
     slots: list[SlotRecord] = field(default_factory=list)
     kept_bones: list[PlaceRecord] = field(default_factory=list)
+    name: str | None = None  # To export it under, in place of its top object's.
 
     @property
     def is_empty(self) -> bool:

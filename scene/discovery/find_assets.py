@@ -167,4 +167,5 @@ def _item(item: ItemGroup, slots: dict[_ObjectAndBone, Slot], clips: list[TakeWi
         bound=bound,
         mode=choice.mode,
         extras=extras_of(item.top),
+        hides=tuple(sorted(name_of(part.target) for part in choice.hides)),
     )
