@@ -14,7 +14,7 @@ from .export_clip import ClipExporter
 from .fit.fitter import Fitter, Start
 from .multi_file.convert_files import rebind_weights
 from .output.file_names import FileNames
-from .output.index_builder import draft_index, with_fits
+from .output.index_builder import draft_index, items_at_rest, with_fits, without_tracks
 from .output.write_files import write_models, write_targets
 from .plan.motion_traits import CachedTraits
 from .plan.plan import Plan, make_plan
@@ -49,8 +49,7 @@ def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter)
 
     # Write: join the clips that stay, derive further files, and put all in place with the index last.
     index_name, index, record = policy.combine(draft)
-    if index.correctives != previous.index.correctives:
-        _rebind_staying_clips(policy, draft, index)
+    _rebind_staying_clips(policy, draft, index)
     record = replace(record, problems=(*record.problems, *write_targets(folder, index)))
     return policy.result(*previous.commit(index_name, index, record), baked=draft.baked)
 
@@ -97,6 +96,7 @@ def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter
             clip_record = replace(clip_record, projected=bool(start.limit and clip_record.misses[0].cause) or None)
         else:
             entry, clip_record = previous.index.clips[clip], previous.record.of(clip)
+            exporter.index = without_tracks(exporter.index, clip, items_at_rest(previous.index, clip))
         entries[clip] = replace(entry, source=index.source)
         records[clip] = replace(
             clip_record,
@@ -107,7 +107,7 @@ def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter
             outdated=None,
         )
         meter.advance()
-    index = replace(index, clips=entries, textures=textures)
+    index = replace(exporter.index, clips=entries, textures=textures)
     return Draft(builder, names, index, record, records, baked, tuple(reader.driver_problems()))
 
 
@@ -122,7 +122,14 @@ def plan_afresh(asset: SampledAsset, reader: TakeReader, settings: Settings, cli
 
 
 def _rebind_staying_clips(policy: ExportPolicy, draft: Draft, index: Index) -> None:
-    meshes = draft.builder.meshes_on_tree().values()
-    for clip, entry in index.clips.items():
-        if entry.mode == "bones" and clip not in draft.baked and clip not in policy.previous.misfits:
-            rebind_weights(policy.previous.folder, entry.file, meshes)
+    """Give the files that were not baked weights for the correctives that the model and the items now have."""
+    previous, builder = policy.previous, draft.builder
+    staying = [clip for clip in index.clips if clip not in draft.baked and clip not in previous.misfits]
+    if index.correctives != previous.index.correctives:
+        for entry in (entry for clip in staying if (entry := index.clips[clip]).mode == "bones"):
+            rebind_weights(previous.folder, entry.file, builder.stand_ins(None))
+    for name in index.items.keys() & previous.index.items.keys():
+        item = index.items[name]
+        if item.tracks and item.correctives != previous.index.items[name].correctives:
+            for clip in item.tracks.keys() & staying:
+                rebind_weights(previous.folder, item.tracks[clip], builder.stand_ins(name))

@@ -12,7 +12,7 @@ from ..formats.gltf.read import read_model
 from ..formats.gltf.write import MAX_GLB_BYTES
 from ..formats.index import ClipEntry, EventEntry, Index
 from ..scene.samples import RestMesh, TakeSamples
-from .bake.bone_clip import bone_clip
+from .bake.bone_clip import bone_clip, item_tracks
 from .bake.frame_clip import frame_clip
 from .bake.loops import Looping, choose_looping, loop_travel
 from .bake.mesh_recorder import MeshRecording, Recording, record_meshes
@@ -23,7 +23,9 @@ from .check.measure_error import ClipCheck
 from .check.reference_player import ReferencePlayer
 from .fit.fitted_clip import FittedClip
 from .output.actor_folder import ActorFolder
+from .output.index_builder import without_tracks
 from .output.write_files import write_glb
+from .plan.joint_reach import JointReach
 from .plan.plan import Plan
 from .plan.sampled_asset import TakeReader
 from .report import MeshError
@@ -33,23 +35,27 @@ from .skeleton.world_transforms import sources_of
 # Shares of the tolerance that keys may cost: first, and where the mesh itself has turned out to need the rest.
 _MOST_BUDGET, _LEAST_BUDGET = 0.85, 0.05
 _BUDGET_AFTER_A_MISS = 0.3
+_FOR_ITEM_TRACKS = 0.1  # Their error comes on top of the actor's.
 _ROUNDED = 0.97  # What rounding leaves of the tolerance, to the fit and the keys together.
 _LARGE_BYTES = 64 << 20
 _FEWER_FRAMES = "Use fewer vertices or frames, put only the part that needs it in an item, or export with Compact."
 
 
 class ClipExporter:
-    """A clip exporter stages the files of an actor's clips, under the names that `index` gives them."""
+    """A clip exporter stages the files of an actor's clips, under the names that `index` gives them.
+
+    It takes the tracks that turn out to move nothing out of its `index`.
+    """
 
     def __init__(self, builder: ModelBuilder, reader: TakeReader, index: Index, folder: ActorFolder) -> None:
         self._builder = builder
         self._plan = builder.plan
         self._settings = builder.settings
         self._reader = reader
-        self._index = index
+        self.index = index
         self._folder = folder
         self._still = pose_take(self._plan, self._plan.asset.still)
-        self._model_files = {index.model, *(item.file for item in index.items.values())}
+        self._model_files = {index.model: None, **{item.file: name for name, item in index.items.items()}}
         self._models: dict[str, Model] = {}
 
     def refuse_too_large(self, clip: str) -> None:
@@ -63,7 +69,7 @@ class ClipExporter:
             if size > MAX_GLB_BYTES:
                 cause = f"{frames:,.0f} frames of {vertices:,} vertices take {size / 2**30:.1f} GB; a .glb holds 4 GB."
                 remedy = f"Cut the clip in parts. {_FEWER_FRAMES}"
-                raise KitbakeError("too-large", f"{self._index.name}.{clip}", cause, remedy)
+                raise KitbakeError("too-large", f"{self.index.name}.{clip}", cause, remedy)
 
     def export(self, clip: str, fitted: FittedClip, say: Callable[[str], None]) -> tuple[ClipEntry, ClipBuildRecord]:
         """Stage the clip's files, and return its entry and what the check found. The model has to be staged already."""
@@ -88,7 +94,7 @@ class ClipExporter:
 
         fps = plan.rest.fps
         entry = replace(
-            self._index.clips[clip],
+            self.index.clips[clip],
             action=take.action,
             frames=(_plain(take.start), _plain(take.end)),
             fps=fps,
@@ -107,23 +113,41 @@ class ClipExporter:
     def _bake_and_check(
         self, clip: str, posed: PosedTake, keyed: PosedTake, fitted: FittedClip, recordings: Mapping[str, MeshRecording]
     ) -> list[MeshError]:
-        entry = self._index.clips[clip]
+        entry, plan = self.index.clips[clip], self._plan
         # These hold the very numbers of their files, so they need not be read back. Compact meshes do not.
         in_memory: dict[str, Model] = {}
         for file, meshes in self._mesh_frame_files(clip).items():
             in_memory[file] = frame_clip(self._builder, clip, posed, [recordings[mesh.name] for mesh in meshes])
             write_glb(self._folder, file, in_memory.pop(file) if self._settings.compact else in_memory[file])
-        if entry.mode == "frames":
+        self._stage_item_tracks(clip, keyed, fitted)
+        if entry.mode == "frames" or plan.asset.actor_nodes:
             return self._check(clip, posed, fitted, recordings, in_memory)
-        tolerance = self._plan.tolerance
-        for share in _budgets(fitted.error / tolerance):
-            in_memory[entry.file] = bone_clip(self._builder, clip, keyed, share * tolerance, fitted.correctives)
-            errors = self._check(clip, posed, fitted, recordings, in_memory)
-            more_keys_may_help = any(1 < error.mm / self._index.tolerance_mm < 1 + share for error in errors)
-            if not more_keys_may_help:
-                break
+
+        def attempt(share: float, reach: JointReach) -> dict[str, float]:
+            budget = share * plan.tolerance
+            in_memory[entry.file] = bone_clip(self._builder, clip, keyed, budget, fitted.correctives, reach)
+            errors[:] = self._check(clip, posed, fitted, recordings, in_memory)
+            return {error.mesh: error.mm / self.index.tolerance_mm for error in errors}
+
+        errors: list[MeshError] = []
+        share = _budget(fitted.error / plan.tolerance)
+        shares = attempt(share, plan.reach)
+        if any(shares.get(mesh, 0) > 1 for item in plan.items.values() for mesh in item.meshes):
+            shares = attempt(share, plan.worn_reach)
+        if any(1 < off < 1 + share for off in shares.values()):  # More keys may help.
+            attempt(_LEAST_BUDGET, plan.worn_reach)
         write_glb(self._folder, entry.file, in_memory[entry.file])
         return errors
+
+    def _stage_item_tracks(self, clip: str, keyed: PosedTake, fitted: FittedClip) -> None:
+        budget, still = _FOR_ITEM_TRACKS * self._plan.tolerance, []
+        for name in self._plan.items:
+            if file := (self.index.items[name].tracks or {}).get(clip):
+                if model := item_tracks(self._builder, clip, name, keyed, budget, fitted.correctives):
+                    write_glb(self._folder, file, model)
+                else:
+                    still.append(name)
+        self.index = without_tracks(self.index, clip, still)
 
     def _check(
         self,
@@ -133,9 +157,9 @@ class ClipExporter:
         recordings: Mapping[str, MeshRecording],
         in_memory: Mapping[str, Model],
     ) -> list[MeshError]:
-        player = ReferencePlayer(self._index, lambda file: in_memory.get(file) or self._read(file), clip, posed.seconds)
+        player = ReferencePlayer(self.index, lambda file: in_memory.get(file) or self._read(file), clip, posed.seconds)
         check = ClipCheck(self._builder, self._reader, clip, posed, player, with_copies=False)
-        check.joints(with_mesh_nodes=self._index.clips[clip].mode == "bones")
+        check.joints(with_mesh_nodes=self.index.clips[clip].mode == "bones")
         check.recordings(recordings.values())
         check.measured(fitted.measured.values())
         recorded = {*recordings, *fitted.measured}
@@ -148,16 +172,17 @@ class ClipExporter:
             return read_model(self._folder.path_of(file))
         if file not in self._models:
             model = read_model(self._folder.path_of(file))
-            layouts = {node: self._builder.layouts[mesh] for mesh, node in self._builder.node_names.items()}
+            own = (mesh.name for mesh in self._plan.rest.meshes_of(self._model_files[file]))
+            layouts = {self._builder.node_names[mesh]: self._builder.layouts[mesh] for mesh in own}
             meshes = (layouts[model.skeleton.names[mesh.node]].without_copies(mesh) for mesh in model.meshes)
             self._models[file] = replace(model, meshes=tuple(meshes))
         return self._models[file]
 
     def _mesh_frame_files(self, clip: str) -> dict[str, list[RestMesh]]:
         """Return the clip's files that hold mesh frames, with their meshes."""
-        items, entry = self._index.items, self._index.clips[clip]
+        items, entry = self.index.items, self.index.clips[clip]
         files = {(items[name].clips or {})[clip]: name for name in self._plan.framed_items(clip)}
-        owners = files | ({entry.file: None} if entry.mode == "frames" else {})
+        owners = files | ({entry.file: None} if self._plan.clip_modes[clip] == "frames" else {})
         return {file: self._plan.rest.meshes_of(item) for file, item in owners.items()}
 
     def _may_change_shape(self, mesh: RestMesh, clip: str) -> bool:
@@ -177,7 +202,7 @@ class ClipExporter:
         if size <= _LARGE_BYTES:
             return ()
         cause = f"Its mesh frames take {size / 1e6:.0f} MB."
-        return (Problem("large-clip", f"{self._index.name}.{clip}", cause, _FEWER_FRAMES),)
+        return (Problem("large-clip", f"{self.index.name}.{clip}", cause, _FEWER_FRAMES),)
 
 
 def planned_loopings(plan: Plan, reader: TakeReader, settings: Settings, clips: Iterable[str]) -> dict[str, Looping]:
@@ -198,11 +223,11 @@ def planned_loopings(plan: Plan, reader: TakeReader, settings: Settings, clips: 
     return loopings
 
 
-def _budgets(fit_error: float) -> tuple[float, float]:
-    """Return the shares of the tolerance that keys may cost, given the share that the fit has left."""
+def _budget(fit_error: float) -> float:
+    """Return the share of the tolerance that keys may cost, given the share that the fit has left."""
     if fit_error > 1:  # No keys would save it.
-        return _BUDGET_AFTER_A_MISS, _LEAST_BUDGET
-    return float(np.clip(_ROUNDED - fit_error, _LEAST_BUDGET, _MOST_BUDGET)), _LEAST_BUDGET
+        return _BUDGET_AFTER_A_MISS
+    return float(np.clip(_ROUNDED - fit_error, _LEAST_BUDGET, _MOST_BUDGET))
 
 
 def _posed(plan: Plan, motion: TakeSamples, settings: Settings, clip: str) -> PosedTake:

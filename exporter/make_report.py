@@ -28,7 +28,7 @@ def planned_report(asset: Asset, plan: Plan, loopings: Mapping[str, Looping]) ->
         meshes=tuple(map(name_of, asset.meshes)),
         clips=tuple(_clip(take, plan.clip_modes[take.name], loopings[take.name]) for take in takes),
         items=tuple(ItemReport(name, item.kind, item.why, rules[name], item.slot) for name, item in plan.items.items()),
-        slots=tuple(plan.tree.slots()),
+        slots=tuple(plan.tree.shared.slots()),
         tolerance_mm=in_mm(plan.tolerance),
     )
 

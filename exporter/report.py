@@ -4,7 +4,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 from ..core.problem import Problem
-from ..formats.index import ClipMode, Index, ItemKind
+from ..formats.index import ClipMode, Index, ItemEntry, ItemKind
 
 # The share of the work that is done, from 0 to 1, and what comes next.
 Progress = Callable[[float, str], None]
@@ -90,8 +90,9 @@ class MeshError:
 
 def with_correctives(report: AssetReport, index: Index) -> AssetReport:
     """Return the report with what the index says of the actor's correctives."""
-    count = sum(map(len, (index.correctives or {}).values()))
-    return replace(report, correctives=count, corrective_bytes=index.corrective_bytes or 0)
+    holders: list[Index | ItemEntry] = [index, *index.items.values()]
+    count = sum(len(names) for holder in holders for names in (holder.correctives or {}).values())
+    return replace(report, correctives=count, corrective_bytes=sum(holder.corrective_bytes or 0 for holder in holders))
 
 
 def in_mm(metres: float) -> float:

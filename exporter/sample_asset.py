@@ -28,7 +28,7 @@ from ..scene.staging.stage import Stage, staged
 from .plan.sampled_asset import ItemInfo, SampledAsset, TakeInfo, TakeReader
 from .rescale import rescaled_frame, rescaled_rest, rescaled_samples
 from .settings import Settings
-from .skeleton.select_joints import deforming_bones, select_joints
+from .skeleton.select_joints import deforming_bones, followed_bones, select_joints
 
 _LEAST_SIZE = 0.001  # Metres. Single precision cannot keep a thousandth of less.
 
@@ -43,25 +43,29 @@ def sample_asset(
     """
     with staged(asset, keyed, dependencies, settings.pre_roll) as stage:
         _refuse_replays(stage)
-        evaluator = Evaluator(stage, reads_envelopes=settings.correctives > 0)
+        with_bones = ("bones", None, "auto") if settings.prefer == "bones" else ("bones",)
+        rigged_items = {item.name for item in asset.items if item.mode in with_bones}
+        evaluator = Evaluator(stage, reads_envelopes=settings.correctives > 0, rigged_items=rigged_items)
         scale = settings.scale_factor(asset.unit_scale)
         rest = rescaled_rest(read_rest_state(evaluator), scale)
-        joints, deforming = select_joints(rest), deforming_bones(rest)
+        joints, deforming = select_joints(rest, whole_rig=settings.skeleton == "rig"), deforming_bones(rest)
         exported = [ObjectOrBone(name) for name, ob in rest.objects.items() if ob.is_exported]
-        sampler = TakeSampler(evaluator, rest, [*exported, *joints, *deforming, *rest.slots.values()])
+        recorded = [*exported, *joints, *deforming, *rest.slots.values(), *followed_bones(rest)]
+        sampler, size = TakeSampler(evaluator, rest, recorded), _size(rest)
         takes = {take.name: _on_whole_frames(take) if stage.simulated else take for take in asset.takes}
         sampled = SampledAsset(
             name=asset.name,
             rest=rest,
             joints=joints,
             still=rescaled_samples(sampler.still(), scale),
-            tolerance=settings.tolerance / 1000 * min(1.0, _size(rest)),
+            tolerance=settings.tolerance / 1000 * min(1.0, size),
             takes={name: _plain(TakeInfo, take, is_linked=is_linked(take)) for name, take in takes.items()},
             items=tuple(_plain(ItemInfo, item) for item in asset.items),
             mode=asset.mode,
             extras=asset.extras,
             deforming_bones=deforming,
             rig_library=rig_library(asset),
+            size=size,
         )
         yield sampled, _BlenderReader(evaluator, sampler, takes, scale, say)
 
@@ -148,7 +152,7 @@ def _size(rest: RestState) -> float:
     """Return the longest side of the box around the model, or around its bones if it has no mesh."""
     points = {mesh.name: mesh.geometry.positions for mesh in rest.meshes_of(None) if len(mesh.geometry.positions)}
     if not points:
-        for name, rig in rest.rigs.items():
+        for name, rig in rest.rigs_of(None).items():
             heads = rig.rest[:, :3, 3]
             points[name] = np.concatenate([heads, heads + rig.rest[:, :3, 1] * rig.lengths[:, None]])
     corners = [transformed(rest.objects[name].matrix, box_of(own)) for name, own in points.items()]

@@ -9,6 +9,8 @@ class TraitKind(StrEnum):
 
     # Of a mesh.
     SLIDES = "slides"  # It moves apart from its armature's object.
+    MORPHS = "morphs"  # It is an item's, and its shape keys leave their saved values.
+    STRAYS = "strays"  # It is an item's, has no skin, and moves apart from the bone that it hangs on.
     DEFORMS = "deforms"  # More than bones and shape keys deforms it.
     STEADY = "steady"  # Something else might have deformed it, and did not.
     UNFIT = "unfit"  # Correctives were preferred to mesh frames, and did not hold the tolerance.
@@ -23,7 +25,10 @@ class TraitKind(StrEnum):
     SHEARS = "shears"  # No translation, rotation and scale lead to it from its parent.
 
 
-MOTION_KINDS = (TraitKind.SLIDES, TraitKind.BENDS, TraitKind.OFF_SLOT, TraitKind.FADES)
+MOTION_KINDS = (
+    *(TraitKind.SLIDES, TraitKind.MORPHS, TraitKind.STRAYS),
+    *(TraitKind.BENDS, TraitKind.OFF_SLOT, TraitKind.FADES),
+)
 DEFORM_KINDS = (TraitKind.DEFORMS, TraitKind.STEADY, TraitKind.UNFIT)
 NODE_KINDS = (TraitKind.SCALED, TraitKind.SKEWED, TraitKind.SHEARS)
 

@@ -64,8 +64,10 @@ class AsExported:
             placed = aligned(sampled, index, record) if self.is_added else sampled
             plan = _plan_as_exported(placed, reader, settings, clips, index, record)
             builder = plain_builder(plan, settings)
-            for name in (name for name, node in builder.node_names.items() if node in (index.correctives or ())):
-                builder.layouts[name] = builder.layout(name, has_correctives=True)
+            for name, mesh in plan.rest.meshes.items():
+                of_item = index.items[mesh.item].correctives if mesh.item in index.items else None
+                if builder.node_names[name] in (of_item or index.correctives or ()):
+                    builder.layouts[name] = builder.layout(name, has_correctives=True)
             yield builder, reader
 
 

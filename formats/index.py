@@ -81,6 +81,7 @@ class ItemEntry:
     tracks: dict[str, str] | None = None  # The file that animates its own nodes, by clip.
     slots: dict[str, SlotEntry] | None = None  # Those in its own file.
     correctives: dict[str, tuple[str, ...]] | None = None  # As the index's, for those that its `tracks` play.
+    corrective_bytes: int | None = None
     hides: tuple[str, ...] | None = None  # The nodes of the model's meshes that it covers.
     source: str | None = None  # The .blend that added it, if that is not the actor's.
 

@@ -29,9 +29,9 @@ def _place(source: str | None, actors_source: str) -> int:
 def _text(value: Any, path: tuple[str, ...], places: Mapping[str, int]) -> str:
     """Return the text of the value that the keys in `path` lead to."""
     match path:
-        case ("clips",) | ("build", "clips") | ("items", _, "clips" | "bound") if value:
+        case ("clips",) | ("build", "clips") | ("items", _, "clips" | "tracks" | "bound") if value:
             return _by_clip(value, _INDENT * len(path), places)
-        case ("items", _) if value.get("clips") or value.get("bound"):
+        case ("items", _) if value.get("clips") or value.get("tracks") or value.get("bound"):
             return _by_key(value, path, places)
         case () | (_,) if value and isinstance(value, dict):
             return _by_key(value, path, places)

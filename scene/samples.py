@@ -182,8 +182,12 @@ class RestState:
 
     @property
     def main_object(self) -> str:
-        """Return the name of the first armature, or of the top object where there is none."""
-        return next(iter(self.rigs), self.top)
+        """Return the name of the actor's first armature, or of the top object where it has none."""
+        return next(iter(self.rigs_of(None)), self.top)
+
+    def rigs_of(self, item: str | None) -> dict[str, Rig]:
+        """Return the armatures of an item, or with None those of the actor itself."""
+        return {name: rig for name, rig in self.rigs.items() if self.objects[name].item == item}
 
     def parent_of(self, child: ObjectOrBone) -> ObjectOrBone | None:
         """Return what an object follows, or a bone's parent. A root bone's parent is its armature."""

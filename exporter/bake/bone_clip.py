@@ -1,6 +1,7 @@
-"""Bakes a clip of tracks alone."""
+"""Bakes a clip of tracks alone, and the tracks that an item has for it."""
 
 from collections.abc import Container, Mapping
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -8,15 +9,21 @@ import numpy as np
 from ...core.affine import lengths, max_stretch
 from ...core.arrays import Floats
 from ...core.clip import Clip, Track
-from ...core.model import Model
+from ...core.model import Mesh, Model
+from ...core.pose import Pose
+from ...core.skeleton import Skeleton
+from ...formats.index import FORMAT
 from ...scene.samples import TakeSamples
 from ..mesh.primitives import stand_in
 from ..optimize.keyframe_reduction import reduce_poses, reduce_values
-from .model_builder import ModelBuilder
+from ..plan.joint_reach import JointReach
+from ..skeleton.file_trees import FileTree, extended, own_tree
+from .model_builder import ModelBuilder, rest_tracks, shown_materials
 from .pose_take import PosedTake
 
 _MATERIAL_TOLERANCE = 0.002  # Half a step of an 8-bit colour.
 _FOR_MORPHING = 0.2  # The share of the budget for shape keys and correctives, where they move.
+_AT_REST = 1e-5
 
 
 class CorrectiveWeights(NamedTuple):
@@ -28,31 +35,58 @@ class CorrectiveWeights(NamedTuple):
 
 
 def bone_clip(
-    builder: ModelBuilder, name: str, posed: PosedTake, budget: float, correctives: Mapping[str, CorrectiveWeights]
+    builder: ModelBuilder,
+    name: str,
+    posed: PosedTake,
+    budget: float,
+    correctives: Mapping[str, CorrectiveWeights],
+    reach: JointReach,
 ) -> Model:
     """Return the clip's file. `budget` is the distance, in metres, that dropping and rounding keys may cost.
 
     The correctives of a mesh that is not in `correctives` stay at 0.
     """
-    plan, tree, motion = builder.plan, builder.plan.tree, posed.motion
-    times = posed.key_times
-    morphing = {name: mesh for name, mesh in builder.meshes_on_tree().items() if mesh.weights and mesh.primitives}
-    for_morphing, spent = _FOR_MORPHING * budget, 0.0
-    weight_tracks = []
-    for mesh_name, mesh in morphing.items():
-        weights, levers = _weights_and_levers(builder, mesh_name, motion, correctives.get(mesh_name))
-        node = tree.skeleton.names[mesh.node]
-        weight_tracks.append(reduce_values(node, "weights", times, weights, levers, for_morphing, motion.before_jump))
-        if np.ptp(weights, axis=0).any():
-            spent = for_morphing
-
-    radii = tree.by_node(plan.reach.radii)
-    radii += np.max([np.zeros_like(radii), *(own.radii for own in correctives.values())], axis=0)
-    moves = reduce_poses(tree.skeleton, times, posed.pose, posed.matrices, radii, budget - spent, motion.before_jump)
-    clip = Clip(name, (*moves, *weight_tracks, *material_tracks(builder, posed)))
-    stand_ins = tuple(map(stand_in, morphing.values()))
-    model = Model(tree.skeleton, stand_ins, builder.skins, clips=(clip,), extras=builder.extras("clip", mode="bones"))
+    shared = builder.trees[None]
+    tracks = _tracks(builder, None, shared, posed, budget, correctives, reach)
+    clip = Clip(name, (*tracks, *material_tracks(builder, posed)))
+    skeleton, meshes = with_stand_ins(shared.skeleton, builder.stand_ins(None), is_skinned=bool(shared.skins))
+    model = Model(skeleton, meshes, shared.skins, clips=(clip,), extras=builder.extras("clip", mode="bones"))
     return builder.finish(model, textured=False)
+
+
+def item_tracks(
+    builder: ModelBuilder,
+    name: str,
+    item: str,
+    posed: PosedTake,
+    budget: float,
+    correctives: Mapping[str, CorrectiveWeights],
+) -> Model | None:
+    """Return the file of an item's own tracks in a clip, or None if they would leave it as it rests."""
+    own, stand_ins = own_tree(builder.plan.tree, item), builder.stand_ins(item)
+    tracks = _tracks(builder, item, own, posed, budget, correctives, builder.plan.reach)
+    values = material_tracks(builder, posed, shown_materials(builder.meshes_of(item)))
+    at_rest = {(track.target, track.path): track.values for track in rest_tracks(own.skeleton, ())}
+    at_rest |= {(node, "weights"): np.array(mesh.weights) for node, mesh in stand_ins.items()}
+    if not values and all(_holds(track, at_rest[track.target, track.path]) for track in tracks):
+        return None
+    skeleton, meshes = with_stand_ins(own.skeleton, stand_ins, is_skinned=False)
+    extras = {"format": FORMAT, "role": "item-tracks"}
+    return builder.finish(
+        Model(skeleton, meshes, clips=(Clip(name, (*tracks, *values)),), extras=extras), textured=False
+    )
+
+
+def with_stand_ins(
+    skeleton: Skeleton, meshes: Mapping[str, Mesh], *, is_skinned: bool
+) -> tuple[Skeleton, tuple[Mesh, ...]]:
+    """Return the skeleton with a node for each name in `meshes`, and those meshes' stand-ins on it."""
+    new = [name for name in meshes if name not in skeleton.index]
+    skeleton = extended(skeleton, new, np.zeros(len(new), int), Pose.identity(len(new)))
+    placed = (
+        replace(stand_in(mesh, is_skinned=is_skinned), node=skeleton.index[name]) for name, mesh in meshes.items()
+    )
+    return skeleton, tuple(placed)
 
 
 def material_tracks(builder: ModelBuilder, posed: PosedTake, only: Container[int] | None = None) -> list[Track]:
@@ -64,6 +98,40 @@ def material_tracks(builder: ModelBuilder, posed: PosedTake, only: Container[int
             name, levers = builder.materials[number]["name"], np.ones(values.shape[1])
             tracks.append(reduce_values(name, pointer, times, values, levers, _MATERIAL_TOLERANCE, before_jump))
     return tracks
+
+
+def _tracks(
+    builder: ModelBuilder,
+    item: str | None,
+    tree: FileTree,
+    posed: PosedTake,
+    budget: float,
+    correctives: Mapping[str, CorrectiveWeights],
+    reach: JointReach,
+) -> list[Track]:
+    """Return the transforms of the tree's nodes, and the weights that go with the item, or with None the actor."""
+    times, motion = posed.key_times, posed.motion
+    for_morphing, spent = _FOR_MORPHING * budget, 0.0
+    weight_tracks = []
+    for mesh in builder.morphing(item):
+        weights, levers = _weights_and_levers(builder, mesh, motion, correctives.get(mesh))
+        node = builder.node_names[mesh]
+        weight_tracks.append(reduce_values(node, "weights", times, weights, levers, for_morphing, motion.before_jump))
+        if np.ptp(weights, axis=0).any():
+            spent = for_morphing
+    radii = builder.plan.tree.by_node(reach.radii)
+    radii += np.max([np.zeros_like(radii), *(own.radii for own in correctives.values())], axis=0)
+    nodes = slice(tree.nodes[0], tree.nodes[-1] + 1)  # They follow each other, so nothing has to be copied.
+    pose, matrices = posed.pose[:, nodes], posed.matrices[:, nodes]
+    moves = reduce_poses(tree.skeleton, times, pose, matrices, radii[nodes], budget - spent, motion.before_jump)
+    return [*moves, *weight_tracks]
+
+
+def _holds(track: Track, value: Floats) -> bool:
+    values = np.abs(track.values - value)
+    if track.path == "rotation":
+        values = np.minimum(values.max(axis=1), np.abs(track.values + value).max(axis=1))
+    return bool(values.max() < _AT_REST)
 
 
 def _weights_and_levers(

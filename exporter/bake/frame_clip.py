@@ -1,16 +1,25 @@
 """Bakes a clip that holds its meshes, with a morph target for each kept frame."""
 
-import copy
 import itertools
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core import quaternion
-from ...core.affine import box_of, determinant, inverse, lengths, max_distance, max_stretch, transformed, turned_normals
+from ...core.affine import (
+    box_of,
+    determinant,
+    inverse,
+    lengths,
+    max_distance,
+    max_stretch,
+    select,
+    transformed,
+    turned_normals,
+)
 from ...core.arrays import Floats
 from ...core.clip import Clip, Track
 from ...core.model import Mesh, Model
@@ -20,6 +29,7 @@ from ..mesh.mesh_fit import MAX_TARGETS
 from ..optimize.frame_reduction import ReadFrame, kept_frames, rigid_motion
 from ..optimize.keyframe_reduction import reduce_poses
 from ..plan.node_sources import object_space
+from ..skeleton.file_trees import extended
 from ..skeleton.logical_nodes import NodeKey
 from .bone_clip import material_tracks
 from .mesh_recorder import MeshRecording
@@ -33,8 +43,8 @@ _FOR_SHORTS = 0.1
 _MOST_GAIN = 2.5  # Beyond it, bytes are too coarse for normals.
 
 
-class Piece(NamedTuple):
-    """A piece is a node after the shared tree, which shows a mesh for one stretch of a clip.
+class _Piece(NamedTuple):
+    """A piece is a node at the end of a file, which shows a mesh for one stretch of a clip.
 
     A mesh is cut into pieces where its topology changes, or where it has more than `MAX_TARGETS` frames.
     """
@@ -46,24 +56,16 @@ class Piece(NamedTuple):
 
 def frame_clip(builder: ModelBuilder, name: str, posed: PosedTake, recordings: Sequence[MeshRecording]) -> Model:
     """Return the file of a clip's mesh frames. The recordings are all the model's, or all one item's."""
-    clip = _FrameClip(builder, posed)
+    clip = _FrameClip(builder, posed, next((recording.mesh.item for recording in recordings), None))
     for recording in recordings:
         clip.add(recording)
-    return clip.file(name, is_item=any(recording.mesh.item for recording in recordings))
+    return clip.file(name)
 
 
-def with_pieces(shared: Skeleton, pieces: Sequence[Piece]) -> Skeleton:
-    """Return the shared tree with the pieces' nodes after it."""
-    if not pieces:
-        return shared
-    names, parents, scales = zip(*pieces, strict=True)
-    added = Pose.identity(len(names))
-    rest = Pose(
-        np.concatenate([shared.rest.translation, added.translation]),
-        np.concatenate([shared.rest.rotation, added.rotation]),
-        np.concatenate([shared.rest.scale, added.scale * np.array(scales)[:, None]]),
-    )
-    return Skeleton((*shared.names, *names), np.concatenate([shared.parents, parents]), rest)
+def _with_pieces(skeleton: Skeleton, pieces: Sequence[_Piece]) -> Skeleton:
+    rest = Pose.identity(len(pieces))
+    rest = replace(rest, scale=rest.scale * np.array([piece.scale for piece in pieces])[:, None])
+    return extended(skeleton, [piece.name for piece in pieces], np.array([piece.parent for piece in pieces]), rest)
 
 
 @dataclass(frozen=True, eq=False)
@@ -78,19 +80,21 @@ class _NodeFrames:
 
 
 class _FrameClip:
-    def __init__(self, builder: ModelBuilder, posed: PosedTake) -> None:
+    def __init__(self, builder: ModelBuilder, posed: PosedTake, item: str | None) -> None:
         self._builder = builder
+        self._item = item
+        self._file = builder.trees[item]
         self._plan = builder.plan
         self._tree = builder.plan.tree
         self._posed = posed
-        self._names = copy.deepcopy(builder.names)
+        self._names = builder.names[item].copy()
         # Copies, since this file moves the meshes' nodes as suits their frames.
         self._pose = posed.pose.copy()
         self._matrices = posed.matrices.copy()
         self._radii = self._tree.by_node(self._plan.reach.radii)
         self._meshes: list[Mesh] = []
         self._tracks: list[Track] = []
-        self._pieces: list[Piece] = []
+        self._pieces: list[_Piece] = []
 
     def add(self, recording: MeshRecording) -> None:
         node = self._tree.node(NodeKey("mesh", recording.mesh.name))
@@ -101,7 +105,7 @@ class _FrameClip:
             if not len(layout.vertices):
                 continue
             if len(pieces) == 1:
-                self._add_mesh(self._builder.meshes[recording.mesh.name].name, node, frames, piece)
+                self._add_mesh(self._builder.meshes[recording.mesh.name].name, self._file.number(node), frames, piece)
             else:
                 end = frames.times[following[0]] if following else None
                 piece_node = self._add_piece(node, frames.times[piece[0]], end)
@@ -109,18 +113,16 @@ class _FrameClip:
                 self._add_mesh(name, piece_node, frames, piece)
             self._radii[node] = max(self._radii[node], *(lengths(frames.read(n)[0]).max() for n in piece))
 
-    def file(self, name: str, *, is_item: bool) -> Model:
-        builder, posed, shared = self._builder, self._posed, self._tree.skeleton
-        pose = Pose(self._pose.translation, quaternion.continuous(self._pose.rotation), self._pose.scale)
-        budget = _FOR_TRACKS * self._plan.tolerance
+    def file(self, name: str) -> Model:
+        builder, posed, (nodes, skeleton, skins) = self._builder, self._posed, self._file
+        pose = Pose(self._pose.translation, quaternion.continuous(self._pose.rotation), self._pose.scale)[:, nodes]
+        matrices, budget = select(self._matrices, nodes), _FOR_TRACKS * self._plan.tolerance
         before_jump = posed.motion.before_jump
-        moves = reduce_poses(shared, posed.key_times, pose, self._matrices, self._radii, budget, before_jump)
+        moves = reduce_poses(skeleton, posed.key_times, pose, matrices, self._radii[nodes], budget, before_jump)
         shown = shown_materials(self._meshes)
-        clip = Clip(name, (*moves, *self._tracks, *material_tracks(builder, posed, shown if is_item else None)))
-        extras = builder.extras("item-clip" if is_item else "clip", mode="frames")
-        model = Model(
-            with_pieces(shared, self._pieces), tuple(self._meshes), builder.skins, clips=(clip,), extras=extras
-        )
+        clip = Clip(name, (*moves, *self._tracks, *material_tracks(builder, posed, shown if self._item else None)))
+        extras = builder.extras("item-clip" if self._item else "clip", mode="frames")
+        model = Model(_with_pieces(skeleton, self._pieces), tuple(self._meshes), skins, clips=(clip,), extras=extras)
         # A material that only later frames show has no other file to take its textures from.
         return builder.finish(model, textured=not shown <= shown_materials(builder.meshes.values()))
 
@@ -189,15 +191,15 @@ class _FrameClip:
         return True
 
     def _add_piece(self, parent: int, start: float, end: float | None) -> int:
-        """Add a node that shows from `start` until `end`, and return its number."""
+        """Add a node that shows from `start` until `end`, and return its number in the file."""
         name = self._names.claim(f"{self._tree.skeleton.names[parent]}_piece{len(self._pieces)}")
         keys = {0.0: 0.0, start: 1.0}
         if end is not None:
             keys[end] = 0.0
         scales = np.repeat(np.array([*keys.values()])[:, None], 3, axis=1)
         self._tracks.append(Track(name, "scale", np.array([*keys], np.float32), scales, "STEP"))
-        self._pieces.append(Piece(name, parent, keys[0.0]))
-        return len(self._tree.logical_of) + len(self._pieces) - 1
+        self._pieces.append(_Piece(name, self._file.number(parent), keys[0.0]))
+        return len(self._file.nodes) + len(self._pieces) - 1
 
     def _add_mesh(self, name: str, node: int, frames: _NodeFrames, kept: list[int]) -> None:
         layout = frames.recording.frames[kept[0]].layout
@@ -216,7 +218,7 @@ class _FrameClip:
             base[0], base[1], mirrored, target_positions=targets[0], target_normals=targets[1]
         )
         self._meshes.append(Mesh(name, node, primitives, weights=(0.0,) * len(kept), quantized=quantized))
-        names = self._tree.skeleton.names
+        names = self._file.skeleton.names
         node_name = names[node] if node < len(names) else self._pieces[-1].name
         # Each key shows one target alone.
         self._tracks.append(Track(node_name, "weights", frames.times[kept], gain * np.eye(len(kept), dtype=np.float32)))

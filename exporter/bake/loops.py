@@ -75,7 +75,8 @@ def _gaps(plan: Plan, posed: PosedTake, recordings: Sequence[Recording], first: 
     before, after = (inverse(pair[:, :1]) @ pair)[:, plan.tree.inner]
     # The points on its axes show a turn about the line that a thin node's own vertices lie on.
     points = np.concatenate([plan.reach.points, plan.reach.radii[:, None, None] * np.eye(3)], axis=1)
-    in_pose = max_distance(before, after, points).max()
+    of_the_body = [node.kind != "slot" and not node.item for node in plan.tree.logical]
+    in_pose = max_distance(before, after, points)[of_the_body].max()
     in_meshes = max((_mesh_gap(recording, posed, first, second) for recording in recordings), default=0)
     tracks = (*posed.motion.shape_keys.values(), *posed.motion.materials.values())
     in_values = max((np.abs(values[first] - values[second]).max(initial=0) for values in tracks), default=0)

@@ -23,6 +23,7 @@ from ..mesh.skin_weights import SkinBinding, bind_skins
 from ..plan.item_kinds import ItemPlan
 from ..plan.plan import Plan
 from ..settings import Settings
+from ..skeleton.file_trees import FileTree, extended_tree, own_tree, shared_tree
 from ..skeleton.logical_nodes import NodeKey
 from ..skeleton.node_names import NodeNames
 from ..traits import Trait, TraitKind
@@ -34,7 +35,8 @@ class ModelBuilder:
     """A model builder holds a planned actor's meshes, skin and materials at rest, and puts files together from them.
 
     Its tables go by the meshes' names in Blender. Until `finish` renumbers them, primitives refer to the materials of
-    the rest state. The `fits` take the place of their meshes' `bindings` in the files.
+    the rest state. The `fits` take the place of their meshes' `bindings` in the files. `trees` has the nodes of the
+    model's file under None, and of each item's. The `meshes` count nodes and joints as their own file does.
     """
 
     def __init__(
@@ -48,11 +50,13 @@ class ModelBuilder:
         self.bindings = bindings
         self.fits = fits or {}
         self.settings = settings
-        self.names = NodeNames(plan.tree.skeleton.names)
-        self.skins = plan.tree.skins()
         self.materials = [self._animatable_material(number) for number in range(len(plan.rest.materials))]
-        self.node_names: dict[str, str] = {}
-        self._rigid_trees = {name: self._rigid_tree(item) for name, item in plan.items.items() if item.kind == "rigid"}
+        shared = shared_tree(plan.tree)
+        taken = NodeNames(shared.skeleton.names)
+        self.names: dict[str | None, NodeNames] = {item: taken.copy() for item in (None, *plan.items)}
+        self.node_names = {key.subject: plan.tree.name(key) for key in plan.tree.number if key.kind == "mesh"}
+        self.trees: dict[str | None, FileTree] = {None: shared}
+        self.trees |= {name: self._item_tree(item) for name, item in plan.items.items()}
         self.layouts = {name: self.layout(name, bool(self._correctives(name))) for name in plan.rest.meshes}
         self.meshes = {name: self._mesh(mesh) for name, mesh in plan.rest.meshes.items()}
 
@@ -61,21 +65,45 @@ class ModelBuilder:
 
         That has no material tracks, with which some loaders would not open the model at all.
         """
-        skeleton = self.plan.tree.skeleton
-        meshes = self._meshes_of(None)
+        _, skeleton, skins = self.trees[None]
+        meshes = self.meshes_of(None)
         clips = (Clip(REST_CLIP, tuple(rest_tracks(skeleton, meshes))),) if is_actor else ()
-        return self.finish(Model(skeleton, meshes, self.skins, clips=clips, extras=self.extras("model")))
+        return self.finish(Model(skeleton, meshes, skins, clips=clips, extras=self.extras("model")))
 
     def item(self, name: str) -> Model:
-        """Return an item's file. A rigid item has a small tree of its own, and the others the actor's."""
-        meshes = self._meshes_of(name)
-        if name in self._rigid_trees:
-            return self.finish(Model(self._rigid_trees[name], meshes, extras={"format": FORMAT, "role": "item"}))
-        return self.finish(Model(self.plan.tree.skeleton, meshes, self.skins, extras=self.extras("item")))
+        """Return an item's file. A rigid item has a small tree of its own, and the others begin with the actor's."""
+        _, skeleton, skins = self.trees[name]
+        extras = {"format": FORMAT, "role": "item"} if self.plan.items[name].kind == "rigid" else self.extras("item")
+        return self.finish(Model(skeleton, self.meshes_of(name), skins, extras=extras))
 
-    def meshes_on_tree(self) -> dict[str, Mesh]:
-        """Return the meshes that have a node in the actor's tree, which are all but those of rigid items."""
-        return {name: mesh for name, mesh in self.meshes.items() if NodeKey("mesh", name) in self.plan.tree.number}
+    def meshes_of(self, item: str | None) -> tuple[Mesh, ...]:
+        """Return the meshes of an item's file, or with None those of the model."""
+        meshes = (self.meshes[mesh.name] for mesh in self.plan.rest.meshes_of(item))
+        return tuple(mesh for mesh in meshes if mesh.primitives)
+
+    def morphing(self, item: str | None) -> dict[str, Mesh]:
+        """Return the meshes whose weights an item's own tracks play, or with None the actor's clips.
+
+        The clips leave out an item's mesh that is not in the shared tree, for as long as its weights stay as they are.
+        """
+        plan, found = self.plan, {}
+        for name, mesh in self.meshes.items():
+            key, owner = NodeKey("mesh", name), plan.rest.meshes[name].item
+            if not (mesh.weights and mesh.primitives and key in plan.tree.number):
+                continue
+            if owner and plan.items[owner].has_tracks:
+                is_played = owner == item
+            else:
+                moves = bool(self._correctives(name)) or Trait(TraitKind.MORPHS, name) in plan.traits.all
+                is_skinned = owner is not None and plan.items[owner].kind == "skinned"
+                is_played = item is None and (key in plan.tree.shared.number or (is_skinned and moves))
+            if is_played:
+                found[name] = mesh
+        return found
+
+    def stand_ins(self, item: str | None) -> dict[str, Mesh]:
+        """Return the `morphing` meshes by the names of their nodes."""
+        return {self.node_names[name]: mesh for name, mesh in self.morphing(item).items()}
 
     def layout(self, name: str, has_correctives: bool) -> VertexLayout:
         """Lay a mesh out so that its morph targets, and its mesh frames if it gets any, can keep the same vertices."""
@@ -91,7 +119,7 @@ class ModelBuilder:
 
     def extras(self, role: str, **more: Any) -> dict[str, Any]:
         """Return the `asset.extras.kitbake` of a file that has the actor's tree."""
-        return {"format": FORMAT, "role": role, "tree": self.plan.tree.digest, **more}
+        return {"format": FORMAT, "role": role, "tree": self.plan.tree.shared.digest, **more}
 
     def animated_materials(self, motion: TakeSamples) -> dict[tuple[int, str], Floats]:
         """Return a take's material values by material and pointer, without those of textures that were left out."""
@@ -120,10 +148,6 @@ class ModelBuilder:
         )
         return replace(model, meshes=meshes, materials=materials, textures=textures)
 
-    def _meshes_of(self, item: str | None) -> tuple[Mesh, ...]:
-        meshes = (self.meshes[mesh.name] for mesh in self.plan.rest.meshes_of(item))
-        return tuple(mesh for mesh in meshes if mesh.primitives)
-
     def _animatable_material(self, number: int) -> Json:
         """Return a material that has each animated value, as it is at rest and not on the artist's current frame."""
         material = deepcopy(self.plan.rest.materials[number])
@@ -135,36 +159,37 @@ class ModelBuilder:
             tracks[gltf_materials.BASE_COLOR] = np.zeros((1, 4))
         return gltf_materials.prepare_for_tracks(material, tracks)
 
-    def _rigid_tree(self, item: ItemPlan) -> Skeleton:
-        self.node_names |= {mesh: self.names.claim(mesh) for mesh in item.meshes}
-        names = (self.names.claim(item.info.name), *(self.node_names[mesh] for mesh in item.meshes))
-        return Skeleton(names, np.array([-1] + [0] * len(item.meshes)), Pose.identity(len(names)))
+    def _item_tree(self, item: ItemPlan) -> FileTree:
+        name, taken = item.info.name, self.names[item.info.name]
+        if not item.is_one_piece:
+            tree = (own_tree if item.kind == "rigid" else extended_tree)(self.plan.tree, name)
+            taken.claim_all([node for node in tree.skeleton.names if node not in self.trees[None].skeleton.index])
+            return tree
+        self.node_names |= {mesh: taken.claim(mesh) for mesh in item.meshes}
+        names = (taken.claim(name), *(self.node_names[mesh] for mesh in item.meshes))
+        skeleton = Skeleton(names, np.array([-1] + [0] * len(item.meshes)), Pose.identity(len(names)))
+        return FileTree(np.empty(0, int), skeleton, ())
 
     def _correctives(self, mesh: str) -> tuple[str, ...]:
         return self.fits[mesh].names if mesh in self.fits else ()
 
     def _node_matrix(self, mesh: str) -> Floats:
-        """Return where a mesh's node rests in model space. That of a rigid item rests on its slot."""
+        """Return where a mesh's node rests in model space. That of an item of one piece rests on its slot."""
         tree, item = self.plan.tree, self.plan.rest.meshes[mesh].item
-        if item in self._rigid_trees:
+        if item and self.plan.items[item].is_one_piece:
             return tree.rest_worlds[tree.number[NodeKey("slot", self.plan.items[item].slot or "")]]
         return tree.rest_matrices[tree.node(NodeKey("mesh", mesh))]
 
     def _mesh(self, mesh: RestMesh) -> Mesh:
-        plan, tree, name = self.plan, self.plan.tree, mesh.name
-        if mesh.item in self._rigid_trees:
-            node = self._rigid_trees[mesh.item].index[self.node_names[name]]
-        else:
-            node = tree.node(NodeKey("mesh", name))
-            self.node_names[name] = tree.skeleton.names[node]
+        plan, name = self.plan, mesh.name
         skin = self._joints_and_weights(name) if name in self.bindings else None
         primitives = rest_primitives(mesh, self.layouts[name], self.into_node(name), skin, self.fits.get(name))
         correctives = self._correctives(name)
         target_names = (*(key.name for key in mesh.shape_keys), *correctives)
         shorts_are_coarse = SHORT_ERROR * max_stretch(self._node_matrix(name)) * len(target_names) > plan.tolerance / 10
         return Mesh(
-            self.names.claim(f"{self.node_names[name]}_mesh", len(primitives)),
-            node,
+            self.names[mesh.item].claim(f"{self.node_names[name]}_mesh", len(primitives)),
+            self.trees[mesh.item].skeleton.index[self.node_names[name]],
             primitives,
             skin=0 if skin else None,
             target_names=target_names,
@@ -178,7 +203,9 @@ class ModelBuilder:
         keys = self.plan.sources.skinning[mesh]
         binding = self.fits[mesh].binding if mesh in self.fits else self.bindings[mesh]
         joints = np.zeros(max(keys) + 2, int)  # The last is bone -1's.
-        joints[list(keys)] = np.searchsorted(self.skins[0].joints, [*map(self.plan.tree.node, keys.values())])
+        tree = self.trees[self.plan.rest.meshes[mesh].item]
+        nodes = [tree.number(self.plan.tree.node(key)) for key in keys.values()]
+        joints[list(keys)] = np.searchsorted(tree.skins[0].joints, nodes)
         return np.where(binding.weights > 0, joints[binding.bones], 0), binding.weights
 
 

@@ -97,7 +97,7 @@ def _hide(plan: Plan, posed: PosedTake) -> None:
 
 
 def clip_mask(plan: Plan, posed: PosedTake, still: PosedTake) -> tuple[str, ...]:
-    """Return the names of the nodes that the take keys, or changes from how they are with no take."""
+    """Return the names of the shared nodes that the take keys, or changes from how they are with no take."""
     tree = plan.tree
     chosen = _keyed_nodes(plan, posed.motion, still.motion)[tree.logical_of]
     unkeyed = np.flatnonzero(~chosen)
@@ -113,7 +113,7 @@ def clip_mask(plan: Plan, posed: PosedTake, still: PosedTake) -> tuple[str, ...]
     chosen[unkeyed] = (moved + (turned + grown) * spans).max(axis=0) > plan.tolerance
     # The glTF nodes of one logical node only make sense together.
     chosen = np.bincount(tree.logical_of, chosen)[tree.logical_of] > 0
-    return tuple(name for name, is_in in zip(tree.skeleton.names, chosen.tolist(), strict=True) if is_in)
+    return tuple(name for name, is_in in zip(tree.shared.skeleton.names, chosen.tolist(), strict=False) if is_in)
 
 
 def _keyed_nodes(plan: Plan, motion: TakeSamples, still: TakeSamples) -> Bools:

@@ -52,7 +52,7 @@ def ground_path(plan: Plan, worlds: Floats) -> GroundPath:
     """Find the root's path from the logical nodes' matrices, which are (samples, nodes, 4, 4)."""
     tracks = {
         node: _GroundTrack(worlds[:, node, :3, 3] * [1, 0, 1], _heading(worlds[:, node]))
-        for node in _trunk(plan.tree.logical, plan.tree.rest_worlds[:, 1, 3])
+        for node in _trunk(plan.tree.shared.logical, plan.tree.shared.rest_worlds[:, 1, 3])
     }
     leader = _leader(tracks, plan.reach.spans, plan.tolerance)
     followed = tracks.get(leader) or _GroundTrack(np.zeros((len(worlds), 3)), np.zeros(len(worlds)))

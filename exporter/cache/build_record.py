@@ -113,8 +113,8 @@ def record_of(index: Index) -> BuildRecord:
 
 
 def framed_parts(index: Index, clip: str) -> list[str]:
-    """Return the items of which a clip has mesh frames, and "" if it has the model's, as `geometry` names them."""
-    framed = [name for name, item in index.items.items() if clip in (item.clips or {})]
+    """Return the items that have files for a clip, and "" for the model's mesh frames, as `geometry` names them."""
+    framed = [name for name, item in index.items.items() if item.files_of(clip)]
     return [*framed, ""] if index.clips[clip].mode == "frames" else framed
 
 

@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 
 from ...scene.samples import ObjectOrBone, RestState
-from ..bake.model_builder import ModelBuilder
+from ..bake.model_builder import ModelBuilder, shown_materials
 from ..digest import digest_of
 from ..skeleton.logical_nodes import bone_key
 from .build_record import BuildRecord, lasting
@@ -20,7 +20,7 @@ def record_plan(builder: ModelBuilder, source: SourceFile) -> BuildRecord:
         settings=lasting(builder.settings),
         fit=_fit(builder),
         links_digest=plan.nodes_digest,
-        links=plan.tree.stored(plan.reach.radii),
+        links=plan.tree.shared.stored(plan.reach.radii),
         bones=tuple(sorted(bone for bone, deforms in bones_of(rest).items() if deforms)),
         placement=tuple(rest.objects[rest.main_object].matrix.ravel().tolist()),
         rig_source=source.text_for(plan.asset.rig_library),
@@ -42,17 +42,24 @@ def bones_of(rest: RestState) -> dict[str, bool]:
     """Return whether each bone deforms, by the subject of its node's key."""
     return {
         bone_key(rest, ObjectOrBone(name, bone)).subject: deforms
-        for name, rig in rest.rigs.items()
+        for name, rig in rest.rigs_of(None).items()
         for bone, deforms in zip(rig.bones, rig.deforms, strict=True)
     }
 
 
 def _fit(builder: ModelBuilder) -> str:
     plan = builder.plan
-    meshes = [(mesh.name, mesh.target_names, len(mesh.primitives)) for mesh in builder.meshes.values()]
-    items = [(name, item.kind, item.slot) for name, item in plan.items.items()]
-    materials = [(material["name"], material.get("alphaMode")) for material in builder.materials]
-    return digest_of(plan.tree.digest, plan.tolerance, plan.origin.tolist(), meshes, items, materials)
+    # An item that no clip has to know of may come and go.
+    played = {*builder.morphing(None), *(mesh.name for mesh in plan.rest.meshes_of(None))}
+    in_clips = [mesh for name, mesh in builder.meshes.items() if name in played]
+    meshes = [(mesh.name, mesh.target_names, len(mesh.primitives)) for mesh in in_clips]
+    with_files = (
+        item for item in plan.items.values() if item.has_tracks or item.kind == "baked" or plan.has_frames_clip
+    )
+    items = [(item.info.name, item.kind, item.slot) for item in with_files]
+    named = shown_materials(in_clips) | {number for number, _ in plan.asset.still.materials}
+    materials = [(builder.materials[n]["name"], builder.materials[n].get("alphaMode")) for n in sorted(named)]
+    return digest_of(plan.tree.shared.digest, plan.tolerance, plan.origin.tolist(), meshes, items, materials)
 
 
 def _geometry(rest: RestState, item: str | None) -> str:

@@ -10,6 +10,7 @@ from ...core.affine import inverse, transformed, turned_normals
 from ...core.arrays import Floats, Ints
 from ...core.model import Mesh, Model
 from ...formats.gltf.read import read_model
+from ...formats.index import Index, ItemEntry
 from ...scene.samples import RestMesh
 from ..bake.model_builder import ModelBuilder
 from ..mesh.mesh_fit import MeshFit
@@ -40,7 +41,9 @@ def stored_fits(previous: PreviousExport, builder: ModelBuilder) -> dict[str, Me
     """Return the fits of the meshes that are still as the folder has them, if the settings allow for their memory."""
     index, records = previous.index, previous.record.fits or {}
     allowed = builder.settings.correctives * 1e6
-    if not allowed or (index.corrective_bytes or 0) > allowed:
+    holders: dict[str | None, Index | ItemEntry] = {None: index}
+    holders.update(index.items.items())
+    if not allowed or sum(holder.corrective_bytes or 0 for holder in holders.values()) > allowed:
         return {}
     tree = StoredTree(previous.record.links, index.tree)
     files = {None: index.model} | {name: item.file for name, item in index.items.items()}
@@ -50,7 +53,8 @@ def stored_fits(previous: PreviousExport, builder: ModelBuilder) -> dict[str, Me
         if meshes and previous.is_intact([file]):
             model = read_model(previous.folder.path_of(file))
             for mesh in (mesh for mesh in meshes if records[mesh.name].painted == _painted(builder, mesh)):
-                if fit := _read_fit(model, tree, index.correctives or {}, records[mesh.name], builder, mesh):
+                correctives = holders[item].correctives or index.correctives or {}
+                if fit := _read_fit(model, tree, correctives, records[mesh.name], builder, mesh):
                     fits[mesh.name] = fit
     return fits
 
@@ -65,7 +69,7 @@ def _read_fit(
 ) -> MeshFit | None:
     """Return a mesh's fit as the file has it, or None if its vertices or its joints are no longer those of the file."""
     key = NodeKey("mesh", mesh.name)
-    written = next((own for own in model.meshes if key in tree.number and own.node == tree.node(key)), None)
+    written = next((own for own in model.meshes if own.node == _node_in(model, tree, builder, key)), None)
     if written is None or key not in builder.plan.tree.number or len(record.into_node) != 16:
         return None
     names = correctives.get(model.skeleton.names[written.node], ())
@@ -100,9 +104,9 @@ def _read_binding(
     plain = builder.bindings[mesh.name]
     if written.skin is None:
         return None
-    bone_of = {
-        tree.node(key): bone for bone, key in builder.plan.sources.skinning[mesh.name].items() if key in tree.number
-    }
+    keys = builder.plan.sources.skinning[mesh.name]
+    # Vertices with no weights may share a joint with a bone.
+    bone_of = {_node_in(model, tree, builder, key): bone for bone, key in keys.items()}
     bones = np.array([bone_of.get(node, -2) for node in model.skins[0].joints.tolist()])[_joined(written, "joints")]
     weights = _joined(written, "weights")
     if weights.shape[1] != plain.weights.shape[1] or (bones[weights > 0] == -2).any():
@@ -110,6 +114,13 @@ def _read_binding(
     binding = SkinBinding(plain.bones.copy(), plain.weights.copy())
     binding.bones[vertices], binding.weights[vertices] = _in_use(SkinBinding(bones, weights).of(rows))
     return binding
+
+
+def _node_in(model: Model, tree: StoredTree, builder: ModelBuilder, key: NodeKey) -> int | None:
+    """Return the file's number for a logical node, if it has that. An item's own nodes go by their names."""
+    if key in tree.number:
+        return tree.node(key)
+    return model.skeleton.index.get(builder.plan.tree.name(key)) if key in builder.plan.tree.number else None
 
 
 def _joined(mesh: Mesh, field: str) -> Floats:

@@ -41,6 +41,7 @@ class Evidence:
     is_rounding: bool = False  # It lies so far from the origin that single precision explains the error.
     has_mesh_frames: bool = False
     is_rigid: bool = False  # It is a rigid item's.
+    lacks_joints: bool = False  # A fixed skeleton has denied it some.
     may_deform: bool = False  # Its extra deformer has not been ruled out.
     weight_limit: int | None = None  # Set where weights past this many were dropped, and that matters.
     was_rebuilt: bool = False  # It was off while its topology was not the model's.
@@ -52,7 +53,7 @@ def diagnose(evidence: Evidence, has_dependency_cycle: Callable[[], bool]) -> Di
     mesh = None if evidence.has_mesh_frames else evidence.mesh  # Mesh frames do not depend on how it is deformed.
     if evidence.is_rounding:
         return Diagnosis("rounding", "Move it nearer to the origin, or raise the tolerance.")
-    is_plain = mesh and (evidence.may_deform or evidence.weight_limit or mesh.skinning_limits)
+    is_plain = mesh and (evidence.may_deform or evidence.weight_limit or mesh.skinning_limits or evidence.lacks_joints)
     if not is_plain and has_dependency_cycle():
         return Diagnosis("a dependency cycle", "Remove one of its constraints, drivers or parents.")
     if mesh is None:
@@ -66,6 +67,9 @@ def diagnose(evidence: Evidence, has_dependency_cycle: Callable[[], bool]) -> Di
         remedy += " or 8 weights"
     remedy += f", or in Blender {in_blender}." if in_blender else "."
     diagnosis = Diagnosis(cause, remedy, ("mode", "frames"))
+    if evidence.lacks_joints and not (evidence.may_deform or evidence.was_rebuilt):
+        cause = "stretching, hiding or sliding, for which --skeleton rig adds no joints"
+        diagnosis = Diagnosis(cause, "Export with --skeleton used.", ("skeleton", "used"))
     if evidence.shortfall and not evidence.was_rebuilt:
         return _with_shortfall(diagnosis, evidence.shortfall)
     return diagnosis

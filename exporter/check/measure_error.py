@@ -63,7 +63,7 @@ class ClipCheck:
 
     def joints(self, *, with_mesh_nodes: bool) -> None:
         """Compare the outermost points of every node on every sample. Mesh frames move meshes' nodes otherwise."""
-        tree, reach, actor = self._plan.tree, self._plan.reach, self._player.actor
+        tree, reach, actor = self._plan.tree.shared, self._plan.worn_reach, self._player.actor
         written = {0: 0}  # From logical nodes to those of the file, which may lack some.
         for number, node in enumerate(tree.logical):
             if (with_mesh_nodes or node.kind != "mesh") and tree.name(node.key) in actor.model.skeleton.index:
@@ -100,8 +100,11 @@ class ClipCheck:
 
     def likely_frames(self, meshes: Sequence[RestMesh]) -> None:
         """Compare Blender's own meshes where they are most likely to be off, and everywhere if that comes close."""
-        self.every_frame([mesh for mesh in meshes if self._may_deform(mesh)])
-        meshes = [mesh for mesh in meshes if not self._may_deform(mesh)]
+        # The joints of the actor tell nothing of an item's own tracks.
+        items = self._player.items_with_tracks
+        unknown = [m for m in meshes if self._may_deform(m) or self._plan.lacks_joints(m) or m.item in items]
+        self.every_frame(unknown)
+        meshes = [mesh for mesh in meshes if mesh not in unknown]
         if not meshes:
             return
         motion, tolerance = self._posed.motion, self._plan.tolerance
@@ -206,6 +209,7 @@ class ClipCheck:
             is_rounding=worst.distance < ROUNDING * np.abs(self._posed.matrices[worst.sample, :, :3, 3]).max(),
             has_mesh_frames=has_mesh_frames,
             is_rigid=mesh is not None and mesh.item is not None and self._plan.items[mesh.item].kind == "rigid",
+            lacks_joints=mesh is not None and self._plan.lacks_joints(mesh),
             may_deform=mesh is not None and self._may_deform(mesh),
             weight_limit=self._builder.settings.weights if lacks_weights else None,
             was_rebuilt=name in self._rebuilt,

@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ...core.affine import select
 from ...core.arrays import Floats
 from ...core.clip import Clip
 from ...core.deform import posed_positions
@@ -57,6 +58,7 @@ class ReferencePlayer:
         self._clip = clip
         self._seconds = seconds
         self._items: dict[str, PlayedFile] = {}
+        self.items_with_tracks = {name for name, item in index.items.items() if clip in (item.tracks or ())}
         if clip is None:
             self.actor = PlayedFile(read(index.model), Clip("", ()), seconds)
         else:
@@ -77,14 +79,32 @@ class ReferencePlayer:
             file = self._read(name)
             return PlayedFile(file, _clip_in(file, name), self._seconds)
         file = self._read(entry.file)
-        played = PlayedFile(file, actor.clip, self._seconds)
+        name = (entry.tracks or {}).get(self._clip or "")
+        own = _clip_in(self._read(name), name) if name else Clip("", ())
+        follows_clip = entry.kind != "rigid" and not entry.tracks
+        played = PlayedFile(file, actor.clip if follows_clip else own, self._seconds)
         slot = self._index.slots.get(entry.slot or "")
-        if slot and slot.node in actor.model.skeleton.index:
-            on_slot = actor.matrices[:, actor.model.skeleton.index[slot.node], None]
-            played.matrices = on_slot @ file.skeleton.model_matrices(file.skeleton.rest)
-        elif file.skeleton.names == actor.model.skeleton.names:
-            played.matrices = actor.matrices
+        nodes = actor.model.skeleton.index
+        if slot and slot.node in nodes:
+            played.matrices = actor.matrices[:, nodes[slot.node], None] @ _matrices(file, own, self._seconds)
+        else:
+            played.matrices = _on_actor(file, own, self._seconds, actor)
         return played
+
+
+def _matrices(file: Model, clip: Clip, seconds: Floats) -> Floats:
+    skeleton = file.skeleton
+    return skeleton.model_matrices(clip.poses(skeleton, seconds) if clip.tracks else skeleton.rest)
+
+
+def _on_actor(file: Model, own: Clip, seconds: Floats, actor: PlayedFile) -> Floats:
+    """Return the matrices of an item's nodes: the actor's where it has them, and else as the `own` tracks put them."""
+    names, nodes = file.skeleton.names, actor.model.skeleton.index
+    matrices = select(actor.matrices, np.array([nodes.get(name, 0) for name in names]))
+    pose = own.poses(file.skeleton, seconds if own.tracks else seconds[:1])
+    for node in (node for node, name in enumerate(names) if name not in nodes):
+        matrices[:, node] = matrices[:, file.skeleton.parents[node]] @ pose[:, node].matrices()
+    return matrices
 
 
 def _clip_in(file: Model, name: str) -> Clip:

@@ -135,7 +135,7 @@ class Fitter:
 
     def _doubts(self, plan: Plan, mesh: RestMesh, clip: str, start: Start) -> bool:
         is_known = mesh.name in self._suspects or mesh.name in start.earlier
-        may_miss = is_known or mesh.skinning_limits or plan.traits.may_deform(mesh, clip)
+        may_miss = is_known or mesh.skinning_limits or plan.traits.may_deform(mesh, clip) or plan.lacks_joints(mesh)
         return bool(may_miss and len(mesh.geometry.triangles))
 
     def _add_samples_between(self, own: RecordedClip, fitted: set[str]) -> None:

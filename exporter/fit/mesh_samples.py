@@ -39,13 +39,15 @@ class SkinnedMesh:
         self.shape_keys = (offsets @ self.into_node[:3, :3].T).astype(np.float32)
         self.used = np.flatnonzero(np.bincount(builder.layouts[name].vertices))  # The others are in no face.
 
+        self.lacks_joints = name in plan.sources.lacking_joints
         keys = plan.sources.skinning.get(name, {-1: NodeKey("mesh", name)})
         self.nodes = np.array([*map(tree.node, keys.values())])
         self.columns = np.zeros(max(keys) + 2, int)  # The last is bone -1's.
         self.columns[list(keys)] = np.arange(len(keys))
         if name in builder.bindings:
             self.binding = builder.bindings[name]
-            self.inverse_binds = inverse(tree.rest_matrices[self.nodes])
+            own_node = tree.node(NodeKey("mesh", name))
+            self.inverse_binds = inverse(tree.rest_matrices[self.nodes]) @ tree.rest_matrices[own_node]
         else:
             self.binding = unskinned_binding(len(self.points))
             self.inverse_binds = np.eye(4)[None]
@@ -77,7 +79,10 @@ class Offsets(NamedTuple):
 
 @dataclass(frozen=True, eq=False)
 class MeshSamples:
-    """Mesh samples are moments of one mesh, from any clips. Where it is hidden, all of its matrices are 0."""
+    """Mesh samples are moments of one mesh, from any clips.
+
+    Where it is hidden, all of its matrices are 0. With no joints to hide it, it has to shrink into its first joint.
+    """
 
     mesh: SkinnedMesh
     sources: Sequence[tuple[ClipShapes, float]]  # What holds each sample, and under which frame.
@@ -90,8 +95,11 @@ class MeshSamples:
         """Return all samples of a posed take, on each of which the mesh has been recorded."""
         motion, name = posed.motion, mesh.rest.name
         skinning, to_model = mesh.skinning(posed.matrices), posed.to_model[:, :3].copy()
-        if name in motion.visible:
-            skinning[~motion.visible[name]] = to_model[~motion.visible[name]] = 0
+        hidden = ~motion.visible.get(name, np.ones(len(skinning), bool))
+        if mesh.lacks_joints:
+            to_model[hidden] = posed.matrices[hidden, mesh.nodes[0], :3] * [0, 0, 0, 1]
+        else:
+            skinning[hidden] = to_model[hidden] = 0
         key_weights = motion.shape_keys.get(name, np.zeros((len(skinning), 0), np.float32))
         return MeshSamples(mesh, [(shapes, frame) for frame in motion.frames.tolist()], skinning, to_model, key_weights)
 

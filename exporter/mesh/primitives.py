@@ -153,18 +153,21 @@ def rest_primitives(
     return layout.primitives(positions, normals, bool(determinant(matrix) < 0), **more)
 
 
-def stand_in(mesh: Mesh) -> Mesh:
+def stand_in(mesh: Mesh, *, is_skinned: bool) -> Mesh:
     """Return the mesh with each primitive as one triangle with no area, and with the same number of targets.
 
-    A clip file holds these, because a weights track needs a mesh on its node.
+    A clip file holds these, because a weights track needs a mesh on its node. `is_skinned` tells whether that file
+    has a skin.
     """
-    return replace(mesh, primitives=tuple(map(_empty_triangle, mesh.primitives)), quantized=False)
+    skin = mesh.skin if is_skinned else None
+    primitives = tuple(_empty_triangle(primitive, has_joints=skin is not None) for primitive in mesh.primitives)
+    return replace(mesh, primitives=primitives, skin=skin, quantized=False)
 
 
-def _empty_triangle(primitive: Primitive) -> Primitive:
+def _empty_triangle(primitive: Primitive, *, has_joints: bool) -> Primitive:
     bare = Primitive(np.zeros((3, 3), np.float32), np.array([[0, 1, 2]]))
     if primitive.target_positions is not None:
         bare = replace(bare, target_positions=np.zeros((len(primitive.target_positions), 3, 3), np.float32))
-    if primitive.joints is not None:
+    if has_joints:
         bare = replace(bare, joints=np.zeros((3, 4), int), weights=np.tile(np.array([1, 0, 0, 0], np.float32), (3, 1)))
     return bare

@@ -12,6 +12,7 @@ from ...scene.samples import TakeSamples
 from ..cache.previous_export import PreviousExport
 from ..cache.source_file import short_name
 from ..plan.plan import Plan
+from ..skeleton.logical_nodes import NodeKey
 from ..skeleton.node_tree import StoredTree
 from ..traits import Trait, TraitKind
 
@@ -80,7 +81,11 @@ def _unshown(plan: Plan, clip: str, index: Index, tree: StoredTree) -> Iterator[
         is_same = (item.kind, item.slot) == (exported.kind, exported.slot)
         if exported.kind == "rigid" and item.info.is_in(clip) and not is_same:
             yield f"'{name}' leaves its slot" if item.kind == "rigid" else f"'{name}' changes its shape"
+        if exported.kind == item.kind == "skinned" and plan.clip_modes[clip] == "bones":
+            shared = (key for mesh in item.meshes if (key := NodeKey("mesh", mesh)) in plan.tree.shared.number)
+            yield from (f"'{key.subject}' leaves its bone" for key in shared if key not in tree.number)
     for name, keys in plan.sources.skinning.items():
-        needs_new_joints = any(key.kind == "own" and key not in tree.number for key in keys.values())
+        shared = (key for key in keys.values() if key in plan.tree.shared.number)
+        needs_new_joints = any(key.kind == "own" and key not in tree.number for key in shared)
         if needs_new_joints and plan.clip_modes[clip] == "bones":
             yield f"'{name}' is hidden, or moves apart from its armature"

@@ -1,6 +1,6 @@
 """Makes a clip file's transform tracks for another node tree. Those that still say the right thing stay as they are."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -26,22 +26,27 @@ class TargetActor(NamedTuple):
     tree: NodeTree
     radii: Floats  # How far each logical node's vertices lie.
     tolerance: float  # Metres.
-    meshes: Sequence[Mesh]  # Of the model and of the items that share its tree.
+    meshes: Mapping[str, Mesh]  # Those whose weights its clips play, by their nodes' names.
 
 
 def convert_tracks(
-    file: Model, old: StoredTree, target: TargetActor, fps: float, *, follow_rest: bool
+    file: Model, old: StoredTree, target: TargetActor, fps: float, *, follow_rest: bool, donor: Clip | None = None
 ) -> tuple[tuple[Track, ...], float]:
-    """Return tracks for every node of the target's tree, and the distance in metres that the change has cost."""
+    """Return tracks for every node of the target's tree, and the distance in metres that the change has cost.
+
+    New nodes move on their parents as in `donor`, which is the same clip on the target's tree, or else stay at rest.
+    """
     clip, tree = file.clips[0], target.tree
     earlier: dict[tuple[NodeKey, str], list[Track]] = {}
     for track in (track for track in clip.tracks if track.path in TRANSFORM_PATHS):
         if (node := file.skeleton.index[track.target]) < len(old.logical_of):
             earlier.setdefault((old.logical[old.logical_of[node]].key, track.path), []).append(track)
-    times, before_jump = _sample_times([track for own in earlier.values() for track in own], clip.duration, fps)
+    keyed = [track for own in earlier.values() for track in own]
+    times, before_jump = _sample_times([*keyed, *(donor.tracks if donor else ())], clip.duration, fps)
     seconds = times.astype(float)
     played = file.skeleton.model_matrices(clip.poses(file.skeleton, seconds))[:, old.inner]
-    worlds = _worlds(played, old.rest_worlds(file.skeleton), old, tree, follow_rest=follow_rest)
+    donated = tree.skeleton.model_matrices(donor.poses(tree.skeleton, seconds))[:, tree.inner] if donor else None
+    worlds = _worlds(played, old.rest_worlds(file.skeleton), old, tree, donated, follow_rest=follow_rest)
 
     pose, matrices = tree.poses(worlds)
     radii = tree.by_node(target.radii)
@@ -71,7 +76,9 @@ def _sample_times(tracks: list[Track], duration: float, fps: float) -> tuple[Flo
     return times, before_jump
 
 
-def _worlds(played: Floats, rests: Floats, old: StoredTree, tree: NodeTree, *, follow_rest: bool) -> Floats:
+def _worlds(
+    played: Floats, rests: Floats, old: StoredTree, tree: NodeTree, donated: Floats | None, *, follow_rest: bool
+) -> Floats:
     """Return the new logical nodes' matrices in model space, given the old ones' as `played` and at rest.
 
     Unlike retargeting, this is for one rig whose rest was edited: it keeps each joint's own motion and any shear.
@@ -86,7 +93,8 @@ def _worlds(played: Floats, rests: Floats, old: StoredTree, tree: NodeTree, *, f
         parent, was = node.parent, old.number.get(node.key)
         local = inverse(tree.rest_worlds[parent]) @ tree.rest_worlds[number]
         if was is None or (follow_rest and _hangs_elsewhere(old, tree, was, number)):
-            before[:, number] = before[:, parent] @ local
+            moved = local if donated is None else inverse(donated[:, parent]) @ donated[:, number]
+            before[:, number] = before[:, parent] @ moved
             rests_before[number] = rests_before[parent] @ local
         else:
             before[:, number] = played[:, was]

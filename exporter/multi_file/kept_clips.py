@@ -33,9 +33,9 @@ def carry_over(
     """Make the clips fit the planned actor. Returns the previous index with their new entries, and their records."""
     plan = builder.plan
     old = StoredTree(previous.record.links, previous.index.tree)
-    target = TargetActor(plan.tree, plan.reach.radii, plan.tolerance, list(builder.meshes_on_tree().values()))
+    target = target_of(builder)
     # Without its record a clip cannot be converted, but on the same tree it still plays.
-    fits = planned.fit == previous.record.fit or (not old.logical and plan.tree.digest == old.digest)
+    fits = planned.fit == previous.record.fit or (not old.logical and target.tree.digest == old.digest)
     entries, records = dict(previous.index.clips), {}
     for clip in clips:
         record = previous.record.of(clip)
@@ -50,6 +50,12 @@ def carry_over(
             record = replace(record, inputs="")
         records[clip] = replace(record, outdated=record.outdated or outdated)
     return replace(previous.index, clips=entries), records
+
+
+def target_of(builder: ModelBuilder) -> TargetActor:
+    """Return the planned actor as one to convert files for."""
+    plan, tree = builder.plan, builder.plan.tree.shared
+    return TargetActor(tree, plan.reach.radii[: len(tree.logical)], plan.tolerance, builder.stand_ins(None))
 
 
 def convert(previous: PreviousExport, clip: str, old: StoredTree, target: TargetActor) -> ClipEntry:
@@ -90,7 +96,7 @@ def _too_coarse(previous: PreviousExport, clip: str, plan: Plan, old: StoredTree
     """Say why the clip has too few keys, which were dropped with a view to the tolerance and the joints' reach."""
     error_mm = previous.index.clips[clip].error_mm
     tolerance_mm = 1000 * plan.tolerance
-    radii = radii_on(old.number, plan.tree.logical, plan.tree.rest_worlds, plan.reach.radii)
+    radii = radii_on(old.number, plan.tree.logical, plan.tree.rest_worlds, plan.worn_reach.radii)
     radii[ROOT] = 0
     least = _LEAST_REACH * plan.tolerance
     growth = max(radius / max(old.reach[old.number.get(key, 0)], least) for key, radius in radii.items())
@@ -108,7 +114,7 @@ def _other_joints(previous: PreviousExport, clip: str, plan: Plan, old: StoredTr
         old.require(file, clip)
     except KitbakeError:
         return None  # Converting it will say so.
-    tree, old_rests = plan.tree, old.rest_worlds(file.skeleton)
+    tree, old_rests = plan.tree.shared, old.rest_worlds(file.skeleton)
     new, moved = [], []
     for number, node in enumerate(tree.logical):
         was, was_above = old.number.get(node.key), old.number.get(tree.logical[node.parent].key)

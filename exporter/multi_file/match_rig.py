@@ -20,7 +20,7 @@ from ..cache.plan_hashes import bones_of
 from ..cache.previous_export import PreviousExport
 from ..cache.source_file import SourceFile, short_name
 from ..output.index_builder import with_only_clips
-from ..plan.joint_reach import radii_on
+from ..plan.joint_reach import JointReach, radii_on
 from ..plan.plan import Plan
 from ..plan.sampled_asset import SampledAsset
 from ..skeleton.logical_nodes import NodeKey
@@ -80,7 +80,13 @@ def aligned(asset: SampledAsset, index: Index, record: BuildRecord) -> SampledAs
     top, main = rest.objects[rest.top], rest.objects[rest.main_object]
     is_keyed = np.logical_or(top.keyed_location, main.keyed_location)
     shift = np.where(is_keyed, 0, main.matrix[:3, 3] - _placement(record)[:3, 3])
-    return replace(asset, rest=replace(rest, standing=_standing(index) + shift), tolerance=index.tolerance_mm / 1000)
+    keys = StoredTree(record.links, index.tree).number
+    return replace(
+        asset,
+        rest=replace(rest, standing=_standing(index) + shift),
+        tolerance=index.tolerance_mm / 1000,
+        shared_meshes=frozenset(key.subject for key in keys if key.kind == "mesh"),
+    )
 
 
 class ExistingActor:
@@ -90,6 +96,7 @@ class ExistingActor:
         self._previous = previous
         self._index = previous.index
         self._record = previous.record
+        self._is_fixed = previous.record.stored_settings().skeleton == "rig"
         self.tree = StoredTree(previous.record.links, previous.index.tree)
 
     @cached_property
@@ -119,13 +126,19 @@ class ExistingActor:
         radii[radii < 1.01 * plan.reach.radii] = 0
         if not radii.any():
             return plan
-        points = np.concatenate([plan.reach.points, radii[:, None, None] * np.eye(3)], axis=1)
-        return replace(plan, reach=replace(plan.reach, points=points, radii=np.maximum(radii, plan.reach.radii)))
+
+        def farther(reach: JointReach) -> JointReach:
+            # The radius of a slot is room to spare, where nothing has to be checked.
+            is_checked = [node.kind != "slot" for node in plan.tree.logical]
+            points = np.concatenate([reach.points, (radii * is_checked)[:, None, None] * np.eye(3)], axis=1)
+            return replace(reach, points=points, radii=np.maximum(radii, reach.radii))
+
+        return replace(plan, reach=farther(plan.reach), worn_reach=farther(plan.worn_reach))
 
     def tree_for(self, traits: Container[Trait]) -> NodeTree:
         """Return the actor's tree with the leaves that these traits need."""
         skeleton = self.model.skeleton
-        tree = NodeTree(self.tree.logical, self._rest_worlds, traits)
+        tree = NodeTree(self.tree.logical, self._rest_worlds, traits, is_fixed=self._is_fixed)
         if np.array_equal(tree.inner, self.tree.inner) and np.array_equal(tree.skeleton.parents, skeleton.parents):
             tree.adopt(skeleton, self.tree.digest)
         return tree

@@ -1,18 +1,14 @@
 """Decides each item's kind and slot from how it moves."""
 
-from dataclasses import dataclass
-
-import numpy as np
+from dataclasses import dataclass, replace
 
 from ...core.names import unique_name
 from ...core.problem import Problem
 from ...formats.index import ItemKind
-from ..skeleton.world_transforms import TransformSource, sources_of
 from ..traits import Trait, TraitKind, off_slot
+from .item_slots import likely_slots
 from .motion_traits import TraitFinder
 from .sampled_asset import ItemInfo, SampledAsset
-
-_ON_THE_SPOT = 10  # Tolerances between an item's origin and a slot that it was snapped to.
 
 
 @dataclass(frozen=True)
@@ -23,74 +19,101 @@ class ItemPlan:
     kind: ItemKind
     why: str
     meshes: tuple[str, ...]
+    has_tracks: bool = False  # All its nodes, slots too, are in its own file, and files of its own move them.
     slot: str | None = None  # Only a rigid item has one.
     owns_slot: bool = False  # The slot is made for it.
 
-
-def likely_slots(asset: SampledAsset) -> dict[str, list[str]]:
-    """Return the items that may be rigid, each with the slots that it may sit on, the likeliest first."""
-    rest = asset.rest
-    places = {name: TransformSource(target).at_rest(rest)[:3, 3] for name, target in rest.slots.items()}
-    found = {}
-    for item in asset.items:
-        meshes = rest.meshes_of(item.name)
-        if meshes and all(len(sources_of(rest, mesh)) == 1 for mesh in meshes):
-            top = rest.objects[rest.item_tops[item.name]]
-            followed = [name for name, target in rest.slots.items() if target == top.follows]
-            distances = {name: np.linalg.norm(place - top.matrix[:3, 3]) for name, place in places.items()}
-            near = [name for name, distance in distances.items() if distance < _ON_THE_SPOT * asset.tolerance]
-            found[item.name] = [item.slot] if item.slot else list(dict.fromkeys([*followed, *near]))
-    return found
+    @property
+    def is_one_piece(self) -> bool:
+        """Tell whether it is rigid with nothing to move, so that its meshes need no nodes in the tree."""
+        return self.kind == "rigid" and not self.has_tracks
 
 
 def plan_items(
-    asset: SampledAsset, traits: TraitFinder, slots_for: dict[str, list[str]], *, all_frames: bool
+    asset: SampledAsset, traits: TraitFinder, slots_for: dict[str, list[str]], *, all_frames: bool, prefers_bones: bool
 ) -> tuple[dict[str, ItemPlan], list[Problem]]:
     """Return the plan of each item that has a mesh, and warnings of those that leave their chosen slot.
 
-    `slots_for` is what `likely_slots` gave, and `all_frames` whether the actor has no clip but mesh frames.
+    `slots_for` is what `one_piece_slots` gave, and `all_frames` whether the actor has no clip but mesh frames.
     """
-    plans: dict[str, ItemPlan] = {}
-    problems = []
-    slots = set(asset.rest.slots)
-    for item in asset.items:
-        meshes = asset.rest.meshes_of(item.name)
-        if not meshes:
+    rest = asset.rest
+    plans = {
+        item.name: _kind(
+            asset, traits, item, slots_for.get(item.name), all_frames=all_frames, prefers_bones=prefers_bones
+        )
+        for item in asset.items
+        if rest.meshes_of(item.name)
+    }
+    owners = {slot: plans.get(rest.objects[target.object].item or "") for slot, target in rest.slots.items()}
+    shared = {slot for slot, owner in owners.items() if not (owner and owner.has_tracks)}
+    taken, problems = set(rest.slots), []
+    for name, plan in plans.items():
+        if plan.kind != "rigid":
             continue
-        names = tuple(mesh.name for mesh in meshes)
-        kind, why = _kind(asset, traits, item, may_be_rigid=item.name in slots_for, all_frames=all_frames)
-        if kind != "rigid":
-            plans[item.name] = ItemPlan(item, kind, why, names)
-            continue
-        fitting = [slot for slot in slots_for[item.name] if off_slot(item.name, slot) not in traits.found]
+        likely = likely_slots(asset, plan.info) if plan.has_tracks else _fitting(name, slots_for[name], traits)
+        fitting = [slot for slot in likely if slot in shared]
         # Hiding an item shrinks its slot, which must not hide what else sits there.
-        owns_slot = not fitting or any(mesh.visibility for mesh in meshes)
-        slot = unique_name(item.name, slots) if owns_slot else fitting[0]
-        slots.add(slot)
-        plans[item.name] = ItemPlan(item, kind, why, names, slot, owns_slot)
-        if item.slot and not fitting:
-            cause = f"It does not move with its slot '{item.slot}', so it has a slot of its own, '{slot}'."
+        owns_slot = not fitting or (plan.is_one_piece and any(mesh.visibility for mesh in rest.meshes_of(name)))
+        slot = unique_name(name, taken) if owns_slot else fitting[0]
+        taken.add(slot)
+        plans[name] = replace(plan, slot=slot, owns_slot=owns_slot)
+        if plan.info.slot and not fitting:
+            cause = f"It does not move with its slot '{plan.info.slot}', so it has a slot of its own, '{slot}'."
             remedy = "Snap it to the slot in the Equipment panel, or clear its slot."
-            top = asset.rest.item_tops[item.name]
-            problems.append(Problem("item-off-slot", f"{item.name}@{asset.name}", cause, remedy, object=top))
+            problems.append(
+                Problem("item-off-slot", f"{name}@{asset.name}", cause, remedy, object=rest.item_tops[name])
+            )
     return plans, problems
 
 
+def _fitting(item: str, slots: list[str], traits: TraitFinder) -> list[str]:
+    return [slot for slot in slots if off_slot(item, slot) not in traits.found]
+
+
 def _kind(
-    asset: SampledAsset, traits: TraitFinder, item: ItemInfo, *, may_be_rigid: bool, all_frames: bool
-) -> tuple[ItemKind, str]:
-    """Return the item's kind, and the reason for people to read."""
-    meshes = asset.rest.meshes_of(item.name)
+    asset: SampledAsset,
+    traits: TraitFinder,
+    item: ItemInfo,
+    slots: list[str] | None,
+    *,
+    all_frames: bool,
+    prefers_bones: bool,
+) -> ItemPlan:
+    """Return the item's plan, as yet without a slot. It has `slots` to sit on if it may move as one piece."""
+    rest, is_added = asset.rest, asset.actor_nodes is not None
+    meshes = rest.meshes_of(item.name)
     clips = [clip for clip in traits.clips if item.is_in(clip)]
+
+    def planned(kind: ItemKind, why: str, *, has_tracks: bool = False) -> ItemPlan:
+        return ItemPlan(item, kind, why, tuple(mesh.name for mesh in meshes), has_tracks)
+
     if item.mode == "frames" and clips:
-        return "baked", "its mode is set to frames"
+        return planned("baked", "its mode is set to frames")
     if item.mode != "bones" and (why := traits.why_frames(meshes, clips)):
-        return "baked", why
+        return planned("baked", why)
+    if rest.rigs_of(item.name):
+        return planned("rigid", "it has an armature of its own", has_tracks=True)
+
     why_fitted = traits.why_correctives(meshes, clips)
-    if may_be_rigid and not why_fitted and Trait(TraitKind.BENDS, item.name) not in traits.found:
-        return "rigid", "it moves as one piece"
-    if not (why_fitted or item.mode == "bones" or any(mesh.armature for mesh in meshes)):
-        return "baked", "it has motion of its own"
+    is_skinned = any(mesh.armature for mesh in meshes)
+    may_keep_nodes = prefers_bones and not (is_skinned or why_fitted)
+    if slots is not None and not why_fitted and Trait(TraitKind.BENDS, item.name) not in traits.found:
+        has_empties = any(_is_empty_of(item, name, asset) for name in rest.objects)
+        # The actor's clips cannot hide or move a slot for an item that they do not know.
+        needs_tracks = is_added and (any(mesh.visibility for mesh in meshes) or not _fitting(item.name, slots, traits))
+        if may_keep_nodes or not (is_added and any(mesh.visibility for mesh in meshes)):
+            return planned(
+                "rigid", "it moves as one piece", has_tracks=may_keep_nodes and (has_empties or needs_tracks)
+            )
+    if may_keep_nodes:
+        return planned("rigid", "its parts move by tracks of its own", has_tracks=True)
+    if not (why_fitted or item.mode == "bones" or is_skinned):
+        return planned("baked", "it has motion of its own")
     if all_frames:
-        return "baked", "all of the actor's clips are mesh frames"
-    return "skinned", why_fitted or "the actor's armature deforms it"
+        return planned("baked", "all of the actor's clips are mesh frames")
+    return planned("skinned", why_fitted or "the actor's armature deforms it", has_tracks=is_added)
+
+
+def _is_empty_of(item: ItemInfo, name: str, asset: SampledAsset) -> bool:
+    rest = asset.rest
+    return rest.objects[name].item == item.name and name not in rest.meshes and name != rest.item_tops[item.name]

@@ -26,8 +26,13 @@ class JointReach:
     farthest_meshes: tuple[str, ...]  # The mesh that reaches farthest, or else the node's name.
 
 
-def measure_reach(asset: SampledAsset, sources: NodeSources, items: Mapping[str, ItemPlan]) -> JointReach:
-    """Measure what each node moves at rest. A joint without vertices counts as long as its bone."""
+def measure_reach(
+    asset: SampledAsset, sources: NodeSources, items: Mapping[str, ItemPlan], *, as_worn: bool
+) -> JointReach:
+    """Measure what each node moves at rest. A joint without vertices counts as long as its bone.
+
+    Items count on the actor's bones and slots only `as_worn`, so that a new one need not change the clips' keys.
+    """
     rest = asset.rest
     numbers = {node.key: number for number, node in enumerate(sources.nodes)}
     into_nodes = inverse(sources.rest_worlds)
@@ -35,26 +40,34 @@ def measure_reach(asset: SampledAsset, sources: NodeSources, items: Mapping[str,
     radii = np.zeros(len(numbers))
     farthest_meshes = [node.name for node in sources.nodes]
     for mesh in rest.meshes.values():
+        item = items.get(mesh.item or "")
         morphing = max((float(lengths(key.positions).max(initial=0)) for key in mesh.shape_keys), default=0.0)
-        for key, positions in _vertices_by_node(mesh, sources, items.get(mesh.item or "")):
+        for key, positions in _vertices_by_node(mesh, sources, item):
             node = numbers[key]
+            is_the_items = sources.nodes[node].item or key.kind in ("mesh", "own") or (item and item.owns_slot)
+            if item and not (as_worn or is_the_items):
+                continue
             matrix = into_nodes[node] @ sources.to_model @ rest.objects[mesh.name].matrix
             outermost = _outermost(transformed(matrix, positions))
-            points[node].append(outermost)
             radius = lengths(outermost).max() + (morphing * max_stretch(matrix) if morphing else 0.0)
-            if radius > radii[node]:
-                radii[node] = radius
-                farthest_meshes[node] = mesh.name
-
+            found = [(node, outermost, radius)]
+            if as_worn and sources.nodes[node].item:
+                found.append(_on_shared_node(sources, node, outermost, radius))
+            for number, own_points, own_radius in found:
+                points[number].append(own_points)
+                if own_radius > radii[number]:
+                    radii[number], farthest_meshes[number] = own_radius, mesh.name
     for node, source in enumerate(sources.all):
         if source.node.kind == "bone" and source.transform and not points[node]:
             armature, bone = source.transform.target
             rig = rest.rigs[armature]
             radii[node] = rig.lengths[rig.index[bone]] / source.offset[1, 1]
             points[node].append(np.array([[0, radii[node], 0]]))
-    # A game may put any item on any slot.
-    slots = [number for key, number in numbers.items() if key.kind == "slot"]
-    radii[slots] = radii[slots].max(initial=0)
+    for key in asset.least_radii.keys() & numbers.keys():
+        radii[numbers[key]] = max(radii[numbers[key]], asset.least_radii[key])
+    # A game may put any item on any slot, and so may another file.
+    slots = [number for number, node in enumerate(sources.nodes) if node.kind == "slot" and not node.item]
+    radii[slots] = radii[slots].max(initial=asset.size)
     joined = np.array([_outermost(np.concatenate(own or [np.zeros((1, 3))])) for own in points])
     return JointReach(joined, radii, _spans(sources, radii, asset.tolerance), tuple(farthest_meshes))
 
@@ -71,12 +84,21 @@ def radii_on(
     return {node.key: radius for node, radius in zip(nodes, radii.tolist(), strict=True) if node.key in keys}
 
 
+def _on_shared_node(sources: NodeSources, node: int, points: Floats, radius: float) -> tuple[int, Floats, float]:
+    """Return the shared node above an item's own, with these points and their radius as that sees them at rest."""
+    above = node
+    while sources.nodes[above].item:
+        above = sources.nodes[above].parent
+    local = inverse(sources.rest_worlds[above]) @ sources.rest_worlds[node]
+    return above, transformed(local, points), float(lengths(local[:3, 3]) + max_stretch(local) * radius)
+
+
 def _vertices_by_node(mesh: RestMesh, sources: NodeSources, item: ItemPlan | None) -> Iterator[tuple[NodeKey, Floats]]:
     """Yield each node that moves the mesh, with the positions that it moves, in the object's space."""
     positions = mesh.geometry.positions
     if not len(positions) or (item and item.kind == "baked"):
         return
-    if item and item.slot:
+    if item and item.slot and item.is_one_piece:
         yield NodeKey("slot", item.slot), positions
     elif mesh.influences is None:
         yield NodeKey("mesh", mesh.name), positions
@@ -100,5 +122,6 @@ def _spans(sources: NodeSources, radii: Floats, tolerance: float) -> Floats:
     spans = np.maximum(radii * scales, _LEAST_SPAN * tolerance)
     for number, node in reversed(list(enumerate(sources.nodes))[1:]):
         through_child = spans[number] + np.linalg.norm(places[number] - places[node.parent])
-        spans[node.parent] = max(spans[node.parent], through_child)
+        if node.item == sources.nodes[node.parent].item:
+            spans[node.parent] = max(spans[node.parent], through_child)
     return spans / scales

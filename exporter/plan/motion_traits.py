@@ -133,6 +133,16 @@ def motion_traits(
         itself = TransformSource(ObjectOrBone(mesh.name))
         if mesh.armature and parts_from(mesh, itself, TransformSource(ObjectOrBone(mesh.armature))):
             yield Trait(TraitKind.SLIDES, mesh.name)
+        if mesh.item and _morphs(motion, mesh):
+            yield Trait(TraitKind.MORPHS, mesh.name)
+        follows = rest.objects[mesh.name].follows
+        if (
+            mesh.item
+            and not mesh.armature
+            and follows in asset.joints
+            and parts_from(mesh, itself, TransformSource(follows))
+        ):
+            yield Trait(TraitKind.STRAYS, mesh.name)
 
     for item in (item for item in asset.items if item.name in slots_for and item.is_in(clip)):
         sources = {mesh: sole_source(rest, mesh) for mesh in rest.meshes_of(item.name)}

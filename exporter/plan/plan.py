@@ -15,10 +15,12 @@ from ..settings import Settings
 from ..skeleton.node_tree import NodeTree
 from ..skeleton.shear import node_traits
 from ..traits import MOTION_KINDS, NODE_KINDS, Trait
-from .item_kinds import ItemPlan, likely_slots, plan_items
+from .collect_nodes import find_node_sources
+from .item_kinds import ItemPlan, plan_items
+from .item_slots import one_piece_slots
 from .joint_reach import JointReach, measure_reach
 from .motion_traits import CachedTraits, MotionTraits, TraitFinder, motion_traits
-from .node_sources import NodeSources, find_node_sources
+from .node_sources import NodeSources
 from .sampled_asset import SampledAsset, TakeReader
 
 
@@ -34,7 +36,8 @@ class Plan:
     has_frames_clip: bool  # The clips that stay count too.
     items: dict[str, ItemPlan]
     sources: NodeSources
-    reach: JointReach
+    reach: JointReach  # What keys are made for.
+    worn_reach: JointReach  # The same with all items on.
     tree: NodeTree
     traits: MotionTraits
     preferred: frozenset[str]  # The meshes that are to have mesh frames after all, if correctives do not hold.
@@ -56,10 +59,19 @@ class Plan:
         return [self.rest.meshes[name] for name in self.sources.skinning]
 
     def bone_clip_meshes(self, clip: str) -> list[RestMesh]:
-        """Return the meshes that a clip's own tracks can morph. Rigid items and mesh frames are out of their reach."""
-        if self.clip_modes[clip] != "bones":
-            return []
-        return [mesh for mesh in self.meshes_in(clip) if not mesh.item or self.items[mesh.item].kind == "skinned"]
+        """Return the meshes that tracks can morph in a clip. Items of one piece and mesh frames are out of reach."""
+        is_bones = self.clip_modes[clip] == "bones"
+
+        def can_morph(item: ItemPlan | None) -> bool:
+            return is_bones if item is None else item.has_tracks or (is_bones and item.kind == "skinned")
+
+        return [mesh for mesh in self.meshes_in(clip) if can_morph(self.items.get(mesh.item or ""))]
+
+    def lacks_joints(self, mesh: RestMesh) -> bool:
+        """Tell whether a fixed skeleton has denied the mesh joints that it needs."""
+        evened = {self.tree.logical[number].key for number in self.tree.evened}
+        has_evened = not evened.isdisjoint(self.sources.skinning.get(mesh.name, {}).values())
+        return has_evened or mesh.name in self.sources.lacking_joints
 
     def framed_items(self, clip: str) -> dict[str, ItemPlan]:
         """Return the items that have mesh frames in a clip."""
@@ -76,7 +88,7 @@ def make_plan(
 ) -> Plan:
     """Plan the asset for these clips, and for those that stay in its folder as `cached` tells of them."""
     traits = TraitFinder(asset, reader, settings, clips, cached)
-    slots_for = likely_slots(asset)
+    slots_for = one_piece_slots(asset)
     traits.gather(MOTION_KINDS, lambda clip: motion_traits(asset, clip, reader.motion(clip), slots_for))
 
     mode, why = _model_mode(asset, traits, settings)
@@ -85,16 +97,22 @@ def make_plan(
         chosen = asset.takes[clip].mode
         clip_modes[clip] = _measured_mode(asset, traits)[0] if chosen == "auto" else chosen or mode
     modes = {*clip_modes.values(), *cached.kept_modes}
-    items, item_problems = plan_items(asset, traits, slots_for, all_frames=modes == {"frames"})
+    items, item_problems = plan_items(
+        asset, traits, slots_for, all_frames=modes == {"frames"}, prefers_bones=settings.prefer == "bones"
+    )
 
     standing = asset.rest.standing if settings.origin == "asset" else np.zeros(3)
-    sources = find_node_sources(asset, traits.found, items, TO_GLTF @ translation(-standing))
-    reach = measure_reach(asset, sources, items)
+    to_model, is_fixed = TO_GLTF @ translation(-standing) @ asset.into_actor, settings.skeleton == "rig"
+    sources = find_node_sources(asset, traits.found, items, to_model, is_fixed=is_fixed)
+    reach = measure_reach(asset, sources, items, as_worn=False)
     rows = [(str(node.key), node.name, node.parent) for node in sources.nodes]
     nodes_digest = digest_of(rows, np.round(reach.spans, 6).tolist())
+    # The clips of an actor that is already exported have settled what its nodes need.
+    settled = {str(node.key) for node in asset.actor_nodes.logical} if asset.actor_nodes else set()
 
     def traits_of(worlds: Floats) -> Iterable[Trait]:
-        return node_traits(sources.nodes, worlds, reach.spans, asset.tolerance)
+        found = node_traits(sources.nodes, worlds, reach.spans, asset.tolerance)
+        return (trait for trait in found if trait.subject not in settled)
 
     are_new_nodes = nodes_digest != cached.nodes_digest
     traits.gather(
@@ -111,7 +129,8 @@ def make_plan(
         items=items,
         sources=sources,
         reach=reach,
-        tree=NodeTree(sources.nodes, sources.rest_worlds, traits.found),
+        worn_reach=measure_reach(asset, sources, items, as_worn=True) if items else reach,
+        tree=NodeTree(sources.nodes, sources.rest_worlds, traits.found, is_fixed=is_fixed),
         traits=traits.result(),
         preferred=frozenset(traits.preferred),
         nodes_digest=nodes_digest,

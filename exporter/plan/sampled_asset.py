@@ -4,11 +4,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
 
 from ...core.arrays import Floats
 from ...core.problem import Problem
 from ...scene.samples import MeshFrame, Mode, ObjectOrBone, OnFrame, RestMesh, RestState, TakeSamples
+from ..skeleton.logical_nodes import LogicalNode, NodeKey
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,10 +40,18 @@ class ItemInfo:
     bound: tuple[str, ...] | None = None  # The clips that show it; None is all.
     mode: Mode | None = None
     extras: dict[str, Any] = field(default_factory=dict)
+    hides: tuple[str, ...] = ()  # The model's meshes that it covers.
 
     def is_in(self, clip: str) -> bool:
         """Tell whether the clip shows the item."""
         return self.bound is None or clip in self.bound
+
+
+class ActorNodes(NamedTuple):
+    """These are the logical nodes of an exported actor, with their matrices at rest in model space."""
+
+    logical: tuple[LogicalNode, ...]
+    rest_worlds: Floats
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,6 +69,14 @@ class SampledAsset:
     extras: dict[str, Any] = field(default_factory=dict)
     deforming_bones: dict[ObjectOrBone, ObjectOrBone] = field(default_factory=dict)  # As `joints`, for the check.
     rig_library: Path | None = None  # The .blend that its armature is linked from.
+    size: float = 1.0  # The longest side of the box around the model, in metres.
+
+    # What the actor's folder adds to the file.
+    slot_offsets: dict[str, Floats] = field(default_factory=dict)  # From what a slot follows to its node.
+    shared_meshes: frozenset[str] = frozenset()  # Items' meshes whose nodes the folder has in the shared tree.
+    least_radii: dict[NodeKey, float] = field(default_factory=dict)  # How far other files' items reach.
+    actor_nodes: ActorNodes | None = None  # Set where the file only adds its items to an actor.
+    into_actor: Floats = field(default_factory=lambda: np.eye(4))  # From the file's world to that of the actor's.
 
 
 class TakeReader(Protocol):

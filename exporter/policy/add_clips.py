@@ -14,7 +14,7 @@ from ..digest import digest_of
 from ..fit.fitter import Start
 from ..mesh.mesh_fit import Limit
 from ..multi_file import add_warnings, kept_clips, match_rig
-from ..multi_file.convert_files import convert_clip, convert_models
+from ..multi_file.convert_files import convert_clip, convert_models, moving_meshes
 from ..multi_file.convert_tracks import TargetActor
 from ..output.index_builder import with_clips_of, with_only_clips
 from ..plan.motion_traits import CachedTraits
@@ -93,12 +93,14 @@ class AddClips(ExportPolicy):
         previous, old = self.previous, self._existing.tree
         records = {clip: self._added(clip, draft) for clip in self.clips}
         records |= {clip: previous.record.of(clip) for clip in self.kept}
-        tree = self._existing.tree_for(previous.record.with_clips(records).traits())
-        meshes = convert_models(previous.folder, previous.index, self._existing.model, old, tree)
+        traits = previous.record.with_clips(records).traits()
+        tree, moving = self._existing.tree_for(traits), moving_meshes(previous.index, traits)
+        meshes = convert_models(previous.folder, previous.index, self._existing.model, old, tree, moving)
         target = TargetActor(tree, old.reach, draft.builder.plan.tolerance, meshes)
 
         entries = {clip: previous.index.clips[clip] for clip in self.kept}
-        if tree.digest != old.digest:
+        has_changed = tree.digest != old.digest or moving != moving_meshes(previous.index, previous.record.traits())
+        if has_changed:
             for clip in self.kept:
                 entries[clip] = kept_clips.convert(previous, clip, old, target)
                 records[clip] = replace(records[clip], inputs="")
@@ -111,7 +113,7 @@ class AddClips(ExportPolicy):
         # The merged file is written anew, and so are its warnings.
         lasting = tuple(problem for problem in previous.record.problems if problem.subject != index.merged)
         record = replace(previous.record.with_clips(records), links=tree.stored(old.reach), problems=lasting)
-        if tree.digest != old.digest:
+        if has_changed:
             record = replace(record, facts=as_texts(record.traits()))
         digest = self._actor_digest(index, record)
         added = {clip: replace(record.of(clip), plan=digest) for clip in self.clips}
@@ -159,6 +161,7 @@ def _like_the_actors(settings: Settings, actors: Settings) -> Settings:
         settings,
         mode=actors.mode if settings.mode == "auto" else settings.mode,
         tolerance=actors.tolerance,
+        skeleton=actors.skeleton,
         origin=actors.origin,
         scale=actors.scale,
         weights=actors.weights,

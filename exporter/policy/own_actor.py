@@ -17,7 +17,7 @@ from ..mesh.mesh_fit import Limit
 from ..multi_file import kept_clips
 from ..multi_file.match_rig import ExistingActor
 from ..output.file_names import FileNames
-from ..output.index_builder import with_clips_of
+from ..output.index_builder import items_at_rest, with_clips_of, without_tracks
 from ..plan.motion_traits import CachedTraits
 from ..plan.plan import Plan
 from ..plan.sampled_asset import TakeReader
@@ -94,6 +94,7 @@ class OwnActor(ExportPolicy):
     def is_reusable(self, clip: str, plan: Plan, index: Index, digest: str) -> bool:
         """Tell whether the clip's inputs, traits, mode and files, and the plan, are all as they were."""
         previous = self.previous
+        still = items_at_rest(previous.index, clip)
         return (
             self.is_unchanged(clip)
             and not self._is_fitted_anew
@@ -101,7 +102,7 @@ class OwnActor(ExportPolicy):
             and previous.record.traits_of(clip) == plan.traits.by_clip[clip]
             and previous.is_whole(clip)
             and previous.index.clips[clip].mode == index.clips[clip].mode
-            and previous.index.files_of(clip) == index.files_of(clip)
+            and previous.index.files_of(clip) == without_tracks(index, clip, still).files_of(clip)
         )
 
     def fit_start(self, builder: ModelBuilder, planned: BuildRecord, baked: Sequence[str]) -> Start | None:

@@ -5,8 +5,9 @@ from typing import Literal, NamedTuple, cast
 
 from ...scene.samples import ObjectOrBone, RestState
 
-# An `own` node is a joint that serves one mesh alone, where the mesh hides or moves apart from its armature.
-NodeKind = Literal["root", "object", "bone", "mesh", "own", "slot"]
+# An `own` node is a joint that serves one mesh alone, where the mesh hides or moves apart from its armature. An `item`
+# node is the root of a rigid item that keeps its nodes.
+NodeKind = Literal["root", "object", "bone", "mesh", "own", "slot", "item"]
 
 
 class NodeKey(NamedTuple):
@@ -35,6 +36,7 @@ class LogicalNode:
     key: NodeKey
     name: str  # What its node is called, unless that name is taken.
     parent: int  # Parents come first, and the root has -1.
+    item: str | None = None  # The item whose files alone have it. Such nodes come after the shared ones.
 
     @property
     def kind(self) -> NodeKind:

@@ -19,6 +19,12 @@ class NodeNames:
     def __init__(self, taken: Iterable[str] = ()) -> None:
         self._taken = {("three", ""), *(key for name in taken for key in _rewritten(name))}
 
+    def copy(self) -> "NodeNames":
+        """Return names that go on from these, and leave these as they are."""
+        names = NodeNames()
+        names._taken |= self._taken
+        return names
+
     def claim(self, wanted: str, primitives: int = 1) -> str:
         """Take `wanted`, or else the first free name with a number after it, for a mesh of this many primitives."""
         for name in numbered(wanted):

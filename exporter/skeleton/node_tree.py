@@ -4,16 +4,20 @@ A node holds only translation, rotation and scale, so what Blender shears takes 
 an unscaled *outer* node, and an *inner* one with its scale: children that inherit scale in full hang under the inner
 node, the *detached* ones under the outer. One that is skewed in model space has a third node between the two, since any
 stretch is a turn, a scale, and the turn back.
+
+Where the skeleton is fixed, a joint is *evened* in place of being split: it keeps an even scale, and correctives do the
+rest.
 """
 
 import hashlib
-from collections.abc import Container, Sequence
+from collections.abc import Container, Iterable, Sequence
+from itertools import groupby
 
 import numpy as np
 
 from ...core import quaternion
 from ...core.affine import inverse, select
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Bools, Floats, Ints
 from ...core.model import Model, Skin
 from ...core.pose import Pose
 from ...core.problem import KitbakeError
@@ -45,11 +49,20 @@ class _Numbering:
 class NodeTree(_Numbering):
     """A node tree gives each logical node as many glTF nodes as the `traits` of all takes ask for.
 
-    `rest_worlds` has the logical nodes' matrices at rest in model space, and `rest_matrices` the glTF nodes'.
+    `rest_worlds` has the logical nodes' matrices at rest in model space, and `rest_matrices` the glTF nodes'. `shared`
+    is the tree without the items' own nodes, which are the last. With `is_fixed` no shared joint is split.
     """
 
-    def __init__(self, logical: Sequence[LogicalNode], rest_worlds: Floats, traits: Container[Trait]) -> None:
+    def __init__(
+        self, logical: Sequence[LogicalNode], rest_worlds: Floats, traits: Container[Trait], *, is_fixed: bool = False
+    ) -> None:
         counts, detached = _splits(logical, traits)
+        self.evened = _even_joints(logical, traits, counts, detached) if is_fixed else []
+        count = sum(not node.item for node in logical)
+        is_all_shared = count == len(logical)
+        self.shared: NodeTree = (
+            self if is_all_shared else NodeTree(logical[:count], rest_worlds[:count], traits, is_fixed=is_fixed)
+        )
         super().__init__(logical, counts)
         self.rest_worlds = rest_worlds
         self._stretched = np.flatnonzero(counts == 2)
@@ -69,9 +82,10 @@ class NodeTree(_Numbering):
         """Return the name of the glTF node that has a logical node's whole transform."""
         return self.skeleton.names[self.node(key)]
 
-    def slots(self) -> dict[str, str]:
-        """Return the name of each slot's glTF node, by the slot's name."""
-        return {node.key.subject: self.name(node.key) for node in self.logical if node.kind == "slot"}
+    def slots(self, item: str | None = None) -> dict[str, str]:
+        """Return the name of the glTF node of each shared slot, or of each of an item's own, by the slot's name."""
+        slots = (node for node in self.logical if node.kind == "slot" and node.item == item)
+        return {node.name.removeprefix("slot_"): self.name(node.key) for node in slots}
 
     def added_nodes(self) -> dict[str, str]:
         """Return the role of each glTF node that is no bone and no object of Blender's, by its name."""
@@ -85,13 +99,14 @@ class NodeTree(_Numbering):
             added |= {self.skeleton.names[outer + n]: role for n, role in enumerate(roles) if role}
         return added
 
+    @property
+    def is_joint(self) -> Bools:
+        """Mark the glTF nodes of bones, and of the joints that serve one mesh."""
+        return np.array([node.kind in ("bone", "own") for node in self.logical])[self.logical_of]
+
     def skins(self) -> tuple[Skin, ...]:
-        """Return the one skin, if there are joints. It has all that lies above them too, as Godot needs."""
-        used = np.array([node.kind in ("bone", "own") for node in self.logical])[self.logical_of]
-        for node in range(len(used) - 1, 0, -1):
-            used[self.skeleton.parents[node]] |= used[node]
-        joints = np.flatnonzero(used)
-        return (Skin(joints, inverse(self.rest_matrices[joints])),) if len(joints) else ()
+        """Return the one skin, if there are joints."""
+        return skins_for(self.is_joint, self.skeleton.parents, self.rest_matrices)
 
     def by_node(self, values: Floats) -> Floats:
         """Spread one value for each logical node over the glTF nodes: the inner one gets it, and the others 0."""
@@ -107,7 +122,7 @@ class NodeTree(_Numbering):
     def stored(self, reach: Floats) -> tuple[StoredNode, ...]:
         """Return the logical nodes as the index keeps them, each with its `reach`."""
         counts = (self.inner - self.outer + 1).tolist()
-        rows = zip(self.logical, counts, reach.tolist(), strict=True)
+        rows = zip(self.logical, counts, reach[: len(counts)].tolist(), strict=True)
         return tuple((str(node.key), node.name, node.parent, count, float(f"{far:.4g}")) for node, count, far in rows)
 
     def poses(self, worlds: Floats) -> tuple[Pose, Floats]:
@@ -115,6 +130,11 @@ class NodeTree(_Numbering):
 
         `worlds` has the logical nodes' matrices, as (samples, logical nodes, 4, 4) in model space.
         """
+        if self.evened:
+            worlds = worlds.copy()
+            turn, _, scale = polar_decomposition(worlds[:, self.evened, :3, :3])
+            # A bone that stretches keeps two of its three scales.
+            worlds[:, self.evened, :3, :3] = turn * np.median(scale, axis=-1)[..., None, None]
         matrices = worlds if len(self.logical_of) == len(self.logical) else select(worlds, self.logical_of)
         leaves: list[tuple[Ints, Floats, Floats]] = []  # Nodes, with their rotation and scale.
         if len(self._stretched):
@@ -142,20 +162,32 @@ class NodeTree(_Numbering):
         return Pose(pose.translation, quaternion.continuous(pose.rotation), pose.scale), matrices
 
     def _names(self) -> tuple[str, ...]:
-        """Name the glTF nodes. Bones choose first, then meshes and slots, then the others, and extra nodes last."""
+        """Name the glTF nodes. An item's own give way to the shared ones, and do not depend on other items."""
+        if self.shared is self:
+            return self._claimed(range(len(self.logical)), NodeNames())
+        shared = self.shared.skeleton.names
+        taken, names = NodeNames(shared), list(shared)
+        own = range(len(self.shared.logical), len(self.logical))
+        for _, numbers in groupby(own, key=lambda number: self.logical[number].item):
+            names += self._claimed(numbers, taken.copy())
+        return tuple(names)
+
+    def _claimed(self, numbers: Iterable[int], names: NodeNames) -> tuple[str, ...]:
+        """Name these logical nodes' glTF nodes. Bones choose first, then meshes and slots, and extra nodes last."""
         wanted: list[tuple[int, int, str]] = []  # Rank, glTF node and name.
-        for node, outer, inner in zip(self.logical, self.outer.tolist(), self.inner.tolist(), strict=True):
+        for number in numbers:
+            node, outer = self.logical[number], int(self.outer[number])
             rank = {"bone": 0, "mesh": 1, "slot": 1}.get(node.kind, 2)
-            extra = inner - outer
+            extra = int(self.inner[number]) - outer
             if node.kind in ("mesh", "slot"):
                 suffixes = (*("_pivot", "_shear")[:extra], "")
             else:
                 suffixes = ("", *("_shear", "_stretch")[2 - extra :])
             wanted += [(3 if suffix else rank, outer + n, node.name + suffix) for n, suffix in enumerate(suffixes)]
         wanted.sort()
-        claimed = NodeNames().claim_all([name for *_, name in wanted])
+        claimed = names.claim_all([name for *_, name in wanted])
         by_node = {node: name for (_, node, _), name in zip(wanted, claimed, strict=True)}
-        return tuple(by_node[node] for node in range(len(wanted)))
+        return tuple(by_node[node] for node in sorted(by_node))
 
 
 class StoredTree(_Numbering):
@@ -182,6 +214,15 @@ class StoredTree(_Numbering):
             raise KitbakeError("cannot-convert", name, "It does not match the index.", "Export it again.")
 
 
+def skins_for(is_joint: Bools, parents: Ints, rest_matrices: Floats) -> tuple[Skin, ...]:
+    """Return a file's one skin, if it has joints. It holds all that lies above them too, as Godot needs."""
+    used = is_joint.copy()
+    for node in range(len(used) - 1, 0, -1):
+        used[parents[node]] |= used[node]
+    joints = np.flatnonzero(used)
+    return (Skin(joints, inverse(rest_matrices[joints])),) if len(joints) else ()
+
+
 def _splits(logical: Sequence[LogicalNode], traits: Container[Trait]) -> tuple[Ints, list[bool]]:
     """Return how many glTF nodes each logical node needs, and whether it is detached from its parent's scale."""
     counts = np.ones(len(logical), int)
@@ -194,10 +235,26 @@ def _splits(logical: Sequence[LogicalNode], traits: Container[Trait]) -> tuple[I
         is_split = scaled and (number in with_detached_child or (shears and skewed))
         if is_split:
             counts[number] = 3 if skewed else 2
-        if shears or is_split:
+        # An item's own node must not change the shared tree.
+        if (shears or is_split) and node.item == logical[node.parent].item:
             detached[number] = True
             with_detached_child.add(node.parent)
     return counts, detached
+
+
+def _even_joints(
+    logical: Sequence[LogicalNode], traits: Container[Trait], counts: Ints, detached: list[bool]
+) -> list[int]:
+    """Return the shared joints that have to do without their leaves, and change the other arguments to match."""
+    evened: set[int] = set()
+    for number, node in enumerate(logical):
+        # It can no longer inherit its skew.
+        if node.parent in evened and Trait(TraitKind.SKEWED, str(node.key)) in traits:
+            counts[number], detached[number] = 3, True
+        if node.kind == "bone" and not node.item and counts[number] > 1:
+            counts[number] = 1
+            evened.add(number)
+    return sorted(evened)
 
 
 def _digest(skeleton: Skeleton) -> str:

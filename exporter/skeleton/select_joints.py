@@ -7,9 +7,29 @@ from ...scene.samples import ObjectOrBone, RestState, Rig
 from .world_transforms import sources_of
 
 
-def select_joints(rest: RestState) -> dict[ObjectOrBone, ObjectOrBone]:
-    """Return each joint with its parent, in the rigs' order. The parent of a topmost joint is its armature."""
-    return _with_parents(rest, _wanted_bones(rest))
+def select_joints(rest: RestState, *, whole_rig: bool) -> dict[ObjectOrBone, ObjectOrBone]:
+    """Return each joint with its parent, in the rigs' order. The parent of a topmost joint is its armature.
+
+    With `whole_rig` the actor's are its deforming bones and those marked in the panel, whatever else the file holds.
+    """
+    wanted = _used_bones(rest)
+    if whole_rig:
+        wanted = {bone for bone in wanted if rest.objects[bone.object].item} | _moving_bones(rest)
+    elif not rest.meshes_of(None):  # A rig with no mesh of its own is there for its motion.
+        slots = set(rest.slots.values())
+        wanted |= {bone for bone in _moving_bones(rest) if not _is_slot_only(bone, slots)}
+    return _with_parents(rest, wanted.union(rest.kept_bones))
+
+
+def followed_bones(rest: RestState) -> list[ObjectOrBone]:
+    """Return the bones that slots and exported objects hang on."""
+    slots = set(rest.slots.values())
+    followed = (ob.follows for name, ob in rest.objects.items() if ob.is_exported or ObjectOrBone(name) in slots)
+    return [
+        bone
+        for bone in filter(None, followed)
+        if bone.object in rest.rigs and bone.bone in rest.rigs[bone.object].index
+    ]
 
 
 def deforming_bones(rest: RestState) -> dict[ObjectOrBone, ObjectOrBone]:
@@ -27,22 +47,25 @@ def _with_parents(rest: RestState, wanted: set[ObjectOrBone]) -> dict[ObjectOrBo
     return joints
 
 
-def _wanted_bones(rest: RestState) -> set[ObjectOrBone]:
-    """Return the bones that are marked in the panel, that deform a mesh, or that something hangs on."""
-    wanted = set(rest.kept_bones)
+def _used_bones(rest: RestState) -> set[ObjectOrBone]:
+    """Return the bones that deform a mesh, or that something hangs on."""
+    used = set()
     for mesh in rest.meshes.values():
-        wanted |= {source.target for source in sources_of(rest, mesh).values() if source.target.bone}
+        used |= {source.target for source in sources_of(rest, mesh).values() if source.target.bone}
     slots = set(rest.slots.values())
-    followed = [ob.follows for name, ob in rest.objects.items() if ob.is_exported or ObjectOrBone(name) in slots]
-    for target in (*filter(None, followed), *slots):
+    for target in (*followed_bones(rest), *slots):
         holder = rest.parent_of(target) if _is_slot_only(target, slots) else None
-        wanted.add(holder or target)
-    if not rest.meshes_of(None):  # A rig with no mesh of its own is there for its motion.
-        for name, rig in rest.rigs.items():
-            deforming = [bone for bone, deforms in zip(rig.bones, rig.deforms, strict=True) if deforms]
-            bones = (ObjectOrBone(name, bone) for bone in deforming or rig.bones)
-            wanted.update(bone for bone in bones if not _is_slot_only(bone, slots))
-    return wanted
+        used.add(holder or target)
+    return used
+
+
+def _moving_bones(rest: RestState) -> set[ObjectOrBone]:
+    """Return the actor's deforming bones, or all bones of an armature that has none."""
+    return {
+        ObjectOrBone(name, bone)
+        for name, rig in rest.rigs_of(None).items()
+        for bone in (compress(rig.bones, rig.deforms) if any(rig.deforms) else rig.bones)
+    }
 
 
 def _is_slot_only(bone: ObjectOrBone, slots: set[ObjectOrBone]) -> bool:

@@ -1,6 +1,6 @@
 """An asset's objects by name, and how each of its meshes is read."""
 
-from collections.abc import Generator, Iterator, Sequence
+from collections.abc import Container, Generator, Iterator, Sequence
 from contextlib import closing, contextmanager
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..blender.modifiers import metaball_family, node_trees
 from ..blender.temporary_data import realized_copy, transform_watcher
 from ..blender.text import name_of
 from ..blender.undo_log import UndoLog
+from ..discovery.object_graph import armatures_of
 from ..samples import MeshFrame, RestMesh
 from ..staging.shared_items import lend_items
 from ..staging.stage import Stage
@@ -27,9 +28,11 @@ class Evaluator:
     `objects` gives each of the asset's objects a unique name, by which the methods and the other tables go, and `names`
     is its inverse. `items` has the item that an object belongs to, and `stacks` each mesh's modifier stack.
     `instancers` has the empty that shows an object, where one does. With `reads_envelopes` those count as weights.
+
+    `armatures` are those that can skin a mesh: the actor's, and those of the `rigged_items` that it does not deform.
     """
 
-    def __init__(self, stage: Stage, *, reads_envelopes: bool = False) -> None:
+    def __init__(self, stage: Stage, *, reads_envelopes: bool = False, rigged_items: Container[str] = ()) -> None:
         self.stage = stage
         self.reads_envelopes = reads_envelopes
         asset = stage.asset
@@ -43,10 +46,14 @@ class Evaluator:
         self.names = {ob: name for name, ob in self.objects.items()}
         self.items = {self.names[ob]: item.name for item in asset.items for ob in item.objects}
         self.instancers = dict(asset.instancers)
-        self.armatures = {ob for ob in asset.objects if ob.type == "ARMATURE"}
+        actors = {ob for ob in asset.objects if ob.type == "ARMATURE"}
+        self.armatures = set(actors)
+        for item in (item for item in asset.items if item.name in rigged_items):
+            if actors.isdisjoint(rig for mesh in item.meshes for rig in armatures_of(mesh)):
+                self.armatures |= {ob for ob in item.objects if ob.type == "ARMATURE"}
         meshes = dict.fromkeys((*asset.meshes, *(ob for item in asset.items for ob in item.meshes)))
         self.stacks: dict[str, ModifierStack] = {
-            self.names[ob]: read_stack(ob, self.armatures, stage.keyed) for ob in meshes
+            self.names[ob]: read_stack(ob, actors | self._rigs_beside(ob), stage.keyed) for ob in meshes
         }
         self.materials: dict[Material, tuple[int, str | None]] = {}  # A `MaterialTable`, filled at rest.
         # Asked now, since a run may switch simulations off.
@@ -58,6 +65,10 @@ class Evaluator:
         }
         instancers = list(dict.fromkeys(self.instancers.values()))
         self._instancer_watchers = [transform_watcher(stage.undo_log, instancers)] if instancers else []
+
+    def _rigs_beside(self, ob: Object) -> set[Object]:
+        """Return the armatures that belong to the same item as the object, or like it to none."""
+        return {rig for rig in self.armatures if self.items.get(self.names[rig]) == self.items.get(self.names[ob])}
 
     def shown(self, names: Sequence[str]) -> list[Object]:
         """Return what a scene needs in it for these objects to be evaluated."""

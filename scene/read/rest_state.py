@@ -11,6 +11,7 @@ from mathutils import Vector
 
 from ...core.affine import determinant, transformed
 from ...core.arrays import Floats
+from ...core.names import unique_name
 from ...core.problem import Problem, some
 from ..animation.keyed_channels import driven_paths
 from ..animation.linked_data import shape_keys_of
@@ -20,6 +21,7 @@ from ..blender.dependencies import animation_of
 from ..blender.modifiers import is_falling
 from ..blender.text import name_of
 from ..blender.undo_log import UndoLog
+from ..discovery.excluded_objects import slot_name_in
 from ..materials.export_materials import color_attribute, export_materials
 from ..materials.gltf_addon import MaterialUse
 from ..samples import (
@@ -71,7 +73,7 @@ def read_rest_state(evaluator: Evaluator) -> RestState:
         objects=objects,
         rigs=rigs,
         meshes={name: mesh for name, mesh in meshes.items() if len(mesh.geometry.triangles) or mesh.extra_deformer},
-        slots={slot.name: ObjectOrBone(names[slot.object], slot.bone) for slot in asset.slots},
+        slots=_slots(evaluator, rigs),
         item_tops={item.name: names[item.top] for item in asset.items},
         kept_bones=tuple(ObjectOrBone(names[ob], bone) for ob, bone in asset.kept_bones if ob in names),
         standing=_standing(asset.top, objects[top]),
@@ -96,6 +98,15 @@ def _put_at_rest(evaluator: Evaluator, undo_log: UndoLog) -> None:
 def _evaluated(evaluator: Evaluator, names: list[str], frame: float) -> Iterator[Depsgraph]:
     with closing(evaluator.steps(names, [frame])) as steps:
         yield next(steps)
+
+
+def _slots(evaluator: Evaluator, rigs: dict[str, Rig]) -> dict[str, ObjectOrBone]:
+    """Return the asset's slots, and the slot bones of the items' own armatures."""
+    slots = {slot.name: ObjectOrBone(evaluator.names[slot.object], slot.bone) for slot in evaluator.stage.asset.slots}
+    for name in filter(evaluator.items.__contains__, rigs):
+        for bone in filter(slot_name_in, rigs[name].bones):
+            slots[unique_name(slot_name_in(bone), slots)] = ObjectOrBone(name, bone)
+    return slots
 
 
 def _standing(top: Object, at_rest: RestObject) -> Floats:
