@@ -64,7 +64,7 @@ def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter
     plan, record = builder.plan, record_plan(builder, previous.source)
     if policy.take_on_stale_clips(record):
         return None
-    names = FileNames([*folder.foreign_names(), *policy.reserved_names()])
+    names = FileNames([*folder.foreign_names(), *policy.reserved_names(), *previous.added_files()])
     index, digest = draft_index(plan, previous.source.text, names), plan_digest(record)
     baked = tuple(clip for clip in policy.clips if not policy.is_reusable(clip, plan, index, digest))
 
@@ -101,6 +101,7 @@ def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter
         records[clip] = replace(
             clip_record,
             inputs=policy.hashes.clips[clip],
+            take=policy.hashes.takes[clip],
             plan=digest,
             traits=as_texts(plan.traits.by_clip[clip]),
             linked=asset.takes[clip].is_linked or None,

@@ -1,6 +1,7 @@
 """Takes one clip through the steps that bake, reduce and check it."""
 
 from collections.abc import Callable, Iterable, Mapping
+from contextlib import AbstractContextManager
 from dataclasses import replace
 
 import numpy as np
@@ -17,7 +18,7 @@ from .bake.frame_clip import frame_clip
 from .bake.loops import Looping, choose_looping, loop_travel
 from .bake.mesh_recorder import MeshRecording, Recording, record_meshes
 from .bake.model_builder import ModelBuilder, plain_builder
-from .bake.pose_take import PosedTake, clip_mask, pose_take
+from .bake.pose_take import PosedTake, clip_mask, pose_as_exported, pose_take
 from .cache.build_record import ClipBuildRecord
 from .check.measure_error import ClipCheck
 from .check.reference_player import ReferencePlayer
@@ -55,7 +56,8 @@ class ClipExporter:
         self.index = index
         self._folder = folder
         self._still = pose_take(self._plan, self._plan.asset.still)
-        self._model_files = {index.model: None, **{item.file: name for name, item in index.items.items()}}
+        self._model_files: dict[str, str | None] = {item.file: name for name, item in index.items.items()}
+        self._model_files[index.model] = None
         self._models: dict[str, Model] = {}
 
     def refuse_too_large(self, clip: str) -> None:
@@ -75,18 +77,13 @@ class ClipExporter:
         """Stage the clip's files, and return its entry and what the check found. The model has to be staged already."""
         plan, settings, take = self._plan, self._settings, self._plan.asset.takes[clip]
         keyed = _posed(plan, fitted.motion, settings, clip)
-        # Samples that the fit has added between frames get keys, and have no say in anything else.
-        own = np.searchsorted(fitted.motion.frames, self._reader.motion(clip).frames)
-        posed = keyed if len(own) == len(keyed.seconds) else keyed.at(own)
-        framed = [mesh for meshes in self._mesh_frame_files(clip).values() for mesh in meshes]
-        with record_meshes(self._builder, self._reader, clip, framed, say) as recordings:
+        posed = self._on_own_samples(clip, keyed)
+        with self._recordings(clip, say) as recordings:
             deformed = (own for own in fitted.measured.values() if plan.traits.may_deform(own.mesh, clip))
             deciding: list[Recording] = [*recordings.values(), *deformed]
             looping = choose_looping(plan, clip, posed, deciding, blends_seam=bool(settings.blend_seam))
-            if looping.loops and settings.blend_seam:
-                fitted, travel = fitted.with_closed_seam(settings.blend_seam), loop_travel(plan, posed)
-                for recording in recordings.values():
-                    recording.close_seam(settings.blend_seam, travel)
+            if looping.loops:
+                fitted = self._closed_seam(posed, fitted, recordings)
             errors = self._bake_and_check(clip, posed, keyed, fitted, recordings)
             # A clip that is off moves in Blender, and its warning says why.
             is_still = not errors[0].cause and self._is_still(posed, fitted, recordings.values())
@@ -110,17 +107,41 @@ class ClipExporter:
         worth_keeping = (errors[0], *(error for error in errors[1:] if error.cause))
         return entry, ClipBuildRecord(misses=worth_keeping, problems=problems)
 
+    def export_items(self, clip: str, fitted: FittedClip, say: Callable[[str], None]) -> list[MeshError]:
+        """Stage what the items have for a clip that the folder holds, and return their errors, the worst first."""
+        entry = self.index.clips[clip]
+        keyed = pose_as_exported(self._plan, fitted.motion, entry)
+        posed = self._on_own_samples(clip, keyed)
+        with self._recordings(clip, say) as recordings:
+            if entry.loop:
+                fitted = self._closed_seam(posed, fitted, recordings)
+            in_memory = self._stage_frames_and_tracks(clip, posed, keyed, fitted, recordings)
+            return self._check(clip, posed, fitted, recordings, in_memory)
+
+    def _on_own_samples(self, clip: str, keyed: PosedTake) -> PosedTake:
+        """Leave out the samples that the fit has added between frames. They get keys, and have no other say."""
+        own = np.searchsorted(keyed.motion.frames, self._reader.motion(clip).frames)
+        return keyed if len(own) == len(keyed.seconds) else keyed.at(own)
+
+    def _recordings(self, clip: str, say: Callable[[str], None]) -> AbstractContextManager[dict[str, MeshRecording]]:
+        framed = [mesh for meshes in self._mesh_frame_files(clip).values() for mesh in meshes]
+        return record_meshes(self._builder, self._reader, clip, framed, say)
+
+    def _closed_seam(self, posed: PosedTake, fitted: FittedClip, recordings: Mapping[str, MeshRecording]) -> FittedClip:
+        """Blend the end of a loop's simulations into their start, if the settings ask for that."""
+        if not (frames := self._settings.blend_seam):
+            return fitted
+        travel = loop_travel(self._plan, posed)
+        for recording in recordings.values():
+            recording.close_seam(frames, travel)
+        return fitted.with_closed_seam(frames)
+
     def _bake_and_check(
         self, clip: str, posed: PosedTake, keyed: PosedTake, fitted: FittedClip, recordings: Mapping[str, MeshRecording]
     ) -> list[MeshError]:
         entry, plan = self.index.clips[clip], self._plan
-        # These hold the very numbers of their files, so they need not be read back. Compact meshes do not.
-        in_memory: dict[str, Model] = {}
-        for file, meshes in self._mesh_frame_files(clip).items():
-            in_memory[file] = frame_clip(self._builder, clip, posed, [recordings[mesh.name] for mesh in meshes])
-            write_glb(self._folder, file, in_memory.pop(file) if self._settings.compact else in_memory[file])
-        self._stage_item_tracks(clip, keyed, fitted)
-        if entry.mode == "frames" or plan.asset.actor_nodes:
+        in_memory = self._stage_frames_and_tracks(clip, posed, keyed, fitted, recordings)
+        if entry.mode == "frames":
             return self._check(clip, posed, fitted, recordings, in_memory)
 
         def attempt(share: float, reach: JointReach) -> dict[str, float]:
@@ -139,15 +160,24 @@ class ClipExporter:
         write_glb(self._folder, entry.file, in_memory[entry.file])
         return errors
 
-    def _stage_item_tracks(self, clip: str, keyed: PosedTake, fitted: FittedClip) -> None:
+    def _stage_frames_and_tracks(
+        self, clip: str, posed: PosedTake, keyed: PosedTake, fitted: FittedClip, recordings: Mapping[str, MeshRecording]
+    ) -> dict[str, Model]:
+        """Stage all of a clip's files but a bone clip's own, and return those that need not be read back."""
+        in_memory: dict[str, Model] = {}
+        for file, meshes in self._mesh_frame_files(clip).items():
+            in_memory[file] = frame_clip(self._builder, clip, posed, [recordings[mesh.name] for mesh in meshes])
+            # Compact meshes do not hold the very numbers of their files.
+            write_glb(self._folder, file, in_memory.pop(file) if self._settings.compact else in_memory[file])
         budget, still = _FOR_ITEM_TRACKS * self._plan.tolerance, []
         for name in self._plan.items:
-            if file := (self.index.items[name].tracks or {}).get(clip):
+            if clip in (files := self.index.items[name].tracks or {}):
                 if model := item_tracks(self._builder, clip, name, keyed, budget, fitted.correctives):
-                    write_glb(self._folder, file, model)
+                    write_glb(self._folder, files[clip], model)
                 else:
                     still.append(name)
         self.index = without_tracks(self.index, clip, still)
+        return in_memory
 
     def _check(
         self,
@@ -174,7 +204,8 @@ class ClipExporter:
             model = read_model(self._folder.path_of(file))
             own = (mesh.name for mesh in self._plan.rest.meshes_of(self._model_files[file]))
             layouts = {self._builder.node_names[mesh]: self._builder.layouts[mesh] for mesh in own}
-            meshes = (layouts[model.skeleton.names[mesh.node]].without_copies(mesh) for mesh in model.meshes)
+            named = ((model.skeleton.names[mesh.node], mesh) for mesh in model.meshes)
+            meshes = (layouts[node].without_copies(mesh) for node, mesh in named if node in layouts)
             self._models[file] = replace(model, meshes=tuple(meshes))
         return self._models[file]
 

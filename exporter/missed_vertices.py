@@ -14,14 +14,17 @@ from ..formats.index import Index, index_paths, read_index
 from ..scene.assets import Asset
 from ..scene.blender.blend_file import open_path
 from ..scene.blender.dependencies import Dependencies
+from ..scene.blender.text import name_of
+from .as_exported import AsExported, ItemsAsExported
 from .bake.model_builder import ModelBuilder
+from .bake.pose_take import pose_as_exported
 from .cache.build_record import ClipBuildRecord
 from .cache.source_file import SourceFile
 from .check.reference_player import ReferencePlayer
 from .output.actor_folder import file_digest
 from .plan.sampled_asset import TakeReader
 from .report import in_mm
-from .verify_actor import AsExported, is_exported, pose_as_exported
+from .verify_actor import is_exported
 
 _AGAIN = "Export it again."
 
@@ -40,9 +43,12 @@ def missed_vertices(asset: Asset, clip: str, mesh: str, frame: float, folder: Pa
     paths = index_paths(folder)
     if not paths:
         raise KitbakeError("no-marks", asset.name, "Its exported folder is gone.", _AGAIN)
-    exported = AsExported(asset, read_index(paths[0]), SourceFile(open_path(), folder))
+    index = read_index(paths[0])
+    item = next((item.name for item in asset.items if mesh in map(name_of, item.meshes)), None)
+    is_added = item in index.items and index.items[item].source is not None
+    exported = (ItemsAsExported if is_added else AsExported)(asset, index, SourceFile(open_path(), folder))
     _require_files(exported, clip, folder)
-    recorded = exported.record.of(clip)
+    recorded = exported.recorded(clip)
     with exported.staged([clip], Dependencies(), lambda _: None) as (builder, reader):
         compared = _compare(builder, reader, clip, _with_same_cause(mesh, recorded), frame, exported.index, folder)
     # The hash alone would not do: that of an old file can differ from that of the copy which was exported.
@@ -78,7 +84,7 @@ def _compare(
     builder: ModelBuilder, reader: TakeReader, clip: str, names: set[str], frame: float, index: Index, folder: Path
 ) -> dict[str, _Compared]:
     """Compare the named meshes with the files, as far as the frame shows them."""
-    posed = pose_as_exported(builder.plan, reader, clip, index)
+    posed = pose_as_exported(builder.plan, reader.motion(clip), index.clips[clip])
     sample = int(np.abs(posed.motion.frames - frame).argmin())
     hidden = {name for name, is_shown in posed.motion.visible.items() if not is_shown[sample]}
     meshes = [mesh for mesh in builder.plan.meshes_in(clip) if mesh.name in names - hidden and is_exported(mesh, index)]

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 from ..core.problem import KitbakeError, Problem, some
@@ -17,12 +17,15 @@ from ..scene.diagnostics.rig_warnings import library_problems, setup_problems
 from ..scene.discovery.find_assets import find_library
 from ..scene.staging.stage import object_mode
 from ..scene.storage.read_choices import read_choices
+from .add_items import add_items
+from .cache.previous_export import PreviousExport
 from .cache.source_file import SourceFile
 from .export_actor import export_actor, plan_afresh
 from .export_clip import planned_loopings
 from .make_report import planned_report, tolerance_problems, written_report
 from .output.actor_folder import ActorFolder, sweep
 from .output.file_names import folder_names
+from .policy.add_clips import AddClips
 from .policy.choose_policy import choose_policy
 from .report import AssetReport, Meter, Progress, Report
 from .sample_asset import sample_asset
@@ -62,11 +65,17 @@ def export(
     def work(task: _Task) -> _Outcome:
         asset = task.asset
         path = directory / folders(task.library)[asset.name]
-        with ActorFolder(path, waiting=lambda: task.meter.say("waiting for another export")) as folder:
+        opened = partial(ActorFolder, path, waiting=lambda: task.meter.say("waiting for another export"))
+        with opened() as folder:
             policy = choose_policy(
                 asset, task.clips, _with_scale_as_number(settings, asset), folder, SourceFile(blend, path)
             )
             done = export_actor(policy, task.dependencies, task.meter)
+        if isinstance(policy, AddClips) and policy.adds_items:
+            with opened() as folder:
+                previous = PreviousExport(folder, policy.previous.source)
+                index, of_items = add_items(asset, settings, previous, task.dependencies, task.meter)
+            done = replace(done, index=index, problems=(*done.problems, *of_items))
         records = {clip: done.record.of(clip) for clip in done.clips}
         problems = [*done.problems, *(problem for record in records.values() for problem in record.problems)]
         problems += _unit_scale_problems(asset, policy.settings)

@@ -3,12 +3,14 @@
 They point at Blender's data, so they are valid only until the next undo or file load.
 """
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 from bpy.types import ID, Action, Object, Scene
 
 from ..core.problem import Problem
+from .blender.text import name_of
 from .samples import Mode
 
 # A take's `found_as` is empty or one of these. Clip records store it, so they are a part of the file format.
@@ -112,6 +114,13 @@ class Asset:
         equipment = (ob for item in self.items for ob in item.objects)
         slots = (slot.object for slot in self.slots)
         return tuple(dict.fromkeys((*self.objects, *equipment, *slots, *self.helpers)))
+
+    def bones_called(self, names: Iterable[str]) -> dict[str, tuple[Object, str]]:
+        """Return those of the named bones that it has. A bone that is not the first armature's is `armature:bone`."""
+        rigs = [ob for ob in self.objects if ob.type == "ARMATURE"]
+        bones = ((rig, name_of(bone)) for rig in rigs for bone in rig.data.bones)
+        known = {bone if rig is rigs[0] else f"{name_of(rig)}:{bone}": (rig, bone) for rig, bone in bones}
+        return {name: known[name] for name in names if name in known}
 
     @property
     def unit_scale(self) -> float:

@@ -7,7 +7,7 @@ import numpy as np
 from ...core.affine import inverse, lengths
 from ...core.arrays import Bools, Floats, Ints
 from ...core.pose import Pose
-from ...formats.index import RootMotion
+from ...formats.index import ClipEntry, RootMotion
 from ...scene.samples import ObjectOrBone, TakeSamples
 from ..plan.plan import Plan
 from ..traits import Trait, TraitKind
@@ -65,6 +65,12 @@ def pose_take(plan: Plan, motion: TakeSamples, *, root_motion: bool = False, in_
     posed = PosedTake(motion, seconds, *plan.tree.poses(worlds), to_model, travel)
     _hide(plan, posed)
     return posed
+
+
+def pose_as_exported(plan: Plan, motion: TakeSamples, entry: ClipEntry) -> PosedTake:
+    """Pose a take with the root motion that its entry in an index tells of."""
+    travel = entry.root_motion
+    return pose_take(plan, motion, root_motion=bool(travel), in_place=bool(travel and travel.in_place))
 
 
 def _move_root(plan: Plan, worlds: Floats, path: Floats, catch_up: dict[int, Floats]) -> None:

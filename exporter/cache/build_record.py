@@ -31,6 +31,7 @@ class ClipBuildRecord:
     """A clip's build record says what the clip was baked from, and what the check found."""
 
     inputs: str = ""  # A hash of what it was baked from. Empty where baking again might give other bytes.
+    take: str = ""  # A hash of its take alone, which tells whether other files' items still suit it.
     plan: str = ""  # A hash of what it took from the actor as a whole.
     actor: str = ""  # A hash of the version of the actor that its files fit.
     traits: tuple[str, ...] = ()  # Those that it showed, as text, sorted.
@@ -42,6 +43,24 @@ class ClipBuildRecord:
     outdated: str | None = None  # Why it has to be added again from its own file.
     files: dict[str, str] = field(default_factory=dict)  # Where the index stores its part of the actor's `files`.
     seal: str = ""  # A hash of all that the index says of it.
+
+
+@dataclass(frozen=True)
+class ItemBuildRecord:
+    """This says how an item from another file was made, and what the actor has to keep for it."""
+
+    inputs: str = ""  # As a clip's.
+    settings: dict[str, Any] = field(default_factory=dict)  # Those that may differ from the actor's, or come to.
+    tree: str = ""  # The hash of the tree that its files fit.
+    joints: tuple[str, ...] = ()  # The bones that it needs, by the subjects of their keys.
+    slot: tuple[str, tuple[float, ...]] | None = None  # The bone that its slot follows, and the matrix from it by rows.
+    reach: dict[str, float] | None = None  # How far it lies from nodes whose keys were too coarse, by their keys.
+    takes: dict[str, str] | None = None  # Where it has files for clips: the `take` of each clip that there was.
+    traits: tuple[str, ...] = ()  # Those that only a fit shows.
+    misses: dict[str, tuple[MeshError, ...]] | None = None  # Its meshes that are past the tolerance, by clip.
+    problems: tuple[Problem, ...] = ()
+    outdated: str | None = None  # Why it has to be added again.
+    files: dict[str, str] = field(default_factory=dict)  # As a clip's.
 
 
 @dataclass(frozen=True)
@@ -64,6 +83,7 @@ class BuildRecord:
     facts: tuple[str, ...] = ()  # The traits that its tree was made for, as text, sorted.
     demands: str = ""  # A hash of what all clips asked of the plan when the actor's own file made it.
     clips: dict[str, ClipBuildRecord] = field(default_factory=dict)
+    items: dict[str, ItemBuildRecord] | None = None  # Of those from other files.
     files: dict[str, str] = field(default_factory=dict)  # Hashes of their contents.
     problems: tuple[Problem, ...] = ()
     seal: str = ""  # A hash of the index, but for what it says of clips.
@@ -74,11 +94,11 @@ class BuildRecord:
 
     def traits(self) -> frozenset[Trait]:
         """Return the traits of the whole actor."""
-        return _parsed(self.facts) | self.traits_of(*self.clips)
+        return parsed_traits(self.facts) | self.traits_of(*self.clips)
 
     def traits_of(self, *clips: str) -> frozenset[Trait]:
         """Return the traits that any of these clips showed."""
-        return _parsed({text for clip in clips for text in self.of(clip).traits})
+        return parsed_traits({text for clip in clips for text in self.of(clip).traits})
 
     def with_clips(self, clips: Mapping[str, ClipBuildRecord]) -> "BuildRecord":
         """Return the record with these clips and no others."""
@@ -106,9 +126,11 @@ def record_of(index: Index) -> BuildRecord:
         min(number - 1, 0) <= parent < number and 1 <= count <= 3
         for number, (_, _, parent, count, _) in enumerate(record.links)
     )
-    if not is_tree or len(record.placement) != 16:
+    matrices = [record.placement, *(item.slot[1] for item in (record.items or {}).values() if item.slot)]
+    if not is_tree or any(len(matrix) != 16 for matrix in matrices):
         return BuildRecord()
-    files = record.files | {name: digest for clip in clips.values() for name, digest in clip.files.items()}
+    holders: list[ClipBuildRecord | ItemBuildRecord] = [*clips.values(), *(record.items or {}).values()]
+    files = record.files | {name: digest for holder in holders for name, digest in holder.files.items()}
     return replace(record, clips=clips, files=files)
 
 
@@ -130,5 +152,6 @@ def _with_named_traits(clip: ClipBuildRecord, facts: Iterable[str]) -> ClipBuild
     return replace(clip, facts=None, traits=tuple(text for number, text in enumerate(facts) if bits >> number & 1))
 
 
-def _parsed(texts: Iterable[str]) -> frozenset[Trait]:
+def parsed_traits(texts: Iterable[str]) -> frozenset[Trait]:
+    """Return the traits that a record stores as these texts."""
     return frozenset(filter(None, map(Trait.parse, texts)))

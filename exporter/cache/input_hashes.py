@@ -24,22 +24,23 @@ class InputHashes:
 
     model: str
     clips: dict[str, str]
+    takes: dict[str, str]  # Of each take alone, which can always be read.
 
 
 def hash_inputs(asset: Asset, keyed: KeyedChannels, settings: Settings) -> InputHashes:
     """Hash the inputs of the model and of each enabled take. Call it before the asset is staged."""
     fingerprint = asset_fingerprint(asset, keyed.sent_to_rest())
-    takes = [take for take in asset.takes if take.enabled]
+    takes = {take.name: digest_of(take_fingerprint(take, keyed.curves)) for take in asset.takes if take.enabled}
     if fingerprint is None:
-        return InputHashes("", {take.name: "" for take in takes})
+        return InputHashes("", dict.fromkeys(takes, ""), takes)
     # What one take keys goes to rest in the others.
     channels = sorted((block.id_type, name_of(block), sorted(found)) for block, found in keyed.by_datablock.items())
     options = lasting(settings)
     packaging = [options.pop(name) for name in _NOT_FOR_CLIPS]
     common = digest_of(_our_code(), np.__version__, options, fingerprint, channels)
-    clips = {take.name: digest_of(common, take_fingerprint(take, keyed.curves)) for take in takes}
+    clips = {name: digest_of(common, take) for name, take in takes.items()}
     end = asset.takes[0].end if asset.takes else None  # A mesh that starts as nothing is read there.
-    return InputHashes(digest_of(common, packaging, end), clips)
+    return InputHashes(digest_of(common, packaging, end), clips, takes)
 
 
 @cache

@@ -8,6 +8,7 @@ from ...formats.index import Index
 from ..output.actor_folder import ActorFolder
 from ..output.file_names import name_key
 from ..output.index_builder import with_clips_of, with_only_clips
+from .added_items import AddedItem, split_off_items, with_added_items
 from .build_record import BuildRecord, record_of
 from .source_file import short_name
 
@@ -16,14 +17,15 @@ from .source_file import short_name
 class _Side:
     index: Index
     record: BuildRecord
+    added: dict[str, AddedItem]
 
 
-def join_sides(folder: ActorFolder) -> tuple[Index, BuildRecord, list[Problem]]:
-    """Return an index with the clips of both sides, its record, and warnings that tell of it.
+def join_sides(folder: ActorFolder) -> tuple[Index, BuildRecord, dict[str, AddedItem], list[Problem]]:
+    """Return an index with the clips of both sides, its record, the added items of both, and warnings that tell of it.
 
     Raise KitbakeError if the sides are two actors, or give one file to two clips.
     """
-    sides = [_Side(index, record_of(index)) for index in folder.sides]
+    sides = [_Side(*split_off_items(index, record_of(index))) for index in folder.sides]
     ours, theirs = folder.sides
     if (ours.name, ours.source) != (theirs.name, theirs.source):
         raise _irreconcilable(folder, f"one has the actor from {ours.source}, and one from {theirs.source}")
@@ -48,11 +50,18 @@ def join_sides(folder: ActorFolder) -> tuple[Index, BuildRecord, list[Problem]]:
             cause = f"The folder has a clip of this name from {kept}, so that of {left_out} is left out."
             remedy = f"Rename one of the two, and export {left_out} again."
             problems.append(Problem("clip-from-other-file", f"{index.name}.{clip}", cause, remedy))
-    if len(set(map(name_key, index.files()))) < len(index.files()):
-        raise _irreconcilable(folder, "they give one file name to two clips")
-    cause = "It had git's conflict markers. It now lists the clips of both sides."
+    added = {}
+    for name in sorted({name for side in sides for name in side.added} - index.items.keys()):
+        holders = [side for side in sides if name in side.added]
+        item = max(holders, key=lambda side: matches(side, side.added[name].entry.files())).added[name]
+        if folder.path_of(item.entry.file).is_file():
+            added[name], files = item, files | item.record.files
+    names = with_added_items(index, added).files()
+    if len(set(map(name_key, names))) < len(names):
+        raise _irreconcilable(folder, "they give one file name to two clips or items")
+    cause = "It had git's conflict markers. It now lists the clips and items of both sides."
     problems.append(Problem("index-recovered", folder.previous_name, cause, "Use git add on the folder, and commit."))
-    return index, replace(actor.record, clips=records, files=files), problems
+    return index, replace(actor.record, clips=records, files=files), added, problems
 
 
 def _irreconcilable(folder: ActorFolder, why: str) -> KitbakeError:

@@ -11,6 +11,8 @@ from ..skeleton.logical_nodes import bone_key
 from .build_record import BuildRecord, lasting
 from .source_file import SourceFile
 
+NO_GEOMETRY = hashlib.sha256().hexdigest()[:16]  # The hash of a model that has no meshes.
+
 
 def record_plan(builder: ModelBuilder, source: SourceFile) -> BuildRecord:
     """Return the planned actor's build record, as yet without clips, files and inputs."""

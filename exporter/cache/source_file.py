@@ -39,6 +39,12 @@ class SourceFile:
         """Tell whether a name in the index leads to a file."""
         return bool(source) and os.path.isfile(self.path(source))  # noqa: PTH113 (it takes any text)
 
+    def is_gone(self, source: str, actors: str) -> bool:
+        """Tell whether a file that has added to an actor no longer exists. `actors` names the actor's own."""
+        # Once the folder has moved, no file is found. That does not show that any is gone.
+        can_tell = self.exists(actors) or short_name(source) == short_name(self.text)
+        return can_tell and not self.exists(source)
+
     def beside(self, source: str, actors: str) -> str:
         """Return the name of a file that is no longer found, if it has moved along with the actor's.
 

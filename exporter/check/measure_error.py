@@ -65,7 +65,8 @@ class ClipCheck:
         """Compare the outermost points of every node on every sample. Mesh frames move meshes' nodes otherwise."""
         tree, reach, actor = self._plan.tree.shared, self._plan.worn_reach, self._player.actor
         written = {0: 0}  # From logical nodes to those of the file, which may lack some.
-        for number, node in enumerate(tree.logical):
+        for number in self._plan.measured_nodes():
+            node = tree.logical[number]
             if (with_mesh_nodes or node.kind != "mesh") and tree.name(node.key) in actor.model.skeleton.index:
                 written[number] = actor.model.skeleton.index[tree.name(node.key)]
         numbers = list(written)

@@ -1,6 +1,6 @@
-"""Warns of what an added clip cannot bring into the actor's folder."""
+"""Warns of what an added clip or item cannot bring into the actor's folder."""
 
-from collections.abc import Container, Iterator
+from collections.abc import Container, Iterator, Sequence
 
 import numpy as np
 
@@ -8,7 +8,8 @@ from ...core.problem import Problem, some
 from ...formats.index import Index, needs_mesh_frames
 from ...scene.assets import Asset
 from ...scene.blender.text import name_of
-from ...scene.samples import TakeSamples
+from ...scene.samples import RestMesh, TakeSamples
+from ..bake.model_builder import ModelBuilder
 from ..cache.previous_export import PreviousExport
 from ..cache.source_file import short_name
 from ..plan.plan import Plan
@@ -16,14 +17,44 @@ from ..skeleton.logical_nodes import NodeKey
 from ..skeleton.node_tree import StoredTree
 from ..traits import Trait, TraitKind
 
+_LEAST_WEIGHT = 0.01  # Less moves a vertex by about a millimetre at most.
 
-def left_out(asset: Asset, addable: Asset, index: Index) -> Iterator[Problem]:
-    """Warn of the asset's meshes and items that are not in its `addable` part."""
+
+def left_out(asset: Asset, addable: Asset, index: Index, items: Container[str]) -> Iterator[Problem]:
+    """Warn of the asset's meshes that are not in its `addable` part, and of items that are not known as `items`."""
     names = [name_of(ob) for ob in asset.meshes if ob not in addable.meshes]
-    names += [item.name for item in asset.items if item not in addable.items]
+    names += [item.name for item in asset.items if item.name not in items]
     if names:
-        cause = f"Only clips are added, so what the actor does not have is left out: {some(names)}."
-        yield Problem("not-added", asset.name, cause, f"If you want it, put it in {short_name(index.source)}.")
+        cause = f"Only clips and this file's own items are added, so this is left out: {some(names)}."
+        remedy = (
+            f"Make equipment an item here, as in NAME@{asset.name}. Else export it from {short_name(index.source)}."
+        )
+        yield Problem("not-added", asset.name, cause, remedy)
+
+
+def unplayed(builder: ModelBuilder, item: str, clips: Sequence[str], actors_source: str) -> Iterator[Problem]:
+    """Warn that an added item has plain skinning in `clips`, which its file cannot play, if it may need more."""
+    plan = builder.plan
+    shown = [clip for clip in clips if plan.items[item].info.is_in(clip)]
+    needs = [f"{need} on '{mesh.name}'" for mesh in plan.rest.meshes_of(item) if (need := _need(builder, mesh))]
+    if shown and needs:
+        cause = f"This file lacks the clips {some(shown)} as the actor has them. "
+        cause += f"There it has plain skinning, without {some(needs, 3)}."
+        remedy = f"Link their actions from {short_name(actors_source)}, give them a fake user, and export again."
+        yield Problem("item-without-clips", f"{item}@{plan.asset.name}", cause, remedy)
+
+
+def _need(builder: ModelBuilder, mesh: RestMesh) -> str | None:
+    """Say what a mesh has that plain skinning does not show, if anything."""
+    lost = builder.bindings[mesh.name].lost if mesh.name in builder.bindings else None
+    needs = {
+        str(mesh.extra_deformer): mesh.extra_deformer,
+        some([*map(str, mesh.skinning_limits)]): mesh.skinning_limits,
+        f"the weights past {builder.settings.weights}": lost and np.abs(lost.changes).max() > _LEAST_WEIGHT,
+        "the driven shape keys": mesh.has_driven_shape_keys,
+        "the stretching of bones": builder.plan.lacks_joints(mesh),
+    }
+    return next((need for need, applies in needs.items() if applies), None)
 
 
 def of_clip(

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.affine import inverse, max_distance
+from ...core.clip import Clip
 from ...core.problem import KitbakeError, Problem, some
 from ...formats.gltf.read import read_model
 from ...formats.index import ClipEntry, Index, needs_mesh_frames
@@ -58,12 +59,14 @@ def target_of(builder: ModelBuilder) -> TargetActor:
     return TargetActor(tree, plan.reach.radii[: len(tree.logical)], plan.tolerance, builder.stand_ins(None))
 
 
-def convert(previous: PreviousExport, clip: str, old: StoredTree, target: TargetActor) -> ClipEntry:
+def convert(
+    previous: PreviousExport, clip: str, old: StoredTree, target: TargetActor, donor: Clip | None = None
+) -> ClipEntry:
     """Stage a kept clip's files on the target's tree, and return its entry. Raises KitbakeError with a way out."""
     if clip in previous.misfits:
         return previous.index.clips[clip]
     try:
-        return convert_clip(previous.folder, previous.index, clip, old, target, follow_rest=True)
+        return convert_clip(previous.folder, previous.index, clip, old, target, follow_rest=True, donor=donor)
     except KitbakeError as error:
         if error.problem.code == "cannot-write":
             raise

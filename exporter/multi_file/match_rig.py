@@ -16,14 +16,13 @@ from ...scene.animation.linked_data import is_linked, library_of, rig_library
 from ...scene.assets import Asset, Take
 from ...scene.blender.text import name_of
 from ..cache.build_record import BuildRecord
-from ..cache.plan_hashes import bones_of
+from ..cache.plan_hashes import NO_GEOMETRY, bones_of
 from ..cache.previous_export import PreviousExport
 from ..cache.source_file import SourceFile, short_name
 from ..output.index_builder import with_only_clips
 from ..plan.joint_reach import JointReach, radii_on
 from ..plan.plan import Plan
 from ..plan.sampled_asset import SampledAsset
-from ..skeleton.logical_nodes import NodeKey
 from ..skeleton.node_tree import NodeTree, StoredTree
 from ..traits import Trait
 
@@ -35,33 +34,41 @@ def takes_over(asset: Asset, previous: PreviousExport) -> bool:
         return True
     library = rig_library(asset)
     is_linked_from_there = library is not None and source.are_one(source.text_for(library), previous.index.source)
-    return bool(record.links and asset.meshes and not record.meshes and not is_linked_from_there)
+    has_body = bool(record.meshes) and record.geometry.get("") != NO_GEOMETRY
+    return bool(record.links and asset.meshes and not has_body and not is_linked_from_there)
 
 
 def has_added(index: Index, source: SourceFile) -> bool:
-    """Tell whether the open file has clips in an actor that is not its own."""
-    sources = {entry.source for entry in index.clips.values()}
+    """Tell whether the open file has clips or items in an actor that is not its own."""
+    sources = {entry.source for entry in index.clips.values()} | {entry.source for entry in index.items.values()}
     return not source.is_this(index.source) and any(text is not None and source.is_this(text) for text in sources)
 
 
 def addable_part(asset: Asset, index: Index, record: BuildRecord, source: SourceFile) -> Asset:
-    """Return the asset with the actor's joints, and without the meshes, items and actions that it may not add."""
-    rigs = [ob for ob in asset.objects if ob.type == "ARMATURE"]
-    joints = [
-        (rig, node.name)
-        for rig in rigs
-        for node in StoredTree(record.links, index.tree).logical
-        if node.key == NodeKey("bone", node.name if rig is rigs[0] else f"{name_of(rig)}:{node.name}")
-    ]
-    unknown = [item for item in asset.items if item.name not in index.items]
+    """Return the asset as it adds clips: with the actor's joints, and no meshes, items or actions that it may not."""
+    others = [item.name for item in asset.items if item.name not in index.items or index.items[item.name].source]
     return replace(
-        asset,
+        with_actors_joints(without_items(asset, others), index, record),
         meshes=tuple(ob for ob in asset.meshes if name_of(ob) in record.meshes),
-        items=tuple(item for item in asset.items if item not in unknown),
-        helpers=(*asset.helpers, *(ob for item in unknown for ob in item.objects)),
-        kept_bones=(*asset.kept_bones, *joints),
         takes=tuple(replace(t, enabled=False) if _came_with_the_rig(t, index, source) else t for t in asset.takes),
     )
+
+
+def without_items(asset: Asset, names: Container[str]) -> Asset:
+    """Return the asset without these items and their slots. They may still move the rest."""
+    objects = dict.fromkeys(ob for item in asset.items if item.name in names for ob in item.objects)
+    return replace(
+        asset,
+        items=tuple(item for item in asset.items if item.name not in names),
+        slots=tuple(slot for slot in asset.slots if slot.object not in objects),
+        helpers=(*asset.helpers, *objects),
+    )
+
+
+def with_actors_joints(asset: Asset, index: Index, record: BuildRecord) -> Asset:
+    """Return the asset with every bone kept that the actor has a joint for."""
+    keys = [key.subject for key in StoredTree(record.links, index.tree).number if key.kind == "bone"]
+    return replace(asset, kept_bones=(*asset.kept_bones, *asset.bones_called(keys).values()))
 
 
 def _came_with_the_rig(take: Take, index: Index, source: SourceFile) -> bool:
@@ -79,11 +86,11 @@ def aligned(asset: SampledAsset, index: Index, record: BuildRecord) -> SampledAs
     rest = asset.rest
     top, main = rest.objects[rest.top], rest.objects[rest.main_object]
     is_keyed = np.logical_or(top.keyed_location, main.keyed_location)
-    shift = np.where(is_keyed, 0, main.matrix[:3, 3] - _placement(record)[:3, 3])
+    shift = np.where(is_keyed, 0, main.matrix[:3, 3] - placement_of(record)[:3, 3])
     keys = StoredTree(record.links, index.tree).number
     return replace(
         asset,
-        rest=replace(rest, standing=_standing(index) + shift),
+        rest=replace(rest, standing=standing_of(index) + shift),
         tolerance=index.tolerance_mm / 1000,
         shared_meshes=frozenset(key.subject for key in keys if key.kind == "mesh"),
     )
@@ -107,21 +114,22 @@ class ExistingActor:
         return model
 
     @cached_property
-    def _rest_worlds(self) -> Floats:
+    def rest_worlds(self) -> Floats:
+        """Return the matrices of the logical nodes at rest, in model space."""
         return self.tree.rest_worlds(self.model.skeleton)
 
-    def require_whole(self, clips: Iterable[str]) -> None:
+    def require_whole(self, clips: Iterable[str], *, with_items: bool = True) -> None:
         """Raise KitbakeError unless the model and the items are as they were written, and these clips' files exist."""
         previous = self._previous
-        models = with_only_clips(replace(self._index, merged=None), ()).files()
+        models = with_only_clips(replace(self._index, merged=None), ()).files() if with_items else [self._index.model]
         if not (self.tree.logical and previous.is_intact(models) and all(map(previous.is_present, clips))):
-            cause = "Some of its files are gone or have been altered, so no clip can be added."
+            cause = "Some of its files are gone or have been altered, so nothing can be added."
             remedy = f"Export {short_name(self._index.source)} again."
             raise KitbakeError("altered-actor", self._index.name, cause, remedy)
 
     def with_its_reach(self, plan: Plan) -> Plan:
         """Return the plan with the actor's reach. This file may lack the meshes, but its keys have to suit them."""
-        theirs = radii_on(plan.tree.number, self.tree.logical, self._rest_worlds, self.tree.reach)
+        theirs = radii_on(plan.tree.number, self.tree.logical, self.rest_worlds, self.tree.reach)
         radii = np.array([theirs.get(node.key, 0) for node in plan.tree.logical])
         radii[radii < 1.01 * plan.reach.radii] = 0
         if not radii.any():
@@ -137,11 +145,15 @@ class ExistingActor:
 
     def tree_for(self, traits: Container[Trait]) -> NodeTree:
         """Return the actor's tree with the leaves that these traits need."""
+        tree = NodeTree(self.tree.logical, self.rest_worlds, traits, is_fixed=self._is_fixed)
+        self.adopt(tree)
+        return tree
+
+    def adopt(self, tree: NodeTree) -> None:
+        """Give a tree that has the actor's nodes and no others the very numbers of its files."""
         skeleton = self.model.skeleton
-        tree = NodeTree(self.tree.logical, self._rest_worlds, traits, is_fixed=self._is_fixed)
         if np.array_equal(tree.inner, self.tree.inner) and np.array_equal(tree.skeleton.parents, skeleton.parents):
             tree.adopt(skeleton, self.tree.digest)
-        return tree
 
     def refuse_other_rig(self, plan: Plan) -> None:
         """Raise KitbakeError if the planned rig has other bones, another scale or another rest pose."""
@@ -155,7 +167,7 @@ class ExistingActor:
         causes = [f"{text} {some(names)}." for text, names in differences.items() if names]
 
         # Each armature's matrix in its own model's space.
-        actors = TO_GLTF @ translation(-_standing(self._index)) @ _placement(self._record)
+        actors = TO_GLTF @ translation(-standing_of(self._index)) @ placement_of(self._record)
         planned = plan.sources.to_model @ plan.rest.objects[plan.rest.main_object].matrix
         is_mirrored = np.linalg.det(actors) * np.linalg.det(planned) < 0
         if is_mirrored or np.abs(gram(actors) - gram(planned)).max() > 1e-4 * gram(actors).max():
@@ -171,7 +183,7 @@ class ExistingActor:
     def _moved_bones(self, plan: Plan, into_actor: Floats) -> list[str]:
         """Return the bones whose rest differs by a tenth of the tolerance, as far out as their vertices lie."""
         moved = []
-        for node, rest, radius in zip(self.tree.logical, self._rest_worlds, self.tree.reach, strict=True):
+        for node, rest, radius in zip(self.tree.logical, self.rest_worlds, self.tree.reach, strict=True):
             if node.kind == "bone" and node.key in plan.tree.number:
                 planned = into_actor @ plan.tree.rest_worlds[plan.tree.number[node.key]]
                 if max_distance(rest, planned, radius * np.eye(4, 3)) > self._index.tolerance_mm / 10_000:
@@ -179,10 +191,11 @@ class ExistingActor:
         return moved
 
 
-def _placement(record: BuildRecord) -> Floats:
+def placement_of(record: BuildRecord) -> Floats:
+    """Return the matrix of the actor's armature in the world of its own file."""
     return np.reshape(record.placement, (4, 4))
 
 
-def _standing(index: Index) -> Floats:
+def standing_of(index: Index) -> Floats:
     """Return the actor's origin in Blender's axes."""
     return TO_GLTF[:3, :3].T @ index.origin

@@ -11,37 +11,46 @@ from ..bake.model_builder import ModelBuilder
 from ..plan.plan import Plan
 from ..report import in_mm
 from ..skeleton.logical_nodes import NodeKey
+from ..skeleton.node_tree import NodeTree
 from .file_names import FileNames
 
 
 def draft_index(plan: Plan, source: str, names: FileNames) -> Index:
     """Return an index that names every .glb file. A clip's entry has only its file and its mode as yet."""
-    tree, actor = plan.tree.shared, plan.asset.name
+    actor = plan.asset.name
     # The first to claim a name keeps it, so the files that games name most come first.
     model = names.claim(actor, ".glb")
     item_files = {item: names.claim(f"{item}@{actor}", ".glb") for item in plan.items}
     clips = {clip: ClipEntry(names.claim(f"{actor}.{clip}", ".glb"), mode) for clip, mode in plan.clip_modes.items()}
     items = {name: item_entry(plan, name, file, names) for name, file in item_files.items()}
-    joints: dict[str, str] = {}
-    for node, outer in zip(tree.logical, tree.outer.tolist(), strict=True):
-        if node.kind == "bone":
-            joints.setdefault(node.name, tree.skeleton.names[outer])
     x, y, z = (np.round(plan.origin, 7) + 0.0).tolist()
-    return Index(
+    index = Index(
         name=actor,
         model=model,
         source=source,
         origin=(x, y, z),
-        tree=tree.digest,
         mode=plan.mode,
         why=plan.why,
         tolerance_mm=in_mm(plan.tolerance),
         clips=clips,
-        slots={slot: SlotEntry(node) for slot, node in tree.slots().items()},
         items=items,
+        extras=plan.asset.extras or None,
+    )
+    return with_tree(index, plan.tree.shared)
+
+
+def with_tree(index: Index, tree: NodeTree) -> Index:
+    """Return the index with all that it says of the shared tree."""
+    joints: dict[str, str] = {}
+    for node, outer in zip(tree.logical, tree.outer.tolist(), strict=True):
+        if node.kind == "bone":
+            joints.setdefault(node.name, tree.skeleton.names[outer])
+    return replace(
+        index,
+        tree=tree.digest,
+        slots={slot: SlotEntry(node) for slot, node in tree.slots().items()},
         joints={bone: node for bone, node in joints.items() if bone != node},
         added_nodes=tree.added_nodes(),
-        extras=plan.asset.extras or None,
     )
 
 
@@ -68,15 +77,14 @@ def item_entry(plan: Plan, name: str, file: str, names: FileNames) -> ItemEntry:
 
 def with_fits(index: Index, builder: ModelBuilder) -> Index:
     """Return the index with the names of the builder's correctives, and what they cost."""
-    plan = builder.plan
+    return replace(with_item_fits(index, builder), **_correctives(builder, None))
 
-    def listed(item: str | None) -> dict[str, Any]:
-        fits = {mesh: builder.fits[mesh] for mesh in sorted(builder.morphing(item)) if mesh in builder.fits}
-        names = {builder.node_names[mesh]: fit.names for mesh, fit in fits.items() if fit.names}
-        return {"correctives": names or None, "corrective_bytes": sum(fit.memory for fit in fits.values()) or None}
 
-    own = {name: replace(index.items[name], **listed(name)) for name, item in plan.items.items() if item.has_tracks}
-    return replace(index, items=index.items | own, **listed(None))
+def with_item_fits(index: Index, builder: ModelBuilder) -> Index:
+    """Return the index with the correctives that the items' own tracks play."""
+    names = (name for name, item in builder.plan.items.items() if item.has_tracks)
+    entries = {name: replace(index.items[name], **_correctives(builder, name)) for name in names}
+    return replace(index, items=index.items | entries)
 
 
 def items_at_rest(index: Index, clip: str) -> list[str]:
@@ -121,3 +129,9 @@ def with_clips_of(index: Index, other: Index, clips: Sequence[str]) -> Index:
 def _joined(ours: dict[str, str] | None, theirs: dict[str, str] | None, clips: Sequence[str]) -> dict[str, str] | None:
     files = (ours or {}) | {clip: file for clip, file in (theirs or {}).items() if clip in clips}
     return dict(sorted(files.items())) or None
+
+
+def _correctives(builder: ModelBuilder, item: str | None) -> dict[str, Any]:
+    fits = {mesh: builder.fits[mesh] for mesh in sorted(builder.morphing(item)) if mesh in builder.fits}
+    names = {builder.node_names[mesh]: fit.names for mesh, fit in fits.items() if fit.names}
+    return {"correctives": names or None, "corrective_bytes": sum(fit.memory for fit in fits.values()) or None}

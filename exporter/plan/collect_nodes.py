@@ -35,8 +35,9 @@ def find_node_sources(
     collector.add_slots()
     sources, parents = collector.sources(), collector.parents()
     if asset.actor_nodes:
-        used_slots = {NodeKey("slot", item.slot) for item in items.values() if item.slot}
-        sources, parents = on_actors_tree(asset.actor_nodes, sources, parents, used_slots)
+        used = [NodeKey("slot", item.slot) for item in items.values() if item.slot]
+        used += (key for keys in collector.skinning.values() for key in keys.values())
+        sources, parents = on_actors_tree(asset.actor_nodes, sources, parents, used)
     ordered = in_order(sources, parents)
     rest_worlds = np.array([source.at_rest(asset.rest, to_model) for source in ordered])
     return NodeSources(ordered, to_model, rest_worlds, collector.skinning, frozenset(collector.lacking_joints))

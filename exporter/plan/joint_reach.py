@@ -25,6 +25,11 @@ class JointReach:
     spans: Floats  # The same with everything that hangs on it.
     farthest_meshes: tuple[str, ...]  # The mesh that reaches farthest, or else the node's name.
 
+    @property
+    def point_radii(self) -> Floats:
+        """Return how far its `points` lie. Unlike the `radii`, these have no room to spare."""
+        return lengths(self.points).max(axis=1)
+
 
 def measure_reach(
     asset: SampledAsset, sources: NodeSources, items: Mapping[str, ItemPlan], *, as_worn: bool
@@ -62,14 +67,15 @@ def measure_reach(
             armature, bone = source.transform.target
             rig = rest.rigs[armature]
             radii[node] = rig.lengths[rig.index[bone]] / source.offset[1, 1]
-            points[node].append(np.array([[0, radii[node], 0]]))
+            if not asset.actor_nodes:
+                points[node].append(np.array([[0, radii[node], 0]]))
     for key in asset.least_radii.keys() & numbers.keys():
         radii[numbers[key]] = max(radii[numbers[key]], asset.least_radii[key])
     # A game may put any item on any slot, and so may another file.
     slots = [number for number, node in enumerate(sources.nodes) if node.kind == "slot" and not node.item]
     radii[slots] = radii[slots].max(initial=asset.size)
     joined = np.array([_outermost(np.concatenate(own or [np.zeros((1, 3))])) for own in points])
-    return JointReach(joined, radii, _spans(sources, radii, asset.tolerance), tuple(farthest_meshes))
+    return JointReach(joined, radii, spans_of(sources, radii, asset.tolerance), tuple(farthest_meshes))
 
 
 def radii_on(
@@ -115,7 +121,8 @@ def _outermost(points: Floats) -> Floats:
     return points[[*points.argmin(axis=0), *points.argmax(axis=0), lengths(points).argmax()]]
 
 
-def _spans(sources: NodeSources, radii: Floats, tolerance: float) -> Floats:
+def spans_of(sources: NodeSources, radii: Floats, tolerance: float) -> Floats:
+    """Return how far from each node all lies that hangs on it, given how far its own vertices do."""
     # They are summed in model space, from the leaves up, and then scaled back into each node's own.
     scales = lengths(sources.rest_worlds[:, :3, :3].swapaxes(1, 2)).max(axis=1)
     places = sources.rest_worlds[:, :3, 3]

@@ -1,6 +1,6 @@
 """Puts node sources in the tree's order, and on the tree of an actor that is already exported."""
 
-from collections.abc import Container, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import replace
 
 from ...core.affine import inverse
@@ -37,9 +37,9 @@ def on_actors_tree(
     actor: ActorNodes,
     sources: Mapping[NodeKey, NodeSource],
     parents: Mapping[NodeKey, NodeKey],
-    used_slots: Container[NodeKey],
+    used: Iterable[NodeKey],
 ) -> tuple[dict[NodeKey, NodeSource], dict[NodeKey, NodeKey]]:
-    """Return the actor's nodes, with the joints, the `used_slots` and the items' own nodes that the file adds.
+    """Return the actor's nodes, with the items' own, the `used` joints and slots, and the joints above those.
 
     A node of the actor that the file lacks stays at rest on its parent.
     """
@@ -54,12 +54,16 @@ def on_actors_tree(
         )
         kept_parents[node.key] = above.node.key
 
-    new = [key for key, source in sources.items() if source.node.item or key.kind == "bone" or key in used_slots]
-    new = [key for key in new if key not in kept]
-    kept |= {key: sources[key] for key in new}
+    waiting, needed = [*used, *(key for key, source in sources.items() if source.node.item)], set()
+    while waiting:
+        if (key := waiting.pop()) not in needed and key not in kept:
+            needed.add(key)
+            waiting.append(parents[key])
+    new = {key: own for key, own in sources.items() if key in needed and (own.node.item or key.kind != "object")}
+    kept |= new
     for key in new:
         parent = parents[key]
-        for _ in sources:  # It ends in a ring too.
+        for _ in needed:  # It ends in a ring too.
             parent = parent if parent in kept else parents[parent]
         kept_parents[key] = parent if parent in kept else ROOT
     return kept, kept_parents

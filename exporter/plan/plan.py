@@ -67,6 +67,11 @@ class Plan:
 
         return [mesh for mesh in self.meshes_in(clip) if can_morph(self.items.get(mesh.item or ""))]
 
+    def measured_nodes(self) -> list[int]:
+        """Return the shared logical nodes that the file can speak for. Added items speak for those that they use."""
+        numbers = range(len(self.tree.shared.logical))
+        return [n for n in numbers if not self.asset.actor_nodes or self.worn_reach.points[n].any()]
+
     def lacks_joints(self, mesh: RestMesh) -> bool:
         """Tell whether a fixed skeleton has denied the mesh joints that it needs."""
         evened = {self.tree.logical[number].key for number in self.tree.evened}

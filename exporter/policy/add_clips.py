@@ -7,20 +7,21 @@ from ...core.problem import Problem
 from ...formats.index import Index
 from ...scene.assets import Asset
 from ..bake.model_builder import ModelBuilder
+from ..cache.added_items import with_added_items
 from ..cache.build_record import BuildRecord, ClipBuildRecord, as_texts
 from ..cache.previous_export import PreviousExport
 from ..cache.stored_fits import stored_fits
 from ..digest import digest_of
 from ..fit.fitter import Start
 from ..mesh.mesh_fit import Limit
-from ..multi_file import add_warnings, kept_clips, match_rig
+from ..multi_file import add_warnings, item_part, kept_clips, kept_items, match_rig
 from ..multi_file.convert_files import convert_clip, convert_models, moving_meshes
 from ..multi_file.convert_tracks import TargetActor
 from ..output.index_builder import with_clips_of, with_only_clips
 from ..plan.motion_traits import CachedTraits
 from ..plan.plan import Plan
 from ..plan.sampled_asset import SampledAsset, TakeReader
-from ..settings import Settings
+from ..settings import Settings, matches
 from ..skeleton.logical_nodes import NodeKey
 from ..skeleton.node_tree import StoredTree
 from ..traits import DEFORM_KINDS, NODE_KINDS, Trait
@@ -31,17 +32,27 @@ class AddClips(ExportPolicy):
     """This policy keeps the model, the items and other files' clips.
 
     The clips are baked on this file's own tree, and then converted. Its model is staged for the check alone, under a
-    name that no index will list.
+    name that no index will list. With `adds_items` the file has items to add or remove as well, which is a step apart.
     """
 
     def __init__(self, asset: Asset, wanted: Sequence[str], settings: Settings, previous: PreviousExport) -> None:
-        addable = match_rig.addable_part(asset, previous.index, previous.record, previous.source)
-        super().__init__(addable, _like_the_actors(settings, previous.record.stored_settings()), previous)
+        whole = with_added_items(previous.index, previous.added)
+        addable = match_rig.addable_part(asset, whole, previous.record, previous.source)
         wanted = [take.name for take in addable.takes if take.enabled and take.name in wanted]
+        self.previous, self.settings = previous, settings
         self.kept = [clip for clip in previous.index.clips if self._stays(clip, wanted)]
         self.clips = [clip for clip in wanted if clip not in self.kept]
-        self.problems += kept_clips.name_clashes(previous, addable, [clip for clip in wanted if clip in self.kept])
-        self.problems += add_warnings.left_out(asset, addable, previous.index)
+        # A file of items alone has nothing to hash here.
+        part = addable if self.clips else replace(addable, items=(), helpers=(), takes=())
+        super().__init__(part, _like_the_actors(settings, previous.record.stored_settings()), previous)
+
+        items = item_part.addable_items(asset, whole, previous.source)
+        has_added = any(previous.source.is_this(item.source) for item in previous.added.values())
+        self.adds_items = bool(items or has_added) and (not settings.only or matches(asset.name, settings.only))
+        if not items:  # Else it needs the actor's clips, and may have copies of them.
+            self.problems += kept_clips.name_clashes(previous, addable, [clip for clip in wanted if clip in self.kept])
+        self.problems += add_warnings.left_out(asset, addable, previous.index, [*whole.items, *items])
+        self.problems += item_part.taken_items(asset, whole, previous.record, items)
         self._existing = match_rig.ExistingActor(previous)
         self._clip_warnings: dict[str, list[Problem]] = {}
 
@@ -97,6 +108,7 @@ class AddClips(ExportPolicy):
         tree, moving = self._existing.tree_for(traits), moving_meshes(previous.index, traits)
         meshes = convert_models(previous.folder, previous.index, self._existing.model, old, tree, moving)
         target = TargetActor(tree, old.reach, draft.builder.plan.tolerance, meshes)
+        kept_items.carry_over(previous, target)
 
         entries = {clip: previous.index.clips[clip] for clip in self.kept}
         has_changed = tree.digest != old.digest or moving != moving_meshes(previous.index, previous.record.traits())
@@ -123,7 +135,8 @@ class AddClips(ExportPolicy):
         """Add the warnings of the clips that git has left unfit for the actor, and those of the merged file."""
         result = super().result(index, record, baked=baked)
         misfits = [clip for clip in self.kept if clip in self.previous.misfits]
-        outdated = kept_clips.outdated_clips(self.previous.folder, index, record, misfits)
+        outdated = [*kept_clips.outdated_clips(self.previous.folder, index, record, misfits)]
+        outdated += () if self.adds_items else kept_items.outdated_items(self.previous, index, record)
         of_merged_file = (problem for problem in record.problems if problem.subject == index.merged)
         return replace(result, problems=(*result.problems, *outdated, *of_merged_file))
 

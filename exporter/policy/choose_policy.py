@@ -8,6 +8,7 @@ from ...core.problem import KitbakeError, some
 from ...scene.assets import Asset
 from ..cache.previous_export import PreviousExport
 from ..cache.source_file import SourceFile, short_name
+from ..multi_file.kept_items import drop_lost
 from ..multi_file.match_rig import takes_over
 from ..output.actor_folder import ActorFolder
 from ..settings import Settings
@@ -23,7 +24,7 @@ def choose_policy(
     """Return the policy for exporting these clips. Raises KitbakeError where an actor or clips would be lost."""
     warnings = check_lost_index(folder, clips, settings)
     previous = _previous_export(folder, source, settings)
-    previous.problems += warnings
+    previous.problems += [*warnings, *drop_lost(previous)]
     owner = previous.index.source
     if previous.index.model and not source.is_this(owner):
         # With --add, only its name tells the actor's own file from one that brings clips.

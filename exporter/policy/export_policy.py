@@ -10,6 +10,7 @@ from ...scene.animation.keyed_channels import KeyedChannels
 from ...scene.assets import Asset
 from ...scene.diagnostics.key_warnings import key_problems
 from ..bake.model_builder import ModelBuilder
+from ..cache.added_items import with_added_items
 from ..cache.build_record import BuildRecord, ClipBuildRecord
 from ..cache.input_hashes import hash_inputs
 from ..cache.previous_export import PreviousExport
@@ -38,7 +39,7 @@ class Draft:
 class ExportedActor:
     """An exported actor is what a folder holds after an export."""
 
-    index: Index
+    index: Index  # With the items of other files.
     record: BuildRecord
     clips: tuple[str, ...]  # Those that this export answers for.
     baked: tuple[str, ...]  # Those of them that were baked again.
@@ -108,7 +109,9 @@ class ExportPolicy(ABC):
 
     def result(self, index: Index, record: BuildRecord, *, baked: tuple[str, ...]) -> ExportedActor:
         """Return what came of the export, given the index that the folder has in the end."""
-        return ExportedActor(index, record, tuple(self.clips), baked, tuple(self.problems))
+        return ExportedActor(
+            with_added_items(index, self.previous.added), record, tuple(self.clips), baked, tuple(self.problems)
+        )
 
     def _has_same_inputs(self, clip: str) -> bool:
         return not self.settings.force and self.previous.record.of(clip).inputs == self.hashes.clips[clip] != ""

@@ -14,25 +14,31 @@ from ..cache.stored_fits import stored_fits
 from ..digest import digest_of
 from ..fit.fitter import Start
 from ..mesh.mesh_fit import Limit
-from ..multi_file import kept_clips
-from ..multi_file.match_rig import ExistingActor
+from ..multi_file import kept_clips, kept_items
+from ..multi_file.match_rig import ExistingActor, without_items
 from ..output.file_names import FileNames
 from ..output.index_builder import items_at_rest, with_clips_of, without_tracks
 from ..plan.motion_traits import CachedTraits
 from ..plan.plan import Plan
-from ..plan.sampled_asset import TakeReader
+from ..plan.sampled_asset import SampledAsset, TakeReader
 from ..settings import Settings, matches
 from .export_policy import Draft, ExportedActor, ExportPolicy
 
 
 class OwnActor(ExportPolicy):
-    """This policy keeps other files' clips, and with `--only` those that were not asked for.
+    """This policy keeps other files' clips and items, and with `--only` the clips that were not asked for.
 
     With `settings.add` it takes over an actor that another file has begun, and that file's clips stay too.
     """
 
     def __init__(self, asset: Asset, wanted: Sequence[str], settings: Settings, previous: PreviousExport) -> None:
-        super().__init__(asset, settings, previous)
+        if settings.add:
+            kept_items.hand_over(previous, [item.name for item in asset.items])
+        taken = kept_items.taken_names(previous, asset)
+        super().__init__(without_items(asset, previous.added), settings, previous)
+        # After the hashes, since a new item from another file is no reason to bake again.
+        self.asset = kept_items.with_their_needs(self.asset, previous.added)
+        self.problems += taken
         self._is_fitted_anew = False
         # Patterns that name clips, and not the whole actor, leave its model alone.
         self._keeps_model = bool(settings.only and previous.index.model) and not matches(asset.name, settings.only)
@@ -62,6 +68,10 @@ class OwnActor(ExportPolicy):
             and previous.is_intact(index.files())
             and previous.is_as_written()
         )
+
+    def align(self, asset: SampledAsset) -> SampledAsset:
+        """Give the asset what the items of other files need."""
+        return kept_items.with_their_places(asset, self.asset, self.previous.added)
 
     def is_unchanged(self, clip: str) -> bool:
         """Tell whether the clip was baked from the inputs that it has now, and with all that a fit can do now."""
@@ -128,6 +138,7 @@ class OwnActor(ExportPolicy):
     def combine(self, draft: Draft) -> tuple[str, Index, BuildRecord]:
         """Make the draft the actor, and carry the clips that stay over to it."""
         carried, records = kept_clips.carry_over(self.previous, self.kept, draft.builder, draft.record)
+        kept_items.carry_over(self.previous, kept_clips.target_of(draft.builder))
         index = with_clips_of(draft.index, carried, self.kept)
         index_name = draft.names.claim(index.name, SUFFIX)
         if self.settings.merged:
@@ -144,10 +155,11 @@ class OwnActor(ExportPolicy):
         return index_name, whole, replace(record, demands=_demands(whole, record))
 
     def result(self, index: Index, record: BuildRecord, *, baked: tuple[str, ...]) -> ExportedActor:
-        """Add the warnings of the actor as a whole, and those of other files' clips."""
+        """Add the warnings of the actor as a whole, and those of other files' clips and items."""
         result = super().result(index, record, baked=baked)
         foreign = [clip for clip in self.kept if clip in self._foreign]
-        outdated = kept_clips.outdated_clips(self.previous.folder, index, record, foreign)
+        outdated = [*kept_clips.outdated_clips(self.previous.folder, index, record, foreign)]
+        outdated += kept_items.outdated_items(self.previous, index, record)
         return replace(result, problems=(*result.problems, *record.problems, *outdated))
 
     def _is_foreign(self, clip: str, wanted: Sequence[str]) -> bool:

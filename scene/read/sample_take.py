@@ -54,7 +54,9 @@ class TakeSampler:
         }
         self._simulate = any(_rides_simulation(ob, evaluator.stage.simulated) for ob in evaluator.objects.values())
         self._shown = self._stand_ins()
-        self._may_compute = self._only_bones_move()
+        # The actor is computed whatever its items need, so that a new item changes no bit of its samples.
+        actors = [name for name in self._objects if name not in evaluator.items]
+        self._computed = next((names for names in (list(self._objects), actors) if self._only_bones_move(names)), [])
         self._posers: dict[str, PoseFromCurves] | None = None
         self._still = self._step(None, np.array([evaluator.stage.asset.rest_frame], float))
 
@@ -86,7 +88,11 @@ class TakeSampler:
         The `meshes` are evaluated along the way, for `on_frame` to read. A control rig then has to be played only once.
         """
         stepped = self._step(take, frames, meshes, on_frame) if meshes else None
-        return self._compute(take, frames) or stepped or self._step(take, frames)
+        computed = self._compute(take, frames)
+        if computed and len(self._computed) == len(self._objects):
+            return computed
+        stepped = stepped or self._step(take, frames)
+        return replace(stepped, bones=stepped.bones | computed.bones) if computed else stepped
 
     def _keyed_by(self, take: Take) -> frozenset[ObjectOrBone]:
         keyed = self._stage.keyed
@@ -139,9 +145,9 @@ class TakeSampler:
     def _by_bone(self, poses: dict[str, Floats]) -> dict[ObjectOrBone, Floats]:
         """Split each armature's (frames, bones, 4, 4) by bone, with 0 for what is not finite."""
         by_bone: dict[ObjectOrBone, Floats] = {}
-        for name, bones in self._bones.items():
-            finite = np.nan_to_num(poses[name].astype(np.float32, order="F"), copy=False, posinf=0, neginf=0)
-            by_bone |= {ObjectOrBone(name, bone): finite[:, number] for number, bone in enumerate(bones)}
+        for name, matrices in poses.items():
+            finite = np.nan_to_num(matrices.astype(np.float32, order="F"), copy=False, posinf=0, neginf=0)
+            by_bone |= {ObjectOrBone(name, bone): finite[:, number] for number, bone in enumerate(self._bones[name])}
         return by_bone
 
     def _read_weights(self, depsgraph: Depsgraph) -> dict[str, Floats]:
@@ -156,15 +162,16 @@ class TakeSampler:
         objects = self._evaluator.objects
         return {name: not getattr(objects[name].evaluated_get(depsgraph), path) for name, path in self._hiding.items()}
 
-    def _only_bones_move(self) -> bool:
-        """Tell whether only bone keys can move anything that is recorded, and no object rides on a bone."""
+    def _only_bones_move(self, names: list[str]) -> bool:
+        """Tell whether only bone keys can move these of the recorded objects, and none of them rides on a bone."""
         stage = self._stage
-        if self._hiding or self._material_values or self._simulate or stage.in_own_scene:
+        if self._hiding.keys() & names or self._material_values or self._simulate or stage.in_own_scene:
             return False
-        if any(stage.keyed.paths(keys) for keys in self._shape_keys.values()):
+        if any(stage.keyed.paths(keys) for name, keys in self._shape_keys.items() if name in names):
             return False
         posed = {self._objects[name] for name in self._bones}
-        for name, ob in self._objects.items():
+        for name in names:
+            ob = self._objects[name]
             chain = [ob]
             while above := chain[-1].parent or self._evaluator.instancers.get(chain[-1]):
                 chain.append(above)
@@ -178,11 +185,12 @@ class TakeSampler:
 
     def _compute(self, take: Take, frames: Floats) -> TakeSamples | None:
         """Record a take from the curves alone, or return None unless that is sure to equal stepping."""
-        if not self._may_compute or any(binding.nla_tracks for binding in take.bindings):
+        if not self._computed or any(binding.nla_tracks for binding in take.bindings):
             return None
         if self._posers is None:
             self._stage.play(None)
-            self._posers = {name: PoseFromCurves(self._objects[name], bones) for name, bones in self._bones.items()}
+            rigs = (name for name in self._bones if name in self._computed)
+            self._posers = {name: PoseFromCurves(self._objects[name], self._bones[name]) for name in rigs}
         keyed = self._stage.keyed
         poses = {}
         curves = {b.datablock: keyed.curves(b.action, b.action_slot) for b in take.bindings if b.action}

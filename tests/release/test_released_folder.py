@@ -94,7 +94,7 @@ def names_in(folder):
     index = read_index(folder)
     return {
         "files": {path.name for path in folder.iterdir()},
-        "nodes": list(play(folder, None)[0].nodes),
+        "nodes": {node for item in (None, *index["items"]) for node in play(folder, None, item=item)[0].nodes},
         "clips": {name: (clip["file"], clip["mode"], clip["source"]) for name, clip in index["clips"].items()},
         "items": {name: (item["file"], item["kind"], item.get("slot")) for name, item in index["items"].items()},
         "slots": {name: slot["node"] for name, slot in index["slots"].items()},
