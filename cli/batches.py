@@ -18,7 +18,7 @@ from ..exporter.jobs.job import Command, Job, Outcome, encode, failure
 from ..exporter.jobs.pool import Pool, Runner
 from ..exporter.report import Report
 from ..formats.blend_header import check_blend
-from .options import read_settings
+from .options import read_overrides, read_settings
 from .progress import ProgressBar
 from .show import is_off, problem_line
 from .verdict import Verdict, is_final
@@ -76,10 +76,11 @@ class Batch:
         return self._show(reports, time.monotonic() - started)
 
     def _job(self, entry: BlendFile) -> Job:
-        # Clips that are added belong in the one actor's folder, whichever file holds them.
+        # Clips and items that are added belong in the one actor's folder, whichever file holds them.
         directory = self._directory if self._settings.add else self._directory / entry.folder
         paths = str(entry.path.absolute()), str(directory.absolute())
-        return Job(self._command, str(entry.path), *paths, self._settings, run_scripts=self._arguments.run_scripts)
+        run_scripts, overrides = self._arguments.run_scripts, read_overrides(self._arguments)
+        return Job(self._command, str(entry.path), *paths, self._settings, run_scripts=run_scripts, overrides=overrides)
 
     def _outcomes(self, jobs: dict[Job, BlendFile], bar: ProgressBar) -> Iterator[tuple[Job, Outcome]]:
         sound = []

@@ -20,6 +20,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         "-o", "--output", dest="directory", type=options.path, required=True, metavar="DIR", help="Where to write"
     )
     options.add_settings(parser)
+    options.add_saved_options(parser)
     running = options.add_running(parser)
     running.add_argument("--watch", action="store_true", help="Export again whenever a file is saved, until Ctrl-C")
     running.add_argument("--scheduler", type=options.filled, metavar="ADDRESS", help="Run on this Dask cluster")

@@ -4,7 +4,19 @@ import argparse
 
 from . import options
 
-_SETTINGS = ("mode", "prefer", "tolerance", "correctives", "scale", "root_motion", "in_place", "blend_seam", "only")
+_SETTINGS = (
+    "assets",
+    "mode",
+    "prefer",
+    "tolerance",
+    "correctives",
+    "scale",
+    "root_motion",
+    "in_place",
+    "blend_seam",
+    "only",
+    "collection",
+)
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +24,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE... [options]"
     options.add_files(parser)
     options.add_settings(parser, _SETTINGS)
+    options.add_saved_options(parser)
     options.add_running(parser)
 
 

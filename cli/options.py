@@ -30,8 +30,17 @@ def _open_file() -> str:
     return bpy.data.filepath if bpy else ""
 
 
+class _StoreGiven(argparse.Action):
+    """This stores an option's value and notes that it was given, which the value does not show if it is the default."""
+
+    def __call__(self, _parser: Any, namespace: argparse.Namespace, value: Any, _flag: str | None = None) -> None:
+        setattr(namespace, self.dest, True if self.nargs == 0 else value)
+        namespace.given = (*namespace.given, self.dest)
+
+
 def add_settings(parser: argparse.ArgumentParser, names: Collection[str] | None = None) -> None:
     """Declare an option for each of these fields of `Settings`, or with no `names` for all."""
+    parser.set_defaults(given=(), saved_options=False)
     for option in dataclasses.fields(Settings):
         if names is not None and option.name not in names:
             continue
@@ -40,16 +49,28 @@ def add_settings(parser: argparse.ArgumentParser, names: Collection[str] | None 
         text = rules["description"]
         keywords: dict[str, Any]
         if isinstance(default, bool):
-            keywords = {"action": "store_true"}
+            keywords = {"action": _StoreGiven, "nargs": 0, "default": False}
         elif isinstance(default, tuple):
             keywords = {"action": "append", "default": [], "metavar": rules.get("metavar")}
             text += "; may be repeated"
         else:
             choices = rules.get("choices")
             keywords = {"type": type(default), "default": default, "choices": choices, "metavar": rules.get("metavar")}
+            keywords["action"] = _StoreGiven
             text += "".join(f". {value}: {meaning}" for value, meaning in (choices or {}).items())
             text += f" (default: {default})" if default != "" else ""
         parser.add_argument(_flag(option.name), help=text.replace("%", "%%"), **keywords)
+
+
+def add_saved_options(parser: argparse.ArgumentParser) -> None:
+    """Declare `--saved-options`."""
+    text = "Use the options that the Kitbake panel has saved in each file, but for those that are given here"
+    parser.add_argument("--saved-options", action="store_true", help=text)
+
+
+def read_overrides(arguments: argparse.Namespace) -> tuple[str, ...] | None:
+    """Return the names of the settings that go before a file's saved options, or None if those are not to be used."""
+    return arguments.given if arguments.saved_options else None
 
 
 def read_settings(arguments: argparse.Namespace) -> Settings:

@@ -55,8 +55,14 @@ def _failures(reports: Sequence[Report]) -> Iterator[str]:
         yield printable(f"{len(failed)} of {len(reports)} files failed: {some(failed, 20)}")
 
 
+def _hints(reports: Sequence[Report]) -> Iterator[str]:
+    for report in reports:
+        place = f"{report.file}: " if len(reports) > 1 else ""
+        yield from (printable(f"{place}Hint: {hint}") for hint in report.hints)
+
+
 def export_summary(reports: Sequence[Report], seconds: float) -> Iterable[str]:
-    """Yield the lines that end `kitbake export`: one for each asset, the totals, and the files that failed."""
+    """Yield the lines that end `kitbake export`: one for each asset, the totals, hints, and the files that failed."""
     assets = [asset for report in reports for asset in report.assets]
     yield from table([_exported_row(asset) for asset in assets], indent="")
     if assets:
@@ -69,6 +75,7 @@ def export_summary(reports: Sequence[Report], seconds: float) -> Iterable[str]:
             what += f" from {counted(sum(bool(report.assets) for report in reports), 'file')}"
         totals = f"Exported {what}, {file_size(sum(asset.bytes for asset in assets))}, in {seconds:.1f} s"
         yield _with_problem_counts(totals, reports)
+    yield from _hints(reports)
     yield from _failures(reports)
 
 
@@ -104,6 +111,7 @@ def listing(reports: Sequence[Report], _seconds: float) -> Iterable[str]:
             yield from (printable(f"  {some(names, 4)}{_because(why)}") for why, names in reasons.items())
         if len(reports) > 1 and report.assets:
             yield ""
+    yield from _hints(reports)
     yield from _failures(reports)
 
 

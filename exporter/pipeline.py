@@ -8,16 +8,19 @@ from pathlib import Path
 from ..core.problem import KitbakeError, Problem, some
 from ..formats.index import index_paths, read_index
 from ..scene.animation.keyed_channels import KeyedChannels
-from ..scene.assets import Asset, Library
+from ..scene.assets import Asset, AssetRule, Library
 from ..scene.blender.blend_file import open_path
 from ..scene.blender.dependencies import Dependencies
 from ..scene.blender.text import name_of
 from ..scene.diagnostics.key_warnings import key_problems
 from ..scene.diagnostics.rig_warnings import library_problems, setup_problems
+from ..scene.diagnostics.split_assets import split_hints
+from ..scene.discovery.containers import collection_names
 from ..scene.discovery.find_assets import find_library
 from ..scene.staging.stage import object_mode
 from ..scene.storage.read_choices import read_choices
 from .cache.source_file import SourceFile
+from .earlier_folders import has_added_to, left_behind, library_as_exported
 from .export_actor import export_actor, plan_afresh
 from .export_clip import planned_loopings
 from .make_report import planned_report, tolerance_problems, written_report
@@ -45,21 +48,29 @@ _Outcome = tuple[AssetReport | None, Iterable[Problem]]
 
 
 def export(
-    directory: Path, settings: Settings, *, source: Path | None = None, progress: Progress | None = None
+    directory: Path,
+    settings: Settings,
+    *,
+    source: Path | None = None,
+    progress: Progress | None = None,
+    keeps_adding: bool = False,
 ) -> Report:
     """Export each asset of the open file into a folder of its own in `directory`.
 
-    `source` is the .blend to name in the index, where the open file is a copy of it.
+    `source` is the .blend to name in the index, where the open file is a copy of it. With `keeps_adding`, an actor that
+    the file has added to before is added to again, whatever the settings say.
     """
     blend = source or open_path()
     directory = directory.absolute()
+    if settings.collection:
+        settings = replace(settings, assets="collections")  # The index tells `verify` by this how to find the asset.
 
     @cache
     def folders(library: Library) -> dict[str, str]:
         sweep(directory)
         return folder_names((asset.name for asset in library.assets), directory)
 
-    def work(task: _Task) -> _Outcome:
+    def work(task: _Task, settings: Settings) -> _Outcome:
         asset = task.asset
         path = directory / folders(task.library)[asset.name]
         with ActorFolder(path, waiting=lambda: task.meter.say("waiting for another export")) as folder:
@@ -73,7 +84,17 @@ def export(
         problems += tolerance_problems(asset.name, {clip: record.misses for clip, record in records.items()})
         return written_report(asset, path, done.index, done.record, done.clips, baked=done.baked), problems
 
-    return _for_each_asset(work, settings.only, blend, progress)
+    def add_or_export(task: _Task) -> _Outcome:
+        adds = keeps_adding and has_added_to(directory / folders(task.library)[task.asset.name], blend)
+        return work(task, replace(settings, add=True, replace=False) if adds else settings)
+
+    with object_mode():
+        library = _find(settings, blend)
+        hints = _hints(library, settings)
+        report = _for_each_asset(add_or_export, library, settings.only, blend, progress)
+    is_whole = report.assets and not (settings.only or settings.collection)
+    old = left_behind(directory, folders(library), blend) if is_whole else []
+    return replace(report, problems=(*report.problems, *(replace(p, file=report.file) for p in old)), hints=hints)
 
 
 def describe(settings: Settings) -> Report:
@@ -88,7 +109,10 @@ def describe(settings: Settings) -> Report:
             loopings = planned_loopings(plan, reader, settings, task.clips)
         return planned_report(task.asset, plan, loopings), problems
 
-    return _for_each_asset(work, settings.only, open_path(), None)
+    with object_mode():
+        library = _find(settings, open_path())
+        hints = _hints(library, settings)
+        return replace(_for_each_asset(work, library, settings.only, open_path(), None), hints=hints)
 
 
 def verify(directory: Path, *, only: Sequence[str] = (), progress: Progress | None = None) -> Report:
@@ -108,45 +132,66 @@ def verify(directory: Path, *, only: Sequence[str] = (), progress: Progress | No
         source = SourceFile(open_path(), found[0].parent)
         return verify_actor(task.asset, task.clips, index, source, task.dependencies, task.meter)
 
-    report = _for_each_asset(work, only, open_path(), progress, with_warnings=False)
+    with object_mode():
+        library = library_as_exported(directory, open_path())
+        report = _for_each_asset(work, library, only, open_path(), progress, with_warnings=False)
     if not report.assets and not report.failed:
         cause, remedy = "It holds no export of this file.", "Name the folder that was exported to."
         return replace(report, problems=(Problem("no-index", str(directory), cause, remedy, "error"),))
     return report
 
 
+def _find(settings: Settings, blend: Path | None) -> Library:
+    """Find the assets that the settings ask for. A collection that gives none is an error among the problems."""
+    name = settings.collection
+    library = find_library(read_choices(), AssetRule.of(settings.assets, blend, name))
+    if library.assets or not name:
+        return library
+    if name in collection_names():
+        cause = "It holds no top-level object that is exported."
+        remedy = "Put the armature or the topmost parent in it, enable that in renders, and tick it in the panel."
+    else:
+        cause = "There is no such collection."
+        remedy = f"Use one of the file's: {some(sorted(collection_names()), 12) or 'it has none'}."
+    return replace(library, problems=(Problem("nothing-to-export", name, cause, remedy, "error"),))
+
+
+def _hints(library: Library, settings: Settings) -> tuple[str, ...]:
+    return split_hints(library.assets) if settings.assets == "objects" and not settings.only else ()
+
+
 def _for_each_asset(
     work: Callable[[_Task], _Outcome],
+    library: Library,
     only: Sequence[str],
     blend: Path | None,
     progress: Progress | None,
     *,
     with_warnings: bool = True,
 ) -> Report:
-    """Find the assets, and do the work for each that matches `only`. An asset that fails costs only itself."""
+    """Do the work for each asset that matches `only`. An asset that fails costs only itself."""
     reports = []
-    with object_mode():
-        library = find_library(read_choices())
-        problems = [*library.problems, *library_problems()] if with_warnings else []
+    problems = [*library.problems, *library_problems()] if with_warnings else []
+    if all(problem.code != "nothing-to-export" for problem in problems):
         problems += _unmatched(library, only, str(blend or "The unsaved file"))
-        has_failed = any(problem.severity == "error" for problem in problems)
-        chosen = [] if has_failed else _chosen(library, only)
-        dependencies = Dependencies()
-        meter = Meter(progress, sum(_steps(clips) for _, clips in chosen))
-        for asset, clips in chosen:
-            meter.begin(asset.name, _steps(clips))
-            if with_warnings:
-                problems += [*asset.problems, *setup_problems(asset)]
-            try:
-                report, found = work(_Task(asset, clips, library, dependencies, meter))
-            except KitbakeError as error:
-                report, found = None, [error.problem]
-            except MemoryError:
-                remedy = "Close other programs, or export fewer files at once."
-                report, found = None, [Problem("out-of-memory", asset.name, "Memory has run out.", remedy, "error")]
-            if report:
-                reports.append(report)
-            problems += found
+    has_failed = any(problem.severity == "error" for problem in problems)
+    chosen = [] if has_failed else _chosen(library, only)
+    dependencies = Dependencies()
+    meter = Meter(progress, sum(_steps(clips) for _, clips in chosen))
+    for asset, clips in chosen:
+        meter.begin(asset.name, _steps(clips))
+        if with_warnings:
+            problems += [*asset.problems, *setup_problems(asset)]
+        try:
+            report, found = work(_Task(asset, clips, library, dependencies, meter))
+        except KitbakeError as error:
+            report, found = None, [error.problem]
+        except MemoryError:
+            remedy = "Close other programs, or export fewer files at once."
+            report, found = None, [Problem("out-of-memory", asset.name, "Memory has run out.", remedy, "error")]
+        if report:
+            reports.append(report)
+        problems += found
     file = str(blend or "")
     named = (replace(problem, file=file) for problem in problems)
     return Report(file, tuple(reports), library.skipped, tuple(dict.fromkeys(named)))

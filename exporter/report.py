@@ -66,6 +66,7 @@ class Report:
     assets: tuple[AssetReport, ...] = ()
     skipped: tuple[tuple[str, str], ...] = ()  # Objects that are no asset, and why.
     problems: tuple[Problem, ...] = ()
+    hints: tuple[str, ...] = ()  # Options that may suit the file better. Nothing is wrong.
 
     @property
     def failed(self) -> bool:

@@ -24,6 +24,16 @@ def _option(default: Any, label: str, description: str, **more: Any) -> Any:
 class Settings:
     """Settings are the options of one export. A value that is not allowed raises KitbakeError."""
 
+    assets: Literal["objects", "collections", "file"] = _option(
+        "objects",
+        "Assets",
+        "What makes one asset",
+        choices={
+            "objects": "Each top-level object, with all that belongs to it",
+            "collections": "Each top-level collection, and each object that is in none",
+            "file": "The whole file",
+        },
+    )
     mode: Literal["auto", "bones", "frames"] = _option(
         "auto",
         "Mode",
@@ -102,8 +112,11 @@ class Settings:
     only: tuple[str, ...] = _option(
         (), "Only", "Export only the assets or clips (asset.clip) that match this pattern", metavar="GLOB", per_run=True
     )
+    collection: str = _option(
+        "", "Collection", "Export only this collection, at any depth, as one asset", metavar="NAME", per_run=True
+    )
     force: bool = _option(False, "Force", "Bake unchanged clips again", per_run=True)
-    add: bool = _option(False, "Add", "Put the clips beside those of an actor from another .blend", per_run=True)
+    add: bool = _option(False, "Add", "Add this file's clips and items to an actor from another .blend", per_run=True)
     replace: bool = _option(False, "Replace", "Replace an actor that was exported from another .blend", per_run=True)
 
     def __post_init__(self) -> None:

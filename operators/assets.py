@@ -4,10 +4,11 @@ from typing import Any
 
 from bpy.props import BoolProperty
 
-from ..scene.edit import assets
+from ..scene.assets import Asset
+from ..scene.edit import assets, preview
 from ..scene.edit.session import EditSession
 from . import state
-from .base import EditOperator, OnAsset, Operator, mode_choice, named, tooltip, why_not_editable
+from .base import EditOperator, OnAsset, Operator, mode_choice, named, text, tooltip, why_not_editable
 from .picking import bone_in, object_in, why_no_bone
 
 
@@ -22,11 +23,12 @@ class KITBAKE_OT_refresh(Operator):
 
 
 class KITBAKE_OT_set_asset(OnAsset, EditOperator):
-    """Choose whether the asset is exported, or how its motion is stored"""
+    """Choose whether the asset is exported, under which name, or how its motion is stored"""
 
     bl_idname = "kitbake.set_asset"
     bl_label = "Change Asset"
 
+    name: text("Name", "The name of the asset's folder and files. Nothing in Blender is renamed")
     enabled: BoolProperty(name="Export", description="Export this asset", default=True, options={"SKIP_SAVE"})
     mode: mode_choice("The mode in the export options")
 
@@ -35,17 +37,22 @@ class KITBAKE_OT_set_asset(OnAsset, EditOperator):
         return tooltip(properties, "enabled", "mode")
 
     def edit(self, context: Any, session: EditSession) -> None:
-        assets.change(session, self.find_asset(session), **self.given("enabled", "mode"))
+        asset = self.find_asset(session)
+        assets.change(session, asset, **self.given("name", "enabled", "mode"))
+        if self.given("name"):
+            _follow_name(self, session, asset)
 
 
 class KITBAKE_OT_reset_asset(OnAsset, EditOperator):
-    """Leave the asset's switch and mode to the rules again. Its clips and equipment stay as they are"""
+    """Leave the asset's name, switch and mode to the rules again. Its clips and equipment stay as they are"""
 
     bl_idname = "kitbake.reset_asset"
     bl_label = "Reset Asset"
 
     def edit(self, context: Any, session: EditSession) -> None:
-        assets.reset(session, self.find_asset(session))
+        asset = self.find_asset(session)
+        assets.reset(session, asset)
+        _follow_name(self, session, asset)
 
 
 class KITBAKE_OT_make_asset(EditOperator):
@@ -109,6 +116,14 @@ class KITBAKE_OT_forget_deleted(EditOperator):
 
     def edit(self, context: Any, session: EditSession) -> None:
         session.forget_deleted()
+
+
+def _follow_name(operator: Any, session: EditSession, asset: Asset) -> None:
+    """Keep an asset active and previewed under the name that it has now."""
+    if now := session.find_again(asset):
+        preview.rename_asset(asset.name, now.name)
+        if not operator.asset:
+            operator.activate(now.name)
 
 
 CLASSES = (

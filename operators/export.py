@@ -50,14 +50,17 @@ class ExportOperator(Operator):
 
     def run(self, context: Any) -> Any:
         folder, settings = self.request(context)
+        keeps_adding = not getattr(self, "replace", False)  # An answer to the question is not for those actors.
         if self.in_background:
-            state.now.job = ExportJob(folder, settings)
+            state.now.job = ExportJob(folder, settings, keeps_adding=keeps_adding)
             bpy.ops.kitbake.follow_export("INVOKE_DEFAULT")
             return {"FINISHED"}
         from ..exporter import pipeline  # Enabling the add-on should not wait for it.
 
         with blend_file.window_context(), preview.suspended():
-            report = pipeline.export(folder, settings) if folder else pipeline.describe(settings)
+            report = (
+                pipeline.export(folder, settings, keeps_adding=keeps_adding) if folder else pipeline.describe(settings)
+            )
         state.note_finished(report, folder, settings)
         if folder or report.failed:
             _announce(self, report)
@@ -98,12 +101,7 @@ class EXPORT_SCENE_OT_kitbake(ExportOperator):
         return {"RUNNING_MODAL"}
 
     def draw(self, context: Any) -> None:
-        self.layout.use_property_decorate = False
-        for name in ("use_selection", *(option.name for option in LASTING), "force"):
-            # A number has its label inside, since beside it there is no room for the unit.
-            row = self.layout.row()
-            row.use_property_split = type(getattr(self, name)) not in (int, float)
-            row.prop(self, name)
+        draw_options(self, ["use_selection", *(option.name for option in LASTING), "force"])
 
     def request(self, context: Any) -> tuple[Path, Settings]:
         folder = folder_of(self.directory)
@@ -111,7 +109,7 @@ class EXPORT_SCENE_OT_kitbake(ExportOperator):
         if self.use_selection:
             if settings.only:
                 raise KitbakeError("bad-option", "only", "It contradicts use_selection.", "Use one of the two.")
-            settings = dataclasses.replace(settings, only=tuple(map(glob.escape, selected_assets())))
+            settings = dataclasses.replace(settings, only=tuple(map(glob.escape, selected_assets(settings.assets))))
         if self.in_background and not context.scene.library:  # The dialog and the panel share one set of options.
             for name in ("directory", *(option.name for option in LASTING)):
                 put(context.scene.kitbake, name, getattr(self, name))
@@ -189,8 +187,8 @@ class KITBAKE_OT_export_again(ExportOperator):
     answer: EnumProperty(
         name="Answer",
         items=[
-            ("replace", "Replace It", "Remove the other file's model and clips"),
-            ("add", "Add My Clips to It", "Keep the other file's model and clips; the bones must be the same"),
+            ("replace", "Replace It", "Remove the other file's model, clips and items"),
+            ("add", "Add to It", "Add this file's clips and items, now and from now on; the bones must be the same"),
         ],
         default="add",  # The question can appear while the artist is typing.
         options={"SKIP_SAVE"},
@@ -285,15 +283,27 @@ class KITBAKE_OT_cancel_export(Operator):
         state.now.results.summary = "Export cancelled"
 
 
+def draw_options(operator: Any, names: list[str]) -> None:
+    """Draw these properties of an operator, each in a row."""
+    operator.layout.use_property_decorate = False
+    for name in names:
+        # A number has its label inside, since beside it there is no room for the unit.
+        row = operator.layout.row()
+        row.use_property_split = type(getattr(operator, name)) not in (int, float)
+        row.prop(operator, name)
+
+
 def _met_other_file() -> bool:
     return any(problem.code == "other-source" for problem in state.now.results.problems)
 
 
 def _announce(operator: Operator, report: Report) -> None:
-    """Report the last export's problems, the worst last, and its summary unless it failed."""
+    """Report the last export's problems, the worst last, its hints, and its summary unless it failed."""
     results = state.now.results
     for problem in reversed(results.problems):
         operator.report({problem.severity.upper()}, printable(problem_text(problem)))  # type: ignore[arg-type]
+    for hint in results.hints:
+        operator.report({"INFO"}, hint)
     if not report.failed:
         operator.report({"WARNING" if results.problems else "INFO"}, results.summary)
 

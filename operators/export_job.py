@@ -19,7 +19,7 @@ class ExportJob:
     With no folder it only measures. Starting one raises KitbakeError if the copy cannot be saved.
     """
 
-    def __init__(self, folder: Path | None, settings: Settings) -> None:
+    def __init__(self, folder: Path | None, settings: Settings, *, keeps_adding: bool = False) -> None:
         self.folder = folder
         self.settings = settings
         self._scratch = tempfile.TemporaryDirectory(prefix="kitbake-", ignore_cleanup_errors=True)
@@ -31,7 +31,9 @@ class ExportJob:
         self._left_out = save_copy.left_out()
         source = Path(bpy.data.filepath) if bpy.data.filepath else None
         trusted = save_copy.runs_scripts()
-        self._export = BackgroundExport(copy, folder, settings, source=source, run_scripts=trusted)
+        self._export = BackgroundExport(
+            copy, folder, settings, source=source, run_scripts=trusted, keeps_adding=keeps_adding
+        )
 
     @property
     def progress(self) -> tuple[float, str]:

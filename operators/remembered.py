@@ -68,6 +68,7 @@ class KITBAKE_PG_scene(bpy.types.PropertyGroup):
         ),
         **properties_for(LASTING),
         # These hold nothing. They are the scene's so that Blender makes each edit a step of undo.
+        "asset_name": _name_field("asset", state.active_asset),
         "clip_name": _name_field("clip", state.active_clip),
         "clip_start": _frame_field("start", 0, "The clip's first frame"),
         "clip_end": _frame_field("end", 1, "The clip's last frame"),

@@ -21,6 +21,7 @@ class ExportResults:
     exported: dict[str, AssetReport] = field(default_factory=dict)  # By asset.
     problems: tuple[Problem, ...] = ()  # Of the last export, errors first and then misses.
     summary: str = ""
+    hints: tuple[str, ...] = ()
 
     def recall(self, folder: Path, blend: Path) -> None:
         """Add the results of the actors that earlier exports of `blend` left in the folder, unless newer are known."""
@@ -40,10 +41,11 @@ class ExportResults:
             self.items.update({(asset.name, item.name): item for item in asset.items})
 
     def note_exported(self, report: Report) -> None:
-        """Take all results from the report. Its problems and summary replace those of the last export."""
+        """Take all results from the report. Its problems, summary and hints replace those of the last export."""
         self._note_files(report)
         self.problems = tuple(sorted(dict.fromkeys(report.problems), key=_rank))
         self.summary = _summary(report)
+        self.hints = report.hints
 
     def _note_files(self, report: Report) -> None:
         self.note_measured(report)

@@ -3,7 +3,9 @@
 They point at Blender's data, so they are valid only until the next undo or file load.
 """
 
+import os
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from bpy.types import ID, Action, Object, Scene
@@ -17,6 +19,20 @@ FOUND_AS_MARKERS = "markers:"  # The name of a pair of markers follows.
 FOUND_AS_ACTION_SLOT = "slot:"  # The name of a further action slot for the same datablock follows.
 
 CYCLIC = "its action is cyclic"  # A take's `loop_rule`, unless the panel has decided.
+
+
+@dataclass(frozen=True)
+class AssetRule:
+    """An asset rule says what makes one asset: each top-level object, each top-level collection, or the file."""
+
+    kind: str = "objects"  # Or "collections" or "file".
+    file_name: str = ""  # The name of the file's asset.
+    collection: str = ""  # With this, the only asset is the collection of this name, at any depth.
+
+    @classmethod
+    def of(cls, kind: str, blend: Path | None, collection: str = "") -> "AssetRule":
+        """Return the rule for a .blend, which is None if it was never saved."""
+        return cls(kind, os.fsencode(blend.stem).decode(errors="replace") if blend else "untitled", collection)
 
 
 @dataclass(frozen=True)
@@ -86,10 +102,10 @@ class Item:
 
 @dataclass(frozen=True, eq=False)
 class Asset:
-    """An asset is a top-level object with all that belongs to it. One with takes is an actor."""
+    """An asset is a top-level object with all that belongs to it, or several joined. One with takes is an actor."""
 
     name: str  # Unique in the library.
-    top: Object
+    top: Object  # Of several, that of the main part.
     scene: Scene
     objects: tuple[Object, ...]  # Meshes, armatures and plain empties, parents first. No items, slots or helpers.
     meshes: tuple[Object, ...]  # Those with geometry: meshes, curves, text, surfaces, collection instances.
@@ -105,6 +121,11 @@ class Asset:
     mode: Mode | None = None
     extras: dict[str, Any] = field(default_factory=dict)
     problems: tuple[Problem, ...] = ()
+    aliases: tuple[str, ...] = ()  # The names that `item@actor` may call it by.
+    # Only an asset that is a collection or the whole file has these three.
+    container: ID | None = None  # The collection, or a scene for the file.
+    further_tops: tuple[Object, ...] = ()
+    origin: tuple[float, ...] | None = None  # In Blender's world.
 
     @property
     def all_objects(self) -> tuple[Object, ...]:

@@ -26,7 +26,7 @@ class KITBAKE_UL_assets(widgets.ViewList):
 
 
 class KITBAKE_PT_assets(Panel):
-    """This panel shows the assets, the active one's mode and rule, and problems with the stored choices."""
+    """This panel shows the assets, the active one's name, mode and rule, and problems with the stored choices."""
 
     bl_label = "Assets"
     bl_order = 1
@@ -51,6 +51,8 @@ class KITBAKE_PT_assets(Panel):
             paragraph(layout, context, "There is nothing to export yet.")
             return
         widgets.show_list(layout, "assets", 4)
+        widgets.labelled(widgets.fields(layout, context), "Name").prop(context.scene.kitbake, "asset_name", text="")
+        widgets.refusal(layout, context, "set_asset")
         row = widgets.labelled(layout, "Mode")
         widgets.dropdown(row, "set_asset", "mode", asset.mode)
         widgets.reset_button(row, "reset_asset", asset.is_changed)

@@ -54,6 +54,8 @@ class KITBAKE_PT_export(Panel):
             paragraph(layout, context, "Save the file, or choose a folder.", icon="INFO")
         elif state.now.results.summary:
             paragraph(layout, context, state.now.results.summary)
+            for hint in state.now.results.hints:
+                paragraph(layout, context, hint, icon="INFO")
 
 
 class KITBAKE_PT_options(Panel):

@@ -7,13 +7,24 @@ from typing import Any
 import bpy
 from bpy.props import PointerProperty
 
-from ..operators import assets, clips, equipment, export, handlers, import_htr, previewing, remedies, state
+from ..operators import (
+    assets,
+    clips,
+    equipment,
+    export,
+    export_collection,
+    handlers,
+    import_htr,
+    previewing,
+    remedies,
+    state,
+)
 from ..operators.remembered import KITBAKE_PG_scene
 from ..scene.edit import preview
 from . import assets_panel, clips_panel, equipment_panel, export_panel, marks, menus, problems_panel
 
 _PANELS = (export_panel, problems_panel, assets_panel, clips_panel, equipment_panel)  # From the top down.
-_MODULES = (state, export, assets, clips, equipment, previewing, remedies, import_htr, *_PANELS)
+_MODULES = (state, export, export_collection, assets, clips, equipment, previewing, remedies, import_htr, *_PANELS)
 
 _added = ExitStack()
 

@@ -24,6 +24,7 @@ class BackgroundExport:
         source: Path | None = None,
         blender: Path | None = None,
         run_scripts: bool = False,
+        keeps_adding: bool = False,
     ) -> None:
         self._job = Job(
             command="export" if directory else "list",
@@ -33,6 +34,7 @@ class BackgroundExport:
             settings=settings,
             source=str(source.absolute()) if source else None,
             run_scripts=run_scripts,
+            keeps_adding=keeps_adding,
         )
         self._worker = Worker(blender)
         self._outcome: Outcome | None = None

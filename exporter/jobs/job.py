@@ -28,6 +28,8 @@ class Job:
     settings: Settings = field(default_factory=Settings)
     source: str | None = None  # The real file, where `blend` is a copy.
     run_scripts: bool = False
+    keeps_adding: bool = False  # As in `pipeline.export`.
+    overrides: tuple[str, ...] | None = None  # Unless None, only these settings go before the file's saved options.
 
 
 @dataclass(frozen=True)

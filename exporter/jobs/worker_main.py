@@ -17,6 +17,7 @@ from .. import pipeline
 from ..report import Progress, Report
 from .blender_log import flush_output
 from .job import MARK, Job, Outcome, encode, failure, with_job_name
+from .saved_settings import with_saved_options
 
 
 def run_job(job: Job, progress: Progress, *, reuse_open_file: bool = False) -> Outcome:
@@ -40,13 +41,16 @@ def run_job(job: Job, progress: Progress, *, reuse_open_file: bool = False) -> O
 
 
 def _report(job: Job, progress: Progress) -> Report:
+    settings = job.settings if job.overrides is None else with_saved_options(job.settings, job.overrides)
     if job.command == "list":
         progress(0.0, "measuring")
-        return pipeline.describe(job.settings)
+        return pipeline.describe(settings)
     if job.command == "verify":
-        return pipeline.verify(Path(job.directory), only=job.settings.only, progress=progress)
+        return pipeline.verify(Path(job.directory), only=settings.only, progress=progress)
     source = Path(job.source) if job.source else None
-    return pipeline.export(Path(job.directory), job.settings, source=source, progress=progress)
+    return pipeline.export(
+        Path(job.directory), settings, source=source, progress=progress, keeps_adding=job.keeps_adding
+    )
 
 
 def serve(scratch: str) -> NoReturn:

@@ -15,7 +15,7 @@ from ..blender.data_paths import resolves
 from ..blender.dependencies import animation_of
 from ..blender.text import name_of
 from .action_targets import ActionTargets
-from .groups import AssetGroup
+from .groups import AssetGroup, by_name
 from .object_graph import ObjectGraph
 
 # Blender calls the action of Cube.001 Cube.001Action, and its FBX importer Cube.001|Walk.
@@ -68,9 +68,10 @@ class ActionOwners:
         self.matches: dict[AssetGroup, list[ActionMatch]] = {group: [] for group in groups}
         self.guesses: dict[ActionMatch, Problem] = {}
         self.misplaced: dict[ID, set[Action]] = {}
+        self._graph = graph
         self._actions = actions
         self._action_names = {name_of(action) for action in actions.action_slots}
-        self._group_by_name = {group.name: group for group in groups}
+        self._group_by_name = by_name(groups)
         self._object_by_name = {name_of(ob).casefold(): ob for ob in reversed(graph.objects) if ob in graph.scene}
         self._instances_of: dict[str, list[AssetGroup]] = {}
         self._groups_with: dict[ID, list[AssetGroup]] = {}
@@ -108,6 +109,32 @@ class ActionOwners:
                     self.guesses[matches[-1]] = _guess(group, action, [name_of(targets.owner(d)) for d in best])
         return matches
 
+    def replace_parts(self, joined: AssetGroup, matches: list[ActionMatch]) -> None:
+        """Put a joined group with these matches in the place of its parts."""
+        self.targets[joined] = ActionTargets(joined, self._graph, self._actions)
+        self.matches[joined] = matches
+        for part in joined.parts:
+            del self.matches[part]
+
+    def match_names_of(self, joined: list[AssetGroup]) -> None:
+        """Give each of these groups the actions that are called `container.clip`.
+
+        Where an object has the container's name, it keeps those that nothing in the group plays.
+        """
+        containers = {name: group for group in joined if group.container for name in group.container.names}
+        self._group_by_name = containers | self._group_by_name
+        named: dict[AssetGroup, list[ActionMatch]] = {}
+        for action, action_slots in self._actions.action_slots.items() if joined else ():
+            name = name_of(action)
+            actor, rest = self._named_actor(name, action_slots)
+            if actor and (group := containers.get(name.removesuffix(f".{rest}"))):
+                users = (user for curves in action_slots for user in curves.users)
+                if actor is group or any(user in self.targets[group].holder for user in users):
+                    named.setdefault(group, []).extend(self._match_by_name(group, action, rest))
+        placed = {match.curves for matches in named.values() for match in matches}
+        for group, matches in self.matches.items():
+            matches[:] = [*(match for match in matches if match.curves not in placed), *named.get(group, ())]
+
     def _index(self, datablock: ID, targets: ActionTargets) -> None:
         for name in {name_of(datablock), name_of(targets.owner(datablock))}:
             self._targets_called.setdefault(name, []).append(datablock)
@@ -118,8 +145,9 @@ class ActionOwners:
         """Try the rules in their order: the action's name, then each slot's users or name, then the channels' fit."""
         name = name_of(action)
         named = []
-        if actor := self._named_actor(name, action_slots):
-            named = self._match_by_name(actor, action, name[len(actor.name) + 1 :])
+        actor, rest = self._named_actor(name, action_slots)
+        if actor:
+            named = self._match_by_name(actor, action, rest)
             self.matches[actor] += named
             for group in self._instances_of.get(actor.name, ()):
                 self.matches[group] += (match for match in named if match.datablock in self.targets[group].holder)
@@ -140,20 +168,21 @@ class ActionOwners:
             if not datablocks:
                 self._match_by_fit(curves, name, taken)
 
-    def _named_actor(self, name: str, action_slots: list[SlotCurves]) -> AssetGroup | None:
-        """Return the asset that an action called `actor.clip` names. The longest name wins."""
+    def _named_actor(self, name: str, action_slots: list[SlotCurves]) -> tuple[AssetGroup | None, str]:
+        """Return the asset that an action called `actor.clip` names, and what follows. The longest name wins."""
         prefixes = (name[:at] for at in reversed(separators(name)))
-        actor = next((self._group_by_name[prefix] for prefix in prefixes if prefix in self._group_by_name), None)
-        if actor is None:
-            return None
+        prefix = next((prefix for prefix in prefixes if prefix in self._group_by_name), None)
+        if prefix is None:
+            return None, ""
+        actor = self._group_by_name[prefix]
         for user in (user for curves in action_slots for user in curves.users):
             # The dot may lie inside the name of the object that plays it: door.L and door.LAction.
             own = name_of(user)
-            if len(own) > len(actor.name) and name.startswith(own):
-                is_others = user in self._groups_with and actor not in self._groups_with[user]
+            if len(own) > len(prefix) and name.startswith(own):
+                is_others = user in self._groups_with and user not in self.targets[actor].holder
                 if is_others or name.startswith("Action", len(own)):
-                    return None
-        return actor
+                    return None, ""
+        return actor, name[len(prefix) + 1 :]
 
     def _intended_for(self, curves: SlotCurves) -> list[ID]:
         """Return the datablocks that the action slot's users mean it for, else the only one that it is named for."""
@@ -244,13 +273,14 @@ class ActionOwners:
         if not users and not curves.bones:
             users = [user for user in curves.users if user in group.neighbours]
         if len(users) == 1 and targets.can_help(users[0], curves):
-            return users[0], max(dots, key=lambda at: (f"{group.name}.{rest[:at]}" in self._action_names, at))
+            clips = [at for at in dots if any(f"{actor}.{rest[:at]}" in self._action_names for actor in group.names)]
+            return users[0], max(clips or dots)
         return None
 
     def _outsider(self, word: str, group: AssetGroup, curves: SlotCurves) -> Object | None:
         """Return an object of that very name which is no part of the actor, such as a ball that it reaches for."""
-        by_name = self._object_by_name
-        ob = by_name.get(f"{word}@{group.name}".casefold()) or by_name.get(word.casefold())
+        names = (*(f"{word}@{actor}" for actor in group.names), word)
+        ob = next(filter(None, (self._object_by_name.get(name.casefold()) for name in names)), None)
         targets = self.targets[group]
         if ob is None or curves.bones or ob in targets.holder or not targets.can_help(ob, curves):
             return None
@@ -259,7 +289,7 @@ class ActionOwners:
 
 def clip_name(name: str, group: AssetGroup) -> str:
     """Return the name of an action or an NLA track without a leading `actor.` or `actor|`, if anything is left."""
-    for actor in (group.name, *group.instanced):
+    for actor in (*group.names, *group.instanced):
         at = len(actor)
         has_prefix = name.startswith(actor) and (name[at : at + 1] == "|" or at in separators(name))
         if has_prefix and name[at + 1 :]:

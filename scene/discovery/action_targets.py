@@ -90,7 +90,7 @@ class ActionTargets:
         Without `whole`, a name only has to start with the word. Letter case is ignored.
         """
         word = word.casefold()
-        wanted = (word, f"{word}@{self.group.name.casefold()}")
+        wanted = {word, *(f"{word}@{name.casefold()}" for name in self.group.names)}
         for index in self._name_indexes:
             # The names that start with the word lie together, before the word followed by the last code point.
             starting = index[bisect_left(index, (word,)) : bisect_left(index, (word + "\U0010ffff",))]

@@ -1,39 +1,47 @@
 """This finds the assets of the open file and their takes, by the rules in docs/finding.md."""
 
 from collections.abc import Iterator
+from typing import Any
 
-from bpy.types import Action, Object
+from bpy.types import Action, Collection, Object
 
 from ...core.names import unique_name
 from ...core.problem import Problem
 from ..animation.action_index import ActionIndex
-from ..assets import Asset, Item, Library, Slot
+from ..assets import Asset, AssetRule, Item, Library, Slot
 from ..blender.custom_properties import extras_of
 from ..blender.text import name_of
 from ..choices import CHOSEN, Choices
 from .action_owners import ActionOwners, MatchRule, separators
 from .apply_choices import TakeFinder, TakeWithChoices
+from .containers import containers_by_object
 from .excluded_objects import slot_name, slot_name_in
 from .group_objects import ObjectGrouping
 from .groups import AssetGroup, ItemGroup
+from .join_groups import join_groups
 from .marker_takes import marker_ranges
+from .name_assets import name_groups
 from .object_graph import ObjectGraph
 from .unused import unused_actions, unused_objects
 
 _ObjectAndBone = tuple[Object, str]  # The bone's name is empty for the object itself.
+_BY_OBJECTS = AssetRule()
 
 
-def find_library(choices: Choices) -> Library:
+def find_library(choices: Choices, rule: AssetRule = _BY_OBJECTS) -> Library:
     """Return what the open file holds, by the rules and the artist's choices. Nothing in the file is changed."""
     graph = ObjectGraph()
     actions = ActionIndex()
     keyed_visible = actions.with_visibility_keys(graph.objects)
-    grouping = ObjectGrouping(graph, choices, keyed_visible, _actor_names(graph, actions, choices))
+    containers = containers_by_object(rule, graph, choices)
+    grouping = ObjectGrouping(graph, choices, keyed_visible, _actor_names(graph, actions, choices), containers)
     owners = ActionOwners(grouping.groups, graph, actions)
+    groups = join_groups(grouping.groups, owners)
+    name_groups(groups)
     _give_way_to_choices(owners)
-    markers = {scene: marker_ranges(scene) for scene in dict.fromkeys(group.scene for group in grouping.groups)}
+    markers = {scene: marker_ranges(scene) for scene in dict.fromkeys(group.scene for group in groups)}
     assets = []
-    for group in grouping.groups:
+    for group in groups:
         if group.top in graph.only_instanced:
             grouping.excluded |= dict.fromkeys(group.members, "is in a scene only as an instance")
             continue
@@ -56,12 +64,13 @@ def find_library(choices: Choices) -> Library:
         *(problem for _, problems in markers.values() for problem in problems),
     )
     reasons = tuple((name_of(ob), f"it {reason}") for ob, reason in skipped.items())
-    return Library(tuple(assets), tuple(unplaced), reasons, problems)
+    wanted = (asset for asset in assets if asset.container or not rule.collection)
+    return Library(tuple(wanted), tuple(unplaced), reasons, problems)
 
 
 def _idle_choices(choices: Choices, assets: list[Asset]) -> Iterator[Problem]:
     """Yield a problem for each object that has clips or equipment chosen, but is no asset."""
-    tops = {asset.top for asset in assets}
+    tops = {top for asset in assets for top in (asset.top, *asset.further_tops)}
     for choice in choices.assets:
         if choice.top.target not in tops and choice.enabled is not False and choice.has_clips_or_equipment:
             name = name_of(choice.top.target)
@@ -75,7 +84,8 @@ def _actor_names(graph: ObjectGraph, actions: ActionIndex, choices: Choices) -> 
     names = {name_of(choice.top.target) for choice in choices.assets if choice.has_clips_or_equipment}
     for name in map(name_of, actions.action_slots):
         names.update(name[:at] for at in separators(name) if not name[at + 1 :].isdigit())
-    return names | {name_of(ob).rpartition("@")[2] for ob in graph.objects if "@" in name_of(ob)[1:]}
+    names |= {name_of(ob).rpartition("@")[2] for ob in graph.objects if "@" in name_of(ob)[1:]}
+    return names | {name_of(choice.top.target) for choice in choices.assets if choice.name in names}
 
 
 def _give_way_to_choices(owners: ActionOwners) -> None:
@@ -98,6 +108,7 @@ def _give_way_to_choices(owners: ActionOwners) -> None:
 
 def _asset(group: AssetGroup, clips: list[TakeWithChoices], owners: ActionOwners) -> Asset:
     choice = group.choice
+    container = group.container if group.parts else None
     slots = _slots(group)
     members = set(group.members)
     bound = (binding.datablock for clip in clips for binding in clip.take.bindings)
@@ -117,12 +128,22 @@ def _asset(group: AssetGroup, clips: list[TakeWithChoices], owners: ActionOwners
         ),
         instancers=tuple(group.instancers.items()),
         silenced=tuple(datablock for datablock in owners.targets[group].holder if datablock in owners.misplaced),
-        rule=CHOSEN if choice.enabled else "a top-level object",
+        rule=container.rule if container else CHOSEN if choice.enabled else "a top-level object",
         enabled=choice.enabled is not False,
         mode=choice.mode,
-        extras=extras_of(group.top),
+        extras=_extras(group),
         problems=tuple(dict.fromkeys(group.problems)),
+        aliases=tuple(group.aliases),
+        container=container.datablock if container else None,
+        further_tops=tuple(part.top for part in group.parts[1:]),
+        origin=container.origin if container else None,
     )
+
+
+def _extras(group: AssetGroup) -> dict[str, Any]:
+    """Return the custom properties of the top object, and those of the collection that the asset is."""
+    collection = group.container.datablock if group.container and group.parts else None
+    return extras_of(group.top) | (extras_of(collection) if isinstance(collection, Collection) else {})
 
 
 def _slots(group: AssetGroup) -> dict[_ObjectAndBone, Slot]:
@@ -133,7 +154,8 @@ def _slots(group: AssetGroup) -> dict[_ObjectAndBone, Slot]:
     def add(ob: Object, bone: str, rule: str, chosen_name: str | None = None) -> None:
         if (ob, bone) not in slots:
             own = bone or name_of(ob)
-            wanted = chosen_name or (slot_name_in(own) or own).removesuffix(f"@{group.name}") or own
+            short = slot_name_in(own) or own
+            wanted = chosen_name or min((short.removesuffix(f"@{actor}") for actor in group.names), key=len) or own
             name = unique_name(wanted, taken)
             taken.add(name)
             slots[ob, bone] = Slot(name, ob, bone, rule)

@@ -11,8 +11,9 @@ from ...core.names import unique_name
 from ...core.problem import Problem
 from ..blender.text import name_of
 from ..choices import CHOSEN, AssetRecord, Choices, ItemRecord, Pointer
+from .containers import Container
 from .excluded_objects import NO_GEOMETRY, NOT_RENDERED, NOT_RENDERED_COLLECTION, excluded_objects, slot_name
-from .groups import AssetGroup, ItemGroup, main_armature
+from .groups import AssetGroup, ItemGroup, by_name, main_armature
 from .instanced_rigs import take_in_instanced_rigs
 from .object_graph import ObjectGraph, ancestors_of, armatures_of, attach_targets_of, bone_attach_targets_of
 
@@ -20,8 +21,16 @@ from .object_graph import ObjectGraph, ancestors_of, armatures_of, attach_target
 class ObjectGrouping:
     """This sorts all objects. `groups` are the assets, and `excluded` says of other objects why they are none."""
 
-    def __init__(self, graph: ObjectGraph, choices: Choices, keyed_visible: set[Object], actor_names: set[str]) -> None:
+    def __init__(
+        self,
+        graph: ObjectGraph,
+        choices: Choices,
+        keyed_visible: set[Object],
+        actor_names: set[str],
+        containers: dict[Object, Container],
+    ) -> None:
         self._graph = graph
+        self._containers = containers
         self._keyed_visible = keyed_visible
         self._choices: dict[Object, AssetRecord] = {choice.top.target: choice for choice in choices.assets}
         self._forced = {top for top, choice in self._choices.items() if choice.enabled and top in graph.scene}
@@ -98,10 +107,10 @@ class ObjectGrouping:
 
     def _with_items(self, tops: list[Object]) -> list[AssetGroup]:
         """Return a group for each asset in the order of their names, with the items that are chosen or named for it."""
-        groups = self._actors(tops)
+        actors = self._actors(tops)
+        groups = self._by_name(actors)
         worn: dict[AssetGroup, dict[Object, tuple[ItemRecord, str]]] = {
-            group: {choice.object.target: (choice, CHOSEN) for choice in group.choice.items}
-            for group in groups.values()
+            group: {choice.object.target: (choice, CHOSEN) for choice in group.choice.items} for group in actors
         }
         for ob in self._graph.objects:
             if group := self._named_wearer(ob, groups):
@@ -114,24 +123,38 @@ class ObjectGrouping:
                     name = unique_name(choice.name or own_name, taken)
                     taken.add(name)
                     group.items.append(ItemGroup(name, choice, rule))
-        return sorted(groups.values(), key=lambda group: group.name)
+        return sorted(actors, key=lambda group: group.name)
 
-    def _actors(self, tops: list[Object]) -> dict[str, AssetGroup]:
-        """Return a group for each top object that is nobody's item, by its unique name."""
+    def _actors(self, tops: list[Object]) -> list[AssetGroup]:
+        """Return a group with a unique name for each top object that is nobody's item."""
         groups: dict[str, AssetGroup] = {}
+        named: dict[str, AssetGroup] = {}  # By any name.
         chosen = {item.object.target for choice in self._choices.values() for item in choice.items}
         worn: set[Object] = set()
-        # An actor's name is shorter than those of its items, so it is met first.
-        for top in sorted(tops, key=lambda top: (top in chosen, len(name_of(top)))):
-            is_item = (top in worn and self._holds_geometry(top, groups)) or self._named_wearer(top, groups)
-            scene = next((self._graph.scene[ob] for ob in self._below(top) if ob in self._graph.scene), None)
-            if scene is not None and (top in self._forced or not is_item):
+        # An actor's name has fewer @ signs than those of its items, so it is met first.
+        for top in sorted(tops, key=lambda top: (top in chosen, name_of(top).count("@", 1), len(name_of(top)))):
+            is_item = (top in worn and self._holds_geometry(top, named)) or self._named_wearer(top, named)
+            placed = next((ob for ob in self._below(top) if ob in self._graph.scene), None)
+            if placed is not None and (top in self._forced or not is_item):
                 name = unique_name(name_of(top), groups)
                 choice = self._choices.get(top) or AssetRecord(Pointer(top))
-                groups[name] = AssetGroup(name, top, scene, choice)
+                container = None if choice.enabled is False else self._containers.get(placed)
+                group = groups[name] = AssetGroup(name, top, self._graph.scene[placed], choice, container=container)
+                group.aliases += filter(None, [choice.name])
+                named |= dict.fromkeys((*group.names, *(container.names if container else ())), group)
                 items = (item.object.target for item in choice.items)
                 worn.update(ob for ob in items if top not in self._below(ob, children=True))
-        return groups
+        return list(groups.values())
+
+    def _by_name(self, groups: list[AssetGroup]) -> dict[str, AssetGroup]:
+        """Return the groups by every name that may follow an @. A container's names mean its likeliest actor."""
+
+        def rank(group: AssetGroup) -> tuple[bool, bool]:
+            below = self._below(group.top)
+            return any(map(self._graph.has_geometry, below)), any(ob.type == "ARMATURE" for ob in below)
+
+        parts = sorted((group for group in groups if group.container), key=rank)
+        return {name: part for part in parts if part.container for name in part.container.names} | by_name(groups)
 
     def _named_wearer(self, ob: Object, groups: dict[str, AssetGroup]) -> AssetGroup | None:
         """Return the asset whose item the object is by its name, `item@actor`."""
@@ -158,9 +181,10 @@ class ObjectGrouping:
 
     def _warn_of_near_misses(self) -> None:
         """Report each `item@actor` whose actor is misspelt, or is only a part of an asset."""
-        names = {group.name for group in self.groups}
+        named = self._by_name(self.groups)
+        names = set(named)
         meant_by = {name_of(ob).casefold(): group.name for group in self.groups for ob in group.objects}
-        meant_by |= {group.name.casefold(): group.name for group in self.groups}
+        meant_by |= {name.casefold(): name for name in named}
         for ob in self._graph.objects:
             splits = _name_splits(name_of(ob))
             if not splits or ob in self._item_tops or ob not in self._graph.scene or self._is_slot(ob):
@@ -177,12 +201,12 @@ class ObjectGrouping:
 
     def _adopt_slots(self) -> None:
         """Put the slot empties that hang under nothing of their actor's under its top object."""
-        by_name = {group.name: group for group in self.groups}
+        actors = self._by_name(self.groups)
         actor_of = {empty: group for group in self.groups for empty in _slot_empties_in(group.choice)}
         wearer = {item.top.parent: group for group in self.groups for item in group.items}
         for ob in self._graph.objects:
             if ob in self._graph.scene and slot_name(ob) and ob not in actor_of:
-                named = next((by_name[actor] for _, actor in _name_splits(name_of(ob)) if actor in by_name), None)
+                named = next((actors[actor] for _, actor in _name_splits(name_of(ob)) if actor in actors), None)
                 if group := named or (wearer.get(ob) if ob not in self._owner else None):
                     actor_of[ob] = group
         for ob, group in actor_of.items():

@@ -8,6 +8,7 @@ from bpy.types import Object, Scene
 
 from ...core.problem import Problem
 from ..choices import AssetRecord, ItemRecord
+from .containers import Container
 
 
 @dataclass(eq=False)
@@ -44,6 +45,14 @@ class AssetGroup:
     instancers: dict[Object, Object] = field(default_factory=dict)  # Each object that an empty of it shows, and that.
     instanced: list[str] = field(default_factory=list)  # The names of the assets that those objects come from.
     problems: list[Problem] = field(default_factory=list)
+    aliases: list[str] = field(default_factory=list)  # Further names that `actor.clip` and `item@actor` may use.
+    container: Container | None = None  # What it is joined with others in.
+    parts: list["AssetGroup"] = field(default_factory=list)  # Those that it is joined from, the main one first.
+
+    @property
+    def names(self) -> list[str]:
+        """Return its name and its aliases."""
+        return [self.name, *self.aliases]
 
     @property
     def members(self) -> list[Object]:
@@ -55,6 +64,12 @@ class AssetGroup:
         """Return the main armature: the top object, else the one with the most bones. Helpers count if it has none."""
         own = [ob for ob in self.objects if ob.type == "ARMATURE"]
         return main_armature(own or self.helpers, self.top)
+
+
+def by_name(groups: list[AssetGroup]) -> dict[str, AssetGroup]:
+    """Return the groups by all their names. A group's own name goes before another's alias."""
+    aliased = {alias: group for group in reversed(groups) for alias in group.aliases}
+    return aliased | {group.name: group for group in groups}
 
 
 def main_armature(objects: Iterable[Object], top: Object) -> Object | None:

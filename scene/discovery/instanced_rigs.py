@@ -11,10 +11,13 @@ from .object_graph import shown_with_a_rig
 def take_in_instanced_rigs(groups: list[AssetGroup], keyed_visible: set[Object]) -> None:
     """Put in place of each such empty among a group's meshes what it shows.
 
-    An empty stays one mesh where keys hide it, or where its asset has some of those objects already.
+    An empty stays one mesh where keys hide it, or where its asset or its container has some of those objects
+    already.
     """
     groups_with: dict[Object, list[AssetGroup]] = {}
+    held: dict[object, set[Object]] = {}
     for group in groups:
+        held.setdefault(group.container or group, set()).update(group.members)
         for ob in group.members:
             groups_with.setdefault(ob, []).append(group)
     begun: set[AssetGroup] = set()
@@ -23,16 +26,18 @@ def take_in_instanced_rigs(groups: list[AssetGroup], keyed_visible: set[Object])
         if group in begun:
             return
         begun.add(group)
+        own = held[group.container or group]
         for instancer in [ob for ob in group.meshes if ob not in keyed_visible]:
             shown = shown_with_a_rig(instancer)
             sources = sorted({source for ob in shown for source in groups_with.get(ob, ())}, key=lambda g: g.name)
             for source in sources:
                 fill(source)
             theirs = [ob for source in sources for ob in source.members]
-            if any(ob.type == "ARMATURE" for ob in theirs) and set(group.members).isdisjoint(theirs):
+            if any(ob.type == "ARMATURE" for ob in theirs) and own.isdisjoint(theirs):
                 group.meshes.remove(instancer)
                 for source in sources:
                     _take_in(group, instancer, source, shown)
+                own.update(group.members)
 
     for group in groups:
         fill(group)
@@ -53,4 +58,4 @@ def _take_in(group: AssetGroup, instancer: Object, source: AssetGroup, shown: se
             group.items.append(replace(item, choice=replace(item.choice, bound=None)))  # Those are the source's clips.
     group.slot_empties += source.slot_empties
     group.instancers |= {ob: source.instancers.get(ob, instancer) for ob in group.members if ob not in before}
-    group.instanced += (source.name, *source.instanced)
+    group.instanced += (*source.names, *source.instanced)

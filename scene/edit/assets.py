@@ -7,18 +7,27 @@ from bpy.types import Object
 from ...core.problem import KitbakeError
 from ..assets import Asset
 from ..blender.text import name_of
+from ..choices import AssetRecord
 from ..storage.repair import place_of
-from .session import EditSession
+from .session import EditSession, check_name
+
+
+def own_record(session: EditSession, asset: Asset) -> AssetRecord:
+    """Return the record with the asset's name, switch and mode. For a collection or the file it is none of a part's."""
+    return session.record_at(asset.container or asset.top)
 
 
 def change(session: EditSession, asset: Asset, **values: Any) -> None:
-    """Set fields of the asset's record."""
-    vars(session.record_of(asset)).update(values)
+    """Set the asset's name, switch or mode. An empty name leaves the name to the rules."""
+    if "name" in values:
+        others = (other.name for other in session.library.assets if other is not asset)
+        values["name"] = check_name(values["name"], others, "asset")
+    vars(own_record(session, asset)).update(values)
 
 
 def reset(session: EditSession, asset: Asset) -> None:
-    """Leave the asset's switch and mode to the rules. Its clips and equipment stay as they are."""
-    change(session, asset, enabled=None, mode=None)
+    """Leave the asset's name, switch and mode to the rules. Its clips and equipment stay as they are."""
+    change(session, asset, name="", enabled=None, mode=None)
 
 
 def make(session: EditSession, top: Object) -> None:

@@ -13,8 +13,9 @@ from ..blender.text import full_name, name_of, text_of
 from ..choices import ClipRecord
 from ..samples import Mode
 from . import binding_targets
+from .assets import own_record
 from .attach import is_skinned, slot_name
-from .session import EditSession
+from .session import EditSession, panel_assets
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,7 @@ class ItemView:
 
 @dataclass(frozen=True)
 class AssetView:
-    """This shows one asset. `is_changed` says that its switch or its mode is chosen."""
+    """This shows one asset. `is_changed` says that its name, its switch or its mode is chosen."""
 
     name: str
     rule: str
@@ -105,7 +106,15 @@ def outline() -> object:
     markers = [(name_of(marker), marker.frame) for scene in bpy.data.scenes for marker in scene.timeline_markers]
     bones = [list(map(name_of, armature.bones)) for armature in bpy.data.armatures]
     shape_keys = list(map(_animation_outline, bpy.data.shape_keys))
-    return objects, actions, markers, bones, shape_keys, [len(scene.objects) for scene in bpy.data.scenes]
+    scenes = [len(scene.objects) for scene in bpy.data.scenes]
+    return objects, actions, markers, bones, shape_keys, scenes, _containers_outline()
+
+
+def _containers_outline() -> object:
+    if (assets := panel_assets()) != "collections":
+        return assets, text_of(bpy.data, "filepath")
+    collections = (collection for scene in bpy.data.scenes for collection in scene.collection.children)
+    return [(name_of(collection), [ob.session_uid for ob in collection.all_objects]) for collection in collections]
 
 
 def _object_outline(ob: Object) -> object:
@@ -126,6 +135,7 @@ def _animation_outline(datablock: Any) -> object:
 
 def _asset(session: EditSession, asset: Asset) -> AssetView:
     record = session.record_of(asset)
+    own = own_record(session, asset)
     clips = session.clip_records(asset)
     items = {item.object.target for item in record.items}
     return AssetView(
@@ -140,7 +150,7 @@ def _asset(session: EditSession, asset: Asset) -> AssetView:
         kept_bones=tuple(bone for _, bone in asset.kept_bones),
         has_bones=any(ob.type == "ARMATURE" for ob in asset.objects),
         nla_tracks=_track_names(asset),
-        is_changed=(record.enabled, record.mode) != (None, None),
+        is_changed=(own.name, own.enabled, own.mode) != (None, None, None),
     )
 
 
@@ -188,5 +198,5 @@ def _item(asset: Asset, item: Item, is_chosen: bool) -> ItemView:
         objects=frozenset(map(full_name, item.objects)),
         meshes=tuple((name_of(mesh), mesh.library.filepath if mesh.library else None) for mesh in item.meshes),
         is_chosen=is_chosen,
-        is_named=name_of(item.top).endswith(f"@{asset.name}"),
+        is_named=name_of(item.top).endswith(tuple(f"@{actor}" for actor in asset.aliases)),
     )

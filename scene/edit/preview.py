@@ -55,6 +55,12 @@ def show(asset: Asset, take: Take, scene: Scene) -> None:
     _set_timeline(scene, (True, last, first, last), (first, 0.0))
 
 
+def rename_asset(old: str, new: str) -> None:
+    """Keep a preview of this asset known as its own after it has got another name."""
+    if (scene := _scene()) and scene[KEY]["asset"] == old:
+        scene[KEY]["asset"] = new
+
+
 def put_back() -> None:
     """End the preview, if there is one, and restore the actions, the pose and the timeline."""
     while scene := _scene():

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Sequence
 from typing import Any, TypeVar
 
 import bpy
-from bpy.types import Object
+from bpy.types import ID
 
 from ...core.problem import KitbakeError, some
-from ..assets import Asset, Item, Slot, Take
+from ..assets import Asset, AssetRule, Item, Slot, Take
+from ..blender.blend_file import open_path
 from ..blender.text import full_name, name_of
 from ..choices import AssetRecord, Choices, ClipRecord, Pointer
 from ..discovery.find_assets import find_library
@@ -15,6 +16,7 @@ from ..storage import records
 from ..storage.read_choices import current_records
 from ..storage.repair import drop_deleted
 from . import preview
+from .joined_choices import JoinedChoices
 
 Named = TypeVar("Named", Asset, Take, Item, Slot)
 
@@ -23,21 +25,26 @@ class EditSession:
     """A session holds the file's `records`, which an operator changes and saves, and the `library` that they give.
 
     The records still hold what was deleted, so that `problems` reports it until the artist has seen it. Starting a
-    session raises KitbakeError if the records cannot be read.
+    session raises KitbakeError if the records cannot be read. `assets` is that option of the export, by default the
+    panel's.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, assets: str = "") -> None:
+        self._rule = AssetRule.of(assets or panel_assets(), open_path())
         with preview.suspended():
             self.records = current_records()
             self._as_found = records.copy(self.records)
             self.find()
+            self._joined = JoinedChoices(self.records, self.library.assets)
+            if self._joined.moves:
+                self.find()
 
     def find(self) -> None:
         """Make `library` and `problems` follow from `records`. Earlier assets and takes are then out of date."""
         standing = records.copy(self.records)
         deleted = drop_deleted(standing)
         with preview.suspended():
-            self.library = find_library(Choices(tuple(standing)))
+            self.library = find_library(Choices(tuple(standing)), self._rule)
         self._clip_ids = {record.top.target: [clip.id for clip in record.clips] for record in standing}
         lost = (problem for asset in self.library.assets for problem in asset.problems if problem.code == "lost-clip")
         self.problems = (*deleted, *lost)
@@ -52,6 +59,7 @@ class EditSession:
         for record in self.records:
             bound = record.bound_clip_ids
             record.clips = [clip for clip in record.clips if clip.id in bound or clip.is_added or clip.is_changed]
+        self._joined.move_back()
         self.records = [record for record in self.records if not record.is_empty]
         # Even with no change, this notes the names and places by which deleted and renamed things are known.
         records.save(self.records)
@@ -71,8 +79,8 @@ class EditSession:
         self.save()
         bpy.data.batch_remove([ob for ob in kept_alive if not ob.users])
 
-    def record_at(self, top: Object) -> AssetRecord:
-        """Return the record of the asset with this top object, which is added if there is none."""
+    def record_at(self, top: ID) -> AssetRecord:
+        """Return the record of the asset with this top object or container, which is added if there is none."""
         if all(record.top.target != top for record in self.records):
             self.records.append(AssetRecord(Pointer(top)))
         return next(record for record in self.records if record.top.target == top)
@@ -101,13 +109,18 @@ class EditSession:
         return clip
 
 
-def selected_assets() -> list[str]:
+def panel_assets() -> str:
+    """Return the panel's option that says what makes one asset."""
+    return getattr(getattr(bpy.context.scene, "kitbake", None), "assets", "objects")
+
+
+def selected_assets(assets: str) -> list[str]:
     """Return the names of the assets with a selected object, or raise KitbakeError if there are none.
 
-    Helpers do not count: assets can share a floor.
+    Helpers do not count: assets can share a floor. `assets` is that option of the export.
     """
     selected = set(bpy.context.view_layer.objects.selected)
-    names = [asset.name for asset in EditSession().library.assets if selected & asset.exported_objects]
+    names = [asset.name for asset in EditSession(assets).library.assets if selected & asset.exported_objects]
     if not names:
         cause = "No object of an asset is selected."
         remedy = "Select one, or switch Selected Only off."

@@ -32,7 +32,7 @@ CurveReader = Callable[[Action, str | None], Curves]
 
 _WHOLE_FILE_BYTES = 32 << 20  # Of a larger file, the start, size and time stand for the content.
 _WINDOW_OPENED_AT = math.inf if bpy.app.background else time.time()
-_NOT_CONTENT = {"takes", "problems", "rule", "scene"}
+_NOT_CONTENT = {"takes", "problems", "rule", "scene", "aliases", "container"}
 _NOT_THE_TAKES = {"bindings", "rule", "source", "choice"}  # Its bindings are read apart.
 _EDITOR_ATTRIBUTES = (".select_", ".hide_", ".vs.", ".es.", ".pn.", ".uv_select", ".sculpt_mask", ".selection")
 _CLOCK = {"frame_current", "frame_current_final", "frame_float", "frame_subframe"}

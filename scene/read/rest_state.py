@@ -74,7 +74,7 @@ def read_rest_state(evaluator: Evaluator) -> RestState:
         slots={slot.name: ObjectOrBone(names[slot.object], slot.bone) for slot in asset.slots},
         item_tops={item.name: names[item.top] for item in asset.items},
         kept_bones=tuple(ObjectOrBone(names[ob], bone) for ob, bone in asset.kept_bones if ob in names),
-        standing=_standing(asset.top, objects[top]),
+        standing=_standing(asset.top, objects[top]) if asset.origin is None else np.array(asset.origin),
         fps=asset.scene.render.fps / asset.scene.render.fps_base,
         materials=materials.materials,
         textures=materials.textures,

@@ -16,8 +16,9 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 LAYERS = ["__init__", "batch", "cli", "ui", "operators", "player", "exporter", "scene", "runtime", "formats", "core"]
 # The same order for the files and sub-packages inside a layer.
 PARTS = {
-    "exporter": "jobs pipeline missed_vertices verify_actor export_actor policy make_report export_clip sample_asset "
-    "rescale multi_file cache output check fit bake plan optimize mesh skeleton traits report settings digest",
+    "exporter": "jobs pipeline earlier_folders missed_vertices verify_actor export_actor policy make_report "
+    "export_clip sample_asset rescale multi_file cache output check fit bake plan optimize mesh skeleton "
+    "traits report settings digest",
     "scene": "edit fingerprint diagnostics read materials staging storage discovery choices animation assets blender "
     "samples",
     "runtime": "__init__ ik crowd actor animator playback actor_files mesh pose arguments",

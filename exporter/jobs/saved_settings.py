@@ -1,0 +1,36 @@
+"""The options that the panel has saved in the open file become settings here."""
+
+from collections.abc import Container
+from dataclasses import Field, fields, replace
+from typing import Any
+
+from ...core.problem import KitbakeError
+from ...scene.storage.saved_options import stored_options
+from ..settings import Settings
+
+
+def with_saved_options(settings: Settings, overrides: Container[str]) -> Settings:
+    """Return the settings with the open file's options, but for those named in `overrides`.
+
+    Raises KitbakeError for a saved value that is not allowed.
+    """
+    stored = stored_options()
+    lasting = (option for option in fields(Settings) if not option.metadata.get("per_run"))
+    saved = [option for option in lasting if option.name in stored and option.name not in overrides]
+    try:
+        return replace(settings, **{option.name: _value(option, stored[option.name]) for option in saved})
+    except KitbakeError as error:
+        problem = error.problem
+        cause = f"As saved in the Kitbake panel: {problem.cause}"
+        raise KitbakeError("bad-option", problem.subject, cause, problem.remedy) from None
+
+
+def _value(option: Field[Any], stored: Any) -> Any:
+    choices = list(option.metadata.get("choices", ()))
+    if choices and stored in range(len(choices)):
+        return choices[int(stored)]
+    if not choices and isinstance(stored, str if isinstance(option.default, str) else int | float):
+        # Blender holds 32 bits: 0.1 there must be the command line's 0.1.
+        return float(f"{stored:.6g}") if isinstance(option.default, float) else type(option.default)(stored)
+    remedy = "Choose it again in the panel, give it on the command line, or update Kitbake."
+    raise KitbakeError("bad-option", option.name, "This Kitbake does not know its value.", remedy)
