@@ -4,19 +4,8 @@ import argparse
 
 from . import options
 
-_SETTINGS = (
-    "assets",
-    "mode",
-    "prefer",
-    "tolerance",
-    "correctives",
-    "scale",
-    "root_motion",
-    "in_place",
-    "blend_seam",
-    "only",
-    "collection",
-)
+_MOTION = ("mode", "prefer", "root_motion", "in_place", "blend_seam")
+_SETTINGS = ("assets", *_MOTION, "tolerance", "correctives", "scale", "only")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

@@ -1,7 +1,6 @@
 """What the folders that an output already has say about the open file."""
 
 import contextlib
-import os
 from collections.abc import Container, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
@@ -9,7 +8,7 @@ from pathlib import Path
 from ..core.problem import KitbakeError, Problem, some
 from ..formats.index import Index, index_paths, read_sides
 from ..scene.assets import Asset, AssetRule, Library
-from ..scene.discovery.containers import collection_names
+from ..scene.discovery.containers import export_names
 from ..scene.discovery.find_assets import find_library
 from ..scene.storage.read_choices import read_choices
 from .cache.build_record import record_of
@@ -21,7 +20,7 @@ def left_behind(directory: Path, folders: Mapping[str, str], blend: Path | None)
 
     `folders` has the folder of each present asset. Those are not read.
     """
-    present = {*folders, *collection_names(with_exporter=True)}
+    present = {*folders, *export_names(read_choices(), with_exporter=True)}
     old = [
         folder.name
         for folder, index in _actors_in(directory, set(folders.values()))
@@ -51,7 +50,7 @@ def library_as_exported(directory: Path, blend: Path | None) -> Library:
     """
     own = _index_in(directory)
     indexes = [own] if own else [index for _, index in _actors_in(directory, ())]
-    kinds = {index.name: record_of(index).stored_settings().assets for index in indexes}
+    kinds: dict[str, str] = {index.name: record_of(index).stored_settings().assets for index in indexes}
     choices = read_choices()
     used = sorted({"objects", *kinds.values()}, reverse=True)
     libraries = {kind: find_library(choices, AssetRule.of(kind, blend)) for kind in used}
@@ -60,9 +59,9 @@ def library_as_exported(directory: Path, blend: Path | None) -> Library:
         return [asset for asset in libraries[kind].assets if kinds.get(asset.name) == kind]
 
     found = {asset.name: asset for kind in used for asset in exported_by(kind)}
-    for name in sorted(collection_names() - found.keys()):  # An inner collection can be exported by itself.
-        if kinds.get(name) == "collections":
-            found |= {asset.name: asset for asset in find_library(choices, AssetRule(collection=name)).assets}
+    for name, collection in export_names(choices).items():  # An inner collection can be exported by itself.
+        if name not in found and kinds.get(name) == "collections":
+            found |= {asset.name: asset for asset in find_library(choices, AssetRule(collection=collection)).assets}
     # A file that adds to an actor need not go by that actor's rule.
     for asset in (asset for library in libraries.values() for asset in library.assets if asset.name in kinds):
         found.setdefault(asset.name, asset)
@@ -75,12 +74,12 @@ def library_as_exported(directory: Path, blend: Path | None) -> Library:
 def _actors_in(directory: Path, skipped: Container[str]) -> Iterator[tuple[Path, Index]]:
     """Yield each folder that has a readable index and is neither hidden nor skipped, with that index."""
     try:
-        names = sorted(os.listdir(directory))  # noqa: PTH208 (most names need no path)
+        folders = sorted(directory.iterdir())
     except OSError:
         return
-    for name in names:
-        if name not in skipped and not name.startswith(".") and (index := _index_in(directory / name)):
-            yield directory / name, index
+    for folder in folders:
+        if folder.name not in skipped and not folder.name.startswith(".") and (index := _index_in(folder)):
+            yield folder, index
 
 
 def _index_in(folder: Path) -> Index | None:

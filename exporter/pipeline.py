@@ -15,7 +15,6 @@ from ..scene.blender.text import name_of
 from ..scene.diagnostics.key_warnings import key_problems
 from ..scene.diagnostics.rig_warnings import library_problems, setup_problems
 from ..scene.diagnostics.split_assets import split_hints
-from ..scene.discovery.containers import collection_names
 from ..scene.discovery.find_assets import find_library
 from ..scene.staging.stage import object_mode
 from ..scene.storage.read_choices import read_choices
@@ -54,15 +53,17 @@ def export(
     source: Path | None = None,
     progress: Progress | None = None,
     keeps_adding: bool = False,
+    collection: str = "",
 ) -> Report:
     """Export each asset of the open file into a folder of its own in `directory`.
 
     `source` is the .blend to name in the index, where the open file is a copy of it. With `keeps_adding`, an actor that
-    the file has added to before is added to again, whatever the settings say.
+    the file has added to before is added to again, whatever the settings say. With `collection`, the collection of that
+    name is the only asset.
     """
     blend = source or open_path()
     directory = directory.absolute()
-    if settings.collection:
+    if collection:
         settings = replace(settings, assets="collections")  # The index tells `verify` by this how to find the asset.
 
     @cache
@@ -89,10 +90,10 @@ def export(
         return work(task, replace(settings, add=True, replace=False) if adds else settings)
 
     with object_mode():
-        library = _find(settings, blend)
+        library = _find(AssetRule.of(settings.assets, blend, collection))
         hints = _hints(library, settings)
         report = _for_each_asset(add_or_export, library, settings.only, blend, progress)
-    is_whole = report.assets and not (settings.only or settings.collection)
+    is_whole = report.assets and not (settings.only or collection)
     old = left_behind(directory, folders(library), blend) if is_whole else []
     return replace(report, problems=(*report.problems, *(replace(p, file=report.file) for p in old)), hints=hints)
 
@@ -110,7 +111,7 @@ def describe(settings: Settings) -> Report:
         return planned_report(task.asset, plan, loopings), problems
 
     with object_mode():
-        library = _find(settings, open_path())
+        library = _find(AssetRule.of(settings.assets, open_path()))
         hints = _hints(library, settings)
         return replace(_for_each_asset(work, library, settings.only, open_path(), None), hints=hints)
 
@@ -141,19 +142,14 @@ def verify(directory: Path, *, only: Sequence[str] = (), progress: Progress | No
     return report
 
 
-def _find(settings: Settings, blend: Path | None) -> Library:
-    """Find the assets that the settings ask for. A collection that gives none is an error among the problems."""
-    name = settings.collection
-    library = find_library(read_choices(), AssetRule.of(settings.assets, blend, name))
-    if library.assets or not name:
+def _find(rule: AssetRule) -> Library:
+    """Find the assets by a rule. A collection that gives none is an error among the problems."""
+    library = find_library(read_choices(), rule)
+    if library.assets or not rule.collection:
         return library
-    if name in collection_names():
-        cause = "It holds no top-level object that is exported."
-        remedy = "Put the armature or the topmost parent in it, enable that in renders, and tick it in the panel."
-    else:
-        cause = "There is no such collection."
-        remedy = f"Use one of the file's: {some(sorted(collection_names()), 12) or 'it has none'}."
-    return replace(library, problems=(Problem("nothing-to-export", name, cause, remedy, "error"),))
+    cause = "No collection of this name holds a top-level object that is exported."
+    remedy = "Put the armature or the topmost parent in it, enable that in renders, and tick it in the panel."
+    return replace(library, problems=(Problem("nothing-to-export", rule.collection, cause, remedy, "error"),))
 
 
 def _hints(library: Library, settings: Settings) -> tuple[str, ...]:

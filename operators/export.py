@@ -50,17 +50,25 @@ class ExportOperator(Operator):
 
     def run(self, context: Any) -> Any:
         folder, settings = self.request(context)
-        keeps_adding = not getattr(self, "replace", False)  # An answer to the question is not for those actors.
         if self.in_background:
-            state.now.job = ExportJob(folder, settings, keeps_adding=keeps_adding)
+            state.now.job = ExportJob(folder, settings, keeps_adding=self.keeps_adding())
             bpy.ops.kitbake.follow_export("INVOKE_DEFAULT")
             return {"FINISHED"}
+        return self.run_here(folder, settings)
+
+    def keeps_adding(self) -> bool:
+        """Tell whether to add unasked to the actors that this file has added to before."""
+        return not getattr(self, "replace", False)
+
+    def run_here(self, folder: Path | None, settings: Settings, collection: str = "") -> Any:
+        """Export or measure in this Blender, and return the operator's result."""
         from ..exporter import pipeline  # Enabling the add-on should not wait for it.
 
         with blend_file.window_context(), preview.suspended():
-            report = (
-                pipeline.export(folder, settings, keeps_adding=keeps_adding) if folder else pipeline.describe(settings)
-            )
+            if folder:
+                report = pipeline.export(folder, settings, keeps_adding=self.keeps_adding(), collection=collection)
+            else:
+                report = pipeline.describe(settings)
         state.note_finished(report, folder, settings)
         if folder or report.failed:
             _announce(self, report)

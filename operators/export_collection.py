@@ -1,19 +1,18 @@
 """Kitbake is offered as an exporter in the Collection properties here."""
 
-from pathlib import Path
 from typing import Any
 
 import bpy
 from bpy.props import StringProperty
 
 from ..core.problem import KitbakeError
-from ..exporter.settings import Settings
 from ..formats.index import SUFFIX
 from ..scene.blender import versions
+from . import state
 from .export import ExportOperator, draw_options
-from .options import LASTING, folder_of, properties_for, settings_from
+from .options import LASTING, PER_RUN, folder_of, properties_for, settings_from
 
-_OPTIONS = tuple(option for option in LASTING if option.name != "assets")
+_OPTIONS = tuple(option for option in (*LASTING, *PER_RUN) if option.name not in ("assets", "only"))
 
 
 class EXPORT_SCENE_OT_kitbake_collection(ExportOperator):
@@ -36,13 +35,15 @@ class EXPORT_SCENE_OT_kitbake_collection(ExportOperator):
     }
 
     def draw(self, context: Any) -> None:
-        self.layout.label(text="Writes the collection's folder beside that path", icon="INFO")
+        self.layout.label(text="Folder goes beside it", icon="INFO")
         draw_options(self, [option.name for option in _OPTIONS])
 
-    def request(self, context: Any) -> tuple[Path, Settings]:
+    def run(self, context: Any) -> Any:
         if not self.collection:
             raise KitbakeError("bad-option", "collection", "None is named.", "Name the collection to export.")
-        return folder_of(self.filepath).parent, settings_from(self)
+        result = self.run_here(folder_of(self.filepath).parent, settings_from(self), self.collection)
+        state.now.refused = None  # The panel's answer would export the whole file.
+        return result
 
 
 class KITBAKE_FH_collection(bpy.types.FileHandler):

@@ -74,7 +74,7 @@ def _draw_problem(layout: Any, context: Any, index: int) -> None:
     button(row, "show_problem", printable(what), "CANCEL" if problem.severity == "error" else "ERROR", index=index)
     if fold.is_open:
         paragraph(box, context, f"{problem.subject}: {problem.cause}", in_box=True)
-        remedy = "" if problem.code == "other-source" else problem.remedy  # Its remedy is the button.
+        remedy = "" if problem.code == "other-source" and state.now.refused else problem.remedy  # It has a button.
         paragraph(box, context, f"{remedy} [{problem.code}]", in_box=True)
     else:
         widgets.name(column, widgets.first_line(context, why))

@@ -29,8 +29,9 @@ def _value(option: Field[Any], stored: Any) -> Any:
     choices = list(option.metadata.get("choices", ()))
     if choices and stored in range(len(choices)):
         return choices[int(stored)]
-    if not choices and isinstance(stored, str if isinstance(option.default, str) else int | float):
+    kind: Any = type(option.default)
+    if not choices and isinstance(stored, str if kind is str else int | float):
         # Blender holds 32 bits: 0.1 there must be the command line's 0.1.
-        return float(f"{stored:.6g}") if isinstance(option.default, float) else type(option.default)(stored)
+        return float(f"{stored:.6g}") if kind is float else kind(stored)
     remedy = "Choose it again in the panel, give it on the command line, or update Kitbake."
     raise KitbakeError("bad-option", option.name, "This Kitbake does not know its value.", remedy)

@@ -14,19 +14,19 @@ _GAP = 0.1  # Of a part's longest side. Parts that are this near count as touchi
 
 
 def split_hints(assets: Sequence[Asset]) -> tuple[str, ...]:
-    """Return a hint at the option that joins assets, if there are very many, or several that touch."""
+    """Return a hint at the option that joins assets, if there are very many, or most of them touch others."""
     enabled = [asset for asset in assets if asset.enabled]
     if len(enabled) >= _LEAST_IN_A_LEVEL:
         guess = f"If these {len(enabled)} assets are one level"
-    elif (count := _most_that_touch(enabled)) >= _LEAST_IN_A_THING:
-        guess = f"If the {count} assets that touch are one thing"
+    elif 2 * _count_parts(enabled) > len(enabled):
+        guess = "If the assets that touch are parts of one thing"
     else:
         return ()
     return (f"{guess}, join them with --assets collections or --assets file (Assets, in the panel's options).",)
 
 
-def _most_that_touch(assets: list[Asset]) -> int:
-    """Count the largest chain of assets whose boxes touch. Characters often share a spot, so all rigs count as one."""
+def _count_parts(assets: list[Asset]) -> int:
+    """Count the assets that lie in chains of boxes that touch. Characters often share a spot, so rigs count as one."""
     assets = [asset for asset in assets if asset.meshes]
     if len(assets) < _LEAST_IN_A_THING:
         return 0
@@ -37,7 +37,8 @@ def _most_that_touch(assets: list[Asset]) -> int:
     touches = reaches & reaches.T & (scenes[:, None] == scenes)
     # The nth power of a table of neighbours tells which are linked by up to n steps.
     chains = np.linalg.matrix_power(touches, len(assets))
-    return int(((chains & ~has_rig).sum(axis=1) + (chains & has_rig).any(axis=1)).max())
+    lengths = (chains & ~has_rig).sum(axis=1) + (chains & has_rig).any(axis=1)
+    return int((lengths >= _LEAST_IN_A_THING).sum())
 
 
 def _box(asset: Asset) -> tuple[Floats, Floats]:

@@ -47,9 +47,11 @@ def containers_by_object(rule: AssetRule, graph: ObjectGraph, choices: Choices) 
     return {ob: container for ob, container in found.items() if ob not in graph.only_instanced}
 
 
-def collection_names(*, with_exporter: bool = False) -> set[str]:
-    """Return the names of the file's collections, or only of those that have an exporter in their properties."""
-    return {name_of(each) for each in bpy.data.collections if not with_exporter or each.exporters}
+def export_names(choices: Choices, *, with_exporter: bool = False) -> dict[str, str]:
+    """Return the collections' names by those that they are exported under, if asked only of those with an exporter."""
+    chosen = {record.top.target: record.name for record in choices.assets}
+    collections = (each for each in bpy.data.collections if not with_exporter or each.exporters)
+    return {chosen.get(each) or name_of(each): name_of(each) for each in collections}
 
 
 def _collections(rule: AssetRule, graph: ObjectGraph) -> list[Collection]:

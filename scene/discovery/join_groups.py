@@ -8,8 +8,9 @@ from typing import TypeVar
 from bpy.types import Action
 
 from ...core.names import UniqueNames
+from ..blender.text import name_of
 from ..choices import AssetRecord, Pointer
-from .action_owners import ActionMatch, ActionOwners
+from .action_owners import ActionMatch, ActionOwners, MatchRule, clip_name
 from .containers import Container
 from .groups import AssetGroup, ItemGroup
 
@@ -31,6 +32,8 @@ def join_groups(groups: list[AssetGroup], owners: ActionOwners) -> list[AssetGro
     for container, parts in parts_of.items():
         parts.sort(key=_rank, reverse=True)
         group = _joined(container, parts)
+        for part in parts[1:]:
+            _match_added_actions(part, owners)
         owners.replace_parts(group, _joined_matches(group.choice, [owners.matches[part] for part in parts]))
         joined.append(group)
     owners.match_names_of(joined)
@@ -113,6 +116,14 @@ def _joined_items(parts: list[AssetGroup], choice: AssetRecord) -> list[ItemGrou
     ]
 
 
+def _match_added_actions(part: AssetGroup, owners: ActionOwners) -> None:
+    """Match the actions that the panel has added to a part, while it is known whose they are."""
+    matched = {match.action for match in owners.matches[part]}
+    for action in dict.fromkeys(clip.source_action for clip in part.choice.clips):
+        if action and action not in matched:
+            owners.matches[part] += owners.within(part, action, clip_name(name_of(action), part), MatchRule.CHOSEN)
+
+
 def _joined_matches(choice: AssetRecord, by_part: list[list[ActionMatch]]) -> list[ActionMatch]:
     """Return the parts' matches so that their clips of one name play together, as `pump.fire` and `bolt.fire` do.
 
@@ -121,7 +132,7 @@ def _joined_matches(choice: AssetRecord, by_part: list[list[ActionMatch]]) -> li
     apart = {clip.source_action for clip in choice.clips if clip.name or not clip.enabled}
     first_of: dict[str, Action] = {}
     joined_to: dict[Action | None, Action] = {}
-    joined = {}
+    joined: dict[object, ActionMatch] = {}
     for matches in by_part:
         for match in matches:
             first = first_of.get(match.clip, match.action)

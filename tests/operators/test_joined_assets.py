@@ -7,7 +7,7 @@ from kitbake.exporter.pipeline import describe, export, verify
 from kitbake.exporter.settings import Settings
 from kitbake.operators import state
 from support.exports import export_scene
-from support.panel import items, select, takes
+from support.panel import items, library, select, takes
 from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, save
 from support.three import read_index, validate
 from support.truth import worst_mm
@@ -128,6 +128,31 @@ def test_the_panel_edits_a_joined_asset_and_its_parts_keep_their_choices(addon, 
     assert (list(takes("hero")), list(takes("orc")), items("orc")["hat"].bound) == (["stroll"], ["march"], ("march",))
 
 
+def test_a_collection_has_a_name_and_a_switch_of_its_own_and_a_part_can_stay_out(addon, tmp_path):
+    add_gun()
+    ops.set_asset(asset="stock", enabled=False)
+    bpy.context.scene.kitbake.assets = "collections"
+    ops.set_asset(asset="gun", name="shotgun")
+    bpy.ops.wm.open_mainfile(filepath=str(save(tmp_path / "a.blend")))
+    ops.export()
+    out = tmp_path / "export"
+    assert (folders(out), verified(out)) == (["rock", "shotgun"], ["rock", "shotgun"])
+    assert worst_mm(out / "shotgun", "fire", ["pump", "bolt"], actions={"pump": "pump.fire", "bolt": "bolt.fire"}) <= 1
+    ops.set_asset(asset="shotgun", enabled=False)
+    assert [each.name for each in state.now.overview.assets if each.enabled] == ["rock"]
+    assert [each.name for each in library().assets if each.enabled] == ["bolt", "pump", "rock"]
+
+
+def test_an_action_that_was_added_to_a_part_still_moves_that_part(addon, tmp_path):
+    add_gun()
+    spare = add_box("spare")
+    add_action("drop", spare, {"location": {1: (3, 0, 1), 4: (3, 0, 0)}})
+    bpy.data.objects.remove(spare)
+    ops.add_action(asset="stock", action="drop")
+    export_scene(tmp_path, assets="collections")
+    assert worst_mm(tmp_path / "gun", "drop", ["stock", "pump", "bolt"], actions={"stock": "drop"}) <= 1
+
+
 def test_selected_only_goes_by_the_dialogs_own_option(addon, tmp_path):
     add_gun()
     select(bpy.data.objects["bolt"])
@@ -151,12 +176,12 @@ def test_a_collections_exporter_writes_that_collection_beside_its_path(addon, tm
     assert export_scene(out).problems == ()
 
 
-@pytest.mark.parametrize(("name", "said"), [("gnu", "no such collection"), ("lights", "no top-level object")])
-def test_a_collection_without_an_asset_is_refused(empty_scene, tmp_path, name, said):
+def test_a_collection_without_an_asset_is_refused(addon, tmp_path):
     add_gun()
     collect("lights")
-    (problem,) = export(tmp_path, Settings(collection=name)).problems
-    assert (problem.code, said in problem.cause, folders(tmp_path)) == ("nothing-to-export", True, [])
+    with pytest.raises(RuntimeError, match="lights: No collection of this name holds"):
+        bpy.ops.export_scene.kitbake_collection(filepath=str(tmp_path / "a.kit.json"), collection="lights")
+    assert folders(tmp_path) == []
 
 
 @pytest.mark.parametrize(("count", "apart", "hinted"), [(3, 0.2, True), (2, 0.2, False), (5, 2, False), (20, 2, True)])

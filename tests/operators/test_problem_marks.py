@@ -61,6 +61,15 @@ def missed_in_threejs(folder, problem, objects, *, item=None, scale=1.0, travel=
     return shown[misses]
 
 
+def test_the_marks_of_a_whole_file_are_where_blender_shows_them(rig, body, tmp_path):
+    rig.location = (3, -2, 1)
+    add_tube("post")
+    save(tmp_path / "rig.blend")
+    bpy.context.scene.kitbake.assets = "file"
+    problem = export_and_click()
+    assert_marked(missed_in_threejs(tmp_path / "out/rig", problem, [body]))
+
+
 @pytest.mark.parametrize("case", ["plain", "subdivided", "scaled", "compact"])
 def test_the_marks_are_the_vertices_that_miss(rig, body, tmp_path, case):
     options = bpy.context.scene.kitbake
