@@ -148,7 +148,7 @@ def test_an_action_that_was_added_to_a_part_still_moves_that_part(addon, tmp_pat
     spare = add_box("spare")
     add_action("drop", spare, {"location": {1: (3, 0, 1), 4: (3, 0, 0)}})
     bpy.data.objects.remove(spare)
-    ops.add_action(asset="stock", action="drop")
+    ops.add_action_clip(asset="stock", action="drop")
     export_scene(tmp_path, assets="collections")
     assert worst_mm(tmp_path / "gun", "drop", ["stock", "pump", "bolt"], actions={"stock": "drop"}) <= 1
 
