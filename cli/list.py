@@ -4,7 +4,8 @@ import argparse
 
 from . import options
 
-_SETTINGS = ("mode", "prefer", "tolerance", "correctives", "scale", "root_motion", "in_place", "blend_seam", "only")
+_MOTION = ("mode", "prefer", "root_motion", "in_place", "blend_seam")
+_SETTINGS = ("assets", *_MOTION, "tolerance", "correctives", "scale", "only")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -12,6 +13,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     parser.usage = "%(prog)s FILE... [options]"
     options.add_files(parser)
     options.add_settings(parser, _SETTINGS)
+    options.add_saved_options(parser)
     options.add_running(parser)
 
 
