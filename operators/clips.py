@@ -1,15 +1,16 @@
 """These operators are the Clips panel's buttons."""
 
+from collections.abc import Callable
 from typing import Any
 
 import bpy
-from bpy.props import BoolProperty, FloatProperty
+from bpy.props import BoolProperty, CollectionProperty, FloatProperty, IntProperty
 
 from ..core.problem import KitbakeError, printable
 from ..scene.assets import Asset, Take
 from ..scene.blender import versions
 from ..scene.blender.text import full_name, name_of
-from ..scene.edit import binding_targets, clips, preview
+from ..scene.edit import binding_targets, clips, fitting_actions, preview
 from ..scene.edit.session import EditSession, datablock_named, pick
 from . import state
 from .base import DEFAULT, EditOperator, OnAsset, OnClip, choice, mode_choice, named, text, tooltip, why_no_clip
@@ -18,16 +19,48 @@ _LAST_FRAME = 1_048_574  # Blender's own limit, on either side of 0.
 _SWITCHES = {"on": True, "off": False, None: None}
 _NAME = "The clip's name in the exported files"
 
+_offered: list[str] = []  # The actions of the open dialog. Its search runs on every key, too often to find them anew.
+
 
 def _frame(label: str, description: str) -> Any:
     limits: dict[str, Any] = {"min": -_LAST_FRAME, "max": _LAST_FRAME}
     return FloatProperty(name=label, description=description, step=100, precision=0, options={"SKIP_SAVE"}, **limits)
 
 
+def _offer(operator: Any, fitting: Callable[[Asset], list[Any]]) -> bool:
+    """Note the actions that `fitting` gives for the operator's asset, those in no clip first.
+
+    If there are none, this reports why and returns False.
+    """
+    try:
+        session = EditSession()
+        asset = operator.find_asset(session)
+    except KitbakeError as error:
+        operator.report({"ERROR"}, printable(str(error)))
+        return False
+    unplaced = set(session.library.unplaced)
+    _offered[:] = map(full_name, sorted(fitting(asset), key=lambda action: action not in unplaced))
+    if not _offered:
+        operator.report({"WARNING"}, printable(f"The file has no further action that fits '{asset.name}'"))
+    return bool(_offered)
+
+
 def _actions(_operator: Any, _context: Any, _typed: str) -> list[str]:
-    """Return the names of all actions, those in no clip first."""
-    unplaced = state.now.overview.unplaced if state.now.overview else ()
-    return list(dict.fromkeys((*unplaced, *map(full_name, bpy.data.actions))))
+    return _offered
+
+
+def _why_no_actions() -> str:
+    return "" if bpy.data.actions else "The file has no actions"
+
+
+def _follow_preview(context: Any, session: EditSession, asset: Asset, names: dict[str, str]) -> None:
+    """Have the timeline keep showing what will be exported. `names` has the changed clips' new names by their old."""
+    previewed = preview.previewed()
+    if previewed and previewed[0] == asset.name and previewed[1] in names:
+        preview.put_back()
+        now = session.find_again(asset)
+        if now and (changed := next((each for each in now.takes if each.name == names[previewed[1]]), None)):
+            preview.show(now, changed, context.scene)
 
 
 def _action(name: str) -> Any:
@@ -50,11 +83,7 @@ class ClipEdit(OnClip, EditOperator):
         name = self.edit_clip(context, session, asset, take) or take.name
         if not self.clip:
             self.activate(asset.name, clip=name)
-        if preview.previewed() == (asset.name, take.name):  # The timeline keeps showing what will be exported.
-            preview.put_back()
-            now = session.find_again(asset)
-            if now and (changed := next((each for each in now.takes if each.name == name), None)):
-                preview.show(now, changed, context.scene)
+        _follow_preview(context, session, asset, {take.name: name})
 
 
 class KITBAKE_OT_set_clip(ClipEdit):
@@ -119,14 +148,75 @@ class KITBAKE_OT_add_action_clip(OnAsset, EditOperator):
 
     @classmethod
     def why_not(cls, context: Any) -> str:
-        return super().why_not(context) or ("" if bpy.data.actions else "The file has no actions")
+        return super().why_not(context) or _why_no_actions()
 
     def invoke(self, context: Any, event: Any) -> Any:
-        return self.execute(context) if self.action else self.ask(context, "Add")
+        if self.action:
+            return self.execute(context)
+        return self.ask(context, "Add") if _offer(self, fitting_actions.for_new_clips) else {"CANCELLED"}
 
     def edit(self, context: Any, session: EditSession) -> None:
         asset = self.find_asset(session)
         self.activate(asset.name, clip=clips.add_action(session, asset, _action(self.action), self.name))
+
+
+class KITBAKE_PG_action(bpy.types.PropertyGroup):
+    """A row holds an action's name, and whether it is ticked."""
+
+    is_ticked: BoolProperty(name="Add", description="Make a clip of this action")
+
+
+def _tick_all(operator: Any, _context: Any) -> None:
+    for row in operator.actions:
+        row.is_ticked = operator.tick_all
+
+
+class KITBAKE_OT_add_action_clips(OnAsset, EditOperator):
+    """Make clips of several actions. Those that fit the active asset are offered"""
+
+    bl_idname = "kitbake.add_action_clips"
+    bl_label = "Add Clips from Actions"
+
+    actions: CollectionProperty(type=KITBAKE_PG_action, options={"SKIP_SAVE", "HIDDEN"})
+    row: IntProperty(name="Action", options={"SKIP_SAVE", "HIDDEN"})
+    tick_all: BoolProperty(name="All", description="Tick every action", options={"SKIP_SAVE"}, update=_tick_all)
+
+    @classmethod
+    def why_not(cls, context: Any) -> str:
+        return super().why_not(context) or _why_no_actions()
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        if not _offer(self, fitting_actions.for_new_clips):
+            return {"CANCELLED"}
+        self.actions.clear()
+        for name in _offered:
+            self.actions.add().name = name
+        return self.ask(context, "Add")
+
+    def draw(self, context: Any) -> None:
+        self.layout.prop(self, "tick_all")
+        self.layout.template_list("KITBAKE_UL_actions", "", self, "actions", self, "row", rows=3, maxrows=12)
+
+    def edit(self, context: Any, session: EditSession) -> None:
+        asset = self.find_asset(session)
+        actions = [_action(row.name) for row in self.actions if row.is_ticked]
+        if not actions:
+            raise KitbakeError("not-found", "action", "None is ticked.", "Tick those that should become clips.")
+        self.activate(asset.name, clip=clips.add_actions(session, asset, actions)[0])
+
+
+class KITBAKE_OT_name_clips(OnAsset, EditOperator):
+    """Name clips after their NLA tracks where the actions have automatic names. The actions keep theirs"""
+
+    bl_idname = "kitbake.name_clips"
+    bl_label = "Name Clips After Tracks"
+
+    def edit(self, context: Any, session: EditSession) -> None:
+        asset = self.find_asset(session)
+        names = clips.name_after_tracks(session, asset)
+        self.activate(asset.name, clip=names.get(getattr(state.active_clip(), "name", ""), ""))
+        _follow_preview(context, session, asset, names)
+        self.report({"INFO"}, f"Clips named after their tracks: {len(names)}")
 
 
 def _tracks(_operator: Any = None, _context: Any = None, _typed: str = "") -> tuple[str, ...]:
@@ -232,6 +322,15 @@ def _action_slots(operator: Any, _context: Any = None, _typed: str = "") -> list
     return [slot.name_display for slot in versions.action_slots(action)] if action else []
 
 
+def _is_in_another_clip(operator: Any) -> bool:
+    """Tell whether the rules gave the chosen action to a clip other than the active one."""
+    action, active = _chosen_action(operator), state.active_clip()
+    assets = getattr(state.now.overview, "assets", ())
+    others = (clip for asset in assets for clip in asset.clips if clip is not active)
+    found = {binding.action for clip in others for binding in clip.bindings if not binding.is_chosen}
+    return bool(action) and name_of(action) in found
+
+
 class KITBAKE_OT_bind(ClipEdit):
     """Play an action as a part of the active clip: on an IK empty, shape keys, a material or an item"""
 
@@ -241,13 +340,23 @@ class KITBAKE_OT_bind(ClipEdit):
     action: text("Action", "The action to play with the clip", search=_actions, search_options=set())
     target: text("Plays On", "Only what the action fits is listed", search=_targets, search_options=set())
     action_slot: text("Action Slot", "By default, the one that fits", search=_action_slots, search_options=set())
+    keep_clips: BoolProperty(
+        name="Keep Its Other Clips",
+        description="The action's own clip stays, as do others that play it. Else it becomes only a part of this one",
+        options={"SKIP_SAVE"},
+    )
 
     def invoke(self, context: Any, event: Any) -> Any:
         """Bind at once if the action fits just one target and that is free, and else ask."""
+        # Scripts rely on the property's default, while a click must not take a clip away.
+        self.keep_clips = self.given("keep_clips").get("keep_clips", True)
         fitting = _targets(self, context)
         self.target = self.target or next(iter(fitting), "")
         is_clear = len(fitting) == 1 and self.target not in _playing()
-        return self.execute(context) if is_clear else self.ask(context, "Bind")
+        if is_clear:
+            return self.execute(context)
+        has_choice = _offer(self, fitting_actions.for_binding) or fitting
+        return self.ask(context, "Bind") if has_choice else {"CANCELLED"}
 
     def check(self, context: Any) -> bool:
         """Keep the dialog's target one that the chosen action fits."""
@@ -262,6 +371,8 @@ class KITBAKE_OT_bind(ClipEdit):
         self.layout.prop(self, "target")
         if len(_action_slots(self)) > 1:
             self.layout.prop(self, "action_slot")
+        if _is_in_another_clip(self):
+            self.layout.prop(self, "keep_clips")
         if earlier := _playing().get(self.target):
             self.layout.label(text=printable(f"In place of '{earlier}'"), icon="INFO", translate=False)
         elif self.action and not self.target:
@@ -270,7 +381,7 @@ class KITBAKE_OT_bind(ClipEdit):
     def edit_clip(self, context: Any, session: EditSession, asset: Asset, take: Take) -> None:
         action = _action(self.action)
         datablock = binding_targets.target_named(self.target, action, (*asset.all_objects, *asset.scene.objects))
-        clips.bind(session, asset, take, datablock, action, self.action_slot)
+        clips.bind(session, asset, take, datablock, action, self.action_slot, keep_clips=self.keep_clips)
         self.report({"INFO"}, f"'{take.name}' plays '{name_of(action)}' on {binding_targets.label(datablock)}")
 
 
@@ -293,6 +404,9 @@ CLASSES = (
     KITBAKE_OT_set_clip,
     KITBAKE_OT_reset_clip,
     KITBAKE_OT_add_action_clip,
+    KITBAKE_PG_action,
+    KITBAKE_OT_add_action_clips,
+    KITBAKE_OT_name_clips,
     KITBAKE_OT_add_track_clip,
     KITBAKE_OT_add_range_clip,
     KITBAKE_OT_bind,

@@ -76,7 +76,7 @@ class KITBAKE_OT_reset_item(ItemEdit):
 
 
 class KITBAKE_OT_set_item(ItemEdit):
-    """Choose how the item's motion is stored"""
+    """Choose how the item's motion is stored. With Bones, an item with its own armature keeps its joints"""
 
     bl_idname = "kitbake.set_item"
     bl_label = "Change Item"
@@ -104,6 +104,20 @@ class KITBAKE_OT_bind_item(ItemEdit):
         equipment.bind_item(session, asset, item, take, self.bound)
 
 
+class KITBAKE_OT_hide_part(ItemEdit):
+    """Choose whether the game hides this part of the body while the item is worn"""
+
+    bl_idname = "kitbake.hide_part"
+    bl_label = "Hide Part of the Body"
+    may_change_kind = False
+
+    object: named("Object", "The name of a mesh object of the body; by default the active one")
+    hidden: BoolProperty(name="Hidden", description="The item hides the part", default=True, options={"SKIP_SAVE"})
+
+    def edit_item(self, context: Any, session: EditSession, asset: Asset, item: Item) -> None:
+        equipment.hide_part(session, asset, item, object_in(context, self.object, first=asset.meshes), self.hidden)
+
+
 class KITBAKE_OT_choose_slot(ItemEdit):
     """Export the item for this slot, from where it is now. An item that follows nothing is parented to the slot"""
 
@@ -117,7 +131,7 @@ class KITBAKE_OT_choose_slot(ItemEdit):
 
 
 class KITBAKE_OT_snap_item(ItemEdit):
-    """Move the item's origin and axes onto its slot, and parent it there"""
+    """Move the item's origin and axes onto its slot, and parent it there. Add at Item moves nothing"""
 
     bl_idname = "kitbake.snap_item"
     bl_label = "Snap to Slot"
@@ -181,6 +195,21 @@ class KITBAKE_OT_add_slot(OnAsset, EditOperator):
         equipment.add_slot(session, asset, *bone_in(context, asset, self.bone), self.name)
 
 
+class KITBAKE_OT_add_item_slot(ItemEdit):
+    """Add a slot where the item is now, on the bone that carries it, and make it the item's. The item does not move"""
+
+    bl_idname = "kitbake.add_item_slot"
+    bl_label = "Add Slot at Item"
+
+    name: text("Name", "What the game calls the slot; by default the item's name")
+
+    def invoke(self, context: Any, event: Any) -> Any:
+        return self.ask(context, "Add")
+
+    def edit_item(self, context: Any, session: EditSession, asset: Asset, item: Item) -> None:
+        equipment.add_slot_at_item(session, asset, item, self.name)
+
+
 class KITBAKE_OT_mark_slot(OnAsset, EditOperator):
     """Use the active empty as a slot. It is not renamed"""
 
@@ -230,10 +259,12 @@ CLASSES = (
     KITBAKE_OT_reset_item,
     KITBAKE_OT_set_item,
     KITBAKE_OT_bind_item,
+    KITBAKE_OT_hide_part,
     KITBAKE_OT_choose_slot,
     KITBAKE_OT_snap_item,
     KITBAKE_OT_toggle_item,
     KITBAKE_OT_add_slot,
+    KITBAKE_OT_add_item_slot,
     KITBAKE_OT_mark_slot,
     KITBAKE_OT_rename_slot,
     KITBAKE_OT_remove_slot,

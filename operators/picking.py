@@ -1,5 +1,6 @@
 """This finds the object or bone that an operator is meant for: the one that it names, else the active one."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import bpy
@@ -29,8 +30,10 @@ def active_bone(context: Any) -> str:
     return name_of(bone) if bone else ""
 
 
-def object_in(context: Any, name: str) -> Object:
-    """Return the named object, else the active one, or raise KitbakeError."""
+def object_in(context: Any, name: str, first: Sequence[Object] = ()) -> Object:
+    """Return the named object, else the active one, or raise KitbakeError. `first` go before their namesakes."""
+    if name in map(name_of, first):
+        return datablock_named(first, name, "object")
     found = datablock_named(bpy.data.objects, name, "object") if name else context.view_layer.objects.active
     if found is None:
         raise KitbakeError("nothing-active", "object", "None is active.", "Select one, or name one.")

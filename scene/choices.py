@@ -56,6 +56,7 @@ class BindingRecord:
     action: Pointer
     part: OwnedPart = ""
     action_slot: int | None = None  # The slot's handle, which a renaming leaves alone.
+    is_shared: bool = False  # The action also stays in the clips that the rules gave it to.
 
     @property
     def datablock(self) -> Any:
@@ -90,6 +91,7 @@ class ClipRecord:
     root_motion: bool | None = None
     bindings: list[BindingRecord] = field(default_factory=list)
     is_added: bool = False  # The rules did not find it.
+    is_shared: bool = False  # Other assets that its action fits keep their clips of it.
 
     @property
     def source_action(self) -> Action | None:
@@ -103,7 +105,8 @@ class ClipRecord:
 
     def unchanged(self) -> "ClipRecord":
         """Return a record of the same clip that leaves all else to the rules."""
-        bare = ClipRecord(self.id, self.action, self.nla_track, self.first_strip, self.found_as, is_added=self.is_added)
+        source = ClipRecord(self.id, self.action, self.nla_track, self.first_strip, self.found_as)
+        bare = replace(source, is_added=self.is_added, is_shared=self.is_shared)
         return replace(bare, is_cut=True, name=self.name, frames=self.frames) if self.is_cut else bare
 
     def has_source_of(self, other: "ClipRecord") -> bool:

@@ -84,7 +84,7 @@ def take_pictures(window: Window) -> None:
     picture(window, "assets", "assets", "joints", "skipped")
     picture(window, "clips", "clips", "bindings", "unplaced")
     window.python("bpy.ops.kitbake.bind_item(clip='run', bound=False)")
-    picture(window, "equipment", "equipment", "bound", "slots")
+    picture(window, "equipment", "equipment", "bound", "hides", "slots")
     window.python("bpy.ops.kitbake.bind(action='Action.003', target='leftFoot')")
     export(window)
     picture(window, "export", "export", "options")

@@ -5,6 +5,7 @@ from typing import Any
 import bpy
 
 from ..core.loop_words import loop_word
+from ..core.problem import printable
 from ..exporter.report import ClipReport
 from ..operators import state
 from ..operators.results import size_text
@@ -62,6 +63,13 @@ class KITBAKE_UL_clips(widgets.ViewList):
             figures.label(text=_error_text(result.error_mm) + size)
 
 
+class KITBAKE_UL_actions(bpy.types.UIList):
+    """This lists the actions that a dialog offers, each with its tick."""
+
+    def draw_item(self, _context, layout, _data, item, _icon, _active_data, _active_property) -> None:  # type: ignore[no-untyped-def, override]
+        layout.prop(item, "is_ticked", text=printable(item.name), translate=False)
+
+
 class KITBAKE_MT_add_clip(bpy.types.Menu):
     """Add a clip that the rules did not find"""
 
@@ -69,7 +77,7 @@ class KITBAKE_MT_add_clip(bpy.types.Menu):
 
     def draw(self, context: Any) -> None:
         self.layout.operator_context = "INVOKE_DEFAULT"
-        button(self.layout, "add_action_clip", "From an Action...", "ACTION")
+        button(self.layout, "add_action_clips", "From Actions...", "ACTION")
         button(self.layout, "add_track_clip", "From an NLA Track...", "NLA")
         button(self.layout, "add_range_clip", "From a Frame Range...", "PREVIEW_RANGE")
 
@@ -86,6 +94,8 @@ class KITBAKE_PT_clips(AssetPanel):
         shown = preview.previewed()
         if clip:
             widgets.show_list(layout, "clips", 6)
+        if state.active_asset().has_track_names:
+            button(layout, "name_clips", "Name After Tracks", "NLA")
         row = layout.row()
         row.menu("KITBAKE_MT_add_clip", text="Add", icon="ADD")
         is_active_shown = clip and shown == (state.active_asset().name, clip.name)
@@ -172,6 +182,7 @@ class KITBAKE_PT_unplaced(AssetPanel):
 
 CLASSES = (
     KITBAKE_UL_clips,
+    KITBAKE_UL_actions,
     KITBAKE_MT_add_clip,
     KITBAKE_PT_clips,
     KITBAKE_PT_bindings,

@@ -19,7 +19,11 @@ def _measured(item: ItemView) -> ItemReport | None:
 
 def _kind(item: ItemView) -> str:
     """Return the item's measured kind, or else the likely one with a question mark."""
-    return measured.kind.title() if (measured := _measured(item)) else f"{item.likely_kind.title()}?"
+    if measured := _measured(item):
+        return measured.kind.title()
+    prefers_bones = bpy.context.scene.kitbake.prefer == "bones"
+    keeps_joints = item.is_rigged and (item.mode == "bones" or (prefers_bones and item.mode != "frames"))
+    return "Rigid?" if keeps_joints else f"{item.likely_kind.title()}?"
 
 
 class KITBAKE_UL_equipment(widgets.ViewList):
@@ -44,6 +48,9 @@ class KITBAKE_MT_slots(bpy.types.Menu):
         button(self.layout, "choose_slot", "Auto", "BLANK1")
         for slot in getattr(state.active_asset(), "slots", ()):
             button(self.layout, "choose_slot", printable(slot), "EMPTY_ARROWS", slot=slot)
+        self.layout.separator()
+        self.layout.operator_context = "INVOKE_DEFAULT"
+        button(self.layout, "add_item_slot", "Add at Item...", "ADD")
 
 
 class KITBAKE_PT_equipment(AssetPanel):
@@ -77,6 +84,8 @@ class KITBAKE_PT_equipment(AssetPanel):
         widgets.rule(layout, context, item.rule)
         if measured and measured.why:
             paragraph(layout, context, sentence(f"{measured.kind}: {measured.why}"))
+        if item.is_rigged and _kind(item).startswith("Baked"):
+            paragraph(layout, context, "With the mode Bones it keeps its own joints, in far smaller files.")
 
 
 class KITBAKE_UL_bound(widgets.ViewList):
@@ -110,6 +119,29 @@ class KITBAKE_PT_bound(AssetPanel):
         button(row, "bind_item", "None", bound=False)
 
 
+class KITBAKE_PT_hides(AssetPanel):
+    """This panel lists the body's mesh objects, each ticked if the active item hides it."""
+
+    bl_label = "Body Parts It Hides"
+    bl_parent_id = "KITBAKE_PT_equipment"
+    bl_options = {"DEFAULT_CLOSED"}
+
+    @classmethod
+    def poll(cls, context: Any) -> bool:
+        return state.active_item() is not None
+
+    def draw(self, context: Any) -> None:
+        parts, hides = state.active_asset().parts, state.active_item().hides
+        if not parts:
+            paragraph(self.layout, context, "The body is not in this file. Link it to choose from its parts.")
+        column = self.layout.column(align=True)
+        for part in parts:
+            row = column.row(align=True)
+            is_hidden = part in hides
+            button(row, "hide_part", icon=widgets.checkbox(is_hidden), flat=True, object=part, hidden=not is_hidden)
+            widgets.name(row, part)
+
+
 class KITBAKE_PT_slots(AssetPanel):
     """This panel lists the slots, with buttons that add, rename and remove them."""
 
@@ -125,6 +157,7 @@ class KITBAKE_PT_slots(AssetPanel):
             button(row, "remove_slot", icon="X", flat=True, slot=slot)
         column = self.layout.column(align=True)
         button(column, "add_slot", "Add at Bone...", "BONE_DATA")
+        button(column, "add_item_slot", "Add at Item...", "OBJECT_DATA")
         button(column, "mark_slot", "Use Active Empty", "EMPTY_ARROWS")
 
 
@@ -134,5 +167,6 @@ CLASSES = (
     KITBAKE_PT_equipment,
     KITBAKE_UL_bound,
     KITBAKE_PT_bound,
+    KITBAKE_PT_hides,
     KITBAKE_PT_slots,
 )

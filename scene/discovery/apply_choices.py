@@ -1,4 +1,7 @@
-"""An asset's takes get their final form here: found by the rules, cut, changed by the artist's choices, and named."""
+"""An asset's takes get their final form here: found by the rules, cut, changed by the artist's choices, and named.
+
+So does the list of the parts that an item hides.
+"""
 
 from dataclasses import dataclass, replace
 
@@ -12,7 +15,7 @@ from ..blender.text import name_of
 from ..choices import CHOSEN, TYPED_RANGE, ClipRecord
 from .action_owners import ActionOwners, MatchRule, clip_name
 from .action_takes import action_takes, is_named_for_its_actor, span_of, take_of
-from .groups import AssetGroup
+from .groups import AssetGroup, ItemGroup
 from .marker_takes import MarkerRange, cut_by_markers, overlaps_all, ranges_for, scene_take, why_it_moves
 from .nla_takes import stack_take, track_take, tracks_by_name, tracks_of_own_clip
 
@@ -178,6 +181,16 @@ class TakeFinder:
             take = replace(take, name=name, start=float(take.start), end=float(take.end), events=events)
             named[name] = replace(clip, take=take)
         return [named[name] for name in sorted(named)]
+
+
+def hidden_parts(item: ItemGroup, group: AssetGroup) -> tuple[str, ...]:
+    """Return the names of the body's meshes that the item hides. Those that have left the body become problems."""
+    parts = [part.target for part in item.choice.hides]
+    for name in (name_of(part) for part in parts if part not in group.meshes):
+        cause = f"The part '{name}', which '{item.name}' hides, is no longer exported with the body."
+        remedy = "Make it a part of the body again, or click Forget Deleted in the panel."
+        group.problems.append(Problem("deleted-target", group.name, cause, remedy, object=name))
+    return tuple(sorted({name_of(part) for part in parts if part in group.meshes}))
 
 
 def _merged(bindings: tuple[Binding, ...], further: tuple[Binding, ...]) -> tuple[Binding, ...]:

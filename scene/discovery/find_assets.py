@@ -82,13 +82,16 @@ def _give_way_to_choices(owners: ActionOwners) -> None:
     """Drop the matches that choices overrule.
 
     A pair bound in the panel is no clip of its own, and an action given to one asset is not matched to others by fit.
+    Choices that share their action overrule nothing.
     """
     given: set[Action | None] = set()
     for group, matches in owners.matches.items():
         clips = group.choice.clips
         sources = {clip.source_action for clip in clips}
-        bound = {(binding.datablock, binding.action.target) for clip in clips for binding in clip.bindings}
-        given |= (sources | {action for _, action in bound}) - {match.action for match in matches}
+        bindings = (binding for clip in clips for binding in clip.bindings if not binding.is_shared)
+        bound = {(binding.datablock, binding.action.target) for binding in bindings}
+        shared = {clip.source_action for clip in clips if clip.is_shared}
+        given |= ((sources - shared) | {action for _, action in bound}) - {match.action for match in matches}
         only_bound = {(datablock, action) for datablock, action in bound if action not in sources}
         matches[:] = [m for m in matches if m.rule is MatchRule.NAMED or (m.datablock, m.action) not in only_bound]
     by_fit = (MatchRule.BONES_FIT, MatchRule.SHAPE_KEYS_FIT)

@@ -10,19 +10,27 @@ from ...core.problem import KitbakeError
 from ..assets import Asset, Item, Slot
 from ..blender.constraints import PLACING_TYPES, parent_bone_of
 from ..blender.text import name_of
+from .carriers import Place
+
+_EMPTY_SIZE = 0.2  # Of a slot on no bone, in the world.
 
 
-def add_slot_empty(armature: Object, bone: str, name: str) -> Object:
-    """Add an empty at the bone's head and return it. It is unscaled in the world, so an item fits rigs of any scale."""
+def add_slot_empty(parent: Object, bone: str, name: str, offset: Matrix | None = None) -> Object:
+    """Add an empty on the object or its bone's head, moved and turned by `offset` in that space, and return it.
+
+    It is unscaled in the world, so an item fits rigs of any scale.
+    """
     empty = bpy.data.objects.new(name, None)
-    editable = (c for c in armature.users_collection if not c.library and not c.override_library)
+    editable = (c for c in parent.users_collection if not c.library and not c.override_library)
     next(editable, bpy.context.scene.collection).objects.link(empty)
-    _parent(empty, armature, bone)
-    size = armature.matrix_world.median_scale or 1.0
+    _parent(empty, parent, bone)
+    if offset is not None:
+        empty.location, empty.rotation_euler = offset.translation, offset.decompose()[1].to_euler()
+    size = parent.matrix_world.median_scale or 1.0
     empty.scale = (1 / size,) * 3
     empty.empty_display_type = "ARROWS"
     empty.show_in_front = True
-    empty.empty_display_size = armature.data.bones[bone].length * size
+    empty.empty_display_size = parent.data.bones[bone].length * size if bone else _EMPTY_SIZE
     return empty
 
 
@@ -89,8 +97,7 @@ def show(item: Item, shown: bool, view_layer: ViewLayer) -> None:
 
 
 def _world(slot: Slot) -> Matrix:
-    world = slot.object.matrix_world
-    return world @ slot.object.pose.bones[slot.bone].matrix if slot.bone else world
+    return Place(slot.object, slot.bone).world
 
 
 def _parent(child: Object, parent: Object, bone: str) -> None:
@@ -109,6 +116,12 @@ def is_skinned(item: Item) -> bool:
     """Tell whether an armature that is no part of the item deforms one of its meshes."""
     modifiers = (modifier for mesh in item.meshes for modifier in mesh.modifiers if modifier.type == "ARMATURE")
     return any(modifier.object and modifier.object not in item.objects for modifier in modifiers)
+
+
+def is_rigged(asset: Asset, item: Item) -> bool:
+    """Tell whether the item has an armature of its own that one of the asset's clips animates."""
+    played = {binding.datablock for take in asset.takes for binding in take.bindings}
+    return not is_skinned(item) and any(ob.type == "ARMATURE" and ob in played for ob in item.objects)
 
 
 def _check_movable(item: Item, slot: Slot) -> None:

@@ -4,6 +4,7 @@ Those that add a clip return its name. If they are given an empty name, the rule
 """
 
 import math
+from collections.abc import Iterable
 from typing import Any
 
 from bpy.types import ID, Action
@@ -16,6 +17,7 @@ from ..blender.text import name_of
 from ..choices import BindingRecord, ClipRecord, Pointer, owner_of
 from ..storage.repair import nla_tracks
 from .session import EditSession, check_name, source_of, track_source
+from .track_names import names_from_tracks
 
 
 def change(session: EditSession, asset: Asset, take: Take, **values: Any) -> str:
@@ -46,6 +48,20 @@ def add_action(session: EditSession, asset: Asset, action: Action, name: str) ->
     return _add(session, asset, ClipRecord(0, Pointer(action)), name, name_of(action))
 
 
+def add_actions(session: EditSession, asset: Asset, actions: Iterable[Action]) -> list[str]:
+    """Add a clip for each action, and return their names. Other assets keep their clips of these actions."""
+    added = []
+    for action in dict.fromkeys(actions):
+        record = ClipRecord(0, Pointer(action), is_added=True, is_shared=True)
+        _check_new(_takes_from(asset, record), name_of(action))
+        added.append(session.add_clip(asset, record))
+    names = _names_now(session, asset)
+    for record in added:
+        if record.id not in names:
+            raise _nothing_to_play(asset, record, name_of(record.source_action))
+    return [names[record.id] for record in added]
+
+
 def add_track(session: EditSession, asset: Asset, track: str, name: str) -> str:
     """Add a clip that plays the asset's NLA tracks called `track`."""
     tracks = (each for each in nla_tracks() if name_of(each) == track)
@@ -68,10 +84,22 @@ def add_range(session: EditSession, asset: Asset, whole: Take | None, name: str,
     return _add(session, asset, record, name, name or asset.name)
 
 
-def bind(session: EditSession, asset: Asset, take: Take, datablock: ID, action: Action, action_slot: str) -> None:
+def name_after_tracks(session: EditSession, asset: Asset) -> dict[str, str]:
+    """Give clips the names that `names_from_tracks` finds, and return those."""
+    names = names_from_tracks(session, asset)
+    takes = [take for take in asset.takes if take.name in names]
+    for take, record in zip(takes, session.clip_records_for(asset, takes), strict=True):
+        record.name = names[take.name]
+    return names
+
+
+def bind(
+    session: EditSession, asset: Asset, take: Take, datablock: ID, action: Action, action_slot: str, *, keep_clips: bool
+) -> None:
     """Play the action on the datablock in this clip, in place of what the clip played on it.
 
-    `action_slot` is the slot's shown name. If it is empty, the slot that fits is used.
+    `action_slot` is the slot's shown name. If it is empty, the slot that fits is used. With `keep_clips` the action
+    stays in the other clips that play it now.
     """
     handles = [slot.handle for slot in versions.action_slots(action) if slot.name_display == action_slot]
     if action_slot and not handles:
@@ -79,7 +107,9 @@ def bind(session: EditSession, asset: Asset, take: Take, datablock: ID, action: 
         raise KitbakeError("not-found", action_slot, cause, "Choose one from the list, or leave it empty.")
     owner, part = owner_of(datablock)
     unbind(session, asset, take, datablock)
-    binding = BindingRecord(Pointer(owner), Pointer(action), part, next(iter(handles), None))
+    others = (other for each in session.library.assets for other in each.takes if other is not take)
+    is_shared = keep_clips and any(binding.action == action for other in others for binding in other.bindings)
+    binding = BindingRecord(Pointer(owner), Pointer(action), part, next(iter(handles), None), is_shared)
     _record(session, asset, take).bindings.append(binding)
 
 
@@ -106,26 +136,45 @@ def _range(subject: str, start: float, end: float) -> list[float]:
 def _add(session: EditSession, asset: Asset, record: ClipRecord, name: str, subject: str) -> str:
     """Add the record and return its clip's name. `subject` is what an error speaks of."""
     chosen = session.clip_records(asset)
-    same_source = [take for take in asset.takes if source_of(take).has_source_of(record)]
+    same_source = _takes_from(asset, record)
     uncut = [take for take in same_source if take.name not in chosen or not chosen[take.name].is_cut]
-    if same_source and not record.is_cut:
-        cause = f"It is already the clip '{same_source[0].name}'."
-        raise KitbakeError("cannot-choose", subject, cause, "Change that clip, or add a frame range of it.")
+    if not record.is_cut:
+        _check_new(same_source, subject)
     record.name = check_name(name, (take.name for take in asset.takes if take not in uncut), "clip")
     record.is_added = True
     if found := _name_now(session, asset, session.add_clip(asset, record)):
         return found
+    raise _nothing_to_play(asset, record, subject)
+
+
+def _takes_from(asset: Asset, record: ClipRecord) -> list[Take]:
+    """Return the asset's takes that are made from the record's source."""
+    return [take for take in asset.takes if source_of(take).has_source_of(record)]
+
+
+def _check_new(same_source: list[Take], subject: str) -> None:
+    if same_source:
+        cause = f"It is already the clip '{same_source[0].name}'."
+        raise KitbakeError("cannot-choose", subject, cause, "Change that clip, or add a frame range of it.")
+
+
+def _nothing_to_play(asset: Asset, record: ClipRecord, subject: str) -> KitbakeError:
     if record.nla_track:
         cause = f"'{asset.name}' has no NLA track of this name with a strip on it."
         remedy = "Choose another track."
     else:
         cause = f"It keys nothing that '{asset.name}' has."
         remedy = "Click its own actor in the Assets list first."
-    raise KitbakeError("cannot-choose", subject, cause, remedy)
+    return KitbakeError("cannot-choose", subject, cause, remedy)
 
 
 def _name_now(session: EditSession, asset: Asset, record: ClipRecord) -> str:
     """Return the name of the record's clip after an edit, or an empty string if the rules make no clip of it."""
+    return _names_now(session, asset).get(record.id, "")
+
+
+def _names_now(session: EditSession, asset: Asset) -> dict[int, str]:
+    """Return the names that the asset's clips have after an edit, by the ids of their records."""
     now = session.find_again(asset)
     clips = session.clip_records(now) if now else {}
-    return next((name for name, found in clips.items() if found is record), "")
+    return {record.id: name for name, record in clips.items()}

@@ -6,13 +6,14 @@ from typing import Any
 from bpy.types import Object
 
 from ...core.names import unique_name
-from ...core.problem import KitbakeError
+from ...core.problem import KitbakeError, some
 from ..assets import Asset, Item, Slot, Take
-from ..blender.text import name_of
+from ..blender.text import full_name, name_of
 from ..choices import ItemRecord, Pointer, SlotRecord
 from ..discovery.excluded_objects import slot_name, slot_name_in
 from ..storage.repair import place_of
 from . import attach
+from .carriers import carrier_of
 from .session import EditSession, check_name
 
 _GEOMETRY = {"MESH", "CURVE", "SURFACE", "FONT", "META"}
@@ -63,6 +64,19 @@ def bind_item(session: EditSession, asset: Asset, item: Item, take: Take | None,
     _item_record(session, asset, item.top).bound = ids
 
 
+def hide_part(session: EditSession, asset: Asset, item: Item, part: Object, is_hidden: bool) -> None:
+    """Choose whether the item hides this mesh object of the body while it is worn."""
+    if is_hidden and part not in asset.meshes:
+        cause = f"It is no mesh object of the body of '{asset.name}', so no item can hide it."
+        parts = some([full_name(mesh) for mesh in asset.meshes])
+        remedy = f"Use one of: {parts}." if parts else "Link the body into this file first."
+        raise KitbakeError("cannot-choose", name_of(part), cause, remedy)
+    record = _item_record(session, asset, item.top)
+    record.hides = [other for other in record.hides if other.target != part]
+    if is_hidden:
+        record.hides.append(Pointer(part))
+
+
 def choose_slot(session: EditSession, asset: Asset, item: Item, slot: Slot | None) -> None:
     """Choose the item's slot, or with None leave it to the rules. An item that follows nothing is parented to it."""
     if slot and attach.follows_nothing(item):
@@ -81,6 +95,19 @@ def add_slot(session: EditSession, asset: Asset, armature: Object, bone: str, na
     taken = [slot.name for slot in asset.slots]
     name = check_name(name, taken, "slot") or unique_name(bone, taken)
     _mark(session, asset, attach.add_slot_empty(armature, bone, _SLOT_PREFIX + name), name)
+
+
+def add_slot_at_item(session: EditSession, asset: Asset, item: Item, name: str) -> None:
+    """Add a slot where the item is, on what carries it, and choose it for the item, whose name it takes by default.
+
+    The item's objects are left as they are, so that no frame of any clip changes.
+    """
+    taken = [slot.name for slot in asset.slots]
+    name = check_name(name, taken, "slot") or unique_name(item.name, taken)
+    carrier, offset = carrier_of(asset, item)
+    empty = attach.add_slot_empty(carrier.object, carrier.bone, _SLOT_PREFIX + name, offset)
+    _mark(session, asset, empty, name)
+    _item_record(session, asset, item.top).slot = place_of(empty)
 
 
 def mark_slot(session: EditSession, asset: Asset, empty: Object, name: str) -> None:

@@ -39,7 +39,8 @@ class EditSession:
         with preview.suspended():
             self.library = find_library(Choices(tuple(standing)))
         self._clip_ids = {record.top.target: [clip.id for clip in record.clips] for record in standing}
-        lost = (problem for asset in self.library.assets for problem in asset.problems if problem.code == "lost-clip")
+        problems = (problem for asset in self.library.assets for problem in asset.problems)
+        lost = (problem for problem in problems if problem.code in ("lost-clip", "deleted-target"))
         self.problems = (*deleted, *lost)
 
     def find_again(self, asset: Asset) -> Asset | None:
@@ -67,6 +68,8 @@ class EditSession:
             record = self.record_of(asset)
             used = self.clip_records(asset).values()
             record.clips = [clip for clip in record.clips if any(clip.has_source_of(other) for other in used)]
+            for item in record.items:
+                item.hides = [part for part in item.hides if part.target in asset.meshes]
         drop_deleted(self.records)
         self.save()
         bpy.data.batch_remove([ob for ob in kept_alive if not ob.users])

@@ -139,6 +139,7 @@ class _DeletionCheck:
         for item in record.items:
             if item.slot and not self._keeps_place(item.slot, "slot"):
                 item.slot = None
+            item.hides = [part for part in item.hides if self._exists(part, "hidden part")]
         return True
 
     def _keeps_clip(self, clip: ClipRecord) -> bool:

@@ -2,9 +2,10 @@ import bpy
 import pytest
 
 from kitbake.operators import state
+from kitbake.scene.edit import fitting_actions, preview
 from kitbake.scene.storage import records
 from support.panel import add_aim, asset, library, played, ranges, takes
-from support.scenes import add_action, add_bend, add_box, add_rig, add_tube
+from support.scenes import add_action, add_bend, add_box, add_rig, add_tube, assign_action
 from support.snapshot import changes, snapshot
 
 ops = bpy.ops.kitbake
@@ -82,6 +83,72 @@ def test_an_action_that_fits_two_actors_is_added_to_the_worse_fit(rig):
     assert "grow" not in takes("stub")
 
 
+def ticked(*names):
+    return [{"name": name, "is_ticked": True} for name in names]
+
+
+def add_stub(rig):
+    """A second actor with one of the bones of `rig`, to which the rules give `grow` and `swell`."""
+    add_tube("stump", add_rig("stub", {"lower": ((0, 0, 0), (0, 0, 1), None), "tip": ((0, 0, 1), (0, 0, 2), None)}))
+    keys = {f'pose.bones["{bone}"].scale': {1: (1, 1, 1), 4: (2, 2, 2)} for bone in ("lower", "upper")}
+    for name in ("grow", "swell"):
+        for action_slot in getattr(add_action(name, rig, keys), "slots", ()):
+            action_slot.name_display = "unnamed"
+
+
+def test_several_actions_are_added_at_once_and_stay_with_their_first_actor(rig):
+    add_stub(rig)
+    ops.add_action_clips(asset="stub", actions=ticked("grow", "swell"))
+    assert [played(takes("stub")[name]) for name in ("grow", "swell")] == [{"stub": "grow"}, {"stub": "swell"}]
+    assert list(takes()) == ["bend", "grow", "lean", "swell"]
+    ops.reset_clip(asset="stub", clip="grow")
+    assert "grow" not in takes("stub")
+
+
+def test_only_actions_that_fit_are_offered(rig):
+    add_stub(rig)
+    add_action("open", add_box("door"), {"location": {1: (0, 0, 0), 5: (1, 0, 0)}}, assign=True)
+    add_box("gate")
+    ops.add_action_clip(asset="stub", action="swell")
+    offered = {each.name: {a.name for a in fitting_actions.for_new_clips(each)} for each in library().assets}
+    assert (offered["stub"] - {"lean"}, offered["gate"], offered["door"]) == ({"grow"}, {"open"}, set())
+    assert {action.name for action in fitting_actions.for_binding(asset("stub"))} == {"grow", "lean", "open", "swell"}
+
+
+def add_track(rig, action, track):
+    added = rig.animation_data.nla_tracks.new()
+    added.name = track
+    return added.strips.new("strip", 1, add_bend(action, rig))
+
+
+def test_clips_with_automatic_names_are_named_after_their_tracks(rig):
+    automatic = ["Action", "ArmatureAction.003", "Armature|mixamo.com|Layer0", "Take 001", "rig|Take 002|BaseLayer"]
+    automatic += ["mixamo.com.001", "Armature|Unreal Take", "Animation", "アクション", "track9_rig"]
+    for number, action in enumerate(automatic):
+        add_track(rig, action, f"track{number}")
+    rig.animation_data.nla_tracks["track1"].mute = True
+    actions = set(bpy.data.actions.keys())
+    ops.preview(clip="Action")
+    assert state.active_asset().has_track_names
+    ops.name_clips()
+    assert preview.previewed() == ("rig", "track0")
+    ops.end_preview()
+    assert [takes()[f"track{number}"].action for number in range(10)] == automatic
+    assert (set(bpy.data.actions.keys()), state.active_asset().has_track_names) == (actions, False)
+
+
+def test_no_clip_is_named_after_a_track_that_is_no_better_or_taken(rig):
+    named = {"Reaction": "a", "Take Cover": "b", "Armature|Walk": "c", "Action.001": "typed"}
+    for action, track in (named | {"Action.002": "NlaTrack.001", "Action.003": "Action", "Action.004": "lean"}).items():
+        add_track(rig, action, track)
+    add_track(rig, "Action.005", "twice").repeat = 2
+    ops.set_clip(clip="Action.001", name="mine")
+    before = list(takes())
+    assert not state.active_asset().has_track_names
+    ops.name_clips()
+    assert list(takes()) == before
+
+
 def test_an_nla_track_is_added_and_followed_through_a_renaming(rig):
     track = rig.animation_data.nla_tracks.new()
     track.name = "later"
@@ -124,6 +191,22 @@ def test_an_unplaced_action_is_bound_to_an_empty_and_unbound(rig):
     assert state.now.overview.unplaced == ()
     ops.unbind(clip="bend", target="aim")
     assert state.now.overview.unplaced == ("reach",)
+
+
+@pytest.mark.parametrize(("keep_clips", "clips"), [(True, ["bend", "grin", "lean"]), (False, ["bend", "lean"])])
+def test_a_bound_action_keeps_its_own_clip_if_asked_to(rig, keep_clips, clips):
+    body = bpy.data.objects["body"]
+    body.shape_key_add(name="Basis"), body.shape_key_add(name="smile")
+    add_action("grin", body.data.shape_keys, {'key_blocks["smile"].value': {1: 0.0, 5: 1.0}})
+    ops.bind(clip="bend", action="grin", target="body", keep_clips=keep_clips)
+    assert (list(takes()), "grin" in played(takes()["bend"]).values()) == (clips, True)
+
+
+def test_a_bound_action_that_had_no_clip_joins_none_by_being_assigned(rig):
+    aim = add_aim(rig)
+    ops.bind(clip="lean", action="reach", target="aim", keep_clips=True)
+    assign_action(aim, bpy.data.actions["reach"])
+    assert (list(takes()), played(takes()["bend"])) == (["bend", "lean"], {"rig": "bend"})
 
 
 def test_shape_keys_materials_and_items_are_bound_by_their_objects_name(rig):
@@ -180,6 +263,9 @@ def test_two_clips_of_one_action_are_changed_apart(rig):
         ("add_action_clip", {"action": "bend"}, "already the clip 'bend'"),
         ("add_action_clip", {"action": "wag"}, "keys nothing that 'rig' has"),
         ("add_action_clip", {}, "no such action"),
+        ("add_action_clips", {"actions": ticked("bend")}, "already the clip 'bend'"),
+        ("add_action_clips", {"actions": ticked("wag")}, "keys nothing that 'rig' has"),
+        ("add_action_clips", {"actions": [{"name": "wag", "is_ticked": False}]}, "None is ticked"),
         ("add_track_clip", {"track": "gone"}, "no NLA track"),
         ("add_range_clip", {"name": "lean", "start": 1, "end": 2}, "Another clip has this name"),
         ("bind", {"clip": "bend", "action": "lean", "target": "torch"}, "such as 'rig'"),

@@ -4,8 +4,11 @@ import pytest
 from mathutils import Matrix
 
 from kitbake.operators import state
+from kitbake.ui import equipment_panel
+from support.exports import export_scene
 from support.panel import asset, items, library, select, takes
-from support.scenes import add_action, add_bend, add_box, add_object, add_tube
+from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, reset, save
+from support.three import read_index
 
 ops = bpy.ops.kitbake
 
@@ -40,6 +43,60 @@ def test_the_likely_kind_is_shown_before_any_export(rig):
     ops.make_item(object="torch")
     kinds = {item.name: item.likely_kind for item in state.active_asset().items}
     assert kinds == {"cape": "baked", "torch": "rigid", "tunic": "skinned"}
+
+
+def test_a_rigged_item_is_likely_rigid_only_with_bones(rig):
+    def kind():
+        return equipment_panel._kind(state.active_item())
+
+    bow = add_rig("bow@rig", {"limb": ((0, 0, 0), (0, 0, 1), None), "tip": ((0, 0, 1), (0, 0, 2), "limb")}, parent=rig)
+    add_tube("wood", bow)
+    ops.refresh()
+    assert kind() == "Rigid?"
+    add_bend("draw", bow, bone="tip", assign=True)
+    ops.refresh()
+    assert kind() == "Baked?"
+    ops.set_item(mode="bones")
+    assert kind() == "Rigid?"
+    bpy.context.scene.kitbake.prefer = "bones"
+    ops.set_item(mode="default")
+    assert kind() == "Rigid?"
+    ops.set_item(mode="frames")
+    assert kind() == "Baked?"
+
+
+def test_a_named_item_hides_ticked_parts_until_it_is_reset(rig):
+    add_tube("tunic@rig", rig)
+    for _ in range(2):
+        ops.hide_part(asset="rig", item="tunic", object="torch")
+    select(bpy.data.objects["body"])
+    ops.hide_part()
+    assert items()["tunic"].hides == ("body", "torch")
+    ops.hide_part(object="torch", hidden=False)
+    assert (set(state.active_asset().parts), state.active_item().hides) == ({"body", "torch"}, {"body"})
+    ops.reset_item()
+    assert items()["tunic"].hides == ()
+
+
+@pytest.mark.parametrize("is_overridden", [False, True])
+def test_a_linked_part_is_hidden_and_not_its_local_namesake(rig, tmp_path, is_overridden):
+    source = save(tmp_path / "library.blend")
+    scene = reset()
+    with bpy.data.libraries.load(str(source), link=True) as (there, here):
+        here.objects = there.objects
+    for ob in here.objects:
+        scene.collection.objects.link(ob)
+    if is_overridden:
+        for ob in [ob.override_create(remap_local_usages=True) for ob in here.objects]:
+            ob.parent = ob.parent and bpy.data.objects[ob.parent.name, None]
+            for modifier in ob.modifiers:
+                modifier.object = ob.parent
+    else:
+        add_box("body")
+    add_box("hat@rig")
+    ops.hide_part(asset="rig", item="hat", object="body")
+    bpy.ops.wm.open_mainfile(filepath=str(save(tmp_path / "hat.blend")))
+    assert (items()["hat"].hides, asset().problems) == (("body",), ())
 
 
 def test_an_item_is_bound_to_ticked_clips_whatever_they_are_called_later(rig):
@@ -95,6 +152,80 @@ def test_a_loose_item_rides_the_chosen_slot_from_where_it_is(rig):
     assert same(world(sword, 11), riding)
 
 
+def on_the_bone(sword, rig):
+    sword.parent, sword.parent_type, sword.parent_bone = rig, "BONE", "upper"
+
+
+def on_a_relative_bone(sword, rig):
+    rig.data.bones["upper"].use_relative_parent = True
+    on_the_bone(sword, rig)
+
+
+def under_an_empty(sword, rig):
+    sword.parent = add_object("grip", location=(0, 1, 0), parent=rig, bone="upper")
+
+
+def by_a_constraint(sword, rig, kind="CHILD_OF"):
+    constraint = sword.constraints.new(kind)
+    constraint.target, constraint.subtarget = rig, "upper"
+
+
+def by_its_weights(sword, rig):
+    sword.vertex_groups.new(name="lower")
+    sword.vertex_groups.new(name="upper").add(range(8), 1, "REPLACE")
+    sword.modifiers.new("Armature", "ARMATURE").object = rig
+
+
+@pytest.mark.parametrize("hold", [on_the_bone, on_a_relative_bone, under_an_empty, by_a_constraint, by_its_weights])
+def test_a_slot_is_made_where_the_item_is_and_the_export_uses_it(rig, hold, tmp_path):
+    def corners():
+        for frame in (1, 4, 11):
+            placed, mesh = world(sword, frame), sword.evaluated_get(bpy.context.evaluated_depsgraph_get()).data
+            yield [placed @ vertex.co for vertex in mesh.vertices]
+
+    rig.scale, rig.location = (0.5,) * 3, (1, 2, 0)
+    sword = add_box("sword@rig", location=(0.3, -0.2, 0.1))
+    sword.rotation_euler, sword.scale = (0.4, 1.1, -0.7), (2, 2, 3)
+    hold(sword, rig)
+    before = list(corners())
+    bpy.context.scene.frame_set(6)
+    ops.add_item_slot(asset="rig", item="sword", name="hand")
+    slot = asset().slots[0].object
+    assert (slot.parent, slot.parent_bone, items()["sword"].slot) == (rig, "upper", "hand")
+    assert same(list(corners()), before)
+    export_scene(tmp_path)
+    index = read_index(tmp_path / "rig")
+    assert (list(index["slots"]), index["items"]["sword"]["slot"]) == (["hand"], "hand")
+
+
+def test_a_slot_has_the_origin_and_axes_of_an_item_that_is_disabled_in_viewports(rig):
+    torch = bpy.data.objects["torch"]
+    ops.make_item(object="torch")
+    torch.hide_viewport, torch.rotation_euler = True, (0.4, 1.1, -0.7)
+    bpy.context.scene.frame_set(6)
+    ops.add_item_slot()
+    torch.hide_viewport = False
+    (slot,) = asset().slots
+    assert slot.name == "torch" and same(world(slot.object, 11), world(torch, 11))
+
+
+def test_a_slot_is_made_at_the_root_bone_by_which_a_rigged_item_is_held(rig):
+    bow = add_rig("bow@rig", {"grip": ((1, 0, 0), (1, 0, 1), None), "tip": ((1, 0, 1), (1, 0, 2), "grip")})
+    add_tube("wood", bow)
+    by_a_constraint(bow.pose.bones["grip"], rig)
+    ops.add_item_slot(asset="rig", item="bow")
+    slot = asset().slots[0].object
+    assert slot.parent_bone == "upper" and same(world(slot, 9), bow.matrix_world @ bow.pose.bones["grip"].matrix)
+
+
+def test_a_slot_at_an_item_follows_the_animated_empty_that_carries_it(rig):
+    grip = add_object("grip", parent=rig, bone="upper")
+    add_action("twirl", grip, {"location": {1: (0, 0, 0), 11: (1, 0, 0)}}, assign=True)
+    sword = add_box("sword@rig", location=(0, 1, 0), parent=grip)
+    ops.add_item_slot(asset="rig", item="sword")
+    assert same(world(asset().slots[0].object, 9), world(sword, 9))
+
+
 def test_an_empty_is_marked_as_a_slot_and_keeps_its_name(rig):
     muzzle = add_object("Empty.003", parent=rig, bone="upper")
     select(muzzle)
@@ -138,6 +269,13 @@ def test_a_slot_is_removed_with_the_action_that_is_bound_to_it(rig, is_previewed
     assert [binding.datablock for binding in takes()["lean"].bindings] == [rig]
 
 
+def test_no_slot_is_made_at_an_item_that_nothing_carries(rig):
+    add_box("hat@rig")
+    with pytest.raises(RuntimeError, match="No bone or object of 'rig' carries it"):
+        ops.add_item_slot(asset="rig", item="hat")
+    assert asset().slots == ()
+
+
 def test_an_item_in_a_hidden_collection_is_said_to_stay_hidden(rig, capfd):
     hat, shelf = add_box("hat@rig"), bpy.data.collections.new("shelf")
     bpy.context.scene.collection.children.link(shelf)
@@ -171,6 +309,10 @@ def test_an_item_is_hidden_and_shown_to_try_it_on(rig):
         ("snap_item", {"item": "tunic"}, "has no slot"),
         ("add_slot", {"bone": "lower", "name": "hand"}, "Another slot has this name"),
         ("mark_slot", {"object": "torch"}, "Only a plain empty"),
+        ("add_item_slot", {"item": "tunic"}, "Several bones deform it"),
+        ("add_item_slot", {"item": "tunic", "name": "hand"}, "Another slot has this name"),
+        ("hide_part", {"item": "tunic", "object": "tunic@rig"}, "no mesh object of the body.*body, torch"),
+        ("hide_part", {"item": "tunic", "object": "arm"}, "no such object"),
     ],
 )
 def test_what_cannot_be_equipment_is_refused(rig, operator, values, words):

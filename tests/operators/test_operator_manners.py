@@ -10,7 +10,8 @@ import kitbake
 from kitbake.operators import assets, clips, equipment, export, previewing, remedies
 from kitbake.operators.base import EditOperator
 
-OPERATORS = [kind for module in (assets, clips, equipment, previewing, remedies, export) for kind in module.CLASSES]
+CLASSES = [kind for module in (assets, clips, equipment, previewing, remedies, export) for kind in module.CLASSES]
+OPERATORS = [kind for kind in CLASSES if issubclass(kind, bpy.types.Operator)]
 EDITS = [kind for kind in OPERATORS if issubclass(kind, EditOperator)]
 
 

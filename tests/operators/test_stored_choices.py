@@ -25,6 +25,8 @@ def chosen(rig):
     ops.choose_slot(item="light", slot="hand")
     ops.bind_item(item="light", clip="bend", bound=False)
     ops.keep_bone(bone="upper")
+    add_box("glove", parent=rig)
+    ops.hide_part(item="light", object="glove")
     return rig
 
 
@@ -32,6 +34,7 @@ def assert_chosen(name="rig"):
     light = items(name)["light"]
     assert (ranges(name)["sway"], len(takes(name)["sway"].bindings)) == ((5, 20), 2)
     assert (light.slot, light.bound, len(asset(name).kept_bones)) == ("hand", ("sway",), 1)
+    assert [part.removeprefix("new ") for part in light.hides] == ["glove"]
     assert library().problems == ()
 
 
@@ -41,6 +44,7 @@ def test_choices_survive_renaming_everything(chosen):
     assert_chosen("new rig")
     assert played(takes("new rig")["sway"]) == {"new rig": "new lean", "new aim": "new reach"}
     assert asset("new rig").kept_bones[0][1] == "new upper"
+    assert items("new rig")["light"].hides == ("new glove",)
 
 
 def test_choices_are_read_from_a_saved_file_without_the_addon(chosen, tmp_path):
@@ -83,6 +87,17 @@ def test_each_edit_is_one_step_of_undo(rig):
     assert (list(takes()), asset().slots[0].name) == (["bend", "sway"], "hand")
 
 
+def test_a_hidden_part_and_a_slot_at_an_item_are_undone(rig):
+    ops.make_item(object="torch")
+    bpy.ops.ed.undo_push()
+    ops.hide_part("EXEC_DEFAULT", True, item="torch", object="body")
+    ops.add_item_slot("EXEC_DEFAULT", True, item="torch")
+    bpy.ops.ed.undo()
+    assert (items()["torch"].hides, set(bpy.data.objects.keys())) == (("body",), {"rig", "body", "torch"})
+    bpy.ops.ed.undo()
+    assert items()["torch"].hides == ()
+
+
 def delete_in_the_viewport(name):
     select(bpy.data.objects[name])
     bpy.ops.object.delete()
@@ -93,6 +108,8 @@ def delete_in_the_viewport(name):
     [
         ("torch", delete_in_the_viewport),
         ("aim", delete_in_the_viewport),
+        ("glove", delete_in_the_viewport),
+        ("glove", lambda name: bpy.data.objects.remove(bpy.data.objects[name])),
         ("slot.hand", lambda name: bpy.data.objects.remove(bpy.data.objects[name])),
         ("reach", lambda name: bpy.data.actions.remove(bpy.data.actions[name])),
         ("lean", lambda name: bpy.data.actions.remove(bpy.data.actions[name])),
@@ -106,6 +123,17 @@ def test_a_deleted_target_is_reported_until_it_is_forgotten(chosen, name, delete
     ops.forget_deleted()
     assert (state.now.overview.problems, name in bpy.data.objects) == ((), False)
     assert takes()["bend"].loop
+
+
+@pytest.mark.parametrize(("field", "value"), [("name", "glove@rig"), ("parent", None), ("hide_render", True)])
+def test_a_hidden_part_that_has_left_the_body_is_reported_until_it_is_forgotten(chosen, field, value):
+    glove = bpy.data.objects["glove"]
+    setattr(glove, field, value)
+    ops.refresh()
+    assert items()["light"].hides == ()
+    assert ["no longer exported with the body" in problem.cause for problem in state.now.overview.problems] == [True]
+    ops.forget_deleted()
+    assert (state.now.overview.problems, asset().problems, glove.users) == ((), (), 1)
 
 
 def test_a_clip_whose_markers_are_gone_can_be_forgotten(rig):

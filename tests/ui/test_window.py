@@ -18,6 +18,8 @@ EXPORT_ALL = (120, 77)  # From the sidebar's top left corner.
 PUT_BACK = (160, 16)
 FIRST_PROBLEM = (150, 238)
 ITS_REMEDY = (150, 341)
+DIALOG = (500, 250)  # Where the pointer is as it opens.
+TICK_ALL = (208, 262)
 
 # Saved by the executable, which may be older than the bpy module. `wag` fits nothing, which makes a warning.
 BUILD = """
@@ -60,6 +62,18 @@ REMEDY = """
 import dataclasses
 miss, *others = state.now.results.problems
 state.now.results.problems = (dataclasses.replace(miss, setting=("mode", "frames")), *others)
+"""
+MORE_ACTIONS = """
+import sys
+sys.path.append({tests!r})
+from support.scenes import *
+body = bpy.data.objects["body"]
+body.shape_key_add(name="Basis"), body.shape_key_add(name="smile")
+add_action("grin", body.data.shape_keys, {{'key_blocks["smile"].value': {{1: 0.0, 5: 1.0}}}})
+orc = add_rig("orc")
+add_tube("hide", orc), add_bend("orc.roar", orc), add_bend("orc.stomp", orc)
+bpy.context.view_layer.objects.active = bpy.data.objects["rig"]
+bpy.ops.kitbake.refresh()
 """
 LOAD_PRESET = """
 browser = next(w for w in bpy.context.window_manager.windows if w.screen.areas[0].type == "FILE_BROWSER")
@@ -107,7 +121,21 @@ def test_export_is_clicked_cancelled_and_the_files_are_found(installed, tmp_path
         assert window.python("state.now.overview is scanned")
         window.python("bpy.data.actions['lean'].name = 'sway'")
         window.wait("[clip.name for clip in state.active_asset().clips] == ['bend', 'sway']", 20)
+
+        bind_and_add_actions(window)
+        clips = window.python("[[clip.name for clip in asset.clips] for asset in state.now.overview.assets]")
+        assert clips == [["roar", "stomp", "sway"], ["bend", "grin", "orc.roar", "orc.stomp", "sway"]]
         assert "Traceback" not in window.log()
+
+
+def bind_and_add_actions(window):
+    window.python(MORE_ACTIONS.format(tests=str(ROOT / "tests")))
+    window.python("bpy.ops.kitbake.bind('INVOKE_DEFAULT', action='grin')")
+    assert window.python("[binding.action for binding in state.active_clip().bindings]") == ["bend", "grin"]
+    window.point(*DIALOG)
+    window.python("bpy.ops.kitbake.add_action_clips('INVOKE_DEFAULT')")
+    window.click(*TICK_ALL)
+    window.xdotool("key", "Return")
 
 
 def has_marks(window):
