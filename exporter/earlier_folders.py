@@ -13,6 +13,7 @@ from ..scene.discovery.find_assets import find_library
 from ..scene.storage.read_choices import read_choices
 from .cache.build_record import record_of
 from .cache.source_file import SourceFile
+from .multi_file.match_rig import has_added
 
 
 def left_behind(directory: Path, folders: Mapping[str, str], blend: Path | None) -> list[Problem]:
@@ -35,12 +36,8 @@ def left_behind(directory: Path, folders: Mapping[str, str], blend: Path | None)
 
 def has_added_to(folder: Path, blend: Path | None) -> bool:
     """Tell whether the folder holds another file's actor, with clips or items that `blend` has added."""
-    source = SourceFile(blend, folder)
     index = _index_in(folder)
-    if index is None or source.is_this(index.source):
-        return False
-    sources = {entry.source for entry in index.clips.values()} | {entry.source for entry in index.items.values()}
-    return any(text is not None and source.is_this(text) for text in sources)
+    return index is not None and has_added(index, SourceFile(blend, folder))
 
 
 def library_as_exported(directory: Path, blend: Path | None) -> Library:

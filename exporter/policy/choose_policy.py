@@ -54,7 +54,7 @@ def _other_source(asset: Asset, previous: PreviousExport, lost: Sequence[str]) -
     """Return the error for another file's actor. `lost` has the clips at stake, if that file is not found."""
     owner = previous.index.source
     cause = f"Its folder was exported from another file, {previous.source.path(owner)}."
-    remedy = "Use --add to put these clips beside that file's, --replace to replace it, or another folder."
+    remedy = "Use --add to add this file's clips and items to it, --replace to replace it, or another folder."
     if lost:
         cause = f"Its folder was exported from {short_name(owner)}, which is not found. This file would remove "
         cause += f"its clips {some(lost)}."

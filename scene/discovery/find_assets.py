@@ -13,7 +13,7 @@ from ..blender.custom_properties import extras_of
 from ..blender.text import name_of
 from ..choices import CHOSEN, Choices
 from .action_owners import ActionOwners, MatchRule, separators
-from .apply_choices import TakeFinder, TakeWithChoices
+from .apply_choices import TakeFinder, TakeWithChoices, hidden_parts
 from .containers import containers_by_object
 from .excluded_objects import slot_name, slot_name_in
 from .group_objects import ObjectGrouping
@@ -123,7 +123,7 @@ def _asset(group: AssetGroup, clips: list[TakeWithChoices], owners: ActionOwners
         objects=tuple(group.objects),
         meshes=tuple(group.meshes),
         helpers=tuple(dict.fromkeys((*group.helpers, *further))),
-        items=tuple(_item(item, slots, clips) for item in sorted(group.items, key=lambda item: item.name)),
+        items=tuple(_item(item, group, slots, clips) for item in sorted(group.items, key=lambda item: item.name)),
         slots=tuple(sorted(slots.values(), key=lambda slot: slot.name)),
         takes=tuple(clip.take for clip in clips),
         kept_bones=tuple(
@@ -176,7 +176,7 @@ def _slots(group: AssetGroup) -> dict[_ObjectAndBone, Slot]:
     return slots
 
 
-def _item(item: ItemGroup, slots: dict[_ObjectAndBone, Slot], clips: list[TakeWithChoices]) -> Item:
+def _item(item: ItemGroup, group: AssetGroup, slots: dict[_ObjectAndBone, Slot], clips: list[TakeWithChoices]) -> Item:
     choice = item.choice
     bound = None
     if choice.bound is not None:
@@ -192,5 +192,5 @@ def _item(item: ItemGroup, slots: dict[_ObjectAndBone, Slot], clips: list[TakeWi
         bound=bound,
         mode=choice.mode,
         extras=extras_of(item.top),
-        hides=tuple(sorted(name_of(part.target) for part in choice.hides)),
+        hides=hidden_parts(item, group),
     )

@@ -14,8 +14,9 @@ from ..choices import ClipRecord
 from ..samples import Mode
 from . import binding_targets
 from .assets import own_record
-from .attach import is_skinned, slot_name
+from .attach import is_rigged, is_skinned, slot_name
 from .session import EditSession, panel_assets
+from .track_names import names_from_tracks
 
 
 @dataclass(frozen=True)
@@ -51,6 +52,8 @@ class ItemView:
     name: str
     rule: str
     likely_kind: str  # By its modifiers; only measuring tells for sure.
+    is_rigged: bool  # Clips animate an armature of its own.
+    hides: frozenset[str]  # Of its asset's `parts`.
     slot: str | None
     bound: frozenset[str] | None  # Clip names; None is all.
     mode: Mode | None
@@ -74,6 +77,8 @@ class AssetView:
     slots: tuple[str, ...]
     kept_bones: tuple[str, ...]
     nla_tracks: tuple[str, ...]
+    has_track_names: bool  # NLA tracks offer better names to some clips.
+    parts: tuple[str, ...]  # The body's mesh objects.
     has_bones: bool
     is_changed: bool
 
@@ -150,6 +155,8 @@ def _asset(session: EditSession, asset: Asset) -> AssetView:
         kept_bones=tuple(bone for _, bone in asset.kept_bones),
         has_bones=any(ob.type == "ARMATURE" for ob in asset.objects),
         nla_tracks=_track_names(asset),
+        has_track_names=bool(names_from_tracks(session, asset)),
+        parts=tuple(sorted(map(full_name, asset.meshes))),
         is_changed=(own.name, own.enabled, own.mode) != (None, None, None),
     )
 
@@ -184,7 +191,7 @@ def _binding(binding: Binding, chosen: list[Any]) -> BindingView:
 
 def _item(asset: Asset, item: Item, is_chosen: bool) -> ItemView:
     modifiers = (modifier for mesh in item.meshes for modifier in mesh.modifiers if modifier.show_viewport)
-    if item.mode == "frames" or any(map(depends_on_time, modifiers)):
+    if item.mode == "frames" or is_rigged(asset, item) or any(map(depends_on_time, modifiers)):
         likely_kind = "baked"
     else:
         likely_kind = "skinned" if is_skinned(item) else "rigid"
@@ -192,6 +199,8 @@ def _item(asset: Asset, item: Item, is_chosen: bool) -> ItemView:
         name=item.name,
         rule=item.rule,
         likely_kind=likely_kind,
+        is_rigged=is_rigged(asset, item),
+        hides=frozenset(full_name(mesh) for mesh in asset.meshes if name_of(mesh) in item.hides),
         slot=slot_name(asset, item),
         bound=None if item.bound is None else frozenset(item.bound),
         mode=item.mode,

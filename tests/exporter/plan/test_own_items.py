@@ -99,7 +99,7 @@ def test_an_item_too_long_for_the_keys_gets_finer_ones(team):
 
 
 def test_an_added_clip_that_moves_an_items_shape_key_gives_all_clips_its_track(team):
-    team.start(lambda hero: with_slider(hero.rig))
+    team.start(lambda hero: hero.collection.objects.link(with_slider(hero.rig)))
     assert not play(team.folder, "bend")[0].warnings
 
     def puff(name, rig):

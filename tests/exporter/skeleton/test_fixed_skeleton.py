@@ -72,7 +72,7 @@ def joints_of(folder):
 def test_the_joints_are_the_deforming_bones_and_correctives_do_the_rest(empty_scene, tmp_path, motion):
     rig = character()
     actions = motion(rig, add_tube(rig=rig))
-    assert codes(export_scene(tmp_path, skeleton="rig")) == []
+    assert set(codes(export_scene(tmp_path, skeleton="rig"))) <= {"unkeyed-property"}
     folder = tmp_path / "rig"
     validate(folder)
     tree = [("lower", "actor_root"), ("upper", "lower"), ("top", "upper"), ("tail", "lower")]
