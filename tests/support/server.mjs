@@ -79,15 +79,16 @@ function normalsOf(mesh) {
   return values;
 }
 
-async function play({ model, clip, animation, times, rider, normals }) {
+async function play({ model, clip, animation, times, rider, tracks, normals }) {
   const played = await load(model);
   const mixer = new AnimationMixer(played.scene);
-  let action, shown = played;
+  const actions = [];
+  let shown = played;
   if (clip) {
     const { animations } = clip === model ? played : await load(clip);
     const chosen = animation === null ? animations[0] : animations.find(({ name }) => name === animation);
     if (!chosen) throw new Error(`${clip} has no animation ${animation ?? ''}`);
-    action = mixer.clipAction(chosen).play();
+    actions.push(mixer.clipAction(chosen).play());
   }
   if (rider) {
     shown = await load(rider.file);
@@ -95,14 +96,16 @@ async function play({ model, clip, animation, times, rider, normals }) {
     if (!slot) throw new Error(`${model} has no node ${rider.node}`);
     slot[0].add(shown.scene);
   }
+  if (tracks) actions.push(mixer.clipAction((await load(tracks)).animations[0], shown.scene).play());
+  const names = new Map([...shown.names, ...played.names]);
   const primitives = primitivesOf(shown);
   const frames = times.map((time) => {
     // Keys have single precision, so a frame's time meets its key only when rounded alike.
-    if (action) action.time = Math.fround(time);
+    for (const action of actions) action.time = Math.fround(time);
     mixer.update(0);
     played.scene.updateMatrixWorld(true);
     return {
-      matrices: send(Float64Array.from([...played.names.keys()].flatMap((node) => node.matrixWorld.elements))),
+      matrices: send(Float64Array.from([...names.keys()].flatMap((node) => node.matrixWorld.elements))),
       primitives: primitives.map(({ mesh }) => ({
         positions: send(positionsOf(mesh)),
         normals: normals && mesh.geometry.attributes.normal ? send(normalsOf(mesh)) : null,
@@ -111,7 +114,7 @@ async function play({ model, clip, animation, times, rider, normals }) {
       })),
     };
   });
-  return { nodes: [...played.names.values()], primitives: primitives.map(({ about }) => about), frames };
+  return { nodes: [...names.values()], primitives: primitives.map(({ about }) => about), frames };
 }
 
 for await (const line of createInterface({ input: process.stdin })) {

@@ -57,15 +57,16 @@ def validate(path):
         assert not errors, f"{file} is not valid: {errors[:5]}"
 
 
-def play_file(model, clip=None, times=(0,), *, animation=None, rider=None, normals=False):
+def play_file(model, clip=None, times=(0,), *, animation=None, rider=None, tracks=None, normals=False):
     """A `Frame` for each time, of the file `model` playing an animation of the file `clip`, by default its first.
 
-    With `rider`, a (file, node name), the meshes are those of that file as a child of that node.
+    With `rider`, a (file, node name), the meshes are those of that file as a child of that node, and the nodes
+    include its own. The file `tracks` plays in step, on the rider or else on the model.
     """
     rider = rider and {"file": rider[0], "node": rider[1]}
     times = [float(time) for time in times]
     result, blocks, warnings = _ask(
-        "play", model=model, clip=clip, animation=animation, times=times, rider=rider, normals=normals
+        "play", model=model, clip=clip, animation=animation, times=times, rider=rider, tracks=tracks, normals=normals
     )
     frames = []
     for frame in result["frames"]:
@@ -89,19 +90,23 @@ def play(folder, clip, times=(0,), item=None, *, normals=False):
     entry = index["clips"][clip] if clip is not None else None
     clip_file = entry and folder / entry["file"]
     model = clip_file if entry and entry["mode"] == "frames" else folder / index["model"]
-    rider = None
+    rider = tracks = None
     if item is not None:
         worn = index["items"][item]
         if entry and clip not in worn.get("bound", [clip]):
             return [Frame({}, {}, ()) for _ in times]
+        if clip in worn.get("tracks", {}):
+            tracks = folder / worn["tracks"][clip]
         if worn["kind"] == "rigid":
             rider = (folder / worn["file"], index["slots"][worn["slot"]]["node"])
         elif clip in worn.get("clips", {}):
             model = clip_file = folder / worn["clips"][clip]
+            tracks = None
         else:
-            assert not entry or (worn["kind"], entry["mode"]) == ("skinned", "bones"), f"{item} has no file for {clip}"
+            follows_joints = not entry or (worn["kind"] == "skinned" and (entry["mode"] == "bones" or "source" in worn))
+            assert follows_joints, f"{item} has no file for {clip}"
             model = folder / worn["file"]
-    return play_file(model, clip_file, times, rider=rider, normals=normals)
+    return play_file(model, clip_file, times, rider=rider, tracks=tracks, normals=normals)
 
 
 def _join(primitives, blocks):
