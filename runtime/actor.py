@@ -3,7 +3,6 @@
 from collections.abc import Mapping
 from os import PathLike
 from pathlib import Path
-from types import MappingProxyType
 from typing import Protocol
 
 import numpy as np
@@ -11,14 +10,12 @@ import numpy as np
 from ..core.arrays import Floats
 from ..core.model import Model
 from ..core.pose import Pose
-from ..core.problem import KitbakeError
 from ..core.skeleton import Skeleton
-from ..formats.index import ItemEntry
 from .actor_files import ActorFiles, load_actor_files
-from .animator import Animator
-from .arguments import number, unknown
-from .mesh.parts import EquippedPart, PartPose
-from .mesh.surfaces import Surface, SurfaceQuery, surfaces
+from .arguments import number
+from .equipment import Wearer, Worn
+from .mesh.parts import PartPose
+from .mesh.surfaces import Surface, SurfaceQuery, placed, surfaces
 from .pose import blend_expression, blending
 from .pose.blend_expression import BlendExpression
 from .pose.bound_clip import Event
@@ -44,7 +41,7 @@ class Modifier(Protocol):
         """
 
 
-class Actor(Animator):
+class Actor(Wearer):
     """An actor is one playing instance of an exported asset. Make one with `Actor.load`.
 
     Results are in model space: Y up, metres, and matrices for column vectors. Joints go by their names in Blender. Bad
@@ -57,8 +54,6 @@ class Actor(Animator):
         """Play files that are loaded already. Games use `Actor.load`."""
         super().__init__(kit)
         self.modifiers: list[Modifier] = []
-        self._body = EquippedPart(kit.body)
-        self._equipped: dict[str, EquippedPart] = {}
         self._in_place = False
         self._pose: Pose | None = None
         self._matrices: Floats | None = None
@@ -79,13 +74,14 @@ class Actor(Animator):
     def update(self, dt: float) -> list[Event]:
         """Advance by `dt` seconds, and return the events that were crossed, layer by layer.
 
-        The pose is computed only when it is asked for. Raise KitbakeError, and let no time pass, if `dt` is not from 0
-        to 1e9 or a playing blend tree has been edited into an invalid one.
+        Actors that sit on its slots advance too, and their events come last. The pose is computed only when it is asked
+        for. Raise KitbakeError, and let no time pass, if `dt` is not from 0 to 1e9 or a playing blend tree has been
+        edited into an invalid one.
         """
         return self._advance(number("dt", dt, 0, MAX_STEP))
 
     def _advance(self, dt: float) -> list[Event]:
-        events = self._mixer.advance(dt)
+        events = super()._advance(dt) if self._riders else self._mixer.advance(dt)
         for modifier in self.modifiers:
             modifier.advance(dt)
         return events
@@ -97,85 +93,22 @@ class Actor(Animator):
         """Return the tree of nodes, in the order that `pose` and `node_matrices` use."""
         return self._files.skeleton
 
-    @property
-    def items(self) -> Mapping[str, ItemEntry]:
-        """Return the index's entry for each of the actor's own items, equipped or not, by name."""
-        return MappingProxyType(self._files.index.items)
-
-    @property
-    def slots(self) -> tuple[str, ...]:
-        """Return the names of the places where a rigid item can go."""
-        return tuple(self._files.index.slots)
-
     def joint_index(self, name: str) -> int:
         """Return the number in `skeleton` of the bone or object that has this name in Blender."""
         return self._files.joints.node(name)
 
     def model(self, item: str | None = None) -> Model:
         """Return the unposed meshes, skins, materials and textures, which are shared and read-only."""
-        return self._equipped_part(item).part.model
+        return self._worn(item).part.model
 
     def preload(self, *names: str) -> None:
-        """Read these clips now, or all of them, with the mesh frames of what is equipped."""
+        """Read these clips now, or all of them, with the mesh frames and tracks of what is equipped."""
         for clip in map(self._clip, names or self.clips):
             sample([clip.sampler], [0.0])
-            for equipped in self._equipped.values():
-                equipped.part.frames(clip)
-
-    # Equipment
-
-    def equip(self, name: str, slot: str | None = None, *, source: "Actor | None" = None) -> None:
-        """Put on an item, or move one that is on.
-
-        A rigid item goes on `slot`, which may also name a joint, or by default on its own slot. It can come from the
-        actor `source`. For any other item, a slot or another asset's actor raises KitbakeError.
-        """
-        files = (source or self)._files
-        part = files.item(name)
-        entry = files.index.items[name]
-        if not part.rigid and (slot is not None or files is not self._files):
-            cause = f"It is {entry.kind}, so it fits only its own actor and no slot."
-            raise KitbakeError("item-not-rigid", name, cause, "Equip it on that actor, by name alone.")
-        node = self._attachment_node(entry.slot if slot is None else slot)
-        self._equipped[name] = EquippedPart(part, node, entry.bound if files is self._files else None)
-
-    def unequip(self, name: str) -> None:
-        """Take off an item. For one of the actor's own that is not on, do nothing."""
-        if self._equipped.pop(name, None) is None and name not in self.items:
-            raise unknown("item", name, self.items)
-
-    @property
-    def equipped(self) -> tuple[str, ...]:
-        """Return the names of the items that are on, in the order in which they were put on."""
-        return tuple(self._equipped)
-
-    def is_visible(self, item: str) -> bool:
-        """Tell whether an item is equipped and, if it is bound to some clips only, one of those is showing."""
-        equipped = self._equipped.get(item)
-        return equipped is not None and equipped.shown(blend_expression.shares(self._mixer.expression())) is not None
-
-    def _equipped_part(self, item: str | None) -> EquippedPart:
-        if item is None:
-            return self._body
-        if item in self._equipped:
-            return self._equipped[item]
-        if item not in self.items:
-            raise unknown("item", item, [*self.items, *self._equipped])
-        raise KitbakeError("not-equipped", item, "It is not equipped.", "Call equip first.")
-
-    def _attachment_node(self, place: str | None) -> int:
-        """Return the node of the slot, or else the joint, of this name. None means the root."""
-        if place is None:
-            return 0
-        if place not in self._files.index.slots and (joint := self._files.joints.find(place)) is not None:
-            return joint
-        return self._slot_node(place)
-
-    def _slot_node(self, name: str) -> int:
-        if name not in self._files.index.slots:
-            raise unknown("slot", name, self._files.index.slots)
-        node = self._files.index.slots[name].node
-        return self.skeleton.index[node] if node in self.skeleton.index else self.joint_index(node)
+            for worn in self._equipped.values():
+                if worn.part.own:
+                    worn.part.frames(clip)
+                    worn.part.own.tracks(clip)
 
     # The pose
 
@@ -246,8 +179,21 @@ class Actor(Animator):
         return self.node_matrices()[self.joint_index(name)].copy()
 
     def slot_matrix(self, name: str) -> Floats:
-        """Return a copy of a slot's 4x4 matrix in model space."""
-        return self.node_matrices()[self._slot_node(name)].copy()
+        """Return a copy of the 4x4 matrix in model space of a slot, or else of a worn item's slot or empty.
+
+        Where two items have one of that name, ask for "item/name".
+        """
+        node, holder = self._slot(name)
+        return self._matrices_of(self._worn(holder))[node].copy()
+
+    def _matrices_of(self, worn: Worn["Actor"], blended: BlendExpression | None = None) -> Floats:
+        """Return the matrices of a part's nodes in model space, for an expression or by default the actor's pose."""
+        if worn is self._body:
+            return self.node_matrices(None if blended is None else self._unpacked(blend_expression.pose(blended)))
+        carriers = self._matrices_of(self._worn(worn.place.holder), blended)
+        if worn.rider:
+            return carriers[worn.place.node] @ worn.rider.node_matrices()
+        return worn.part.matrices(carriers, worn.place.node, blended or self._mixer.expression())
 
     # For a renderer
 
@@ -256,44 +202,60 @@ class Actor(Animator):
 
         They are in the order of `model(item).skins[skin]`. If there is no such skin, there are none.
         """
-        equipped = self._equipped_part(item)
-        if skin >= len(equipped.part.model.skins):
+        worn = self._worn(item)
+        if skin >= len(worn.part.model.skins):
             return np.empty((0, 4, 4), dtype=np.float32)
-        matrices = equipped.part.matrices(self.node_matrices(), equipped.slot)
-        chosen = equipped.part.model.skins[skin]
-        return (matrices.take(chosen.joints, axis=0) @ chosen.inverse_binds).astype(np.float32)
+        chosen = worn.part.model.skins[skin]
+        return (self._matrices_of(worn).take(chosen.joints, axis=0) @ chosen.inverse_binds).astype(np.float32)
 
     def shape_keys(self, item: str | None = None) -> dict[str, Floats]:
         """Return the float32 weights of each mesh's morph targets by its node's name: shape keys, then correctives."""
-        return self._equipped_part(item).part.shape_keys(blend_expression.channels(self._mixer.expression()))
+        worn = self._worn(item)
+        channels = worn.part.channels((worn.rider or self)._mixer.expression())
+        return worn.part.shape_keys(channels, worn.sliders(self._sliders))
 
     def material_values(self, item: str | None = None) -> dict[str, dict[str, Floats]]:
         """Return float32 arrays by material name and glTF pointer, such as "/emissiveFactor".
 
         They cover base colour, metallic, roughness and emission, and all that is animated now.
         """
-        return self._equipped_part(item).part.material_values(blend_expression.channels(self._mixer.expression()))
+        worn = self._worn(item)
+        if rider := worn.rider:
+            parts = (*rider.equipped, None)
+            return {name: values for part in parts for name, values in rider.material_values(part).items()}
+        return worn.part.material_values(worn.part.channels(self._mixer.expression()))
 
     def surfaces(self, item: str | None = None, *, normals: bool = True) -> list[Surface]:
-        """Pose the meshes on the CPU, and return a surface for each material of each. A hidden item has none.
+        """Pose the meshes on the CPU, and return a surface for each material of each. What is hidden has none.
 
-        With `normals=False` it is faster, and the surfaces' normals are None.
+        An actor on a slot comes with all that it wears. With `normals=False` it is faster, and the surfaces' normals
+        are None.
         """
-        equipped = self._equipped_part(item)
+        return self._surfaces(item, normals, self._sliders)
+
+    def _surfaces(self, item: str | None, normals: bool, held: Mapping[str, float]) -> list[Surface]:
+        worn = self._worn(item)
         playing = blend_expression.shares(self._mixer.expression())
-        shares = equipped.shown(playing)
-        if shares is None:
+        shares = worn.shown(playing)
+        if shares is None or (worn.place.holder is not None and not self.is_visible(worn.place.holder)):
             return []
+        sliders = worn.sliders(held)
+        if rider := worn.rider:
+            matrix = self._matrices_of(self._worn(worn.place.holder))[worn.place.node]
+            parts = (rider._surfaces(part, normals, sliders) for part in (None, *rider.equipped))
+            return [placed(surface, matrix) for part in parts for surface in part]
 
         def part_pose(blended: BlendExpression | None) -> PartPose:
-            pose = None if blended is None else self._unpacked(blend_expression.pose(blended))
-            channels = blend_expression.channels(blended or self._mixer.expression())
-            matrices = equipped.part.matrices(self.node_matrices(pose), equipped.slot)
-            return PartPose(matrices, equipped.part.shape_keys(channels))
+            channels = worn.part.channels(blended or self._mixer.expression())
+            # Mesh frames were baked without the sliders.
+            weights = worn.part.shape_keys(channels, {} if blended else sliders)
+            return PartPose(self._matrices_of(worn, blended), weights)
 
         overlaid = bool(self.modifiers) or shares != playing or any(s.anywhere > s.whole for s in playing)
+        overlaid = overlaid or any(key in worn.part.shape_key_names for key in sliders)
         query = SurfaceQuery(shares, part_pose, self._files.rest, overlaid, self._in_place, normals)
-        return surfaces(equipped.part, query)
+        hidden = self.hidden_parts if item is None and self._equipped else ()
+        return [surface for surface in surfaces(worn.part, query) if surface.mesh not in hidden]
 
     def vertices(self, item: str | None = None) -> Floats:
         """Return the (N, 3) float32 positions in model space, one surface after another."""

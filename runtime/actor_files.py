@@ -3,24 +3,28 @@
 import warnings
 from collections.abc import Callable
 from pathlib import Path
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary, WeakValueDictionary
 
-from ..core.clip import Clip, Track
+import numpy as np
+
+from ..core.arrays import Ints
+from ..core.clip import TRANSFORM_PATHS, Clip, Track
 from ..core.model import Model
 from ..core.problem import KitbakeError
 from ..core.retarget import needs_retargeting, retarget
 from ..formats.file_io import file_stamp
 from ..formats.gltf.container import is_gltf
 from ..formats.gltf.rest_clip import rest_clip_of
-from ..formats.index import ClipEntry, Index, find_index, read_index
+from ..formats.index import ClipEntry, Index, ItemEntry, find_index, read_index
 from ..formats.mocap.capture import capture_of
 from ..formats.mocap.readers import is_motion_file, read_clips
 from .arguments import unknown
 from .mesh.mesh_frames import MeshFrames
+from .mesh.own_nodes import OwnNodes
 from .mesh.parts import Part
 from .pose.blend_expression import Fixed
 from .pose.blending import pack
-from .pose.bound_clip import BoundClip, Event, bind_channels, root_path, transform_tracks
+from .pose.bound_clip import BoundClip, Event, bind_channels, root_path, stays_at_rest, transform_tracks
 from .pose.correctives import Correctives, corrective_names
 from .pose.masks import Joints
 from .pose.sampling import Sampler
@@ -52,6 +56,11 @@ def _read_file(path: Path) -> Model:
     return model
 
 
+def is_in_clips(entry: ItemEntry) -> bool:
+    """Tell whether the actor's own clip files hold the tracks of an item's shape keys and correctives."""
+    return entry.kind != "rigid" and entry.source is None
+
+
 class ActorFiles:
     """This holds what has been read of one actor: its index and model at once, its clips and items on demand."""
 
@@ -59,20 +68,22 @@ class ActorFiles:
         bare = is_gltf(file) or is_motion_file(file)
         self.file = file
         self.index = Index(name=file.stem, model=file.name) if bare else read_index(file)
-        self.model = self._read(self.index.model)
+        self.model = self.read(self.index.model)
         self.skeleton = self.model.skeleton
         if not self.skeleton.names:
             raise KitbakeError("empty-model", str(file), "It has no nodes.", "Name a model that has something to show.")
         self.joints = Joints(self.skeleton, self.index.joints, self.index.added_nodes)
         self.rest = Fixed(pack(self.skeleton.rest))
-        self.body = Part(self.model, self.skeleton, self._body_frames)
+        self.body = Part(self.model, self._body_frames, self.index.slots, self.joints.nodes)
         named = corrective_names(self.model) if bare else self.index.correctives or {}
         self._correctives = {node: Correctives(names) for node, names in named.items() if names}
-        self._bind_correctives(self.body)
+        self._bind_correctives(self.body, np.arange(len(self.skeleton.names)))
         self.entries = dict(self.index.clips)
         self._clips: dict[str, BoundClip] = {}
         self._frames: dict[str, MeshFrames] = {}
         self._items: dict[str, Part] = {}
+        # What other assets wear of this one, by the item's name or None for the body.
+        self.lent: WeakKeyDictionary[ActorFiles, dict[str | None, Part]] = WeakKeyDictionary()
         self._loose: dict[tuple[object, ...], dict[str, BoundClip]] = {}
         if bare:
             self._clips = self._bind_loose(self.model, file, retargeted=False)
@@ -82,7 +93,7 @@ class ActorFiles:
         """Return the clip that `entries` has under this name, and read its file on first use."""
         if name not in self._clips:
             entry = self.entries[name]
-            model = self._read(entry.file, animated=True)
+            model = self.read(entry.file, animated=True)
             if entry.mode == "frames":
                 self._frames[entry.file] = MeshFrames(model, self.model)
             retargeted = False if self._is_ours(model) else None
@@ -103,34 +114,60 @@ class ActorFiles:
             self._loose[key] = clips
         return self._loose[key]
 
+    def item_entry(self, name: str) -> ItemEntry:
+        """Return what the index says of an item. Raise KitbakeError for an unknown name."""
+        if name not in self.index.items:
+            raise unknown("item", name, self.index.items)
+        return self.index.items[name]
+
     def item(self, name: str) -> Part:
         """Return an item, and read its file on first use. Raise KitbakeError for an unknown name."""
         if name not in self._items:
-            if name not in self.index.items:
-                raise unknown("item", name, self.index.items)
-            entry = self.index.items[name]
-            model = self._read(entry.file)
-            frame_files = entry.clips or {}
+            entry = self.item_entry(name)
+            model = self.read(entry.file)
+
+            def file_for(clip: BoundClip, files: dict[str, str] | None) -> str | None:
+                return files.get(clip.name) if files and self._clips.get(clip.name) is clip else None
 
             def frames(clip: BoundClip) -> MeshFrames | None:
-                file = frame_files.get(clip.name) if self._clips.get(clip.name) is clip else None
+                file = file_for(clip, entry.clips)
                 if file is not None and file not in self._frames:
-                    self._frames[file] = MeshFrames(self._read(file, animated=True), model)
+                    self._frames[file] = MeshFrames(self.read(file, animated=True), model)
                 return None if file is None else self._frames[file]
 
-            self._items[name] = Part(model, None if entry.kind == "rigid" else self.skeleton, frames)
-            self._bind_correctives(self._items[name])
+            def tracks(clip: BoundClip) -> Model | None:
+                file = file_for(clip, entry.tracks)
+                return None if file is None else self.read(file, animated=True)
+
+            follows = self.shared_nodes(entry, model)
+            own = OwnNodes(model, follows, tracks if entry.tracks else None, entry.correctives or {})
+            joints = {node: number for node, number in model.skeleton.index.items() if follows[number] < 0}
+            in_clips = is_in_clips(entry)
+            self._items[name] = Part(model, frames, entry.slots or {}, joints, own, in_clips=in_clips)
+            if in_clips:
+                self._bind_correctives(self._items[name], own.anchors)
         return self._items[name]
 
-    def _bind_correctives(self, part: Part) -> None:
+    def shared_nodes(self, entry: ItemEntry, model: Model) -> Ints:
+        """Return the actor's node for each of an item's, or -1 for those that it has for itself."""
+        names = model.skeleton.names
+        if entry.kind == "rigid":
+            return np.full(len(names), -1)
+        if not names or names[0] not in self.skeleton.index:
+            cause = "It does not begin with the actor's nodes."
+            raise KitbakeError("other-tree", str(self.file.parent / entry.file), cause, "Export the actor again.")
+        return np.array([self.skeleton.index.get(name, -1) for name in names])
+
+    def _bind_correctives(self, part: Part, nodes: Ints) -> None:
         for name, mesh in zip(part.names, part.model.meshes, strict=True):
-            if name in self._correctives and not part.rigid:
-                self._correctives[name].bind(part.model, mesh, self.skeleton)
+            if name in self._correctives:
+                self._correctives[name].bind(part.model, mesh, nodes)
 
     def _body_frames(self, clip: BoundClip) -> MeshFrames | None:
         return self._frames.get(clip.entry.file) if clip.entry.mode == "frames" else None
 
-    def _read(self, name: str, animated: bool = False) -> Model:
+    def read(self, name: str, animated: bool = False) -> Model:
+        """Read a file of the actor. Raise KitbakeError if it is of another export, or not `animated` as asked."""
         path = self.file.parent / name
         model = _read_file(path)
         tree = model.extras.get("tree")
@@ -148,9 +185,17 @@ class ActorFiles:
     def _finder(self, model: Model) -> Callable[[str], int | None]:
         """Return the function that finds the actor's node for a name in this file.
 
-        Files of this actor name nodes as it does; those of other tools use Blender's names.
+        Files of this actor name nodes as it does; those of other tools use Blender's names. Another character's slots,
+        empties and meshes may rest elsewhere than the actor's of the same names, so they count only if they move.
         """
-        return self.skeleton.index.get if self._is_ours(model) else self.joints.find
+        find = self.skeleton.index.get if self._is_ours(model) else self.joints.find
+        if model.extras.get("tree") in (None, self.model.extras.get("tree")):
+            return find
+        tree = model.skeleton
+        tracks = (track for clip in model.clips for track in clip.tracks)
+        counted = {t.target for t in tracks if t.path not in TRANSFORM_PATHS or not stays_at_rest(t, tree)}
+        counted |= {tree.names[joint] for skin in model.skins for joint in skin.joints}
+        return lambda name: find(name) if name in counted else None
 
     def _bind_loose(self, model: Model, path: Path, retargeted: bool | None) -> dict[str, BoundClip]:
         """Bind each animation of a file that moves something of the actor, with an index entry made up for it."""
@@ -195,12 +240,14 @@ class ActorFiles:
         if bones and entry.mask is not None:
             nodes = self.skeleton.index
             mask = self.joints.mask_of(nodes[joint] for joint in entry.mask if joint in nodes)
+        if not bones:  # Its weights play its frames.
+            clip = Clip(clip.name, tuple(track for track in clip.tracks if track.is_material))
         return BoundClip(
             name,
             entry,
             Sampler(self.rest.pose, tracks),
             mask,
-            bind_channels(clip, (self.model, model), self._correctives, with_weights=bones),
+            bind_channels(clip, self.model, model, self._correctives),
             tuple(Event(event.name, event.time, name) for event in entry.events),
             root_path(entry, tracks, self.skeleton.rest.rotation[0]),
         )

@@ -32,7 +32,7 @@ class Crowd:
     def update(self, dt: float) -> list[list[Event]]:
         """Advance all actors by `dt` seconds, and return a list of events for each."""
         dt = number("dt", dt, 0, MAX_STEP)
-        return [actor._advance(dt) if actor.modifiers else actor._mixer.advance(dt) for actor in self.actors]
+        return [a._advance(dt) if a.modifiers or a._riders else a._mixer.advance(dt) for a in self.actors]
 
     def node_matrices(self) -> Floats:
         """Return (actors, nodes, 4, 4) float32 matrices, each in its actor's model space."""

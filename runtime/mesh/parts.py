@@ -1,21 +1,22 @@
 """This makes the model of the body, or of one item, follow the actor's nodes and channels."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
 
 from ...core import deform
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Floats
 from ...core.model import Model
-from ...core.problem import KitbakeError
-from ...core.skeleton import Skeleton
+from ...core.names import CORRECTIVE
 from ...formats.gltf.materials import material_value
-from ..pose.blend_expression import ChannelValue, ClipShare
+from ...formats.index import SlotEntry
+from ..pose import blend_expression
+from ..pose.blend_expression import UNTOUCHED, BlendExpression, ChannelValue
 from ..pose.bound_clip import BoundClip, ChannelKey
 from .deform import PosedMesh, pose_mesh
 from .mesh_frames import MeshFrames
+from .own_nodes import OwnNodes
 
 _FACTORS = {
     "/pbrMetallicRoughness/baseColorFactor": 4,
@@ -35,41 +36,63 @@ class PartPose(NamedTuple):
 class Part:
     """A part is the body or one item, as all actors of the same files share it."""
 
-    def __init__(self, model: Model, actor: Skeleton | None, frames: Callable[[BoundClip], MeshFrames | None]) -> None:
-        """Bind a model to the `actor` skeleton whose nodes it shares, which is None for a rigid item.
+    def __init__(
+        self,
+        model: Model,
+        frames: Callable[[BoundClip], MeshFrames | None],
+        slots: Mapping[str, SlotEntry],
+        joints: Mapping[str, int],
+        own: OwnNodes | None = None,
+        *,
+        in_clips: bool = True,
+    ) -> None:
+        """Take a model whose nodes are the actor's, or else placed by `own`.
 
-        `frames` gives the part's mesh frames for a clip, or None.
+        `frames` gives the part's mesh frames for a clip, or None. Things can sit on its `slots`, and on the nodes in
+        `joints`. `in_clips` says that the actor's clips hold the tracks of its shape keys.
         """
+        nodes = model.skeleton.index
         self.model = model
         self.frames = frames
-        self.rigid = actor is None
+        self.own = own
         self.names = [model.skeleton.names[mesh.node] for mesh in model.meshes]
-        self._at_rest = model.skeleton.model_matrices(model.skeleton.rest) if actor is None else None
-        self._nodes: Ints | None = None
-        if actor is not None and actor.names != model.skeleton.names:
-            missing = [name for name in model.skeleton.names if name not in actor.index]
-            if missing:
-                cause = f"The item has this node, and the actor lacks it and {len(missing) - 1} more."
-                raise KitbakeError("other-tree", missing[0], cause, "Export the actor again.")
-            self._nodes = np.array([actor.index[name] for name in model.skeleton.names], dtype=int)
+        self.slots = {name: nodes[slot.node] for name, slot in slots.items() if slot.node in nodes}
+        self.places = {**joints, **self.slots}
+        targets = (name for mesh in model.meshes for name in mesh.target_names)
+        self.shape_key_names = dict.fromkeys(name for name in targets if not CORRECTIVE.fullmatch(name))
+        self._in_clips = in_clips
 
-    def matrices(self, actor: Floats, slot: int) -> Floats:
-        """Return the matrices of the part's own nodes, from those of the actor's. A rigid item sits on node `slot`."""
-        if self._at_rest is not None:
-            return actor[slot] @ self._at_rest
-        return actor if self._nodes is None else actor[self._nodes]
+    def matrices(self, actor: Floats, slot: int, playing: BlendExpression) -> Floats:
+        """Return the matrices of the part's nodes, from those of the actor's. A rigid item sits on node `slot`."""
+        return actor if self.own is None else self.own.matrices(actor, slot, playing)
 
-    def shape_keys(self, channels: Mapping[ChannelKey, ChannelValue]) -> dict[str, Floats]:
-        """Return the weights of each mesh that has shape keys: the blended ones if they fit, or else the saved ones."""
+    def channels(self, playing: BlendExpression) -> dict[ChannelKey, ChannelValue]:
+        """Return the blended shape-key weights and material values that reach the part."""
+        values = blend_expression.channels(playing)
+        if not self._in_clips:  # A mesh of the same name in the actor's clips is another.
+            values = {key: value for key, value in values.items() if key[1] != "weights"}
+        return values if self.own is None else values | self.own.channels(playing)
+
+    def shape_keys(
+        self, channels: Mapping[ChannelKey, ChannelValue], sliders: Mapping[str, float]
+    ) -> dict[str, Floats]:
+        """Return the weights of each mesh that has shape keys: the blended ones if they fit, or else the saved ones.
+
+        `sliders` take the place of the saved ones, and of all that no clip animates.
+        """
         result = {}
         for name, mesh in zip(self.names, self.model.meshes, strict=True):
             count = max((len(p.target_positions) for p in mesh.primitives if p.target_positions is not None), default=0)
             if count:
-                weights = np.array(mesh.weights) if len(mesh.weights) == count else np.zeros(count)
+                weights = np.array(mesh.weights, float) if len(mesh.weights) == count else np.zeros(count)
                 value = channels.get((name, "weights"))
-                if value is not None and np.size(value.offset) == count:
-                    weights = value.offset + value.saved * weights
-                result[name] = weights.astype(np.float32)
+                if value is None or np.size(value.offset) != count:
+                    value = UNTOUCHED
+                weights *= value.saved
+                for target, key in enumerate(mesh.target_names[:count] if sliders else ()):
+                    if key in sliders:
+                        weights[target] = sliders[key] * np.broadcast_to(value.free, count)[target]
+                result[name] = (value.offset + weights).astype(np.float32)
         return result
 
     def material_values(self, channels: Mapping[ChannelKey, ChannelValue]) -> dict[str, dict[str, Floats]]:
@@ -94,22 +117,3 @@ class Part:
             weights = part_pose.shape_keys.get(name, np.zeros(0))
             result[name] = pose_mesh(mesh, part_pose.matrices[mesh.node], skin, weights, with_normals)
         return result
-
-
-@dataclass(frozen=True, eq=False)
-class EquippedPart:
-    """This is a part as one actor has it on."""
-
-    part: Part
-    slot: int = 0  # A rigid item's node.
-    bound: tuple[str, ...] | None = None  # The clips in which it shows. None is all.
-
-    def shown(self, shares: list[ClipShare]) -> list[ClipShare] | None:
-        """Return the shares of those playing clips that the part follows, or None while it is hidden."""
-        if self.bound is None or not shares:
-            return shares
-        shares = [share for share in shares if share.clip.name in self.bound]
-        if sum(share.whole for share in shares) < 0.5:
-            shares = [share._replace(whole=share.anywhere) for share in shares]
-        total = sum(share.whole for share in shares)
-        return [share._replace(whole=share.whole / total) for share in shares] if total >= 0.5 else None

@@ -1,14 +1,15 @@
 """This gives a part's triangles at one moment: skinned and morphed, from mesh frames, or a cross-fade of these."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
+from ...core.affine import determinant
 from ...core.arrays import Floats
 from ...core.model import Primitive, Texture
-from ..pose.blend_expression import BlendExpression, ClipShare, Sample, mixed
+from ..pose.blend_expression import BlendExpression, ClipShare, whole_body
 from .deform import PosedMesh, carried, same_topology, summed, unit
 from .mesh_frames import MeshFrames
 from .parts import Part, PartPose
@@ -36,7 +37,7 @@ class SurfaceQuery:
     shares: Sequence[ClipShare]
     part_pose: Callable[[BlendExpression | None], PartPose]  # Of an expression; of None, the actor's own.
     rest: BlendExpression
-    overlaid: bool  # Masked layers, added ones or modifiers move joints away from where the mesh frames have them.
+    overlaid: bool  # Masked or added layers, modifiers or set shape keys take the meshes away from their frames.
     in_place: bool
     with_normals: bool
 
@@ -55,6 +56,14 @@ def surfaces(part: Part, query: SurfaceQuery) -> list[Surface]:
                 Surface(name, primitive, positions, directions, posed.mirrored, material, part.model.textures)
             )
     return result
+
+
+def placed(surface: Surface, matrix: Floats) -> Surface:
+    """Return a surface moved in one piece by a matrix."""
+    moved = carried(PosedMesh((surface.primitive,), [surface.positions], [surface.normals], False), matrix)
+    (positions,), (normals,) = moved.positions, moved.normals
+    mirrored = surface.mirrored != bool(determinant(matrix) < 0)
+    return replace(surface, positions=positions, normals=None if normals is None else unit(normals), mirrored=mirrored)
 
 
 def _versions(part: Part, query: SurfaceQuery) -> list[Version]:
@@ -83,11 +92,11 @@ class _Follower:
     ) -> None:
         self._now = part_pose.matrices
         self._live = live
-        self._beneath = query.part_pose(_blend(query.rest, query.shares, 1.0)).matrices if query.overlaid else None
+        self._beneath = query.part_pose(whole_body(query.rest, query.shares, 1.0)).matrices if query.overlaid else None
         meshes = zip(part.names, part.model.meshes, strict=True)
         self._deformable = {name: mesh.node for name, mesh in meshes if mesh.skin is not None or mesh.weights}
         if self._deformable:
-            self._baked_in = query.part_pose(_blend(query.rest, framed, sum(share.whole for share in framed)))
+            self._baked_in = query.part_pose(whole_body(query.rest, framed, sum(share.whole for share in framed)))
             self._baked = part.posed(self._baked_in, query.with_normals)
 
     def moved(self, name: str, posed: PosedMesh, frames: MeshFrames) -> PosedMesh:
@@ -101,17 +110,6 @@ class _Follower:
 
     def _move(self, before: Floats, node: int) -> Floats:
         return self._now[node] @ np.linalg.pinv(before[node])
-
-
-def _blend(rest: BlendExpression, shares: Sequence[ClipShare], total: float) -> BlendExpression:
-    """Blend the shares of the whole body, with the rest pose for what they lack of `total`."""
-    result = rest
-    so_far = max(total - sum(share.whole for share in shares), 0.0)
-    for share in shares:
-        if share.whole > 0:
-            so_far += share.whole
-            result = mixed(result, Sample(share.clip, share.time), share.whole / so_far)
-    return result
 
 
 def _cross_fade(heaviest: PosedMesh, versions: list[tuple[float, PosedMesh]]) -> PosedMesh:

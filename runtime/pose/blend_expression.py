@@ -20,12 +20,14 @@ from .sampling import sample
 class ChannelValue(NamedTuple):
     """A blended channel is `offset` plus `saved` times the value in the model, which only the reader may know.
 
-    `animated` says for each component how much of it passes a mask.
+    `animated` says for each component how much of it passes a mask. For a shape key that the game has set, the result
+    is `offset` plus `free` times that value.
     """
 
     offset: Any
     saved: Any
     animated: Any
+    free: Any
     correctives: Correctives | None = None
 
 
@@ -87,7 +89,7 @@ class WithChannels:
 BlendExpression: TypeAlias = Sample | Fixed | Mix | Add | WithChannels
 
 MAX_FROZEN_SHARES = 16
-_UNTOUCHED = ChannelValue(0.0, 1.0, 0.0)
+UNTOUCHED = ChannelValue(0.0, 1.0, 0.0, 1.0)
 
 
 def mixed(base: BlendExpression, other: BlendExpression, weight: float, mask: Floats | None = None) -> BlendExpression:
@@ -103,8 +105,27 @@ def freeze(expression: BlendExpression, below: BlendExpression | None = None) ->
     values = channels(expression)
     if below is not None:
         beneath = channels(below)
-        values = {key: _departing(value, beneath.get(key, _UNTOUCHED)) for key, value in values.items()}
+        values = {key: _departing(value, beneath.get(key, UNTOUCHED)) for key, value in values.items()}
     return Fixed(poses([expression]).copy(), values, heaviest)
+
+
+def thawed(frozen: Fixed, rest: BlendExpression) -> BlendExpression:
+    """Return a blend of a frozen result's clips. It is only close to that result where layers were masked or added."""
+    result = whole_body(rest, frozen.shares, 1.0)
+    for share in frozen.shares:
+        result = mixed(result, Sample(share.clip, share.time), min(share.anywhere - share.whole, 1), share.clip.mask)
+    return result
+
+
+def whole_body(rest: BlendExpression, shares: Sequence[ClipShare], total: float) -> BlendExpression:
+    """Blend the shares of the whole body, with the rest pose for what they lack of `total`."""
+    result = rest
+    so_far = max(total - sum(share.whole for share in shares), 0.0)
+    for share in shares:
+        if share.whole > 0:
+            so_far += share.whole
+            result = mixed(result, Sample(share.clip, share.time), share.whole / so_far)
+    return result
 
 
 def _departing(value: ChannelValue, below: ChannelValue) -> ChannelValue:
@@ -190,17 +211,19 @@ def channels(
     if isinstance(expression, WithChannels):
         base, other = channels(expression.base, known), channels(expression.other, known)
         fitted = (key for key, value in (base | other).items() if value.correctives)
-        return other | {key: _with_correctives(other.get(key, _UNTOUCHED), base.get(key, _UNTOUCHED)) for key in fitted}
+        return other | {key: _with_correctives(other.get(key, UNTOUCHED), base.get(key, UNTOUCHED)) for key in fitted}
     if isinstance(expression, Sample):
         # Key times are float32, and a time that rounds to a key counts as that key.
         time = np.array([expression.time], dtype=np.float32).astype(float)
         own = expression.clip.channels.items()
-        return {key: ChannelValue(c.track.sample(time)[0], 0.0, c.animated, c.correctives) for key, c in own}
+        return {
+            key: ChannelValue(c.track.sample(time)[0], c.saved, c.animated, c.free, c.correctives) for key, c in own
+        }
     if expression not in known:
         base, other = channels(expression.base, known), channels(expression.other, known)
         reference = channels(expression.reference, known) if isinstance(expression, Add) else base
         known[expression] = {
-            key: _blended(expression, *(values.get(key, _UNTOUCHED) for values in (base, other, reference)))
+            key: _blended(expression, *(values.get(key, UNTOUCHED) for values in (base, other, reference)))
             for key in base | other
         }
     return known[expression]
@@ -211,14 +234,15 @@ def _blended(expression: Mix | Add, base: ChannelValue, other: ChannelValue, ref
         return base  # A clip made for another mesh of the same name.
     whole = isinstance(expression, Mix) and expression.mask is None
     weight = expression.weight if whole else expression.weight * other.animated
-    offset, saved, animated = (a + (b - c) * weight for a, b, c in zip(base[:3], other[:3], reference[:3], strict=True))
+    terms = zip(base[:4], other[:4], reference[:4], strict=True)
+    offset, saved, animated, free = (a + (b - c) * weight for a, b, c in terms)
     if isinstance(expression, Add):
         animated = np.maximum(base.animated, other.animated)
     if correctives := base.correctives or other.correctives or reference.correctives:
         count = len(correctives.names)
         start, end, origin = (np.broadcast_to(own.offset, offset.shape)[-count:] for own in (base, other, reference))
         offset[-count:] = start + expression.weight * correctives.masked(end - origin, expression.mask)
-    return ChannelValue(offset, saved, animated, correctives)
+    return ChannelValue(offset, saved, animated, free, correctives)
 
 
 def _with_correctives(value: ChannelValue, of_joints: ChannelValue) -> ChannelValue:

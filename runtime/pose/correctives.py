@@ -1,15 +1,11 @@
 """This lets a mask pass the correctives of the skin that it covers."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from ...core.arrays import Floats, Ints
-from ...core.clip import Track
 from ...core.driving_joints import driving_weights
 from ...core.model import Mesh, Model
 from ...core.names import CORRECTIVE
-from ...core.skeleton import Skeleton
 
 
 class Correctives:
@@ -20,9 +16,11 @@ class Correctives:
         self._parts: list[tuple[Floats, Ints, Floats]] = []  # A primitive's offsets, nodes and driving weights.
         self._filters: dict[bytes, Floats] = {}
 
-    def bind(self, model: Model, mesh: Mesh, actor: Skeleton) -> None:
-        """Take the mesh, once its file has been read. Until then a mask passes none of its correctives."""
-        nodes = np.array([actor.index[name] for name in model.skeleton.names])
+    def bind(self, model: Model, mesh: Mesh, nodes: Ints) -> None:
+        """Take the mesh, once its file has been read. Until then a mask passes none of its correctives.
+
+        `nodes` has the place in a mask of each of the model's nodes.
+        """
         self._filters.clear()
         for primitive in mesh.primitives if mesh.target_names[-len(self.names) :] == self.names else ():
             # A mesh with no skin goes with what it hangs on, or with its own node.
@@ -55,19 +53,3 @@ def corrective_names(model: Model) -> dict[str, tuple[str, ...]]:
     """Return what an index would say of the model's correctives."""
     nodes = model.skeleton.names
     return {nodes[mesh.node]: tuple(filter(CORRECTIVE.fullmatch, mesh.target_names)) for mesh in model.meshes}
-
-
-def for_correctives(track: Track, given: tuple[str, ...], wanted: tuple[str, ...]) -> Track:
-    """Return a track for targets with the `given` names as one for its shape keys and the `wanted` correctives.
-
-    Those of another fit are left out, and those that it lacks stay at 0.
-    """
-    if given[-len(wanted) :] == wanted:
-        return track
-    keys = track.values.shape[-1] - sum(bool(CORRECTIVE.fullmatch(name)) for name in given)
-    values = np.zeros((*track.values.shape[:-1], keys + len(wanted)), track.values.dtype)
-    values[..., :keys] = track.values[..., :keys]
-    for column, name in enumerate(wanted, keys):
-        if name in given:
-            values[..., column] = track.values[..., given.index(name)]
-    return replace(track, values=values)

@@ -20,7 +20,7 @@ PARTS = {
     "rescale multi_file cache output check fit bake plan optimize mesh skeleton traits report settings digest",
     "scene": "edit fingerprint diagnostics read materials staging storage discovery choices animation assets blender "
     "samples",
-    "runtime": "__init__ ik crowd actor animator playback actor_files mesh pose arguments",
+    "runtime": "__init__ ik crowd actor equipment lending animator playback actor_files mesh pose arguments",
     "formats": "__init__ inspecting converting merging graph mocap gltf index index_layout conflict_markers "
     "blend_header records file_io",
 }

@@ -39,7 +39,7 @@ def test_a_rigid_item_goes_on_any_slot_joint_or_actor(actor, tmp_path):
     with pytest.raises(KitbakeError, match="no such slot"):
         other.equip("sword", source=actor)
     with pytest.raises(KitbakeError, match="fits only its own actor"):
-        other.equip("tunic", source=actor)
+        other.equip("cape", source=actor)
     with pytest.raises(KitbakeError, match="items are: sword, tunic"):
         actor.equip("axe")
 
