@@ -73,6 +73,11 @@ def _actor(actor: Summary) -> Iterator[str]:
     def item_row(name: str, item: Summary) -> list[str]:
         kind = f"{item['kind']}, on {item['slot']}" if "slot" in item else item["kind"]
         notes = [f"mesh frames for {some(list(item['clips']))}"] if item.get("clips") else []
+        for key, label in (("tracks", "tracks for"), ("slots", "slots:"), ("hides", "hides")):
+            if item.get(key):
+                notes.append(f"{label} {some(list(item[key]))}")
+        if "source" in item:
+            notes.append(f"from {item['source']}")
         if "bound" in item:
             notes.append(f"only in {some(item['bound'])}")
         return [name, kind, *stored(item["file"]), "; ".join(notes)]

@@ -66,6 +66,12 @@ class Preview:
         return dict(self._graph.actor.parameters) if self._graph else {}
 
     @property
+    def slots(self) -> list[str]:
+        """Return the actor's slots, and then those of the items that show, as "item/slot"."""
+        shown = filter(self.actor.is_visible, self.actor.equipped)
+        return [*self.actor.slots, *(f"{item}/{slot}" for item in shown for slot in self.actor.items[item].slots or ())]
+
+    @property
     def caption(self) -> str:
         """Return the name of the clip or state that is showing."""
         return self.clip or self.actor.state or "rest pose"

@@ -116,7 +116,7 @@ class View:
             return []
         actor, camera = self._preview.actor, self._base.cam
         labels = []
-        for slot in actor.slots:
+        for slot in self._preview.slots:
             place = p3d.Point3(*actor.slot_matrix(slot)[:3, 3])
             seen = p3d.Point2()
             if self._base.camLens.project(camera.get_relative_point(self._body, place), seen):
@@ -177,7 +177,7 @@ class View:
         lines.set_thickness(self._line_width)
         if preview.show_skeleton:
             _draw(lines, BONE_COLOR, _bones(actor))
-        for slot in actor.slots if preview.show_slots else ():
+        for slot in preview.slots if preview.show_slots else ():
             matrix = actor.slot_matrix(slot)[:3]
             for color, axis in zip(_AXIS_COLORS, matrix.T, strict=False):
                 length = 0.15 * preview.walker.radius / max(float(np.linalg.norm(axis)), 1e-30)

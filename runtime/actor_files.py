@@ -79,6 +79,7 @@ class ActorFiles:
         self._correctives = {node: Correctives(names) for node, names in named.items() if names}
         self._bind_correctives(self.body, np.arange(len(self.skeleton.names)))
         self.entries = dict(self.index.clips)
+        self.clip_names = {clip.file: name for name, clip in self.index.clips.items()}  # By their files.
         self._clips: dict[str, BoundClip] = {}
         self._frames: dict[str, MeshFrames] = {}
         self._items: dict[str, Part] = {}
@@ -125,18 +126,16 @@ class ActorFiles:
         if name not in self._items:
             entry = self.item_entry(name)
             model = self.read(entry.file)
-
-            def file_for(clip: BoundClip, files: dict[str, str] | None) -> str | None:
-                return files.get(clip.name) if files and self._clips.get(clip.name) is clip else None
+            frame_files, track_files = entry.clips or {}, entry.tracks or {}
 
             def frames(clip: BoundClip) -> MeshFrames | None:
-                file = file_for(clip, entry.clips)
+                file = frame_files.get(clip.name) if self._clips.get(clip.name) is clip else None
                 if file is not None and file not in self._frames:
                     self._frames[file] = MeshFrames(self.read(file, animated=True), model)
                 return None if file is None else self._frames[file]
 
             def tracks(clip: BoundClip) -> Model | None:
-                file = file_for(clip, entry.tracks)
+                file = track_files.get(self.clip_names.get(clip.entry.file, ""))
                 return None if file is None else self.read(file, animated=True)
 
             follows = self.shared_nodes(entry, model)

@@ -34,10 +34,9 @@ def _fitted(owner: ActorFiles, item: str | None, wearer: ActorFiles) -> Part:
     if is_in_clips(entry):
         files = {name: clip.file for name, clip in index.clips.items() if clip.mode == "bones"} | files
         correctives = (index.correctives or {}) | correctives
-    clip_of_file = {clip.file: name for name, clip in index.clips.items()}
 
     def tracks(clip: BoundClip) -> Model | None:
-        file = files.get(clip_of_file.get(clip.entry.file, clip.name))
+        file = files.get(owner.clip_names.get(clip.entry.file, clip.name))
         return None if file is None else owner.read(file, animated=True)
 
     follows = owner.shared_nodes(entry, part.model)
@@ -102,7 +101,7 @@ def _resting_elsewhere(model: Model, nodes: list[int], follows: Ints, wearer: Ac
 
 
 def _follow_leaves(follows: Ints, parents: Ints, leaves: list[int], wearer: ActorFiles) -> None:
-    """Make the last node of each bone follow the last of the wearer's, which has its stretch. Either may lack leaves."""
+    """Make each bone's last node follow the wearer's last, which has its stretch. Either may lack leaves."""
     leaf_of = {int(wearer.skeleton.parents[leaf]): leaf for leaf in wearer.joints.leaves}
     for leaf in leaves:
         follows[leaf] = leaf_of.get(follows[parents[leaf]], -1)

@@ -11,7 +11,7 @@ from ...core.problem import Problem, some
 from ..gltf.container import natural
 from ..gltf.materials import holder_of
 from ..gltf.write import Json, Target
-from .merged_scene import MergedScene
+from .merged_scene import MergedScene, Scope
 from .source_file import MergeSource
 
 _REST_TOLERANCE = 2e-4
@@ -20,10 +20,11 @@ _REST_TOLERANCE = 2e-4
 class TrackBinder:
     """A binder finds the targets of one source's tracks in the merged scene, and notes what the model lacks."""
 
-    def __init__(self, scene: MergedScene, source: MergeSource, aliases: Mapping[str, str]) -> None:
-        """Prepare to bind `source`. `aliases` maps Blender's names, which other tools write, to the model's."""
+    def __init__(self, scene: MergedScene, source: MergeSource, aliases: Mapping[str, str], scope: Scope) -> None:
+        """Prepare to bind `source` within `scope`. `aliases` maps Blender's names, as other tools write, to ours."""
         self.scene = scene
         self.source = source
+        self.scope = scope
         self.model = scene.model
         # What a file of the same export misses in the model belongs to items that are not equipped, or to pieces.
         self.is_sibling = source.shares_tree(self.model)
@@ -54,7 +55,7 @@ class TrackBinder:
             yield Problem("other-rest-pose", file, cause, "Export both from the same armature.", file=file)
 
     def _number(self, name: str) -> int | None:
-        return self.model.numbers.get(self.aliases.get(name, name))
+        return self.scope.nodes.get(self.aliases.get(name, name))
 
     def _node(self, track: Track) -> tuple[Target, Track] | None:
         number = self._number(track.target)
@@ -92,7 +93,7 @@ class TrackBinder:
         return replace(track, values=values)
 
     def _material(self, track: Track) -> tuple[Target, Track] | None:
-        number = self.scene.materials.get(track.target)
+        number = self.scope.materials.get(track.target)
         if number is None or holder_of(self.scene.document.json["materials"][number], track.path) is None:
             self.lacking["materials"][track.target if number is None else f"{track.target}{track.path}"] = None
             return None

@@ -9,16 +9,17 @@ from pathlib import Path
 import numpy as np
 
 from ...core.clip import Clip, Track
-from ...core.problem import KitbakeError, Problem, some
+from ...core.problem import KitbakeError, Problem
 from ..file_io import write_files
 from ..gltf.container import blamed_on
 from ..gltf.read import channel_target
 from ..gltf.rest_clip import rest_clip_of
 from ..gltf.write import Chunk, Json, Target
-from ..index import REST_CLIP, Index, ItemEntry
+from ..index import REST_CLIP, Index
 from .bind_tracks import TrackBinder
 from .concatenate import frame_rate_of, joined, starts_of
 from .inputs import PathLike, find_inputs
+from .merged_item import MergedItem
 from .merged_scene import MergedAnimation, MergedScene, held
 from .source_file import MergeSource
 
@@ -103,6 +104,7 @@ class _Merger:
         self.path_of = path_of
         self.problems: list[Problem] = []
         self.clips: list[MergedClip] = []
+        self.items: list[MergedItem] = []
         self.animations: dict[str, MergedAnimation] = {}
         # The name of the animation that is the rest pose and no clip, if there is one.
         self.rest = REST_CLIP if rest_clip_of(model.model) else None
@@ -112,14 +114,10 @@ class _Merger:
 
     def run(self, clips: Iterable[Path], items: Iterable[str], timeline: bool) -> list[Chunk]:
         """Add the clip files and the named items to the model, and return the .glb file in pieces."""
-        entries = {name: self.index.items[name] for name in items} if self.index else {}
         # Items come first, so that tracks find their shape keys and materials.
-        worn = {name: self._wear(entry) for name, entry in entries.items() if entry.kind != "rigid"}
-        rigid = {name: self._open_item(entry.file) for name, entry in entries.items() if entry.kind == "rigid"}
-        for source in rigid.values():
-            with blamed_on(source.path):
-                for number in range(len(source.material_names)):
-                    self.scene.material_of(source, number)
+        self.items = [MergedItem(self.scene, self.index, name, self.path_of) for name in items] if self.index else []
+        for name in self._covered(None):
+            self.scene.remove_mesh(self.model.numbers[name])
         with blamed_on(self.model.path):
             self._keep_own_animations()
         for path in clips:
@@ -127,11 +125,13 @@ class _Merger:
             self.files_read += [path, *source.file.fetched]
             with blamed_on(path):
                 self._add_clips(source)
-        self.scene.hide(self.model.mesh_nodes, (name for name, clip in self.animations.items() if clip.has_frames))
-        for name, source in rigid.items():
-            self._attach(name, entries[name], source)
-        for name, nodes in worn.items():
-            self._add_item_clips(name, entries[name], nodes)
+        meshes = {self.model.names[node]: node for node in self.model.mesh_nodes if "mesh" in self.scene.nodes[node]}
+        for name, animation in self.animations.items():
+            covered = self._covered(name)
+            self.scene.hide((node for mesh, node in meshes.items() if animation.has_frames or mesh in covered), [name])
+        for item in self.items:
+            self.problems += item.add_clips(self.animations, self.rest)
+            self.files_read += item.files_read
         with blamed_on(self.model.path):
             return self._finish(timeline)
 
@@ -156,10 +156,10 @@ class _Merger:
             tracks: dict[Target, Track] = {}
             for track in clip.tracks:
                 if track.is_material:
-                    tracks["materials", self.scene.materials[track.target], track.path] = track
+                    tracks["materials", self.scene.scope.materials[track.target], track.path] = track
                     continue
                 node = self.model.numbers[track.target]
-                if track.path != "weights" or self.model.mesh_at(node) is not None:
+                if track.path != "weights" or "mesh" in self.scene.nodes[node]:
                     tracks["nodes", node, track.path] = track
             file = str(self.model.path)
             self.animations[clip.name] = MergedAnimation(clip.name, file, dict(tracks), entry=entry, original=tracks)
@@ -167,7 +167,7 @@ class _Merger:
     def _add_clips(self, source: MergeSource) -> None:
         file = str(source.path)
         extras = source.model.extras
-        if extras.get("role") in ("item", "item-clip"):
+        if extras.get("role") in ("item", "item-clip", "item-tracks"):
             cause = "It belongs to an item, and is left out."
             self.problems.append(Problem("item-as-clip", file, cause, "Put items in with --equip.", file=file))
             return
@@ -176,7 +176,7 @@ class _Merger:
                 Problem("merged-already", file, f"{_SWITCHED}, and is left out.", _IN_ONE_GO, file=file)
             )
             return
-        binder = TrackBinder(self.scene, source, self.index.joints if self.index else {})
+        binder = TrackBinder(self.scene, source, self.index.joints if self.index else {}, self.scene.scope)
         rest = rest_clip_of(source.model) if extras else None
         if not any(clip.tracks for clip in source.model.clips if clip is not rest):
             cause = f"It has {'no' if source.joints else 'no skeleton and no'} animation, and is left out."
@@ -193,7 +193,9 @@ class _Merger:
             self._note_other_tracks(entry, name, file)
             animation = MergedAnimation(name, file, binder.tracks(clip), has_frames=extras.get("mode") == "frames")
             if animation.has_frames:
-                self.scene.add_frames(source, animation, own_branch=False)
+                self.scene.add_frames(
+                    source, animation, self.scene.scope, own_branch=False, without=self._covered(name)
+                )
             if animation.tracks:
                 if name == self.rest:
                     self._drop_rest_pose()
@@ -215,55 +217,10 @@ class _Merger:
             remedy = "Keep them in the model's file, and merge without a timeline."
             self.problems.append(Problem("not-in-model", file, cause, remedy, file=file))
 
-    def _open_item(self, name: str) -> MergeSource:
-        source = MergeSource(self.path_of(name))
-        images = [source.file.beside(image["uri"]) for image in source.file.entries("images") if _is_linked(image)]
-        self.files_read += [source.path, *images]
-        if source.model.extras.get("tree") and not source.shares_tree(self.model):
-            cause = "It is from another export than the model."
-            raise KitbakeError("other-tree", str(source.path), cause, "Export the actor again.")
-        return source
-
-    def _wear(self, entry: ItemEntry) -> list[int]:
-        source = self._open_item(entry.file)
-        with blamed_on(source.path):
-            return self.scene.add_worn_item(source)
-
-    def _unbound(self, entry: ItemEntry) -> set[str]:
-        """Return the clips that do not show an item, because it is bound to others."""
-        return set() if entry.bound is None else {*self.animations} - {*entry.bound, self.rest}
-
-    def _attach(self, name: str, entry: ItemEntry, source: MergeSource) -> None:
-        slot = self.index.slots.get(entry.slot or "") if self.index else None
-        if slot is None or slot.node not in self.model.numbers:
-            cause = f"The model lacks its slot '{entry.slot}'."
-            raise KitbakeError("other-tree", str(source.path), cause, "Export the actor again.")
-        with blamed_on(source.path):
-            self.scene.add_rigid_item(source, name, self.model.numbers[slot.node], self._unbound(entry))
-
-    def _add_item_clips(self, name: str, entry: ItemEntry, nodes: list[int]) -> None:
-        """Add a worn item's mesh frames, and hide its `nodes` in the clips that have those or cannot show it."""
-        hidden = self._unbound(entry)
-        files = entry.clips or {}
-        unbaked = []
-        for clip, animation in self.animations.items():
-            if clip == self.rest or clip in hidden:
-                continue
-            if clip in files:
-                source = self._open_item(files[clip])
-                with blamed_on(source.path):
-                    self.scene.add_frames(source, animation, own_branch=True)
-                    own = TrackBinder(self.scene, source, {}).tracks(source.model.clips[0])
-                animation.tracks |= {target: track for target, track in own.items() if track.is_material}
-                hidden.add(clip)
-            elif entry.kind == "baked":
-                unbaked.append(clip)
-        if unbaked:
-            file = str(self.path_of(entry.file))
-            cause = f"The item '{name}' is hidden in the clips that it was not baked for: {some(unbaked)}."
-            remedy = "Export those from the .blend that holds the item."
-            self.problems.append(Problem("item-not-baked", file, cause, remedy, file=file))
-        self.scene.hide(nodes, [*hidden, *unbaked])
+    def _covered(self, clip: str | None) -> list[str]:
+        """Return the model's mesh nodes that the items hide in an animation, or with None in all."""
+        shown = (i for i in self.items if (i.entry.bound is None if clip is None else i.shows_in(clip, self.rest)))
+        return [name for item in shown for name in item.entry.hides or () if name in self.model.numbers]
 
     def _finish(self, timeline: bool) -> list[Chunk]:
         document = self.scene.document
@@ -315,11 +272,6 @@ class _Merger:
         entry = {"name": TIMELINE, "extras": self.ranges()}
         self.scene.document.set_tracks(entry, tracks)
         return entry
-
-
-def _is_linked(image: Json) -> bool:
-    """Tell whether an image is a file of its own."""
-    return not image.get("uri", "data:").startswith("data:")
 
 
 def _padded(animation: MergedAnimation, duration: float) -> MergedAnimation:

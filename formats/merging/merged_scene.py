@@ -3,9 +3,9 @@
 glTF cannot hide a node, so a switch is a node whose scale is 0 in the clips that do not show it.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from ..gltf.container import natural
 from ..gltf.document import Document
 from ..gltf.materials import default_value, value_at
 from ..gltf.nodes import parents_first, rest_pose
+from ..gltf.read import channel_target
 from ..gltf.write import Json, Target
 from .source_file import MergeSource
 
@@ -37,6 +38,13 @@ class MergedAnimation:
         return max((float(track.times[-1]) for track in self.tracks.values()), default=0.0)
 
 
+class Scope(NamedTuple):
+    """A scope has the merged file's numbers of what one file's tracks may reach, by that file's names."""
+
+    nodes: dict[str, int]
+    materials: dict[str, int]
+
+
 def held(path: str, value: Any) -> Track:
     """Return a track of one key, which holds `value` throughout."""
     return Track("", path, np.zeros(1, np.float32), np.array([value], np.float32), "STEP")
@@ -49,19 +57,23 @@ class MergedScene:
         self.model = model
         self.document = Document(model.file)
         self.nodes: list[Json] = self.document.json.setdefault("nodes", [])
-        self.materials = {name: number for number, name in enumerate(model.material_names)}
+        self.scope = Scope(dict(model.numbers), {name: number for number, name in enumerate(model.material_names)})
         self.has_switches = False
         self._parents = list(model.parents)
         self._names = UniqueNames(model.names, first_number=1)
+        self._material_names = UniqueNames(model.material_names, first_number=1)
         self._only_in: dict[int, MergedAnimation] = {}
-        self._hidden: dict[frozenset[str], list[int]] = {}
+        self._hidden: dict[int, set[str]] = {}  # The clips that do not show each node.
 
-    def material_of(self, source: MergeSource, number: int) -> int:
-        """Return the number here of a source's material, which is copied unless one of its name is here."""
-        name = source.material_names[number]
-        if name not in self.materials:
-            self.materials[name] = self.document.copy_material(source.file, number)
-        return self.materials[name]
+    def add_material(self, source: MergeSource, number: int) -> int:
+        """Copy a source's material unless an equal one is here, and return its number. A taken name is numbered."""
+        copy = self.document.copy_material(source.file, number)
+        materials = self.document.json["materials"]
+        if (first := materials.index(materials[copy])) < copy:
+            del materials[copy]
+        elif (name := self._material_names.claim(source.material_names[number])) != source.material_names[number]:
+            materials[copy]["name"] = name
+        return first
 
     def add_node(self, name: str, parent: int, like: Json | None = None) -> int:
         """Add a node under `parent`, or as a root for -1, and return its number.
@@ -78,42 +90,64 @@ class MergedScene:
             scene.setdefault("nodes", []).append(number)
         return number
 
-    def add_rigid_item(self, source: MergeSource, name: str, slot: int, hidden_in: Iterable[str]) -> None:
-        """Copy an item's nodes under the node `slot`, with a switch if it is `hidden_in` some clips."""
-        placed = {-1: slot}
-        if hidden_in := frozenset(hidden_in):
-            placed[-1] = self.add_node(f"{name}_switch", slot)
-            self.hide([placed[-1]], hidden_in)
-        for node in parents_first(source.parents):
-            placed[node] = self.add_node(source.names[node], placed[source.parents[node]], source.nodes[node])
-            self._copy_mesh(source, node, placed[node])
+    def add_item(self, source: MergeSource, scope: Scope, shared: Mapping[str, int], parent: int) -> dict[int, int]:
+        """Copy an item's meshes and skin, and return the number here of each of its nodes.
 
-    def add_worn_item(self, source: MergeSource) -> list[int]:
-        """Put an item's meshes on the nodes that the shared tree keeps for them, and return those."""
-        placed = [self.model.numbers[source.names[node]] for node in source.mesh_nodes]
-        for old, new in zip(source.mesh_nodes, placed, strict=True):
-            self._copy_mesh(source, old, new)
+        Its nodes that are not `shared` are added, the topmost under `parent`, and noted in `scope`.
+        """
+        placed = {-1: parent}
+        for node in parents_first(source.parents):
+            name = source.names[node]
+            if name not in shared:
+                # A skinned mesh goes by its joints alone, and three.js fails on one whose own node is at scale 0.
+                is_skinned = "skin" in source.nodes[node] and node not in source.parents
+                home = self._parents.index(-1) if is_skinned else placed[source.parents[node]]
+                scope.nodes[name] = self.add_node(name, home, source.nodes[node])
+            placed[node] = shared[name] if name in shared else scope.nodes[name]
+        for old in source.mesh_nodes:
+            self._copy_mesh(source, old, placed[old], scope)
             if "skin" in source.nodes[old]:
                 skin = dict(source.file.entry("skins", source.nodes[old]["skin"]))
-                skin["joints"] = [self.model.numbers[source.names[natural(joint)]] for joint in skin["joints"]]
+                skin["joints"] = [placed[natural(joint)] for joint in skin["joints"]]
+                if "skeleton" in skin:
+                    skin["skeleton"] = placed[natural(skin["skeleton"])]
                 if "inverseBindMatrices" in skin:
                     skin["inverseBindMatrices"] = self.document.copy_accessor(source.file, skin["inverseBindMatrices"])
                 skins = self.document.json.get("skins", [])
-                self.nodes[new]["skin"] = skins.index(skin) if skin in skins else self.document.add("skins", skin)
+                self.nodes[placed[old]]["skin"] = (
+                    skins.index(skin) if skin in skins else self.document.add("skins", skin)
+                )
         return placed
 
-    def add_frames(self, source: MergeSource, animation: MergedAnimation, *, own_branch: bool) -> None:
-        """Copy a frames file's meshes to new nodes that only `animation` shows.
+    def remove_mesh(self, node: int) -> None:
+        """Take a node's mesh off it, with the tracks of its shape keys that the model came with."""
+        for key in ("mesh", "skin", "weights"):
+            self.nodes[node].pop(key, None)
+        for entry in self.document.json.get("animations", ()):
+            entry["channels"] = [
+                each for each in entry["channels"] if channel_target(each) != ("nodes", node, "weights")
+            ]
+
+    def add_frames(
+        self,
+        source: MergeSource,
+        animation: MergedAnimation,
+        scope: Scope,
+        *,
+        own_branch: bool,
+        without: Container[str] = (),
+    ) -> None:
+        """Copy a frames file's meshes, but for the nodes named in `without`, to new nodes that only `animation` shows.
 
         With `own_branch` their ancestors below the root are copied too, so that the file's own tracks place them.
         """
         placed: dict[int, int] = {}
-        for node in self._frame_nodes(source, own_branch=own_branch):
+        for node in self._frame_nodes(source, without, own_branch=own_branch):
             parent = source.parents[node]
             in_model = self.model.numbers.get(source.names[parent], -1) if parent >= 0 else -1
             home = placed.get(parent, in_model)
             new = placed[node] = self.add_node(f"{source.names[node]}_{animation.name}", home, source.nodes[node])
-            self._copy_mesh(source, node, new)
+            self._copy_mesh(source, node, new, scope)
             if parent not in placed:
                 animation.tracks["nodes", new, "scale"] = held("scale", self.nodes[new].get("scale", (1, 1, 1)))
                 self.nodes[new]["scale"] = [0, 0, 0]
@@ -122,10 +156,10 @@ class MergedScene:
             if not track.is_material and source.numbers[track.target] in placed:
                 animation.tracks["nodes", placed[source.numbers[track.target]], track.path] = track
 
-    def hide(self, nodes: Iterable[int], clips: Iterable[str]) -> None:
+    def hide(self, nodes: Iterable[int], clips: Collection[str]) -> None:
         """Note that these nodes do not show in these clips, for `apply_switches`."""
-        if names := frozenset(clips):
-            self._hidden.setdefault(names, []).extend(nodes)
+        for node in nodes if clips else ():
+            self._hidden.setdefault(node, set()).update(clips)
 
     def apply_switches(self, animations: list[MergedAnimation]) -> None:
         """Add the tracks that show and hide nodes. Call it once, when all other tracks are bound.
@@ -138,7 +172,10 @@ class MergedScene:
             for animation in animations:
                 if animation is not shown_in:
                     animation.tracks["nodes", node, "scale"] = gone
-        for clips, nodes in self._hidden.items():
+        groups: dict[frozenset[str], list[int]] = {}
+        for node, hidden_in in self._hidden.items():
+            groups.setdefault(frozenset(hidden_in), []).append(node)
+        for clips, nodes in groups.items():
             skinned = [node for node in nodes if "skin" in self.nodes[node]]
             unskinned = [node for node in nodes if node not in skinned]
             for switch in unskinned + self._twin_joints(skinned, animations):
@@ -167,10 +204,13 @@ class MergedScene:
             del node["matrix"]
             node.update({path: getattr(pose, path)[0].tolist() for path in TRANSFORM_PATHS})
 
-    def _frame_nodes(self, source: MergeSource, *, own_branch: bool) -> list[int]:
+    def _frame_nodes(self, source: MergeSource, without: Container[str], *, own_branch: bool) -> list[int]:
         """Return the nodes that `add_frames` copies, parents first. One that the model lacks brings its parent."""
         wanted: set[int] = set()
         for node in source.mesh_nodes:
+            is_piece = source.names[node] not in self.model.numbers
+            if source.names[source.parents[node] if is_piece else node] in without:
+                continue
             wanted.add(node)
             while (parent := source.parents[node]) >= 0 and source.parents[parent] >= 0 and parent not in wanted:
                 is_piece = source.names[node] not in self.model.numbers
@@ -180,10 +220,15 @@ class MergedScene:
                 node = parent
         return [node for node in parents_first(source.parents) if node in wanted]
 
-    def _copy_mesh(self, source: MergeSource, old: int, new: int) -> None:
+    def _copy_mesh(self, source: MergeSource, old: int, new: int, scope: Scope) -> None:
+        def material_of(number: int) -> int:
+            name = source.material_names[number]
+            if name not in scope.materials:
+                scope.materials[name] = self.add_material(source, number)
+            return scope.materials[name]
+
         if (mesh := source.mesh_at(old)) is not None:
-            copy = self.document.copy_mesh(source.file, mesh, lambda number: self.material_of(source, number))
-            self.nodes[new]["mesh"] = copy
+            self.nodes[new]["mesh"] = self.document.copy_mesh(source.file, mesh, material_of)
 
     def _twin_joints(self, mesh_nodes: list[int], animations: list[MergedAnimation]) -> list[int]:
         """Bind skinned meshes to a copy of their joints, with the same tracks, and return the top nodes of that copy.
@@ -199,8 +244,8 @@ class MergedScene:
                 joint = self._parents[joint]
         twins: dict[int, int] = {}
         switches = []
-        for node in (node for node in parents_first(self.model.parents) if node in wanted):
-            name = f"{self.model.names[node]}_skin"
+        for node in (node for node in parents_first(self._parents) if node in wanted):
+            name = f"{self.model.names[node] if node < len(self.model.names) else self.nodes[node]['name']}_skin"
             parent = self._parents[node]
             if parent < 0:
                 twins[node] = self.add_node(name, node)

@@ -6,6 +6,7 @@ import pytest
 from kitbake.cli import main
 from support.gltf_files import edit, exported_puppet, rich_model, write_model
 from support.htr_files import write_htr
+from support.puppet import add_items_with_tracks
 from support.three import play_file
 
 pytestmark = pytest.mark.once
@@ -29,9 +30,20 @@ def test_an_actor(run, path):
     status, lines, err = run(path)
     assert (status, err) == (0, "")
     assert lines[0].startswith("puppet/puppet.kit.json: the actor 'puppet', 23 files")
-    assert {"Joints (3): leg, hips, arm_R_1", "body 3 vertices 1 triangle skinned, 2 morph targets"} < set(lines)
+    mesh = "body 3 vertices 1 triangle skinned, 2 morph targets (smile, tall)"
+    assert {"Joints (3): leg, hips, arm_R_1", mesh} < set(lines)
     for start in ("run bones 1..6 at 10 fps 0.50 s loop", "melt frames", "sword rigid, on hand", "Slots (1): hand"):
         assert any(line.startswith(start) for line in lines)
+
+
+def test_items_with_files_of_their_own(run, tmp_path):
+    add_items_with_tracks(tmp_path / "puppet")
+    status, lines, _ = run("puppet")
+    notes = {line.split()[0]: line.partition("B ")[2] for line in lines}
+    assert (status, notes["bow"]) == (0, "tracks for walk, strike; slots: nock")
+    assert notes["robe"] == "tracks for walk, melt; hides body, gone; from robe.blend"
+    (tmp_path / "puppet/bow.walk.glb").unlink()
+    assert run("puppet")[0] == 1
 
 
 def test_a_gltf_file(run, tmp_path):

@@ -9,7 +9,7 @@ from kitbake.player.controls import Button, Slider, action_keys, key_commands, r
 from kitbake.player.course import Course
 from kitbake.player.layout import WindowLayout
 from kitbake.player.preview import Preview
-from support.puppet import build, near, slide, write, x
+from support.puppet import add_items_with_tracks, build, near, slide, write, x
 
 pytestmark = pytest.mark.once
 
@@ -42,6 +42,15 @@ def poll(preview):
     """A change counts once nothing more has been written between two looks."""
     preview.reload_if_changed()
     preview.reload_if_changed()
+
+
+def test_it_shows_the_slots_of_items_that_show(folder):
+    preview = Preview(add_items_with_tracks(folder))
+    preview.wear(["bow", "sling"])
+    preview.choose("walk")
+    preview.advance(0.5)
+    assert preview.slots == ["hand", "bow/nock"]
+    assert preview.actor.slot_matrix("bow/nock")[:3, 3] == near([1, 5, 0.5])
 
 
 def test_it_starts_on_idle_and_the_arrows_go_round(folder):

@@ -9,6 +9,7 @@ Clips run at 10 frames a second from frame 1, and most slide nodes along x from 
 """
 
 import math
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -18,7 +19,16 @@ from kitbake.core.model import Mesh, Model, Primitive, Skin
 from kitbake.core.pose import Pose
 from kitbake.core.skeleton import Skeleton
 from kitbake.formats.gltf.write import encode_glb
-from kitbake.formats.index import ClipEntry, EventEntry, Index, ItemEntry, RootMotion, SlotEntry, encode_index
+from kitbake.formats.index import (
+    ClipEntry,
+    EventEntry,
+    Index,
+    ItemEntry,
+    RootMotion,
+    SlotEntry,
+    encode_index,
+    read_index,
+)
 
 ARM, LEAF = "arm_R_1", "arm_R_1_stretch"
 NAMES = ("root", "hips", "leg", "spine", ARM, "slot_hand", LEAF, "body", "tunic", "cape")
@@ -49,7 +59,7 @@ def turn(node, first, last, axis=2):
     return track(node, "rotation", [0, 1], np.column_stack([np.outer(np.sin(halves), np.eye(3)[axis]), np.cos(halves)]))
 
 
-def mesh(name, node=None, *, skinned=False, points=TRIANGLE, targets=None, weights=()):
+def mesh(name, node=None, *, skinned=False, points=TRIANGLE, targets=None, weights=(), keys=()):
     count = len(points)
     binding = {
         "joints": np.array([[joint, 0, 0, 0] for joint in range(count)]),
@@ -63,14 +73,14 @@ def mesh(name, node=None, *, skinned=False, points=TRIANGLE, targets=None, weigh
         material=0,
         **(binding if skinned else {}),
     )
-    return Mesh(name, NAMES.index(name) if node is None else node, (primitive,), 0 if skinned else None, (), weights)
+    return Mesh(name, NAMES.index(name) if node is None else node, (primitive,), 0 if skinned else None, keys, weights)
 
 
-def write(path, meshes=(), tracks=(), tree=None, name="clip", extras=None):
+def write(path, meshes=(), tracks=(), tree=None, name="clip", extras=None, joints=(2, 1, 4)):
     tree = tree or skeleton()
     skins = ()
     if any(each.skin is not None for each in meshes):
-        joints = np.array([2, 1, 4])
+        joints = np.array(joints)
         skins = (Skin(joints, np.linalg.inv(tree.model_matrices(tree.rest)[joints])),)
     clips = (Clip(name, tuple(tracks)),) if tracks else ()
     path.write_bytes(b"".join(encode_glb(Model(tree, tuple(meshes), skins, (SKIN,), (), clips, extras or {}))))
@@ -79,7 +89,7 @@ def write(path, meshes=(), tracks=(), tree=None, name="clip", extras=None):
 
 def body():
     """Its two shape keys move it 1 along z and 1 along y; the second is saved at 0.25."""
-    return mesh("body", skinned=True, targets=[(0, 0, 1), (0, 1, 0)], weights=(0, 0.25))
+    return mesh("body", skinned=True, targets=[(0, 0, 1), (0, 1, 0)], weights=(0, 0.25), keys=("smile", "tall"))
 
 
 def _frames(path, name, reach, tracks=()):
@@ -150,6 +160,46 @@ def build(folder):
     return folder
 
 
+def add_items_with_tracks(folder):
+    """Give the puppet items with nodes of their own, which all use the same names. Tracks slide `cord` along z.
+
+    bow    rigid, in the hand: grip - cord - slot_nock. From 0 to 1 in `walk`, and 10 to 20 in `strike`. Only in
+           `walk` its shape key `smile`, 1 along x, goes to 1.
+    sling  the same file, with no tracks, and bound to `run`. It hides the body.
+    robe   skinned, from another file, with `cord` under the hips for its second vertex. From 0 to 2 in `walk` and in
+           `melt`. Its mesh is called `tunic_2`, and its shape key `tall` is 1 along y. It hides the body.
+    """
+    index = read_index(folder / "puppet.kit.json")
+
+    def pull(first, last):
+        return track("cord", "translation", [0, 1], [[0, 0, first], [0, 0, last]])
+
+    def tracks(name, tree, *own, meshes=()):
+        return write(folder / f"{name}.glb", meshes, own, tree, extras={"role": "item-tracks"})
+
+    tree = skeleton(["grip", "cord", "slot_nock", "limb"], [-1, 0, 1, 0], [0, 0, 3, 0])
+    limb = mesh("limb", 3, skinned=True, targets=[(1, 0, 0)], weights=(0,), keys=("smile",))
+    file = write(folder / "bow.glb", [limb], tree=tree, joints=(0, 1, 2))
+    flex = track("limb", "weights", [0, 1], [[0], [1]])
+    stand_in = mesh("limb", 3, targets=[(0, 0, 0)], weights=(0,), keys=("smile",))
+    moves = {
+        "walk": tracks("bow.walk", tree, pull(0, 1), flex, meshes=[stand_in]),
+        "strike": tracks("bow.strike", tree, pull(10, 20)),
+    }
+    bow = ItemEntry(file, "rigid", "hand", tracks=moves, slots={"nock": SlotEntry("slot_nock")})
+    tree = skeleton((*NAMES, "cord", "tunic_2"), (*PARENTS, 1, 0), (*HEIGHTS, 0, 0))
+    cloth = mesh("tunic_2", 11, skinned=True, targets=[(0, 1, 0)], weights=(0,), keys=("tall",))
+    file = write(folder / "robe.glb", [cloth], tree=tree, joints=(2, 10, 4, 0, 1, 3))
+    moves = dict.fromkeys(["walk", "melt"], tracks("robe.walk", skeleton(["cord"], [-1], [0]), pull(0, 2)))
+    items = {
+        "bow": bow,
+        "sling": replace(bow, tracks=None, bound=("run",), hides=("body",)),
+        "robe": ItemEntry(file, "skinned", tracks=moves, hides=("body", "gone"), source="robe.blend"),
+    }
+    (folder / "puppet.kit.json").write_bytes(encode_index(replace(index, items=index.items | items)))
+    return folder
+
+
 def x(actor, joint):
     """How far a joint has slid from its parent."""
     return float(actor.pose().translation[actor.joint_index(joint), 0])
@@ -163,6 +213,10 @@ def degrees(actor, joint):
 
 def near(value):
     return pytest.approx(value, abs=1e-5)
+
+
+def moved(dx=0, dy=0, dz=0):
+    return near(TRIANGLE + np.array([dx, dy, dz]))
 
 
 def names(events):

@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { Vector3 } from 'three';
 
-const { page, steps } = JSON.parse(readFileSync(0, 'utf8'));
+const { page, index, steps } = JSON.parse(readFileSync(0, 'utf8'));
 const { fetch, Request } = globalThis;
 const located = (url) => (typeof url === 'string' ? new URL(url, page) : url);
 Object.assign(globalThis, {
@@ -14,7 +14,7 @@ Object.assign(globalThis, {
 });
 
 const snippet = await import('./documented.mjs');
-const actor = await snippet.loadActor?.('elven/elven.kit.json');
+const actor = await snippet.loadActor?.(index);
 const { object } = actor ?? snippet;
 const results = [];
 for (const { clip, items, seconds } of steps) {
@@ -22,7 +22,7 @@ for (const { clip, items, seconds } of steps) {
   (actor ?? snippet.mixer).update(seconds);
   object.updateMatrixWorld(true);
   const vertices = [], textured = [];
-  object.traverse((mesh) => {
+  object.traverseVisible((mesh) => {
     if (mesh.material?.map) textured.push(mesh.material.name);
     for (let i = 0; i < mesh.geometry?.attributes.position.count; i++) {
       vertices.push(mesh.getVertexPosition(i, new Vector3()).applyMatrix4(mesh.matrixWorld).toArray());

@@ -57,12 +57,12 @@ def serving(folder):
 
 
 def run_snippet(source, actor, steps, scratch):
-    """Run JavaScript under Node on the elf's folder `actor`, and return what shows after each step."""
+    """Run JavaScript under Node on the folder `actor`, and return what shows after each step."""
     (scratch / "documented.mjs").write_text(source, encoding="utf-8")
     (scratch / "node_modules").symlink_to(NODE_MODULES)
     script = shutil.copy(Path(__file__).with_name("snippet.mjs"), scratch)
     with serving(actor.parent) as server:
-        request = json.dumps({"page": server.url, "steps": steps})
+        request = json.dumps({"page": server.url, "index": f"{actor.name}/{actor.name}.kit.json", "steps": steps})
         done = subprocess.run(["node", script], input=request, capture_output=True, text=True, timeout=100)
     assert (done.returncode, done.stderr) == (0, ""), done.stderr
     return json.loads(done.stdout)

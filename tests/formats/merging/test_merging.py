@@ -15,6 +15,7 @@ from kitbake.formats.merging.merge import merged_actor
 from support import puppet
 from support.distance import distance_mm
 from support.gltf_files import Sketch, document_of, edit, exported_puppet, parts_of, rich_model, write_model
+from support.puppet import add_items_with_tracks
 from support.three import play, play_file, validate
 
 pytestmark = pytest.mark.once
@@ -62,6 +63,31 @@ def test_every_clip_and_item_plays_as_its_own_files(folder, out, items, timeline
         for frame, *expected in zip(found, *parts, strict=True):
             assert distance_mm(frame.vertices, np.concatenate([part.vertices for part in expected])) < 0.5, clip
             np.testing.assert_allclose(frame.nodes["slot_hand"], expected[0].nodes["slot_hand"], atol=5e-4)
+
+
+@pytest.mark.parametrize("timeline", [False, True])
+@pytest.mark.parametrize("items", [("bow", "robe"), ("sling", "bow")])
+def test_items_bring_their_own_tracks_and_hide_parts(tmp_path, out, items, timeline):
+    folder = add_items_with_tracks(exported_puppet(tmp_path / "archer"))
+    merged = merge(folder, [], out, equip=items, timeline=timeline)
+    validate(out)
+    clips = {clip.name: clip for clip in merged.clips}
+    for clip in map(clips.__getitem__, ("idle", "walk", "run", "strike", "melt")):
+        times = FRACTIONS * (clip.end - clip.start)
+        body = [] if "robe" in items or clip.name == "run" else [None]
+        parts = [play(folder, clip.name, times, item) for item in (*body, *items)]
+        found = play_file(out, out, times + clip.start, animation="timeline" if timeline else clip.name)
+        for frame, *expected in zip(found, *parts, strict=True):
+            assert distance_mm(frame.vertices, np.concatenate([part.vertices for part in expected])) < 0.5, clip
+
+
+def test_an_added_items_material_is_its_own(tmp_path, out):
+    folder = add_items_with_tracks(exported_puppet(tmp_path / "archer"))
+    edit(folder / "robe.glb", lambda document: document["materials"][0].update(emissiveFactor=[0, 1, 0]))
+    merge(folder / "puppet.glb", [], out, equip=["robe", "bow"])
+    glows = {material["name"]: material["emissiveFactor"] for material in document_of(out)["materials"]}
+    meshes = play_file(out)[0].meshes
+    assert [glows[meshes[node].materials[0]] for node in ("tunic_2", "limb")] == [[0, 1, 0], [0.2, 0, 0]]
 
 
 def test_at_rest_only_the_model_and_its_items_show(folder, out):

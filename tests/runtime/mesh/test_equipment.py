@@ -4,13 +4,9 @@ import numpy as np
 import pytest
 
 from kitbake.runtime import Actor, KitbakeError
-from support.puppet import TRIANGLE, build, mesh, near, skeleton, track, write, x
+from support.puppet import TRIANGLE, build, mesh, moved, near, skeleton, track, write, x
 
 pytestmark = pytest.mark.once
-
-
-def moved(dx=0, dy=0, dz=0):
-    return near(TRIANGLE + np.array([dx, dy, dz]))
 
 
 def test_all_kinds_join_in_the_middle_of_a_blend(actor):
