@@ -4,13 +4,9 @@ import numpy as np
 import pytest
 
 from kitbake.runtime import Actor, KitbakeError
-from support.puppet import TRIANGLE, build, mesh, near, skeleton, track, write, x
+from support.puppet import TRIANGLE, build, mesh, moved, near, skeleton, track, write, x
 
 pytestmark = pytest.mark.once
-
-
-def moved(dx=0, dy=0, dz=0):
-    return near(TRIANGLE + np.array([dx, dy, dz]))
 
 
 def test_all_kinds_join_in_the_middle_of_a_blend(actor):
@@ -39,7 +35,7 @@ def test_a_rigid_item_goes_on_any_slot_joint_or_actor(actor, tmp_path):
     with pytest.raises(KitbakeError, match="no such slot"):
         other.equip("sword", source=actor)
     with pytest.raises(KitbakeError, match="fits only its own actor"):
-        other.equip("tunic", source=actor)
+        other.equip("cape", source=actor)
     with pytest.raises(KitbakeError, match="items are: sword, tunic"):
         actor.equip("axe")
 
