@@ -8,6 +8,8 @@ from pathlib import Path
 from ..core.problem import KitbakeError, Problem, some
 from ..formats.index import Index, index_paths, read_sides
 from ..scene.assets import Asset, AssetRule, Library
+from ..scene.choices import Choices
+from ..scene.discovery.actor_names import with_export_names
 from ..scene.discovery.containers import export_names
 from ..scene.discovery.find_assets import find_library
 from ..scene.storage.read_choices import read_choices
@@ -40,6 +42,22 @@ def has_added_to(folder: Path, blend: Path | None) -> bool:
     return index is not None and has_added(index, SourceFile(blend, folder))
 
 
+def choices_for_adding(directory: Path, blend: Path | None, *, only_again: bool) -> Choices:
+    """Return the open file's choices, with the export names that other files have given to its objects.
+
+    Choices do not travel with a linked or appended actor. With `only_again`, only those actors count that the file has
+    added to before. `directory` is an output, or one actor's folder.
+    """
+    own = _index_in(directory)
+    actors = [(directory, own)] if own else list(_actors_in(directory, ()))
+    names: dict[str, list[tuple[str, Path]]] = {}
+    for folder, index in actors:
+        source, top = SourceFile(blend, folder), (index.build or {}).get("top")
+        if isinstance(top, str) and not source.is_this(index.source) and (not only_again or has_added(index, source)):
+            names.setdefault(top, []).append((index.name, source.path(index.source)))
+    return with_export_names(read_choices(), names)
+
+
 def library_as_exported(directory: Path, blend: Path | None) -> Library:
     """Return the open file's assets, each found by the rule that its folder was exported with.
 
@@ -48,7 +66,7 @@ def library_as_exported(directory: Path, blend: Path | None) -> Library:
     own = _index_in(directory)
     indexes = [own] if own else [index for _, index in _actors_in(directory, ())]
     kinds: dict[str, str] = {index.name: record_of(index).stored_settings().assets for index in indexes}
-    choices = read_choices()
+    choices = choices_for_adding(directory, blend, only_again=True)
     used = sorted({"objects", *kinds.values()}, reverse=True)
     libraries = {kind: find_library(choices, AssetRule.of(kind, blend)) for kind in used}
 

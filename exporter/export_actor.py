@@ -89,7 +89,9 @@ def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter
     for clip in policy.clips:
         meter.say(clip)
         if clip in baked:
-            entry, clip_record = exporter.export(clip, fit.clips.pop(clip), meter.say)
+            entry, clip_record = exporter.export(
+                clip, fit.clips.pop(clip), meter.say, may_keep=policy.may_keep_file(clip, index, record)
+            )
             if fitter.takes_on(builder, clip, clip_record.misses, start):
                 return None
             reader.release(clip)

@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -73,8 +74,13 @@ class ClipExporter:
                 remedy = f"Cut the clip in parts. {_FEWER_FRAMES}"
                 raise KitbakeError("too-large", f"{self.index.name}.{clip}", cause, remedy)
 
-    def export(self, clip: str, fitted: FittedClip, say: Callable[[str], None]) -> tuple[ClipEntry, ClipBuildRecord]:
-        """Stage the clip's files, and return its entry and what the check found. The model has to be staged already."""
+    def export(
+        self, clip: str, fitted: FittedClip, say: Callable[[str], None], *, may_keep: bool = False
+    ) -> tuple[ClipEntry, ClipBuildRecord]:
+        """Stage the clip's files, and return its entry and what the check found. The model has to be staged already.
+
+        With `may_keep`, a bone clip's file in the folder stays if all is within the tolerance with it.
+        """
         plan, settings, take = self._plan, self._settings, self._plan.asset.takes[clip]
         keyed = _posed(plan, fitted.motion, settings, clip)
         posed = self._on_own_samples(clip, keyed)
@@ -84,7 +90,7 @@ class ClipExporter:
             looping = choose_looping(plan, clip, posed, deciding, blends_seam=bool(settings.blend_seam))
             if looping.loops:
                 fitted = self._closed_seam(posed, fitted, recordings)
-            errors = self._bake_and_check(clip, posed, keyed, fitted, recordings)
+            errors = self._bake_and_check(clip, posed, keyed, fitted, recordings, may_keep)
             # A clip that is off moves in Blender, and its warning says why.
             is_still = not errors[0].cause and self._is_still(posed, fitted, recordings.values())
         problems = (*self._size_problems(clip), *(self._reader.still_problems(clip) if is_still else ()))
@@ -137,26 +143,34 @@ class ClipExporter:
         return fitted.with_closed_seam(frames)
 
     def _bake_and_check(
-        self, clip: str, posed: PosedTake, keyed: PosedTake, fitted: FittedClip, recordings: Mapping[str, MeshRecording]
+        self,
+        clip: str,
+        posed: PosedTake,
+        keyed: PosedTake,
+        fitted: FittedClip,
+        recordings: Mapping[str, MeshRecording],
+        may_keep: bool,
     ) -> list[MeshError]:
         entry, plan = self.index.clips[clip], self._plan
         in_memory = self._stage_frames_and_tracks(clip, posed, keyed, fitted, recordings)
+        check = partial(self._check, clip, posed, fitted, recordings, in_memory)
         if entry.mode == "frames":
-            return self._check(clip, posed, fitted, recordings, in_memory)
+            return check()
+        if may_keep and not (errors := check())[0].cause:
+            return errors
 
-        def attempt(share: float, reach: JointReach) -> dict[str, float]:
+        def attempt(share: float, reach: JointReach) -> list[MeshError]:
             budget = share * plan.tolerance
             in_memory[entry.file] = bone_clip(self._builder, clip, keyed, budget, fitted.correctives, reach)
-            errors[:] = self._check(clip, posed, fitted, recordings, in_memory)
-            return {error.mesh: error.mm / self.index.tolerance_mm for error in errors}
+            return check()
 
-        errors: list[MeshError] = []
         share = _budget(fitted.error / plan.tolerance)
-        shares = attempt(share, plan.reach)
-        if any(shares.get(mesh, 0) > 1 for item in plan.items.values() for mesh in item.meshes):
-            shares = attempt(share, plan.worn_reach)
-        if any(1 < off < 1 + share for off in shares.values()):  # More keys may help.
-            attempt(_LEAST_BUDGET, plan.worn_reach)
+        errors = attempt(share, plan.reach)
+        of_items = {mesh for item in plan.items.values() for mesh in item.meshes}
+        if any(error.cause and error.mesh in of_items for error in errors):
+            errors = attempt(share, plan.worn_reach)
+        if any(1 < error.mm / self.index.tolerance_mm < 1 + share for error in errors):  # More keys may help.
+            errors = attempt(_LEAST_BUDGET, plan.worn_reach)
         write_glb(self._folder, entry.file, in_memory[entry.file])
         return errors
 

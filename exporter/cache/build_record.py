@@ -74,6 +74,7 @@ class BuildRecord:
     links: tuple[StoredNode, ...] = ()  # The logical nodes.
     bones: tuple[str, ...] = ()  # Those that deform.
     placement: tuple[float, ...] = ()  # The armature's matrix in Blender's world, by rows.
+    top: str = ""  # The name of the top object, by which a file that links it finds an actor of another name.
     rig_source: str = ""  # The .blend that the armature is linked from.
     meshes: tuple[str, ...] = ()
     driven: tuple[str, ...] = ()  # Meshes whose shape keys have drivers.

@@ -25,6 +25,7 @@ def record_plan(builder: ModelBuilder, source: SourceFile) -> BuildRecord:
         links=plan.tree.shared.stored(plan.reach.radii),
         bones=tuple(sorted(bone for bone, deforms in bones_of(rest).items() if deforms)),
         placement=tuple(rest.objects[rest.main_object].matrix.ravel().tolist()),
+        top=rest.top,
         rig_source=source.text_for(plan.asset.rig_library),
         meshes=tuple(rest.meshes),
         driven=tuple(name for name, mesh in rest.meshes.items() if mesh.has_driven_shape_keys),

@@ -103,6 +103,10 @@ class ExportPolicy(ABC):
         """Have all clips that this file can bake fitted from nothing, and tell whether that is a change."""
         return False
 
+    def may_keep_file(self, clip: str, index: Index, planned: BuildRecord) -> bool:
+        """Tell whether a bone clip is baked for new items alone, so that its own file stays if they pass the check."""
+        return False
+
     @abstractmethod
     def combine(self, draft: Draft) -> tuple[str, Index, BuildRecord]:
         """Join the draft with what stays, converting files as needed. Returns the index's name, it and its record."""

@@ -8,6 +8,7 @@ from ...scene.animation.linked_data import is_linked
 from ...scene.assets import Asset
 from ..bake.model_builder import ModelBuilder
 from ..cache.build_record import BuildRecord, as_texts
+from ..cache.input_hashes import hash_inputs
 from ..cache.plan_hashes import plan_digest
 from ..cache.previous_export import PreviousExport
 from ..cache.stored_fits import stored_fits
@@ -36,6 +37,7 @@ class OwnActor(ExportPolicy):
             kept_items.hand_over(previous, [item.name for item in asset.items])
         taken = kept_items.taken_names(previous, asset)
         super().__init__(without_items(asset, previous.added), settings, previous)
+        self._for_new_items = self._clips_before_new_items()
         # After the hashes, since a new item from another file is no reason to bake again.
         self.asset = kept_items.with_their_needs(self.asset, previous.added)
         self.problems += taken
@@ -119,7 +121,8 @@ class OwnActor(ExportPolicy):
         """Go on from the model's fit for as long as some clip stays that plays it."""
         keeps_model = self._keeps_model and planned.fit == self.previous.record.fit
         bakes_all = len(baked) == len(self.clips) and not keeps_model
-        if self._is_fitted_anew or (bakes_all and (self.settings.force or not self.kept)):
+        stays = self.kept or self._for_new_items.intersection(baked)
+        if self._is_fitted_anew or (bakes_all and (self.settings.force or not stays)):
             self._is_fitted_anew = True
             return Start({}, may_refit=True)
         earlier = stored_fits(self.previous, builder)
@@ -134,6 +137,18 @@ class OwnActor(ExportPolicy):
         was_anew, self._is_fitted_anew = self._is_fitted_anew, True
         self._take_on(self.kept)
         return not was_anew
+
+    def may_keep_file(self, clip: str, index: Index, planned: BuildRecord) -> bool:
+        """Tell whether only new items have come since the clip was baked, and have left its tree and its fit alone."""
+        previous = self.previous
+        return (
+            clip in self._for_new_items
+            and not self._is_fitted_anew
+            and previous.is_whole(clip)
+            and previous.index.clips[clip].file == index.clips[clip].file
+            and (planned.fit, planned.fits, index.correctives)
+            == (previous.record.fit, previous.record.fits, previous.index.correctives)
+        )
 
     def combine(self, draft: Draft) -> tuple[str, Index, BuildRecord]:
         """Make the draft the actor, and carry the clips that stay over to it."""
@@ -161,6 +176,19 @@ class OwnActor(ExportPolicy):
         outdated = [*kept_clips.outdated_clips(self.previous.folder, index, record, foreign)]
         outdated += kept_items.outdated_items(self.previous, index, record)
         return replace(result, problems=(*result.problems, *record.problems, *outdated))
+
+    def _clips_before_new_items(self) -> set[str]:
+        """Return the fitted clips that are unchanged but for new items. Fitting them again would give other bytes."""
+        record, earlier = (
+            self.previous.record,
+            [item for item in self.asset.items if item.name in self.previous.index.items],
+        )
+        if self.settings.force or not record.fits or len(earlier) == len(self.asset.items):
+            return set()
+        before = hash_inputs(replace(self.asset, items=tuple(earlier)), self.keyed, self.settings).clips
+        return {
+            clip for clip in before if record.of(clip).inputs == before[clip] != "" and not record.of(clip).projected
+        }
 
     def _is_foreign(self, clip: str, wanted: Sequence[str]) -> bool:
         previous = self.previous

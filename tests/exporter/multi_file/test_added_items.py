@@ -8,6 +8,8 @@ import pytest
 
 from kitbake.exporter.pipeline import export, verify
 from kitbake.exporter.settings import Settings
+from kitbake.scene.choices import AssetRecord, Pointer
+from kitbake.scene.storage import records
 from support.equipment import (
     Outfitter,
     add_blade,
@@ -19,10 +21,9 @@ from support.equipment import (
     glb_files,
 )
 from support.exports import contents, export_scene
-from support.scenes import add_action, add_bend, add_box, add_object, curves_of, save, turn
+from support.scenes import add_action, add_box, add_object, add_tube, curves_of, save, turn
 from support.teams import add_stretch, assert_same, codes, edit_bones, export_again, open_file
 from support.three import play, read_index
-from support.truth import worst_mm
 
 
 @pytest.fixture
@@ -32,7 +33,9 @@ def team(tmp_path):
 
 def both(rig):
     add_outfit("mail", rig)
-    add_blade("axe", parent=bpy.data.objects.get("slot.hand") or rig, bone=None if "slot.hand" in bpy.data.objects else "top")
+    add_blade(
+        "axe", parent=bpy.data.objects.get("slot.hand") or rig, bone=None if "slot.hand" in bpy.data.objects else "top"
+    )
 
 
 def with_tail(hero):
@@ -213,7 +216,12 @@ def test_a_rigged_weapon_keeps_its_joints_and_its_slot(team):
     assert codes(team.add_items("bow", lambda rig: add_bow("bow", parent=bpy.data.objects["slot.hand"]))) == []
     assert changed(team.folder, before) == []
     item = team.items()["bow"]
-    assert (item["kind"], item["slot"], list(item["tracks"]), list(item["slots"])) == ("rigid", "hand", ["bend"], ["nock"])
+    assert (item["kind"], item["slot"], list(item["tracks"]), list(item["slots"])) == (
+        "rigid",
+        "hand",
+        ["bend"],
+        ["nock"],
+    )
     assert team.worst("bow", "bow", ["bow_wood"], actions={"bend": {"bow@rig": "rig.bend.bow"}}) <= 1
     assert_verifies(team, "bow")
 
@@ -240,7 +248,9 @@ def test_an_item_that_reaches_far_asks_for_finer_keys_and_gets_them(team, clips)
         add_action("wave", hero.rig, {'pose.bones["top"].rotation_quaternion': turns})
 
     team.start(fast)
-    report = team.add_items("armour", lambda rig: add_blade("lance", 40, parent=bpy.data.objects["slot.hand"]), clips=clips)
+    report = team.add_items(
+        "armour", lambda rig: add_blade("lance", 40, parent=bpy.data.objects["slot.hand"]), clips=clips
+    )
     assert codes(report) == ["outdated-clip"] and "hero.blend" in report.problems[0].remedy
     assert team.worst("armour", "lance", clips=["wave"]) > 1
     for _ in range(2):
@@ -359,3 +369,14 @@ def test_items_move_with_the_project(team, tmp_path):
     open_file(moved.hero)
     assert codes(export_scene(team.out)) == []
     assert team.items()["mail"]["source"] == "../../art/armour.blend"
+
+
+@pytest.mark.parametrize("link", [True, False], ids=["linked", "copy"])
+@pytest.mark.parametrize("actor", ["rig", "knight"])
+def test_a_file_finds_its_actor_under_the_export_name_that_it_was_given(team, link, actor):
+    team.start(lambda hero: records.save([AssetRecord(Pointer(hero.rig), name="knight")]))
+    report = team.add_items("armour", lambda rig: add_tube(f"mail@{actor}", rig, radius=0.3), link=link, meshes=False)
+    assert codes(report) == [] and [path.name for path in team.out.iterdir()] == ["knight"]
+    team.folder = team.out / "knight"
+    assert team.worst("armour", "mail", [f"mail@{actor}"]) <= 1
+    assert_verifies(team, "armour")

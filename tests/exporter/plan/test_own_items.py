@@ -67,6 +67,18 @@ def test_a_new_item_rewrites_nothing_else(team, build):
     assert "new@rig" not in read_model(team.folder / "rig.glb").skeleton.names
 
 
+@pytest.mark.parametrize("kind", ["outfit", "weapon"])
+def test_a_new_item_leaves_a_fit_alone_that_has_grown_over_several_exports(team, kind):
+    team.start(lambda hero: setattr(hero.body.modifiers["Armature"], "use_deform_preserve_volume", True))
+    add_bend("twist", bpy.data.objects["rig"], 140, axis=(0, 1, 0.2))
+    assert baked(export_scene(team.out)) == {"twist"}
+    before = glb_files(team.folder)
+    NEW_ITEMS[kind](bpy.data.objects["rig"])
+    assert codes(export_scene(team.out)) == []
+    assert changed(team.folder, before) == []
+    assert worst_mm(team.folder, "twist", ["new@rig"], actions={"rig": "twist"}, item="new") <= 1
+
+
 def test_a_weapon_on_a_slot_bone_changes_no_bit_of_clips_that_are_computed_from_their_curves(empty_scene, tmp_path):
     bones = {"lower": ((0, 0, 0), (0, 0.1, 1), None), "upper": ((0, 0.1, 1), (0.1, 0, 2), "lower")}
     rig = add_rig(bones=bones)
@@ -126,12 +138,18 @@ def test_an_outfit_with_correctives_keeps_its_tracks_in_the_actors_clips(team):
 @pytest.mark.parametrize("place", ["slot", "bone"])
 def test_a_rigged_item_is_rigid_with_its_own_joints_and_tracks(team, place, skeleton):
     def edit(hero):
-        bow, _, _ = add_bow("bow", **({"parent": hero.slot} if place == "slot" else {"parent": hero.rig, "bone": "upper"}))
+        bow, _, _ = add_bow(
+            "bow", **({"parent": hero.slot} if place == "slot" else {"parent": hero.rig, "bone": "upper"})
+        )
         bow.scale = (0.8, 0.8, 0.8)
 
     assert codes(team.start(edit, prefer="bones", skeleton=skeleton)) == []
     item, index = team.items()["bow"], read_index(team.folder)
-    assert (item["kind"], item["slot"], list(item["tracks"])) == ("rigid", "hand" if place == "slot" else "bow", ["bend"])
+    assert (item["kind"], item["slot"], list(item["tracks"])) == (
+        "rigid",
+        "hand" if place == "slot" else "bow",
+        ["bend"],
+    )
     assert "nock" not in index["slots"] and "limb" not in read_model(team.folder / "rig.glb").skeleton.names
     assert team.worst("hero", "bow", ["bow_wood"], actions=BOW) <= 1
     assert verify(team.out).problems == ()

@@ -1,6 +1,7 @@
 """`--skeleton rig`: the joints depend on the armature alone."""
 
 import bpy
+import numpy as np
 import pytest
 
 from kitbake.exporter.pipeline import verify
@@ -10,7 +11,7 @@ from support.equipment import Outfitter, add_blade, add_outfit, changed, glb_fil
 from support.exports import export_scene
 from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, reset
 from support.teams import BONES, add_stretch, add_wave, codes
-from support.three import play_file, read_index, validate
+from support.three import play, play_file, read_index, validate
 from support.truth import sample, worst_mm
 
 CONTROLS = {"tail": ((0, 2, 0), (0, 3, 0), "lower"), "control": ((1, 0, 1), (1, 0, 2), "upper")}
@@ -77,7 +78,10 @@ def test_the_joints_are_the_deforming_bones_and_correctives_do_the_rest(empty_sc
     validate(folder)
     tree = [("lower", "actor_root"), ("upper", "lower"), ("top", "upper"), ("tail", "lower")]
     assert joints_of(folder) == [("actor_root", None), *tree]
-    assert worst_mm(folder, "act", [ob for ob in bpy.data.objects if ob.type == "MESH"], actions=actions) <= 1
+    meshes, gone = [ob for ob in bpy.data.objects if ob.type == "MESH"], range(9, 14) if motion is hidden else ()
+    assert worst_mm(folder, "act", meshes, [n for n in range(1, 12) if n not in gone], actions=actions) <= 1
+    for frame in play(folder, "act", [(n - 1) / 30 for n in gone]):
+        assert np.ptp(frame.vertices, axis=0).max() < 0.002
     assert verify(tmp_path).problems == ()
 
 
