@@ -1,6 +1,6 @@
 """This keeps what an actor wears and where, and the values of its shape keys. It poses nothing."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Container, Iterator, Mapping
 from dataclasses import dataclass, replace
 from itertools import chain
 from types import MappingProxyType
@@ -221,14 +221,14 @@ class Wearer(Animator):
             return Place(joint)
         return self._slot(name, without=self._with_attached(item))
 
-    def _slot(self, name: str, without: set[str] | None = None) -> Place:
+    def _slot(self, name: str, without: Container[str] = ()) -> Place:
         """Return the actor's slot of this name, or else the place on an item other than those in `without`."""
         if name in self._files.index.slots:
             return Place(self._slot_node(name))
-        holders = {holder: worn.part for holder, worn in self._equipped.items() if holder not in (without or ())}
+        holders = {holder: worn.part for holder, worn in self._equipped.items() if holder not in without}
         found = {}
         for holder, part in holders.items():
-            own = name if name in part.places else name.removeprefix(f"{holder}/")
+            own = name if name in part.places else str(name).removeprefix(f"{holder}/")
             if own in part.places:
                 found[f"{holder}/{own}"] = Place(part.places[own], holder)
         if len(found) > 1:

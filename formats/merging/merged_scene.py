@@ -107,26 +107,16 @@ class MergedScene:
         for old in source.mesh_nodes:
             self._copy_mesh(source, old, placed[old], scope)
             if "skin" in source.nodes[old]:
-                skin = dict(source.file.entry("skins", source.nodes[old]["skin"]))
-                skin["joints"] = [placed[natural(joint)] for joint in skin["joints"]]
-                if "skeleton" in skin:
-                    skin["skeleton"] = placed[natural(skin["skeleton"])]
-                if "inverseBindMatrices" in skin:
-                    skin["inverseBindMatrices"] = self.document.copy_accessor(source.file, skin["inverseBindMatrices"])
-                skins = self.document.json.get("skins", [])
-                self.nodes[placed[old]]["skin"] = (
-                    skins.index(skin) if skin in skins else self.document.add("skins", skin)
-                )
+                self.nodes[placed[old]]["skin"] = self._copy_skin(source, source.nodes[old]["skin"], placed)
         return placed
 
     def remove_mesh(self, node: int) -> None:
         """Take a node's mesh off it, with the tracks of its shape keys that the model came with."""
         for key in ("mesh", "skin", "weights"):
             self.nodes[node].pop(key, None)
+        weights = ("nodes", node, "weights")
         for entry in self.document.json.get("animations", ()):
-            entry["channels"] = [
-                each for each in entry["channels"] if channel_target(each) != ("nodes", node, "weights")
-            ]
+            entry["channels"] = [channel for channel in entry["channels"] if channel_target(channel) != weights]
 
     def add_frames(
         self,
@@ -229,6 +219,14 @@ class MergedScene:
 
         if (mesh := source.mesh_at(old)) is not None:
             self.nodes[new]["mesh"] = self.document.copy_mesh(source.file, mesh, material_of)
+
+    def _copy_skin(self, source: MergeSource, number: int, placed: Mapping[int, int]) -> int:
+        skin = {key: item for key, item in source.file.entry("skins", number).items() if key != "skeleton"}
+        skin["joints"] = [placed[natural(joint)] for joint in skin["joints"]]
+        if "inverseBindMatrices" in skin:
+            skin["inverseBindMatrices"] = self.document.copy_accessor(source.file, skin["inverseBindMatrices"])
+        skins = self.document.json.get("skins", [])
+        return skins.index(skin) if skin in skins else self.document.add("skins", skin)
 
     def _twin_joints(self, mesh_nodes: list[int], animations: list[MergedAnimation]) -> list[int]:
         """Bind skinned meshes to a copy of their joints, with the same tracks, and return the top nodes of that copy.

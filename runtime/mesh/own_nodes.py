@@ -34,7 +34,7 @@ class OwnNodes:
         self._model = model
         self._read = read
         self._is_own = follows < 0
-        self.rigid = bool(self._is_own.all())
+        self._is_rigid = bool(self._is_own.all())
         tops = np.arange(len(follows))  # The nearest node that is not an own one.
         for node in np.flatnonzero(self._is_own & (tree.parents >= 0)):
             tops[node] = tops[tree.parents[node]]
@@ -47,14 +47,15 @@ class OwnNodes:
         self._rest = Fixed(pack(rest))
         self._clips: dict[BoundClip, BoundClip | None] = {}
         self._correctives = {}
-        for mesh in () if self.rigid else model.meshes:  # A rigid item has no part in a mask: its correctives all pass.
+        # No mask covers a rigid item's joints, so its correctives pass one as shape keys do.
+        for mesh in () if self._is_rigid else model.meshes:
             if names := correctives.get(tree.names[mesh.node]):
                 self._correctives[tree.names[mesh.node]] = bound = Correctives(names)
                 bound.bind(model, mesh, tops)
 
     def matrices(self, actor: Floats, slot: int, playing: BlendExpression) -> Floats:
         """Return the matrices of the item's nodes, from those of the actor's. A rigid item sits on node `slot`."""
-        carriers = actor[slot] if self.rigid else actor[self.anchors]
+        carriers = actor[slot] if self._is_rigid else actor[self.anchors]
         own = self._expression(playing)
         if own is self._rest:
             return carriers @ self._at_rest

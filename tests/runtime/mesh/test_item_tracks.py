@@ -80,7 +80,7 @@ def test_they_play_in_blend_trees_and_graphs(archer, tmp_path):
     archer.parameters["speed"] = 0.5
     archer.play_tree(BlendTree(nodes, output="mix"))
     archer.update(0.5)
-    assert pulled(archer) == near(7.75)
+    assert pulled(archer) == pytest.approx(7.75, abs=1e-3)
     (tmp_path / "graph.xml").write_text(graph_text(state("idle", split("spine", clip("strike"), clip("idle")))))
     archer.use_graph(tmp_path / "graph.xml")
     archer.update(0.2)
