@@ -85,7 +85,8 @@ def _exported_row(asset: AssetReport) -> list[str]:
         contents.append(counted(len(asset.items), "item"))
     if asset.correctives:
         contents.append(f"{counted(asset.correctives, 'corrective')} ({file_size(asset.corrective_bytes)} in memory)")
-    worst = max((clip.error_mm for clip in asset.clips if clip.error_mm is not None), default=None)
+    errors = [*(clip.error_mm for clip in asset.clips), *(item.error_mm for item in asset.items)]
+    worst = max((error for error in errors if error is not None), default=None)
     return [
         _short_path(asset.folder) if asset.folder else asset.name,
         ", ".join(contents),

@@ -167,19 +167,20 @@ class _Drafter:
 
         # Bake what they have for each clip, and check them on the actor's own file of it.
         exporter = ClipExporter(builder, self._reader, own, folder)
-        misses: dict[str, list[MeshError]] = {}
+        by_clip: dict[str, list[MeshError]] = {}
         for clip in self._clips:
             meter.say(clip)
             exporter.refuse_too_large(clip)
             errors = exporter.export_items(clip, fit.clips.pop(clip), meter.say)
             if clip not in coarse and fitter.takes_on(builder, clip, errors, start):
                 return None
-            misses[clip] = [error for error in errors if error.cause and clip not in coarse]
+            # Where the keys are to blame, the clip has the warning.
+            by_clip[clip] = [MeshError(e.mesh, e.mm, e.frame) for e in errors] if clip in coarse else errors
 
         items, unplayed = {}, [clip for clip in index.clips if clip not in self._clips]
         of_the_file = [*plan.rest.problems, *plan.problems, *self._reader.driver_problems()]
         for name, entry in exporter.index.items.items():
-            made = item_records.record_item(builder, name, entry, record, misses, reach, self._earlier.get(name))
+            made = item_records.record_item(builder, name, entry, record, by_clip, reach, self._earlier.get(name))
             problems = (*of_the_file, *add_warnings.unplayed(builder, name, unplayed, index.source))
             items[name] = AddedItem(entry, replace(made, problems=problems))
             of_the_file = []  # The first item keeps them.

@@ -46,6 +46,7 @@ def written_report(
         report = replace(report, frames=entry.frames, bytes=size, baked=take.name in baked)
         reports.append(with_error(report, record.of(take.name).misses))
     rules = {item.name: item.rule for item in asset.items}
+    errors = {name: item.error_mm for name, item in (record.items or {}).items()}
     items = index.items.items()
     written = AssetReport(
         asset.name,
@@ -55,7 +56,8 @@ def written_report(
         meshes=tuple(map(name_of, asset.meshes)),
         clips=tuple(reports),
         items=tuple(
-            ItemReport(name, item.kind, item.why or "", rules.get(name, ""), item.slot) for name, item in items
+            ItemReport(name, item.kind, item.why or "", rules.get(name, ""), item.slot, errors.get(name))
+            for name, item in items
         ),
         slots=tuple(index.slots),
         tolerance_mm=index.tolerance_mm,

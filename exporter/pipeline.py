@@ -20,6 +20,7 @@ from ..scene.discovery.find_assets import find_library
 from ..scene.staging.stage import object_mode
 from ..scene.storage.read_choices import read_choices
 from .add_items import add_items
+from .cache.build_record import record_of
 from .cache.previous_export import PreviousExport
 from .cache.source_file import SourceFile
 from .earlier_folders import choices_for_adding, has_added_to, left_behind, library_as_exported
@@ -88,7 +89,7 @@ def export(
             with opened() as folder:
                 previous = PreviousExport(folder, policy.previous.source)
                 index, of_items = add_items(asset, settings, previous, task.dependencies, task.meter)
-            done = replace(done, index=index, problems=(*done.problems, *of_items))
+            done = replace(done, index=index, record=record_of(index), problems=(*done.problems, *of_items))
         records = {clip: done.record.of(clip) for clip in done.clips}
         problems = [*done.problems, *(problem for record in records.values() for problem in record.problems)]
         problems += _unit_scale_problems(asset, policy.settings)

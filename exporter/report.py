@@ -37,6 +37,7 @@ class ItemReport:
     why: str = ""
     rule: str = ""
     slot: str | None = None
+    error_mm: float | None = None  # Of one from another file. The clips have that of the others.
 
 
 @dataclass(frozen=True)

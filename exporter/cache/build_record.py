@@ -57,6 +57,7 @@ class ItemBuildRecord:
     reach: dict[str, float] | None = None  # How far it lies from nodes whose keys were too coarse, by their keys.
     takes: dict[str, str] | None = None  # Where it has files for clips: the `take` of each clip that there was.
     traits: tuple[str, ...] = ()  # Those that only a fit shows.
+    error_mm: float | None = None  # The largest in any clip that its file could play.
     misses: dict[str, tuple[MeshError, ...]] | None = None  # Its meshes that are past the tolerance, by clip.
     problems: tuple[Problem, ...] = ()
     outdated: str | None = None  # Why it has to be added again.

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core.affine import max_distance, select
-from ...core.arrays import Floats
 from ...core.problem import some
 from ...formats.gltf.read import read_model
 from ...formats.index import ClipEntry, Index
@@ -17,21 +16,18 @@ from ..bake.pose_take import PosedTake
 from ..cache.build_record import BuildRecord, as_texts
 from ..cache.previous_export import PreviousExport
 from ..output.index_builder import with_tree
-from ..plan.joint_reach import spans_of
 from ..plan.plan import Plan
 from ..skeleton.logical_nodes import NodeKey
 from ..traits import NODE_KINDS
 from . import kept_items
 from .convert_files import convert_models, moving_meshes
 from .convert_tracks import TargetActor
-from .kept_clips import convert
+from .kept_clips import MUCH_FARTHER, convert, stored_spans
 from .match_rig import ExistingActor
 
 # In tolerances.
 _FOR_NEW_JOINTS = 0.05
 _ANOTHER_MOTION = 2
-
-_MUCH_FARTHER = 1.5
 
 
 class ClipMatch(NamedTuple):
@@ -55,12 +51,15 @@ def extend(
     index, record, folder = previous.index, previous.record, previous.folder
     if tree.digest == old.digest:
         return index, record
+    existing.require_whole(index.clips)
     radii = np.array([_radius(plan, existing, number) for number in range(len(tree.logical))])
     meshes = convert_models(folder, index, existing.model, old, tree, moving_meshes(index, record.traits()))
     target = TargetActor(tree, radii, plan.tolerance, meshes)
     kept_items.carry_over(previous, target)
 
-    new_joints = [node.name for node in tree.logical if node.kind == "bone" and node.key not in old.number]
+    new = (source for source in plan.sources.all[: len(tree.logical)] if source.node.key not in old.number)
+    # A slot that is fixed to the joint above it needs no motion of its own.
+    new_joints = [own.node.name for own in new if own.transform != plan.sources.all[own.node.parent].transform]
     at_rest = f"it leaves the new joints at rest: {some(new_joints, 3)}" if new_joints else None
     entries, records = {}, {}
     for clip in index.clips:
@@ -71,9 +70,8 @@ def extend(
         records[clip] = replace(record.of(clip), inputs="", outdated=outdated)
     of_nodes = (t for t in plan.traits.all if t.kind in NODE_KINDS and NodeKey.parse(t.subject) in tree.number)
     facts = as_texts(record.traits().union(of_nodes))
-    return with_tree(replace(index, clips=entries), tree), replace(
-        record, clips=records, links=tree.stored(radii), facts=facts
-    )
+    record = replace(record, clips=records, links=tree.stored(radii), facts=facts)
+    return with_tree(replace(index, clips=entries), tree), record
 
 
 def match_clip(
@@ -85,9 +83,9 @@ def match_clip(
     """
     numbers = np.array(plan.measured_nodes(), int)
     points = plan.worn_reach.points[numbers]
-    growth = plan.worn_reach.point_radii[numbers] / _spans(plan, existing)[numbers]
+    growth = plan.worn_reach.point_radii[numbers] / stored_spans(plan, existing.tree)[numbers]
     if posed is None or not len(numbers):
-        is_too_far = (growth > _MUCH_FARTHER) & (growth * entry.error_mm > 1000 * plan.tolerance)
+        is_too_far = (growth > MUCH_FARTHER) & (growth * entry.error_mm > 1000 * plan.tolerance)
         return ClipMatch(True, numbers[is_too_far].tolist())
     file, nodes = read_model(previous.folder.path_of(entry.file)), plan.tree.inner[numbers]
     played = select(file.skeleton.model_matrices(file.clips[0].poses(file.skeleton, posed.seconds)), nodes)
@@ -114,10 +112,3 @@ def _radius(plan: Plan, existing: ExistingActor, number: int) -> float:
     """Return the radius that the actor has stored for a logical node of the plan, or else the items'."""
     key, old = plan.tree.logical[number].key, existing.tree
     return float(old.reach[old.number[key]] if key in old.number else plan.worn_reach.radii[number])
-
-
-def _spans(plan: Plan, existing: ExistingActor) -> Floats:
-    """Return how far from each node the clips' keys were made to hold. They were not made for a new one at all."""
-    old = existing.tree
-    radii = np.array([old.reach[old.number[node.key]] if node.key in old.number else 0 for node in plan.tree.logical])
-    return spans_of(plan.sources, radii, plan.tolerance)

@@ -45,7 +45,8 @@ def record_item(
     own_reach |= {
         text: radius for text, radius in reach.items() if NodeKey.parse(text) in (*used, ("slot", entry.slot))
     }
-    misses = {clip: own for clip in errors if (own := tuple(e for e in errors[clip] if e.mesh in meshes))}
+    own_errors = {clip: [error for error in errors[clip] if error.mesh in meshes] for clip in errors}
+    misses = {clip: missed for clip, own in own_errors.items() if (missed := tuple(e for e in own if e.cause))}
     return ItemBuildRecord(
         settings={option: getattr(builder.settings, option) for option in _OWN_SETTINGS},
         tree=plan.tree.shared.digest,
@@ -54,6 +55,7 @@ def record_item(
         reach=own_reach or None,
         takes={clip: own.take for clip, own in actor.clips.items()} if entry.clips or entry.tracks else None,
         traits=as_texts(t for t in plan.traits.all if t.kind == TraitKind.UNFIT and t.subject in meshes),
+        error_mm=max((error.mm for own in own_errors.values() for error in own), default=None),
         misses=misses or None,
     )
 

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from ...core.affine import inverse, max_distance
+from ...core.arrays import Floats
 from ...core.clip import Clip
 from ...core.problem import KitbakeError, Problem, some
 from ...formats.gltf.read import read_model
@@ -17,14 +18,13 @@ from ..cache.build_record import BuildRecord, ClipBuildRecord, framed_parts
 from ..cache.previous_export import PreviousExport
 from ..cache.source_file import short_name
 from ..output.actor_folder import ActorFolder
-from ..plan.joint_reach import radii_on
+from ..plan.joint_reach import spans_of
 from ..plan.plan import Plan
-from ..skeleton.logical_nodes import ROOT
 from ..skeleton.node_tree import StoredTree
 from .convert_files import convert_clip
 from .convert_tracks import TargetActor
 
-_MUCH_FARTHER = 1.5
+MUCH_FARTHER = 1.5
 _LEAST_REACH = 50  # Tolerances.
 
 
@@ -95,15 +95,20 @@ def _fitted_anew(previous: PreviousExport, clip: str, builder: ModelBuilder, pla
     return "the model's weights and correctives have been fitted anew" if is_new and is_bones else None
 
 
+def stored_spans(plan: Plan, old: StoredTree) -> Floats:
+    """Return how far from each of the plan's logical nodes the keys of the folder's clips were made to hold."""
+    radii = np.array([old.reach[old.number[node.key]] if node.key in old.number else 0 for node in plan.tree.logical])
+    return spans_of(plan.sources, radii, plan.tolerance)
+
+
 def _too_coarse(previous: PreviousExport, clip: str, plan: Plan, old: StoredTree) -> str | None:
     """Say why the clip has too few keys, which were dropped with a view to the tolerance and the joints' reach."""
     error_mm = previous.index.clips[clip].error_mm
     tolerance_mm = 1000 * plan.tolerance
-    radii = radii_on(old.number, plan.tree.logical, plan.tree.rest_worlds, plan.worn_reach.radii)
-    radii[ROOT] = 0
-    least = _LEAST_REACH * plan.tolerance
-    growth = max(radius / max(old.reach[old.number.get(key, 0)], least) for key, radius in radii.items())
-    if growth > _MUCH_FARTHER and error_mm * growth > tolerance_mm:
+    spans = np.maximum(stored_spans(plan, old), _LEAST_REACH * plan.tolerance)
+    shared = slice(1, len(plan.tree.shared.logical))
+    growth = (plan.worn_reach.point_radii / spans)[shared].max(initial=0)
+    if growth > MUCH_FARTHER and error_mm * growth > tolerance_mm:
         return "it was baked for a smaller mesh, or before an item was added"
     if 1.001 * tolerance_mm < error_mm <= previous.index.tolerance_mm:
         return "it was baked to a wider tolerance"

@@ -32,6 +32,8 @@ def drop_lost(previous: PreviousExport) -> list[Problem]:
     for name, item in list(previous.added.items()):
         if not all(previous.folder.path_of(file).is_file() for file in item.entry.files()):
             del previous.added[name]
+            if previous.source.is_this(item.source):  # It is about to be added again.
+                continue
             cause = "Its file is gone, so the index no longer lists it."
             remedy = f"If you want it, export {short_name(item.source)} again with --add."
             problems.append(Problem("item-file-gone", f"{name}@{previous.index.name}", cause, remedy))
@@ -148,7 +150,7 @@ def _fault(item: AddedItem, index: Index, actor: BuildRecord) -> str | None:
         return record.outdated
     if record.tree != index.tree and (entry.kind != "rigid" or entry.slot not in index.slots):
         return "it was made for another version of the actor"
-    if record.settings.get("scale") != actor.settings.get("scale"):
+    if (record.settings.get("scale") or "1") != (actor.settings.get("scale") or "1"):
         return "the actor has another scale now"
     takes = record.takes or {}
     shown = [clip for clip in index.clips if takes and (entry.bound is None or clip in entry.bound)]

@@ -160,8 +160,13 @@ class ExistingActor:
         bones = bones_of(plan.rest)
         joints = {node.key.subject for node in self.tree.logical if node.kind == "bone"}
         deforming = {bone for bone, deforms in bones.items() if deforms}
+        lacking = {*self._record.bones, *joints} - bones.keys()
+        if plan.asset.actor_nodes:  # Items can do without a second armature, whose name is in its bones' keys.
+            named = (node for node in self.tree.logical if node.kind == "bone" and node.key.subject != node.name)
+            armatures = tuple(node.key.subject.removesuffix(node.name) for node in named)
+            lacking = {bone for bone in lacking if not bone.startswith(armatures)}
         differences = {
-            "This file lacks the bones": sorted({*self._record.bones, *joints} - bones.keys()),
+            "This file lacks the bones": sorted(lacking),
             "Only this file has the deforming bones": sorted(deforming - set(self._record.bones)),
         }
         causes = [f"{text} {some(names)}." for text, names in differences.items() if names]

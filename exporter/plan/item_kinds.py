@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 from ...core.names import unique_name
 from ...core.problem import Problem
 from ...formats.index import ItemKind
+from ..settings import Settings
 from ..traits import Trait, TraitKind, off_slot
 from .item_slots import likely_slots
 from .motion_traits import TraitFinder
@@ -30,7 +31,7 @@ class ItemPlan:
 
 
 def plan_items(
-    asset: SampledAsset, traits: TraitFinder, slots_for: dict[str, list[str]], *, all_frames: bool, prefers_bones: bool
+    asset: SampledAsset, traits: TraitFinder, slots_for: dict[str, list[str]], settings: Settings, *, all_frames: bool
 ) -> tuple[dict[str, ItemPlan], list[Problem]]:
     """Return the plan of each item that has a mesh, and warnings of those that leave their chosen slot.
 
@@ -38,9 +39,7 @@ def plan_items(
     """
     rest = asset.rest
     plans = {
-        item.name: _kind(
-            asset, traits, item, slots_for.get(item.name), all_frames=all_frames, prefers_bones=prefers_bones
-        )
+        item.name: _kind(asset, traits, item, slots_for.get(item.name), settings, all_frames=all_frames)
         for item in asset.items
         if rest.meshes_of(item.name)
     }
@@ -75,9 +74,9 @@ def _kind(
     traits: TraitFinder,
     item: ItemInfo,
     slots: list[str] | None,
+    settings: Settings,
     *,
     all_frames: bool,
-    prefers_bones: bool,
 ) -> ItemPlan:
     """Return the item's plan, as yet without a slot. It has `slots` to sit on if it may move as one piece."""
     rest, is_added = asset.rest, asset.actor_nodes is not None
@@ -96,17 +95,18 @@ def _kind(
 
     why_fitted = traits.why_correctives(meshes, clips)
     is_skinned = any(mesh.armature for mesh in meshes)
-    may_keep_nodes = prefers_bones and not (is_skinned or why_fitted)
-    if slots is not None and not why_fitted and Trait(TraitKind.BENDS, item.name) not in traits.found:
-        has_empties = any(_is_empty_of(item, name, asset) for name in rest.objects)
+    is_one_piece = slots is not None and not why_fitted and Trait(TraitKind.BENDS, item.name) not in traits.found
+    needs_slot = any(mesh.visibility for mesh in meshes) or not _fitting(item.name, slots or [], traits)
+    if settings.prefer == "bones" and not (is_skinned or why_fitted):
+        if not is_one_piece:
+            return planned("rigid", "its parts move by tracks of its own", has_tracks=True)
         # The actor's clips cannot hide or move a slot for an item that they do not know.
-        needs_tracks = is_added and (any(mesh.visibility for mesh in meshes) or not _fitting(item.name, slots, traits))
-        if may_keep_nodes or not (is_added and any(mesh.visibility for mesh in meshes)):
-            return planned(
-                "rigid", "it moves as one piece", has_tracks=may_keep_nodes and (has_empties or needs_tracks)
-            )
-    if may_keep_nodes:
-        return planned("rigid", "its parts move by tracks of its own", has_tracks=True)
+        has_tracks = (is_added and needs_slot) or any(_is_empty_of(item, name, asset) for name in rest.objects)
+        return planned("rigid", "it moves as one piece", has_tracks=has_tracks)
+    # A helmet that is weighted to the head needs no slot if it keeps its skin, and then fits every actor of the rig.
+    keeps_skin = is_skinned and needs_slot and (is_added or settings.skeleton == "rig")
+    if is_one_piece and not keeps_skin:
+        return planned("rigid", "it moves as one piece")
     if not (why_fitted or item.mode == "bones" or is_skinned):
         return planned("baked", "it has motion of its own")
     if all_frames:

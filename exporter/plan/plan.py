@@ -102,9 +102,7 @@ def make_plan(
         chosen = asset.takes[clip].mode
         clip_modes[clip] = _measured_mode(asset, traits)[0] if chosen == "auto" else chosen or mode
     modes = {*clip_modes.values(), *cached.kept_modes}
-    items, item_problems = plan_items(
-        asset, traits, slots_for, all_frames=modes == {"frames"}, prefers_bones=settings.prefer == "bones"
-    )
+    items, item_problems = plan_items(asset, traits, slots_for, settings, all_frames=modes == {"frames"})
 
     standing = asset.rest.standing if settings.origin == "asset" else np.zeros(3)
     to_model, is_fixed = TO_GLTF @ translation(-standing) @ asset.into_actor, settings.skeleton == "rig"

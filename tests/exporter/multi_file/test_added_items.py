@@ -1,6 +1,8 @@
 """Items that other files add to an actor."""
 
 import shutil
+from functools import partial
+from pathlib import Path
 
 import bpy
 import numpy as np
@@ -21,9 +23,12 @@ from support.equipment import (
     glb_files,
 )
 from support.exports import contents, export_scene
-from support.scenes import add_action, add_box, add_object, add_tube, curves_of, save, turn
+from support.git import merge_branches
+from support.scenes import add_action, add_box, add_object, add_rig, add_tube, curves_of, save, turn
 from support.teams import add_stretch, assert_same, codes, edit_bones, export_again, open_file
 from support.three import play, read_index
+
+RELEASE = Path(__file__).parents[2] / "release" / "635e9f0"
 
 
 @pytest.fixture
@@ -208,6 +213,52 @@ def test_a_weapon_on_a_bone_with_no_slot_gets_one(team):
     assert codes(team.edit_hero(lambda rig: None)) == []
     assert team.worst("armour", "dagger") <= 1
     assert "dagger@rig.glb" not in changed(team.folder, before)
+
+
+def test_a_helmet_that_is_weighted_to_one_bone_needs_no_slot(team):
+    def build(rig):
+        helmet = add_box("helmet@rig", parent=rig, location=(0, 0, 1))
+        helmet.vertex_groups.new(name="upper").add(range(8), 1, "REPLACE")
+        helmet.modifiers.new("Armature", "ARMATURE").object = rig
+
+    team.start()
+    before = glb_files(team.folder)
+    (asset,) = team.add_items("armour", build).assets
+    assert changed(team.folder, before) == [] and team.items()["helmet"]["kind"] == "skinned"
+    measured = next(item.error_mm for item in asset.items if item.name == "helmet")
+    assert team.worst("armour", "helmet") == pytest.approx(measured, abs=0.05)
+
+
+def test_an_outfit_needs_no_second_armature_of_the_actor(team):
+    team.start(lambda hero: add_tube("eyes", add_rig("eye_rig", parent=hero.rig, bone="top"), height=0.3))
+    before = glb_files(team.folder)
+    assert codes(team.add_items("armour", both, meshes=False)) == []
+    assert changed(team.folder, before) == [] and team.worst("armour", "mail") <= 1
+
+
+def test_items_are_added_to_a_released_folder_without_a_change_to_its_files(team):
+    shutil.copytree(RELEASE, team.path, dirs_exist_ok=True)
+    before = glb_files(team.folder)
+    report = team.add_items("armour", both, meshes=False)
+    assert {problem.code for problem in report.problems if "mail" in problem.subject} == set()
+    assert changed(team.folder, before) == []
+    assert team.worst("armour", "mail") <= 1 and team.worst("armour", "axe") <= 1
+    open_file(team.hero)
+    assert "outdated-item" not in codes(export_scene(team.out))
+    assert team.worst("armour", "mail") <= 1 and team.worst("armour", "axe") <= 1
+
+
+@pytest.mark.once
+@pytest.mark.parametrize("is_first", [False, True], ids=["later items", "the first items"])
+def test_two_branches_add_items(team, is_first):
+    team.start()
+    if not is_first:
+        team.add_items("a", lambda rig: add_outfit("vest", rig))
+    ours, theirs = (partial(team.add_items, name, partial(add_twisting_outfit, name)) for name in ("coat1", "coat2"))
+    assert [Path(name).name for name in merge_branches(team.path, ours, theirs)] == ["rig.kit.json"] * is_first
+    open_file(team.hero)
+    assert codes(export_scene(team.out)) == ["index-recovered"] * is_first
+    assert team.worst("coat1", "coat1") <= 1 and team.worst("coat2", "coat2") <= 1
 
 
 def test_a_rigged_weapon_keeps_its_joints_and_its_slot(team):

@@ -37,12 +37,8 @@ def with_slider(rig):
 
 
 def with_buckle(rig):
-    buckle = add_box("buckle", parent=rig, bone="upper")
-    buckle.modifiers.new("Armature", "ARMATURE")  # With no armature it does nothing.
-    outfit = add_outfit("new", rig)
-    buckle.parent, buckle.parent_type = outfit, "OBJECT"
-    buckle.modifiers[0].object = rig
-    buckle.vertex_groups.new(name="upper").add(range(8), 1, "REPLACE")
+    follow = add_box("buckle", parent=add_outfit("new", rig)).constraints.new("CHILD_OF")
+    follow.target, follow.subtarget = rig, "upper"
 
 
 NEW_ITEMS = {
