@@ -18,12 +18,11 @@ from ..mesh.primitives import stand_in
 from ..optimize.keyframe_reduction import reduce_poses, reduce_values
 from ..plan.joint_reach import JointReach
 from ..skeleton.file_trees import FileTree, extended, own_tree
-from .model_builder import ModelBuilder, rest_tracks, shown_materials
+from .model_builder import ModelBuilder, shown_materials
 from .pose_take import PosedTake
 
 _MATERIAL_TOLERANCE = 0.002  # Half a step of an 8-bit colour.
 _FOR_MORPHING = 0.2  # The share of the budget for shape keys and correctives, where they move.
-_AT_REST = 1e-5
 
 
 class CorrectiveWeights(NamedTuple):
@@ -66,9 +65,9 @@ def item_tracks(
     own, stand_ins = own_tree(builder.plan.tree, item), builder.stand_ins(item)
     tracks = _tracks(builder, item, own, posed, budget, correctives, builder.plan.reach)
     values = material_tracks(builder, posed, shown_materials(builder.meshes_of(item)))
-    at_rest = {(track.target, track.path): track.values for track in rest_tracks(own.skeleton, ())}
-    at_rest |= {(node, "weights"): np.array(mesh.weights) for node, mesh in stand_ins.items()}
-    if not values and all(_holds(track, at_rest[track.target, track.path]) for track in tracks):
+    moves = (not _is_at_rest(track, own.skeleton) for track in tracks if track.path != "weights")
+    morphs = (_morphed(builder, mesh, posed.motion, correctives.get(mesh)) for mesh in builder.morphing(item))
+    if not (values or any(moves) or max(morphs, default=0) > _FOR_MORPHING * budget):
         return None
     skeleton, meshes = with_stand_ins(own.skeleton, stand_ins, is_skinned=False)
     extras = {"format": FORMAT, "role": "item-tracks"}
@@ -127,11 +126,15 @@ def _tracks(
     return [*moves, *weight_tracks]
 
 
-def _holds(track: Track, value: Floats) -> bool:
-    values = np.abs(track.values - value)
-    if track.path == "rotation":
-        values = np.minimum(values.max(axis=1), np.abs(track.values + value).max(axis=1))
-    return bool(values.max() < _AT_REST)
+def _is_at_rest(track: Track, skeleton: Skeleton) -> bool:
+    """Tell whether the reduction has put the value at rest in the track's place."""
+    return bool((track.values == getattr(skeleton.rest, track.path)[skeleton.index[track.target]]).all())
+
+
+def _morphed(builder: ModelBuilder, mesh: str, motion: TakeSamples, correctives: CorrectiveWeights | None) -> float:
+    """Return the most metres by which a take's weights may move a mesh from how it is saved."""
+    weights, levers = _weights_and_levers(builder, mesh, motion, correctives)
+    return float((np.abs(weights - builder.meshes[mesh].weights) * levers).sum(axis=1).max())
 
 
 def _weights_and_levers(

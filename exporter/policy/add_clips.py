@@ -150,7 +150,9 @@ class AddClips(ExportPolicy):
     def _added(self, clip: str, draft: Draft) -> ClipBuildRecord:
         """Return what to record of an added clip. Its warnings go with it, since the actor's are its own file's."""
         record = draft.clips[clip]
-        problems = (*record.problems, *self._clip_warnings[clip], *draft.driver_problems)
+        # What it moves may be an item, which is added next.
+        own = (problem for problem in record.problems if not (self.adds_items and problem.code == "still-clip"))
+        problems = (*own, *self._clip_warnings[clip], *draft.driver_problems)
         traits = filter(self._concerns_the_actor, draft.builder.plan.traits.by_clip[clip])
         return replace(record, problems=problems, traits=as_texts(traits))
 

@@ -146,8 +146,8 @@ class OwnActor(ExportPolicy):
             and not self._is_fitted_anew
             and previous.is_whole(clip)
             and previous.index.clips[clip].file == index.clips[clip].file
-            and (planned.fit, planned.fits, index.correctives)
-            == (previous.record.fit, previous.record.fits, previous.index.correctives)
+            and (planned.fit, index.correctives) == (previous.record.fit, previous.index.correctives)
+            and (previous.record.fits or {}).items() <= (planned.fits or {}).items()
         )
 
     def combine(self, draft: Draft) -> tuple[str, Index, BuildRecord]:

@@ -277,6 +277,14 @@ def test_a_rigged_weapon_keeps_its_joints_and_its_slot(team):
     assert_verifies(team, "bow")
 
 
+def test_an_action_of_a_weapon_alone_becomes_a_clip_that_has_its_tracks(team):
+    team.start()
+    report = team.add_items("bow", lambda rig: add_bow("bow", "draw", parent=bpy.data.objects["slot.hand"]))
+    assert codes(report) == []
+    (clip,) = team.items()["bow"]["tracks"]
+    assert worst_mm(team.folder, clip, ["bow_wood"], actions={"rig": None, "bow@rig": "rig.draw.bow"}, item="bow") <= 1
+
+
 def test_an_item_that_keys_hide_and_move_does_so_by_its_own_tracks(team):
     team.start()
     before = glb_files(team.folder)
