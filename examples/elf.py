@@ -65,37 +65,47 @@ COLORS = {
 def build() -> Object:
     """Replace the open file with the elf, and return its armature."""
     new_file()
-    paints = {name: paint(name, color) for name, color in COLORS.items()}
-    paints["gold"] = paint("gold", "e0a82e", roughness=0.45, metallic=0.3)
-    paints["steel"] = paint("steel", "cfd9e3", roughness=0.35, metallic=0.4)
+    paints = add_paints(COLORS)
     rig = add_rig("elven", BONES)
-    add_mesh("body", [*_head(paints), *_hair(paints["hair"]), *_trunk(paints), *both_sides(*_limbs(paints))], rig)
-    add_mesh("tunic@elven", _tunic(paints), rig)
-    _add_cape(paints["red"], rig)
-    add_mesh("sword@elven", _sword(paints)).parent = add_slot(
+    limbs = both_sides(*limb_parts(paints))
+    add_mesh("body", [*head_parts(paints), *hair_parts(paints["hair"]), *trunk_parts(paints), *limbs], rig)
+    add_mesh("tunic@elven", tunic_parts(paints), rig)
+    add_cape(paints["red"], rig)
+    add_mesh("sword@elven", sword_parts(paints)).parent = add_slot(
         "hand_r", rig, "hand.R", (-FIST[0], *FIST[1:]), (90, 0, 0)
     )
     _add_shield(paints).parent = add_slot("hand_l", rig, "hand.L", (0.365, 0, 0.8), (0, -12, 75))
     add_slot("back", rig, "chest", (0, 0.2, 1.1), (0, 150, 0))
-    floor = add_object("floor")
-    floor.empty_display_type = "ARROWS"
-    feet = [add_foot_target(name, rig, f"foot.{side}", floor) for name, side in (("leftFoot", "L"), ("rightFoot", "R"))]
-    animate(rig, *feet)
+    animate(rig, *add_feet(rig))
     return rig
 
 
-def _between(first: str, second: str, share: float = 0.5) -> dict[str, float]:
+def add_paints(colors: dict[str, str]) -> Paints:
+    paints = {name: paint(name, color) for name, color in colors.items()}
+    paints["gold"] = paint("gold", "e0a82e", roughness=0.45, metallic=0.3)
+    paints["steel"] = paint("steel", "cfd9e3", roughness=0.35, metallic=0.4)
+    return paints
+
+
+def add_feet(rig: Object) -> list[Object]:
+    """The IK targets, left and right, and the floor that they stay above."""
+    floor = add_object("floor")
+    floor.empty_display_type = "ARROWS"
+    return [add_foot_target(name, rig, f"foot.{side}", floor) for name, side in (("leftFoot", "L"), ("rightFoot", "R"))]
+
+
+def between(first: str, second: str, share: float = 0.5) -> dict[str, float]:
     return {first: 1 - share, second: share}
 
 
-def _upright(material: Material, levels: list, sides: int = 10) -> Part:
+def upright(material: Material, levels: list, sides: int = 10) -> Part:
     """A tube on the middle line, from levels of (y, z, half width, half depth, weights)."""
     return loft(
         material, [((0, y, z), (wide, deep), bones) for y, z, wide, deep, bones in levels], sides=sides, axis=UP
     )
 
 
-def _head(paints: Paints) -> list[Part]:
+def head_parts(paints: Paints) -> list[Part]:
     skull = [(-0.06, 1.285, 0.03, 0.03), (-0.025, 1.325, 0.088, 0.088), (-0.005, 1.39, 0.128, 0.125)]
     skull += [(0, 1.49, 0.135, 0.13), (0, 1.56, 0.11, 0.11), (0, 1.6, 0, 0)]
     eye = [
@@ -110,8 +120,8 @@ def _head(paints: Paints) -> list[Part]:
     smile = [((-0.03, -0.11, 1.357), 0), ((-0.012, -0.117, 1.348), 0.005), ((0.012, -0.117, 1.348), 0.005)]
     smile += [((0.03, -0.11, 1.357), 0)]
     return [
-        _upright(paints["skin"], [(*level, "head") for level in skull], sides=12),
-        _upright(paints["skin"], [(*level, "head") for level in nose], sides=4),
+        upright(paints["skin"], [(*level, "head") for level in skull], sides=12),
+        upright(paints["skin"], [(*level, "head") for level in nose], sides=4),
         loft(paints["lips"], [(*ring, "head") for ring in smile], sides=4),
         *both_sides(
             loft(paints["skin"], [(*ring, "head") for ring in ear], sides=4),
@@ -120,14 +130,14 @@ def _head(paints: Paints) -> list[Part]:
     ]
 
 
-def _hair(hair: Material) -> list[Part]:
+def hair_parts(hair: Material) -> list[Part]:
     def lock(*rings: tuple) -> Part:
         return loft(hair, [(*ring, "head") for ring in rings], sides=4)
 
     cap = [(0.075, 1.31, 0.07, 0.04), (0.06, 1.38, 0.125, 0.095), (0.035, 1.48, 0.148, 0.125)]
     cap += [(0.002, 1.53, 0.15, 0.148), (0.005, 1.59, 0.118, 0.125), (0.01, 1.63, 0.05, 0.06)]
     return [
-        _upright(hair, [(*level, "head") for level in cap], sides=12),
+        upright(hair, [(*level, "head") for level in cap], sides=12),
         lock(((-0.03, -0.08, 1.61), 0.03), ((0.025, -0.135, 1.56), (0.06, 0.03)), ((0.085, -0.13, 1.485), 0)),
         lock(((-0.03, -0.08, 1.61), 0.03), ((-0.07, -0.122, 1.555), (0.045, 0.028)), ((-0.112, -0.1, 1.47), 0)),
         lock(((0, 0.11, 1.56), 0.03), ((0, 0.2, 1.55), 0.055), ((0, 0.235, 1.44), 0.05), ((0, 0.22, 1.29), 0)),
@@ -137,28 +147,28 @@ def _hair(hair: Material) -> list[Part]:
     ]
 
 
-def _trunk(paints: Paints) -> list[Part]:
+def trunk_parts(paints: Paints) -> list[Part]:
     pelvis = [
         (0, 0.71, 0.06, 0.05, "hips"),
         (0, 0.79, 0.145, 0.09, "hips"),
-        (0, 0.9, 0.115, 0.08, _between("hips", "spine")),
+        (0, 0.9, 0.115, 0.08, between("hips", "spine")),
     ]
-    shirt = [pelvis[-1], (0, 1.02, 0.12, 0.085, _between("spine", "chest", 0.3)), (0, 1.14, 0.15, 0.095, "chest")]
+    shirt = [pelvis[-1], (0, 1.02, 0.12, 0.085, between("spine", "chest", 0.3)), (0, 1.14, 0.15, 0.095, "chest")]
     shirt += [(0, 1.21, 0.14, 0.075, "chest"), (0, 1.24, 0.05, 0.045, "chest")]
     neck = [(0, 1.22, 0.043, 0.043, "chest"), (0, 1.27, 0.04, 0.04, "neck"), (0, 1.34, 0.042, 0.042, "head")]
-    return [_upright(paints["trousers"], pelvis), _upright(paints["linen"], shirt), _upright(paints["skin"], neck)]
+    return [upright(paints["trousers"], pelvis), upright(paints["linen"], shirt), upright(paints["skin"], neck)]
 
 
-def _limbs(paints: Paints) -> list[Part]:
+def limb_parts(paints: Paints) -> list[Part]:
     def along(start: tuple, end: tuple, share: float) -> Vector:
         return Vector(start).lerp(end, share)
 
-    sleeve = [((0.15, 0, 1.215), 0.03, "chest"), (SHOULDER, 0.052, _between("chest", "upper_arm.L", 0.8))]
-    sleeve += [(along(SHOULDER, ELBOW, 0.7), 0.046, "upper_arm.L"), (ELBOW, 0.04, _between("upper_arm.L", "forearm.L"))]
+    sleeve = [((0.15, 0, 1.215), 0.03, "chest"), (SHOULDER, 0.052, between("chest", "upper_arm.L", 0.8))]
+    sleeve += [(along(SHOULDER, ELBOW, 0.7), 0.046, "upper_arm.L"), (ELBOW, 0.04, between("upper_arm.L", "forearm.L"))]
     sleeve += [(along(ELBOW, WRIST, 0.4), 0.036, "forearm.L")]
     bracer = [(along(ELBOW, WRIST, 0.3), 0.047, "forearm.L"), (WRIST, 0.033, "forearm.L")]
     leg = [((0.07, 0, 0.82), 0.06, "hips"), (along(HIP, KNEE, 0.2), 0.07, "thigh.L")]
-    leg += [(along(HIP, KNEE, 0.8), 0.056, "thigh.L"), (KNEE, 0.052, _between("thigh.L", "shin.L"))]
+    leg += [(along(HIP, KNEE, 0.8), 0.056, "thigh.L"), (KNEE, 0.052, between("thigh.L", "shin.L"))]
     leg += [(along(KNEE, ANKLE, 0.3), 0.046, "shin.L")]
     boot = [(along(KNEE, ANKLE, at), radius, "shin.L") for at, radius in ((0.15, 0.072), (0.35, 0.064), (0.36, 0.055))]
     boot += [(along(KNEE, ANKLE, 0.85), 0.041, "shin.L"), ((0.125, 0.003, 0.06), 0.045, "foot.L")]
@@ -175,29 +185,29 @@ def _limbs(paints: Paints) -> list[Part]:
     ]
 
 
-def _tunic(paints: Paints) -> list[Part]:
-    waist = _between("hips", "spine")
+def tunic_parts(paints: Paints) -> list[Part]:
+    waist = between("hips", "spine")
     cloth = [(-0.012, 0.67, 0.19, 0.14, "hips"), (-0.005, 0.79, 0.168, 0.118, "hips"), (0, 0.9, 0.128, 0.093, waist)]
-    cloth += [(0, 1.02, 0.134, 0.098, _between("spine", "chest", 0.3)), (0, 1.14, 0.163, 0.108, "chest")]
+    cloth += [(0, 1.02, 0.134, 0.098, between("spine", "chest", 0.3)), (0, 1.14, 0.163, 0.108, "chest")]
     cloth += [(0, 1.22, 0.15, 0.087, "chest"), (0, 1.25, 0.06, 0.055, "chest")]
     hem = [(-0.014, 0.645, 0.196, 0.145, "hips"), cloth[0]]
-    skirts = [opened(_upright(paints["teal"], cloth)), opened(_upright(paints["gold"], hem))]
+    skirts = [opened(upright(paints["teal"], cloth)), opened(upright(paints["gold"], hem))]
     for skirt in skirts:
         for number, (x, _, z) in enumerate(skirt.vertices):
             if z < 0.8:  # The hem goes with the nearer thigh.
                 pull, left = 0.9 if z < 0.7 else 0.35, min(max(0.5 + x / 0.12, 0), 1)
                 skirt.weights[number] = {"hips": 1 - pull, "thigh.L": pull * left, "thigh.R": pull * (1 - left)}
-    pad = [((0.13, 0, 1.245), 0.035, "chest"), ((0.175, 0, 1.2), 0.07, _between("chest", "upper_arm.L", 0.7))]
+    pad = [((0.13, 0, 1.245), 0.035, "chest"), ((0.175, 0, 1.2), 0.07, between("chest", "upper_arm.L", 0.7))]
     pad += [((0.21, 0.005, 1.11), 0.066, "upper_arm.L")]
     return [
         *skirts,
-        _upright(paints["leather"], [(0, 0.87, 0.146, 0.106, waist), (0, 0.925, 0.138, 0.103, waist)]),
+        upright(paints["leather"], [(0, 0.87, 0.146, 0.106, waist), (0, 0.925, 0.138, 0.103, waist)]),
         blob(paints["gold"], (0, -0.102, 0.897), (0.036, 0.014, 0.036), waist),
         *both_sides(loft(paints["teal"], pad)),
     ]
 
 
-def _add_cape(red: Material, rig: Object) -> None:
+def add_cape(red: Material, rig: Object) -> None:
     columns, rows = 9, 10
     vertices, weights = [], []
     for down in np.linspace(0, 1, rows):
@@ -218,13 +228,13 @@ def _add_cape(red: Material, rig: Object) -> None:
     cloth.collision_settings.use_collision = False
 
 
-def _sword(paints: Paints) -> list[Part]:
+def sword_parts(paints: Paints) -> list[Part]:
     blade = [(0, 0.08, 0.012, 0.026), (0, 0.25, 0.011, 0.024), (0, 0.5, 0.012, 0.042), (0, 0.7, 0, 0)]
     guard = [((0, -0.11, 0.105), 0), ((0, -0.05, 0.072), 0.017), ((0, 0.05, 0.072), 0.017), ((0, 0.11, 0.105), 0)]
     return [
-        _upright(paints["steel"], [(*level, "") for level in blade], sides=4),
+        upright(paints["steel"], [(*level, "") for level in blade], sides=4),
         loft(paints["gold"], [(*ring, "") for ring in guard], sides=6),
-        _upright(paints["leather"], [(0, -0.07, 0.015, 0.015, ""), (0, 0.07, 0.015, 0.015, "")], sides=6),
+        upright(paints["leather"], [(0, -0.07, 0.015, 0.015, ""), (0, 0.07, 0.015, 0.015, "")], sides=6),
         blob(paints["gold"], (0, 0, -0.085), (0.025, 0.025, 0.025), sides=6),
     ]
 

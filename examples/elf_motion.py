@@ -6,12 +6,13 @@ from functools import partial
 
 import bpy
 import numpy as np
-from bpy.types import Object
+from bpy.types import Action, Object
 from mathutils import Vector
 
 from modelling import Move, assign, key_bones, key_object, stride, wave
 
 Pose = dict[str, Move]
+Turns = dict[str, tuple[float, float, float]]  # Degrees, by bone.
 
 TOE, HEEL = 0.14, 0.06  # How far the sole reaches from the ankle.
 
@@ -84,18 +85,23 @@ def animate(rig: Object, left: Object, right: Object) -> None:
             key_object(f"elven.{clip}.{target.name}", target, moves, loop=True)
         for frame in (1, 1 + length // 2) if clip != "idle" else ():
             action.pose_markers.new("step").frame = frame
-    # The strike keys nothing below the spine, so that it can be layered over a walk.
-    strike = key_bones("elven.strike", rig, {frame: _turns(READY | turns) for frame, turns in STRIKE.items()})
-    strike.pose_markers.new("hit").frame = 14
+    key_gesture("elven.strike", STRIKE, rig, left, right).pose_markers.new("hit").frame = 14
     for target in (left, right):
-        key_object(f"elven.strike.{target.name}", target, {min(STRIKE): Move(), max(STRIKE): Move()})
         assign(target, bpy.data.actions[f"elven.idle.{target.name}"])
     assign(rig, bpy.data.actions["elven.idle"])
     bpy.context.scene.frame_end = 48
     bpy.context.scene.frame_set(1)
 
 
-def _turns(turns: dict[str, tuple[float, float, float]]) -> Pose:
+def key_gesture(name: str, poses: dict[int, Turns], rig: Object, *feet: Object) -> Action:
+    """A clip of turns that depart from READY. It keys nothing below the spine, so it can be layered over a walk."""
+    action = key_bones(name, rig, {frame: _turns(READY | turns) for frame, turns in poses.items()})
+    for target in feet:
+        key_object(f"{name}.{target.name}", target, {min(poses): Move(), max(poses): Move()})
+    return action
+
+
+def _turns(turns: Turns) -> Pose:
     return {bone: Move(turn) for bone, turn in turns.items()}
 
 

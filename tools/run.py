@@ -25,6 +25,7 @@ DEBIAN_PACKAGES = (
 )
 TASKS = {
     "example": "build the elf and export it to out/",
+    "modular": "build two characters and their equipment, and export them to out/modular/",
     "test": "run all tests in parallel, or pytest with the further arguments",
     "lint": "run ruff and mypy",
     "setup": "only install what the tests need",
@@ -45,7 +46,7 @@ def main() -> int:
         return 0
     if arguments.task in ("test", "setup"):
         install_node_packages()
-    scripts = install(blender, python, "player" if arguments.task == "example" else EXTRAS)
+    scripts = install(blender, python, "player" if arguments.task in ("example", "modular") else EXTRAS)
     if arguments.task == "setup":
         return 0
     if arguments.task == "lint":
@@ -53,6 +54,8 @@ def main() -> int:
     check_libraries(scripts)
     if arguments.task == "example":
         return example(scripts)
+    if arguments.task == "modular":
+        return call(scripts / "python", Path("examples", "modular.py"), Path("out", "modular"))
     return call(scripts / "python", "-m", "pytest", *(further or ALL_TESTS_IN_PARALLEL))
 
 
