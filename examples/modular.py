@@ -3,6 +3,8 @@
 It saves the .blend files in FOLDER, and exports them to FOLDER/export. docs/modular.md is the guide to it.
 """
 
+import contextlib
+import io
 import os
 import sys
 from pathlib import Path
@@ -20,7 +22,9 @@ from modelling import add_mesh, add_rig, add_slot, new_file
 
 # The words after `kitbake export`. The flail is an actor of its own, and the other equipment is added to the elf.
 EXPORTS = (
-    "elven.blend orc.blend flail.blend -o export --skeleton rig",
+    "elven.blend -o export --skeleton rig",
+    "orc.blend -o export --skeleton rig",
+    "flail.blend -o export",
     "tunic.blend armour.blend cape.blend sword.blend axe.blend bow.blend -o export --add",
 )
 
@@ -35,6 +39,7 @@ def elven() -> None:
     feet = elf.add_feet(rig)
     key_gesture("elven.shoot", weapons.SHOOT, rig, *feet).pose_markers.new("loose").frame = weapons.LOOSE
     animate(rig, *feet)
+    _stash_actions(rig)
     _collect("rig")
     bodies.add_elf(rig)
     _collect("elven")
@@ -42,7 +47,7 @@ def elven() -> None:
 
 def orc() -> None:
     """Another body on the linked rig, with a clip that the elf lacks."""
-    rig = _link("rig", with_clips=True)
+    rig = _link("rig")
     bodies.add_orc(rig)
     bpy.ops.kitbake.set_asset(asset="elven", name="orc")
     key_gesture("orc.cheer", bodies.CHEER, rig, _own("leftFoot"), _own("rightFoot"))
@@ -61,8 +66,8 @@ def armour() -> None:
 
 
 def cape() -> None:
-    """Cloth is simulated in each clip, so this file needs the clips."""
-    rig = _link("elven", with_clips=True)
+    """Cloth, which is simulated in each of the elf's clips."""
+    rig = _link("elven")
     elf.add_cape(_paints()["red"], rig)
 
 
@@ -78,7 +83,7 @@ def axe() -> None:
 
 def bow() -> None:
     """The bow is drawn in one of the elf's clips. The arrow is an asset of its own, for the game to put on it."""
-    _link("elven", with_clips=True)
+    _link("elven")
     paints = _paints()
     weapons.add_bow("bow@elven", "elven.shoot.bow", paints).parent = _own("slot.hand_l")
     add_mesh("arrow", weapons.arrow_parts(paints)).location.x = 1
@@ -107,6 +112,15 @@ def _paints() -> elf.Paints:
     return elf.add_paints(elf.COLORS)
 
 
+def _stash_actions(rig: Object) -> None:
+    """Put each action on a muted NLA track of what it moves, so that it comes along with a link."""
+    for action in bpy.data.actions:
+        owner = bpy.data.objects.get(action.name.rpartition(".")[2], rig)
+        track = owner.animation_data.nla_tracks.new()
+        track.name, track.mute = "[Action Stash]", True
+        track.strips.new(action.name, 1, action)
+
+
 def _collect(name: str) -> None:
     """Move all that the scene has into a new collection."""
     top, collection = bpy.context.scene.collection, bpy.data.collections.new(name)
@@ -117,14 +131,12 @@ def _collect(name: str) -> None:
     top.children.link(collection)
 
 
-def _link(collection: str, *, with_clips: bool = False) -> Object:
+def _link(collection: str) -> Object:
     """File > Link a collection of elven.blend, and make a library override of it. Returns the armature."""
-    with bpy.data.libraries.load("//elven.blend", link=True, relative=True) as (found, wanted):
-        wanted.collections, wanted.actions = [collection], found.actions if with_clips else []
+    with bpy.data.libraries.load("//elven.blend", link=True, relative=True) as (_, wanted):
+        wanted.collections = [collection]
     scene = bpy.context.scene
     wanted.collections[0].override_hierarchy_create(scene, scene.view_layers[0], do_fully_editable=True)
-    for action in wanted.actions:
-        action.use_fake_user = True
     return _own("elven")
 
 
@@ -135,7 +147,8 @@ def _own(name: str) -> Object:
 
 def main(folder: Path) -> int:
     kitbake.register()
-    build(folder)
+    with contextlib.redirect_stdout(io.StringIO()):  # Blender reports each save.
+        build(folder)
     os.chdir(folder)
     for words in EXPORTS:
         print(f"\n$ kitbake export {words}", flush=True)
