@@ -86,6 +86,7 @@ def bow() -> None:
     _link("elven")
     paints = _paints()
     weapons.add_bow("bow@elven", "elven.shoot.bow", paints).parent = _own("slot.hand_l")
+    bpy.ops.kitbake.set_item(asset="elven", item="bow", mode="bones")
     add_mesh("arrow", weapons.arrow_parts(paints)).location.x = 1
 
 

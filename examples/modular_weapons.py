@@ -9,16 +9,16 @@ BRACE, DRAW = 0.13, 0.2  # From the grip to the string, and how far that is pull
 LOOSE = 20  # The frame on which the string is let go.
 
 _AIMING = {
-    "spine": (0, 0, -25),
-    "chest": (0, 0, -30),
-    "head": (0, 0, 50),
-    "upper_arm.L": (-92, 0, 20),
+    "spine": (0, 0, -13),
+    "chest": (0, 0, -17),
+    "head": (0, 0, 28),
+    "upper_arm.L": (-92, 0, 12),
     "forearm.L": (0, 0, 0),
-    "upper_arm.R": (-80, 0, 60),
-    "forearm.R": (-20, 0, 0),
+    "upper_arm.R": (-88, 0, 79),
+    "forearm.R": (-5, 0, 0),
     "hand.R": (0, 0, 0),
 }
-_DRAWN = _AIMING | {"upper_arm.R": (-80, 0, 30), "forearm.R": (-60, 0, 0)}
+_DRAWN = _AIMING | {"upper_arm.R": (-77, -11, 94), "forearm.R": (-32, 0, 0)}
 SHOOT = {1: {}, 8: _AIMING, 16: _DRAWN, LOOSE: _DRAWN, 24: _DRAWN | {"hand.R": (-30, 0, 0)}, 32: {"head": (0, 0, 6)}}
 
 

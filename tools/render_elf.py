@@ -49,12 +49,12 @@ def render_in_chromium(actor: Path, size: tuple[int, int]) -> list[Image.Image]:
 
 def render_in_blender(blend: Path, size: tuple[int, int], samples: int) -> list[Image.Image]:
     bpy.ops.wm.open_mainfile(filepath=str(blend))
-    scene = _studio(size, samples)
+    scene = studio(size, samples)
     pictures = []
     with tempfile.TemporaryDirectory() as scratch:
         scene.render.filepath = str(Path(scratch, "frame.png"))
         for clip, frame, angle in SHOTS:
-            _aim(scene.camera, eye(angle), STUDIO["look"])
+            aim(scene.camera, eye(angle), STUDIO["look"])
             with playing(elven.actions(clip)):
                 for reached in step([1, frame]):
                     if reached == frame:
@@ -94,7 +94,7 @@ def poster(pictures: list[Image.Image]) -> Image.Image:
     return whole.crop((0, whole.height // 14, *whole.size))
 
 
-def _studio(size: tuple[int, int], samples: int) -> bpy.types.Scene:
+def studio(size: tuple[int, int], samples: int) -> bpy.types.Scene:
     scene = bpy.context.scene
     scene.render.engine, scene.render.film_transparent = "CYCLES", True
     scene.render.resolution_x, scene.render.resolution_y = size
@@ -109,13 +109,13 @@ def _studio(size: tuple[int, int], samples: int) -> bpy.types.Scene:
     lens.type, lens.sensor_fit, lens.ortho_scale = "ORTHO", "VERTICAL", STUDIO["height"]
     sun = bpy.data.objects.new("sun", bpy.data.lights.new("sun", "SUN"))
     sun.data.energy = STUDIO["sunStrength"]
-    _aim(sun, STUDIO["sun"], (0, 0, 0))
+    aim(sun, STUDIO["sun"], (0, 0, 0))
     for added in (scene.camera, sun):
         scene.collection.objects.link(added)
     return scene
 
 
-def _aim(viewer: bpy.types.Object, place: tuple[float, ...], target: tuple[float, ...]) -> None:
+def aim(viewer: bpy.types.Object, place: tuple[float, ...], target: tuple[float, ...]) -> None:
     viewer.location = np.array(place) @ TO_GLTF
     viewer.rotation_euler = Vector(np.subtract(place, target) @ TO_GLTF).to_track_quat("Z", "Y").to_euler()
 
