@@ -24,6 +24,7 @@ from ..scene.edit.session import EditSession, selected_assets
 from . import state
 from .base import OnAsset, OnClip, Operator, why_no_asset, why_no_objects
 from .export_job import ExportJob
+from .linked_actors import take_export_names
 from .options import LASTING, PER_RUN, folder_of, properties_for, settings_from
 from .remembered import make_relative
 from .results import problem_text
@@ -114,6 +115,8 @@ class EXPORT_SCENE_OT_kitbake(ExportOperator):
     def request(self, context: Any) -> tuple[Path, Settings]:
         folder = folder_of(self.directory)
         settings = settings_from(self)
+        if self.in_background:
+            take_export_names(folder)
         if self.use_selection:
             if settings.only:
                 raise KitbakeError("bad-option", "only", "It contradicts use_selection.", "Use one of the two.")
@@ -156,8 +159,11 @@ class KITBAKE_OT_export(OnClip, ExportOperator):
     def request(self, context: Any) -> tuple[Path, Settings]:
         options = context.scene.kitbake
         make_relative(options)
+        folder = folder_of(options.directory)
+        if not self.asset:
+            take_export_names(folder)
         only = () if self.scope == "ALL" else (glob.escape(self.subject()),)
-        return folder_of(options.directory), dataclasses.replace(settings_from(options), only=only)
+        return folder, dataclasses.replace(settings_from(options), only=only)
 
     def subject(self) -> str:
         """Return `asset` or `asset.clip` as the scope asks, or raise KitbakeError if it is switched off."""
@@ -221,6 +227,7 @@ class KITBAKE_OT_export_again(ExportOperator):
                     column.label(text=line, translate=False)
         if _met_other_file():
             self.layout.prop(self, "answer", expand=True)
+            self.layout.label(text="For another character, cancel and type a Name under Assets.")
         else:
             self.layout.label(text="Export starts the actor anew from this file.")
 

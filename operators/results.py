@@ -1,10 +1,13 @@
 """This keeps what exports and measurements have found, for the panel to show."""
 
 import contextlib
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ..core.problem import KitbakeError, Problem
+from ..exporter.added_names import added_by, added_in
+from ..exporter.cache.source_file import SourceFile
 from ..exporter.report import AssetReport, ClipReport, ItemReport, Report, with_correctives
 from ..formats.index import SUFFIX, Index, read_index
 
@@ -24,13 +27,13 @@ class ExportResults:
     hints: tuple[str, ...] = ()
 
     def recall(self, folder: Path, blend: Path) -> None:
-        """Add the results of the actors that earlier exports of `blend` left in the folder, unless newer are known."""
-        for path in folder.glob(f"*/*{SUFFIX}"):
-            with contextlib.suppress(KitbakeError, OSError, ValueError):
-                index = read_index(path)
-                if index.name not in self.modes and (path.parent / index.source).samefile(blend):
-                    asset = _as_reported(index, path.parent)
-                    self._note_files(Report("", (asset,)))
+        """Add the results that earlier exports of `blend` left in the folder, unless newer are known."""
+        for place, index in actors_in(folder):
+            with contextlib.suppress(OSError, ValueError):
+                for name in added_in(index, SourceFile(blend, place)):
+                    self.items.setdefault((index.name, name), _item_as_reported(index, name))
+                if index.name not in self.modes and (place / index.source).samefile(blend):
+                    self._note_files(Report("", (_as_reported(index, place),)))
 
     def note_measured(self, report: Report) -> None:
         """Take each asset's mode, tolerance, loops and item kinds from the report."""
@@ -51,6 +54,13 @@ class ExportResults:
         self.note_measured(report)
         self.clips.update({(asset.name, clip.name): clip for asset in report.assets for clip in asset.clips})
         self.exported.update({asset.name: asset for asset in report.assets})
+
+
+def actors_in(directory: Path) -> Iterator[tuple[Path, Index]]:
+    """Yield each folder of an output that has a readable index, with that index."""
+    for path in directory.glob(f"*/*{SUFFIX}"):
+        with contextlib.suppress(KitbakeError, OSError, ValueError):
+            yield path.parent, read_index(path)
 
 
 def size_text(size: int) -> str:
@@ -81,9 +91,14 @@ def _as_reported(index: Index, folder: Path) -> AssetReport:
         size = sum((folder / file).stat().st_size for file in index.files_of(name))
         report = ClipReport(name, clip.mode, clip.frames, bytes=size, error_mm=clip.error_mm)
         clips.append(replace(report, loop=clip.loop, loop_why=clip.loop_why or ""))
-    items = tuple(ItemReport(name, item.kind, item.why or "", slot=item.slot) for name, item in index.items.items())
+    items = tuple(_item_as_reported(index, name) for name in index.items)
     asset = AssetReport(index.name, index.mode, index.why or "", clips=tuple(clips), items=items, folder=str(folder))
     return with_correctives(replace(asset, tolerance_mm=index.tolerance_mm), index)
+
+
+def _item_as_reported(index: Index, name: str) -> ItemReport:
+    item = index.items[name]
+    return ItemReport(name, item.kind, item.why or "", slot=item.slot)
 
 
 def _rank(problem: Problem) -> tuple[bool, bool]:
@@ -96,7 +111,11 @@ def _summary(report: Report) -> str:
     if report.assets:
         clips = sum(len(asset.clips) for asset in report.assets)
         size = sum(asset.bytes for asset in report.assets)
-        parts = [f"Exported {counted(len(report.assets), 'asset')}", counted(clips, "clip"), size_text(size)]
+        added = sum(len(added_by(report, asset)) for asset in report.assets)
+        parts = [f"Exported {counted(len(report.assets), 'asset')}"]
+        parts += [counted(clips, "clip")] if clips or not added else []
+        parts += [counted(added, "added item")] if added else []
+        parts.append(size_text(size))
         parts += filter(None, [correctives_text(*report.assets)])
     warnings = len(report.problems) - errors
     parts += [counted(number, noun) for number, noun in ((errors, "error"), (warnings, "warning")) if number]

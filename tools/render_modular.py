@@ -1,4 +1,4 @@
-"""Make the picture of docs/modular.md: the runtime dresses and poses the example's characters, and Cycles draws them."""
+"""Make the picture of docs/modular.md: the runtime dresses and poses the characters, and Cycles draws them."""
 
 import argparse
 import io

@@ -1,14 +1,17 @@
 """An actor that is linked or appended takes the export name that its own file has given it."""
 
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 import bpy
+from bpy.types import Object
 
 from ..animation.linked_data import library_of
 from ..blender.text import name_of
 from ..choices import AssetRecord, Choices, Pointer
+from .object_graph import shown_with_a_rig
 
 
 def with_export_names(choices: Choices, actors: Mapping[str, Sequence[tuple[str, Path]]]) -> Choices:
@@ -24,4 +27,22 @@ def with_export_names(choices: Choices, actors: Mapping[str, Sequence[tuple[str,
         record = records.get(ob) or AssetRecord(Pointer(ob))
         if len(names) == 1 and names[0] != name_of(ob) and not record.name:
             records[ob] = replace(record, name=names[0])
+    for instancer, name in _instanced_actors(actors).items():
+        record = records.get(instancer) or AssetRecord(Pointer(instancer))
+        if name != name_of(instancer) and not record.name:
+            records[instancer] = replace(record, name=name)
     return replace(choices, assets=tuple(records.values()))
+
+
+def _instanced_actors(actors: Mapping[str, Sequence[tuple[str, Path]]]) -> dict[Object, str]:
+    """Return each empty that shows one actor from that actor's own file, and is the only one to, with its name."""
+    pairs = [
+        (instancer, name)
+        for instancer in bpy.data.objects
+        if instancer.instance_collection and instancer.users_scene
+        for ob in shown_with_a_rig(instancer)
+        for name, blend in actors.get(name_of(ob), ())
+        if (library := library_of(ob)) and library.resolve() == blend.resolve()
+    ]
+    counts = Counter(each for pair in pairs for each in pair)
+    return {instancer: name for instancer, name in pairs if counts[instancer] == counts[name] == 1}

@@ -15,7 +15,14 @@ from .containers import Container
 from .excluded_objects import NO_GEOMETRY, NOT_RENDERED, NOT_RENDERED_COLLECTION, excluded_objects, slot_name
 from .groups import AssetGroup, ItemGroup, by_name, main_armature
 from .instanced_rigs import take_in_instanced_rigs
-from .object_graph import ObjectGraph, ancestors_of, armatures_of, attach_targets_of, bone_attach_targets_of
+from .object_graph import (
+    ObjectGraph,
+    ancestors_of,
+    armatures_of,
+    attach_targets_of,
+    bone_attach_targets_of,
+    shown_with_a_rig,
+)
 
 
 class ObjectGrouping:
@@ -210,7 +217,8 @@ class ObjectGrouping:
                 if group := named or (wearer.get(ob) if ob not in self._owner else None):
                     actor_of[ob] = group
         for ob, group in actor_of.items():
-            if self._top_of(ob) != group.top and group.top not in self._below(ob):
+            is_instanced = any(ob in shown_with_a_rig(instancer) for instancer in self._below(group.top))
+            if self._top_of(ob) != group.top and group.top not in self._below(ob) and not is_instanced:
                 self._own(ob, group.top)
         self.groups = [group for group in self.groups if group.top not in self._owner]
 
@@ -228,7 +236,7 @@ class ObjectGrouping:
             self._fill_group(group, equipment)
         equipment -= self._forced
         self.groups = [group for group in self.groups if group.top not in equipment and self._stands_alone(group)]
-        take_in_instanced_rigs(self.groups, self._keyed_visible)
+        take_in_instanced_rigs(self.groups, self._keyed_visible, self._graph.only_instanced)
         members = {ob for group in self.groups for ob in group.members}
         for group in self.groups:
             self._find_helpers(group, members)

@@ -8,11 +8,11 @@ from .groups import AssetGroup
 from .object_graph import shown_with_a_rig
 
 
-def take_in_instanced_rigs(groups: list[AssetGroup], keyed_visible: set[Object]) -> None:
+def take_in_instanced_rigs(groups: list[AssetGroup], keyed_visible: set[Object], only_instanced: set[Object]) -> None:
     """Put in place of each such empty among a group's meshes what it shows.
 
     An empty stays one mesh where keys hide it, or where its asset or its container has some of those objects
-    already.
+    already. A rig that is `only_instanced` also brings the items that stand on it in the scene itself.
     """
     groups_with: dict[Object, list[AssetGroup]] = {}
     held: dict[object, set[Object]] = {}
@@ -33,14 +33,22 @@ def take_in_instanced_rigs(groups: list[AssetGroup], keyed_visible: set[Object])
             for source in sources:
                 fill(source)
             theirs = [ob for source in sources for ob in source.members]
-            if any(ob.type == "ARMATURE" for ob in theirs) and own.isdisjoint(theirs):
+            chosen = {ob for source in sources for ob in _chosen_again(group, source)}
+            if any(ob.type == "ARMATURE" for ob in theirs) and (own - chosen).isdisjoint(theirs):
                 group.meshes.remove(instancer)
                 for source in sources:
-                    _take_in(group, instancer, source, shown)
+                    worn = {mesh for item in source.items for mesh in item.meshes} - only_instanced
+                    _take_in(group, instancer, source, shown | worn if source.top in only_instanced else shown)
                 own.update(group.members)
 
     for group in groups:
         fill(group)
+
+
+def _chosen_again(group: AssetGroup, source: AssetGroup) -> set[Object]:
+    """Return the objects of those items of `source` for which the panel has chosen something in `group`."""
+    tops = {item.object.target for item in group.choice.items}
+    return {ob for item in source.items if item.top in tops for ob in item.objects}
 
 
 def _take_in(group: AssetGroup, instancer: Object, source: AssetGroup, shown: set[Object]) -> None:
@@ -49,12 +57,13 @@ def _take_in(group: AssetGroup, instancer: Object, source: AssetGroup, shown: se
     def shows(ob: Object) -> bool:
         return ob in shown or (ob in source.instancers and shows(source.instancers[ob]))
 
-    before = set(group.members)
+    chosen = _chosen_again(group, source)
+    before = set(group.members) - chosen
     group.objects += (ob for ob in source.objects if shows(ob) or ob not in source.meshes)
     group.meshes += filter(shows, source.meshes)
     names = {item.name for item in group.items}
     for item in source.items:
-        if item.name not in names and any(map(shows, item.meshes)):
+        if item.name not in names and item.top not in chosen and any(map(shows, item.meshes)):
             group.items.append(replace(item, choice=replace(item.choice, bound=None)))  # Those are the source's clips.
     group.slot_empties += source.slot_empties
     group.instancers |= {ob: source.instancers.get(ob, instancer) for ob in group.members if ob not in before}
