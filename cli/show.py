@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 from ..core.problem import Problem, printable, some
-from ..exporter.added_names import added_by
 from ..exporter.report import AssetReport, ClipReport, Report
 from .progress import width
 
@@ -65,18 +64,18 @@ def _hints(reports: Sequence[Report]) -> Iterator[str]:
 def export_summary(reports: Sequence[Report], seconds: float) -> Iterable[str]:
     """Yield the lines that end `kitbake export`: one for each asset, the totals, hints, and the files that failed."""
     assets = [asset for report in reports for asset in report.assets]
-    added = [added_by(report, asset) for report in reports for asset in report.assets]
-    yield from table([_exported_row(*pair) for pair in zip(assets, added, strict=True)], indent="")
+    yield from table([_exported_row(asset) for asset in assets], indent="")
     if assets:
         clips = [clip for asset in assets for clip in asset.clips]
         unchanged = sum(not clip.baked for clip in clips)
+        added = sum(item.added for asset in assets for item in asset.items)
         # Several files may add to one folder, which only grows.
         sizes = {asset.folder or asset.name: asset.bytes for asset in sorted(assets, key=lambda asset: asset.bytes)}
         parts = [counted(len(sizes), "asset")]
-        if clips or not any(added):
+        if clips or not added:
             parts.append(counted(len(clips), "clip") + (f" ({unchanged} unchanged)" if unchanged else ""))
-        if any(added):
-            parts.append(counted(sum(map(len, added)), "added item"))
+        if added:
+            parts.append(counted(added, "added item"))
         what = f"{', '.join(parts[:-1])} and {parts[-1]}"
         if len(reports) > 1:
             what += f" from {counted(sum(bool(report.assets) for report in reports), 'file')}"
@@ -86,13 +85,13 @@ def export_summary(reports: Sequence[Report], seconds: float) -> Iterable[str]:
     yield from _failures(reports)
 
 
-def _exported_row(asset: AssetReport, added: Sequence[str]) -> list[str]:
-    """Return an asset's cells. `added` are the items that its file has added to another file's actor."""
-    contents = [counted(len(asset.clips), "clip")] if asset.clips else [] if added else ["no clips"]
-    if added:
-        contents.append(f"adds {some(added, 3)}; in all {counted(len(asset.items), 'item')}")
-    elif asset.items:
-        contents.append(counted(len(asset.items), "item"))
+def _exported_row(asset: AssetReport) -> list[str]:
+    added = [item.name for item in asset.items if item.added]
+    contents = []
+    if asset.clips or not added:
+        contents.append(counted(len(asset.clips), "clip") if asset.clips else "no clips")
+    if asset.items:
+        contents.append(counted(len(asset.items), "item") + (f" ({some(added, 3)} added)" if added else ""))
     if asset.correctives:
         contents.append(f"{counted(asset.correctives, 'corrective')} ({file_size(asset.corrective_bytes)} in memory)")
     errors = [*(clip.error_mm for clip in asset.clips), *(item.error_mm for item in asset.items)]

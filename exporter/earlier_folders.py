@@ -26,7 +26,7 @@ def left_behind(directory: Path, folders: Mapping[str, str], blend: Path | None)
     present = {*folders, *export_names(read_choices(), with_exporter=True)}
     old = [
         folder.name
-        for folder, index in _actors_in(directory, set(folders.values()))
+        for folder, index in actors_in(directory, set(folders.values()))
         if index.name not in present and SourceFile(blend, folder).is_this(index.source)
     ]
     if not old:
@@ -49,7 +49,7 @@ def choices_for_adding(directory: Path, blend: Path | None, *, only_again: bool)
     added to before. `directory` is an output, or one actor's folder.
     """
     own = _index_in(directory)
-    actors = [(directory, own)] if own else list(_actors_in(directory, ()))
+    actors = [(directory, own)] if own else list(actors_in(directory))
     names: dict[str, list[tuple[str, Path]]] = {}
     for folder, index in actors:
         source, top = SourceFile(blend, folder), (index.build or {}).get("top")
@@ -64,7 +64,7 @@ def library_as_exported(directory: Path, blend: Path | None) -> Library:
     `directory` is an output, or one actor's folder. What has no folder is found as most of the others are.
     """
     own = _index_in(directory)
-    indexes = [own] if own else [index for _, index in _actors_in(directory, ())]
+    indexes = [own] if own else [index for _, index in actors_in(directory)]
     kinds: dict[str, str] = {index.name: record_of(index).stored_settings().assets for index in indexes}
     choices = choices_for_adding(directory, blend, only_again=True)
     used = sorted({"objects", *kinds.values()}, reverse=True)
@@ -86,7 +86,7 @@ def library_as_exported(directory: Path, blend: Path | None) -> Library:
     return replace(usual, assets=tuple(found[name] for name in sorted(found)))
 
 
-def _actors_in(directory: Path, skipped: Container[str]) -> Iterator[tuple[Path, Index]]:
+def actors_in(directory: Path, skipped: Container[str] = ()) -> Iterator[tuple[Path, Index]]:
     """Yield each folder that has a readable index and is neither hidden nor skipped, with that index."""
     try:
         folders = sorted(directory.iterdir())

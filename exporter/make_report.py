@@ -34,9 +34,16 @@ def planned_report(asset: Asset, plan: Plan, loopings: Mapping[str, Looping]) ->
 
 
 def written_report(
-    asset: Asset, folder: Path, index: Index, record: BuildRecord, clips: Container[str], *, baked: Container[str]
+    asset: Asset,
+    folder: Path,
+    index: Index,
+    record: BuildRecord,
+    clips: Container[str],
+    *,
+    baked: Container[str] = (),
+    added: Container[str] = (),
 ) -> AssetReport:
-    """Report what the folder holds, with these of its clips."""
+    """Report what the folder holds, with these of its clips. The open file has `added` items to it."""
     sizes = {name: _size(folder / name) for name in index.files()}
     reports = []
     for take in (take for take in asset.takes if take.name in clips and take.name in index.clips):
@@ -46,7 +53,7 @@ def written_report(
         report = replace(report, frames=entry.frames, bytes=size, baked=take.name in baked)
         reports.append(with_error(report, record.of(take.name).misses))
     rules = {item.name: item.rule for item in asset.items}
-    errors = {name: item.error_mm for name, item in (record.items or {}).items()}
+    errors = {name: item.error_mm for name, item in (record.items or {}).items() if name in added}
     items = index.items.items()
     written = AssetReport(
         asset.name,
@@ -56,7 +63,7 @@ def written_report(
         meshes=tuple(map(name_of, asset.meshes)),
         clips=tuple(reports),
         items=tuple(
-            ItemReport(name, item.kind, item.why or "", rules.get(name, ""), item.slot, errors.get(name))
+            ItemReport(name, item.kind, item.why or "", rules.get(name, ""), item.slot, name in added, errors.get(name))
             for name, item in items
         ),
         slots=tuple(index.slots),

@@ -79,11 +79,10 @@ def export(
     def work(task: _Task, settings: Settings) -> _Outcome:
         asset = task.asset
         path = directory / folders(task.library)[asset.name]
+        this_file = SourceFile(blend, path)
         opened = partial(ActorFolder, path, waiting=lambda: task.meter.say("waiting for another export"))
         with opened() as folder:
-            policy = choose_policy(
-                asset, task.clips, _with_scale_as_number(settings, asset), folder, SourceFile(blend, path)
-            )
+            policy = choose_policy(asset, task.clips, _with_scale_as_number(settings, asset), folder, this_file)
             done = export_actor(policy, task.dependencies, task.meter)
         if isinstance(policy, AddClips) and policy.adds_items:
             with opened() as folder:
@@ -94,7 +93,8 @@ def export(
         problems = [*done.problems, *(problem for record in records.values() for problem in record.problems)]
         problems += _unit_scale_problems(asset, policy.settings)
         problems += tolerance_problems(asset.name, {clip: record.misses for clip, record in records.items()})
-        return written_report(asset, path, done.index, done.record, done.clips, baked=done.baked), problems
+        added = this_file.added_items(done.index)
+        return written_report(asset, path, done.index, done.record, done.clips, baked=done.baked, added=added), problems
 
     def add_or_export(task: _Task) -> _Outcome:
         adds = keeps_adding and has_added_to(directory / folders(task.library)[task.asset.name], blend)

@@ -37,7 +37,8 @@ class ItemReport:
     why: str = ""
     rule: str = ""
     slot: str | None = None
-    error_mm: float | None = None  # Of one from another file. The clips have that of the others.
+    added: bool = False  # The report's file has added it to another file's actor.
+    error_mm: float | None = None  # Of an added one. The clips have that of the others.
 
 
 @dataclass(frozen=True)

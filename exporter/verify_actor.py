@@ -61,7 +61,7 @@ def verify_actor(
             errors[clip] = sorted([*errors.get(clip, ()), *own_errors], key=lambda error: -error.mm)
 
     measured = replace(of_clips.asset, takes=tuple(takes.values()))
-    report = written_report(measured, folder, index, of_clips.record, takes, baked=())
+    report = written_report(measured, folder, index, of_clips.record, takes)
     report = replace(report, clips=tuple(with_error(clip, errors.get(clip.name, ())) for clip in report.clips))
     problems += tolerance_problems(asset.name, errors)
     return report, [replace(problem, severity="error") for problem in problems]

@@ -5,12 +5,12 @@ from pathlib import Path
 import bpy
 
 from ..exporter.cache.source_file import SourceFile
+from ..exporter.earlier_folders import actors_in
 from ..scene.animation.linked_data import rig_library
 from ..scene.blender.text import name_of
 from ..scene.edit import assets, preview
 from ..scene.edit.session import EditSession
 from . import state
-from .results import actors_in
 
 
 def take_export_names(directory: Path) -> None:

@@ -1,15 +1,14 @@
 """This keeps what exports and measurements have found, for the panel to show."""
 
 import contextlib
-from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..core.problem import KitbakeError, Problem
-from ..exporter.added_names import added_by, added_in
+from ..core.problem import Problem
 from ..exporter.cache.source_file import SourceFile
+from ..exporter.earlier_folders import actors_in
 from ..exporter.report import AssetReport, ClipReport, ItemReport, Report, with_correctives
-from ..formats.index import SUFFIX, Index, read_index
+from ..formats.index import Index
 
 
 @dataclass
@@ -30,7 +29,7 @@ class ExportResults:
         """Add the results that earlier exports of `blend` left in the folder, unless newer are known."""
         for place, index in actors_in(folder):
             with contextlib.suppress(OSError, ValueError):
-                for name in added_in(index, SourceFile(blend, place)):
+                for name in SourceFile(blend, place).added_items(index):
                     self.items.setdefault((index.name, name), _item_as_reported(index, name))
                 if index.name not in self.modes and (place / index.source).samefile(blend):
                     self._note_files(Report("", (_as_reported(index, place),)))
@@ -54,13 +53,6 @@ class ExportResults:
         self.note_measured(report)
         self.clips.update({(asset.name, clip.name): clip for asset in report.assets for clip in asset.clips})
         self.exported.update({asset.name: asset for asset in report.assets})
-
-
-def actors_in(directory: Path) -> Iterator[tuple[Path, Index]]:
-    """Yield each folder of an output that has a readable index, with that index."""
-    for path in directory.glob(f"*/*{SUFFIX}"):
-        with contextlib.suppress(KitbakeError, OSError, ValueError):
-            yield path.parent, read_index(path)
 
 
 def size_text(size: int) -> str:
@@ -111,7 +103,7 @@ def _summary(report: Report) -> str:
     if report.assets:
         clips = sum(len(asset.clips) for asset in report.assets)
         size = sum(asset.bytes for asset in report.assets)
-        added = sum(len(added_by(report, asset)) for asset in report.assets)
+        added = sum(item.added for asset in report.assets for item in asset.items)
         parts = [f"Exported {counted(len(report.assets), 'asset')}"]
         parts += [counted(clips, "clip")] if clips or not added else []
         parts += [counted(added, "added item")] if added else []

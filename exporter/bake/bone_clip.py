@@ -128,7 +128,8 @@ def _tracks(
 
 def _is_at_rest(track: Track, skeleton: Skeleton) -> bool:
     """Tell whether the reduction has put the value at rest in the track's place."""
-    return bool((track.values == getattr(skeleton.rest, track.path)[skeleton.index[track.target]]).all())
+    at_rest = getattr(skeleton.rest, track.path)[skeleton.index[track.target]]
+    return bool((track.values == at_rest.astype(np.float32)).all())
 
 
 def _morphed(builder: ModelBuilder, mesh: str, motion: TakeSamples, correctives: CorrectiveWeights | None) -> float:

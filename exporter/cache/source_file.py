@@ -4,6 +4,8 @@ import contextlib
 import os
 from pathlib import Path
 
+from ...formats.index import Index
+
 
 class SourceFile:
     """A source file is the open file, seen from an actor's folder.
@@ -28,6 +30,10 @@ class SourceFile:
     def is_this(self, source: str) -> bool:
         """Tell whether a name in the index means the open file."""
         return self.are_one(source, self.text)
+
+    def added_items(self, index: Index) -> list[str]:
+        """Return the names of the items that the open file has added to an actor."""
+        return [name for name, item in index.items.items() if item.source is not None and self.is_this(item.source)]
 
     def are_one(self, first: str, second: str) -> bool:
         """Tell whether two names mean one file, also where letter case or a link tells them apart."""
