@@ -6,8 +6,7 @@ import bpy
 
 from ..exporter.cache.source_file import SourceFile
 from ..exporter.earlier_folders import actors_in
-from ..scene.animation.linked_data import rig_library
-from ..scene.blender.text import name_of
+from ..scene.animation.linked_data import original_name, rig_library
 from ..scene.edit import assets, preview
 from ..scene.edit.session import EditSession
 from . import state
@@ -23,12 +22,13 @@ def take_export_names(directory: Path) -> None:
     session = EditSession()
     actors = list(actors_in(directory))
     taken = {asset.name for asset in session.library.assets}
+    exported = {index.name for _, index in actors}
     renamed = {}
     for asset in session.library.assets:
         library = rig_library(asset)
-        if library is None or assets.own_record(session, asset).name:
+        if library is None or asset.name in exported or assets.own_record(session, asset).name:
             continue
-        objects = set(map(name_of, asset.objects))
+        objects = set(map(original_name, asset.objects))
         names = [
             index.name
             for folder, index in actors

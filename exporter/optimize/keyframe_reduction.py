@@ -115,7 +115,7 @@ def _plan_tracks(
     plans = [_TrackPlan(node, path_number) for node in range(len(parents)) for path_number in range(len(samples))]
     chains = _chains(parents)
     # Single precision rounds far translations by an amount that matters.
-    rounding = sum(np.abs(s.values).max(axis=(0, 1)) * s.lever * 2.0**-23 for s in samples)
+    rounding = np.sum([np.abs(s.values).max(axis=(0, 1)) * s.lever * 2.0**-23 for s in samples], axis=0)
     spent = rounding @ chains  # By chain.
     limit = _FOR_SIMPLER_FORMS * tolerance
     offers = [

@@ -7,7 +7,7 @@ from bpy.types import Key, Object
 
 from ..assets import Asset, Take
 from ..blender.external_files import file_at
-from ..blender.text import text_of
+from ..blender.text import name_of, text_of
 from .keyed_channels import actions_of
 
 
@@ -24,6 +24,11 @@ def library_of(datablock: Any) -> Path | None:
     if datablock is None or datablock.library is None:
         return None
     return file_at(text_of(datablock.library, "filepath"), datablock.library)
+
+
+def original_name(ob: Object) -> str:
+    """Return the object's name in the file that it is linked from. Blender often gives its override a number."""
+    return name_of(ob.override_library.reference or ob) if ob.override_library else name_of(ob)
 
 
 def is_linked(take: Take) -> bool:

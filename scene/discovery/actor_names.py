@@ -8,7 +8,7 @@ from pathlib import Path
 import bpy
 from bpy.types import Object
 
-from ..animation.linked_data import library_of
+from ..animation.linked_data import library_of, original_name
 from ..blender.text import name_of
 from ..choices import AssetRecord, Choices, Pointer
 from .object_graph import shown_with_a_rig
@@ -20,8 +20,10 @@ def with_export_names(choices: Choices, actors: Mapping[str, Sequence[tuple[str,
     Those go by the names of their top objects, each with its export name and its .blend.
     """
     records = {record.top.target: record for record in choices.assets}
-    for ob in (ob for ob in bpy.data.objects if name_of(ob) in actors and ob.users_scene):
-        library, namesakes = library_of(ob), actors[name_of(ob)]
+    found = [ob for ob in bpy.data.objects if original_name(ob) in actors and ob.users_scene]
+    copies = Counter(map(original_name, found))
+    for ob in (ob for ob in found if copies[original_name(ob)] == 1 or name_of(ob) == original_name(ob)):
+        library, namesakes = library_of(ob), actors[original_name(ob)]
         linked = [name for name, blend in namesakes if library and library.resolve() == blend.resolve()]
         names = linked or [name for name, _ in namesakes]
         record = records.get(ob) or AssetRecord(Pointer(ob))

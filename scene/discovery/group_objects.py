@@ -9,6 +9,7 @@ from bpy.types import Object
 
 from ...core.names import unique_name
 from ...core.problem import Problem
+from ..animation.linked_data import original_name
 from ..blender.text import name_of
 from ..choices import CHOSEN, AssetRecord, Choices, ItemRecord, Pointer
 from .containers import Container
@@ -119,8 +120,12 @@ class ObjectGrouping:
         worn: dict[AssetGroup, dict[Object, tuple[ItemRecord, str]]] = {
             group: {choice.object.target: (choice, CHOSEN) for choice in group.choice.items} for group in actors
         }
+        only_instanced = self._graph.only_instanced
+        instanced = {name_of(group.top): group for group in actors if group.top in only_instanced}
         for ob in self._graph.objects:
             if group := self._named_wearer(ob, groups):
+                if self._top_of(ob) in only_instanced:  # The empty that shows a linked rig often has that rig's name.
+                    group = instanced.get(name_of(group.top), group)
                 worn[group].setdefault(ob, (ItemRecord(Pointer(ob)), "named item@actor"))
         for group, items in worn.items():
             taken: set[str] = set()
@@ -147,7 +152,7 @@ class ObjectGrouping:
                 choice = self._choices.get(top) or AssetRecord(Pointer(top))
                 container = None if choice.enabled is False else self._containers.get(placed)
                 group = groups[name] = AssetGroup(name, top, self._graph.scene[placed], choice, container=container)
-                group.aliases += filter(None, [choice.name])
+                group.aliases += (choice.name, original_name(top)) if choice.name else ()
                 named |= dict.fromkeys((*group.names, *(container.names if container else ())), group)
                 items = (item.object.target for item in choice.items)
                 worn.update(ob for ob in items if top not in self._below(ob, children=True))
