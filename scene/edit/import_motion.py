@@ -103,7 +103,7 @@ def _pose_channels(rig: Object, bones: list[str], motion: CapturedMotion, scale:
         # A root's parent, -1, picks the last bone, and that result is discarded.
         return np.where((parents < 0)[:, None, None], matrices, np.linalg.inv(matrices[..., parents, :, :]) @ matrices)
 
-    rest = np.array([np.array(rig.data.bones[name].matrix_local) for name in bones], dtype=float)
+    rest = np.stack([np.array(rig.data.bones[name].matrix_local) for name in bones]).astype(float)
     from_rest = np.linalg.inv(local(rest))
 
     def channels(part: slice) -> Pose:

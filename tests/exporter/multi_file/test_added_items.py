@@ -27,6 +27,7 @@ from support.git import merge_branches
 from support.scenes import add_action, add_box, add_object, add_rig, add_tube, curves_of, save, turn
 from support.teams import add_stretch, assert_same, codes, edit_bones, export_again, open_file
 from support.three import play, read_index
+from support.truth import worst_mm
 
 RELEASE = Path(__file__).parents[2] / "release" / "635e9f0"
 
