@@ -71,9 +71,10 @@ def measure_reach(
                 points[node].append(np.array([[0, radii[node], 0]]))
     for key in asset.least_radii.keys() & numbers.keys():
         radii[numbers[key]] = max(radii[numbers[key]], asset.least_radii[key])
-    # A game may put any item on any slot, and so may another file.
+    # A game may put any item on any slot. An export may do so later too, on one that was not made for another item.
     slots = [number for number, node in enumerate(sources.nodes) if node.kind == "slot" and not node.item]
-    radii[slots] = radii[slots].max(initial=asset.size)
+    takes_new_items = any(sources.nodes[number].key.subject in rest.slots for number in slots)
+    radii[slots] = radii[slots].max(initial=asset.size if takes_new_items else 0)
     joined = np.array([_outermost(np.concatenate(own or [np.zeros((1, 3))])) for own in points])
     return JointReach(joined, radii, spans_of(sources, radii, asset.tolerance), tuple(farthest_meshes))
 
