@@ -9,12 +9,14 @@ from bpy.props import PointerProperty
 
 from ..operators import (
     assets,
+    bindings,
     clips,
     equipment,
     export,
     export_collection,
     handlers,
     import_htr,
+    new_clips,
     previewing,
     remedies,
     state,
@@ -24,7 +26,20 @@ from ..scene.edit import preview
 from . import assets_panel, clips_panel, equipment_panel, export_panel, marks, menus, problems_panel
 
 _PANELS = (export_panel, problems_panel, assets_panel, clips_panel, equipment_panel)  # From the top down.
-_MODULES = (state, export, export_collection, assets, clips, equipment, previewing, remedies, import_htr, *_PANELS)
+_MODULES = (
+    state,
+    export,
+    export_collection,
+    assets,
+    clips,
+    new_clips,
+    bindings,
+    equipment,
+    previewing,
+    remedies,
+    import_htr,
+    *_PANELS,
+)
 
 _added = ExitStack()
 
