@@ -76,8 +76,10 @@ class Batch:
         return self._show(reports, time.monotonic() - started)
 
     def _job(self, entry: BlendFile) -> Job:
+        directory = self._directory / entry.folder
         # Clips and items that are added belong in the one actor's folder, whichever file holds them.
-        directory = self._directory if self._settings.add else self._directory / entry.folder
+        if self._settings.add or (self._command == "verify" and not os.path.isdir(directory)):  # noqa: PTH112 (any name)
+            directory = self._directory
         paths = str(entry.path.absolute()), str(directory.absolute())
         run_scripts, overrides = self._arguments.run_scripts, read_overrides(self._arguments)
         return Job(self._command, str(entry.path), *paths, self._settings, run_scripts=run_scripts, overrides=overrides)

@@ -69,8 +69,8 @@ def export_summary(reports: Sequence[Report], seconds: float) -> Iterable[str]:
         clips = [clip for asset in assets for clip in asset.clips]
         unchanged = sum(not clip.baked for clip in clips)
         added = sum(item.added for asset in assets for item in asset.items)
-        # Several files may add to one folder, which only grows.
-        sizes = {asset.folder or asset.name: asset.bytes for asset in sorted(assets, key=lambda asset: asset.bytes)}
+        # Where several files add to one folder, the last has its size.
+        sizes = {asset.folder or asset.name: asset.bytes for asset in assets}
         parts = [counted(len(sizes), "asset")]
         if clips or not added:
             parts.append(counted(len(clips), "clip") + (f" ({unchanged} unchanged)" if unchanged else ""))

@@ -9,7 +9,7 @@ from ..core.problem import KitbakeError, Problem, some
 from ..formats.index import Index, index_paths, read_sides
 from ..scene.assets import Asset, AssetRule, Library
 from ..scene.choices import Choices
-from ..scene.discovery.actor_names import with_export_names
+from ..scene.discovery.actor_names import with_export_names, with_rigs_kept
 from ..scene.discovery.containers import export_names
 from ..scene.discovery.find_assets import find_library
 from ..scene.storage.read_choices import read_choices
@@ -51,11 +51,14 @@ def choices_for_adding(directory: Path, blend: Path | None, *, only_again: bool)
     own = _index_in(directory)
     actors = [(directory, own)] if own else list(actors_in(directory))
     names: dict[str, list[tuple[str, Path]]] = {}
+    outfitted = set()  # Its rig has to be found for the file's last item to be removed.
     for folder, index in actors:
         source, top = SourceFile(blend, folder), (index.build or {}).get("top")
         if isinstance(top, str) and not source.is_this(index.source) and (not only_again or has_added(index, source)):
             names.setdefault(top, []).append((index.name, source.path(index.source)))
-    return with_export_names(read_choices(), names)
+            if source.added_items(index):
+                outfitted.add(top)
+    return with_rigs_kept(with_export_names(read_choices(), names), outfitted)
 
 
 def library_as_exported(directory: Path, blend: Path | None) -> Library:

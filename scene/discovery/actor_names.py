@@ -1,7 +1,7 @@
-"""An actor that is linked or appended takes the export name that its own file has given it."""
+"""An actor that is linked or appended gets the choices that it needs to meet what its own file has exported."""
 
 from collections import Counter
-from collections.abc import Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -33,6 +33,16 @@ def with_export_names(choices: Choices, actors: Mapping[str, Sequence[tuple[str,
         record = records.get(instancer) or AssetRecord(Pointer(instancer))
         if name != name_of(instancer) and not record.name:
             records[instancer] = replace(record, name=name)
+    return replace(choices, assets=tuple(records.values()))
+
+
+def with_rigs_kept(choices: Choices, names: Container[str]) -> Choices:
+    """Return the choices with the top-level armatures of these names as assets, even where they carry nothing."""
+    records = {record.top.target: record for record in choices.assets}
+    for ob in bpy.data.objects:
+        if ob.type == "ARMATURE" and not ob.parent and original_name(ob) in names and ob.users_scene:
+            record = records.get(ob) or AssetRecord(Pointer(ob))
+            records[ob] = replace(record, enabled=record.enabled is not False)
     return replace(choices, assets=tuple(records.values()))
 
 

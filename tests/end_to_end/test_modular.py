@@ -75,6 +75,10 @@ def test_equipment_leaves_the_characters_files_as_they_are(project, tmp_path):
     assert tracks == {"cape": set(CLIPS), "bow": {"shoot"}}
 
 
+def test_all_files_verify_at_once(project):
+    assert main(["verify", *map(str, project.glob("*.blend")), str(project / "export")]) == 0
+
+
 @pytest.mark.parametrize("item", KINDS)
 def test_an_item_plays_as_its_file_shows_it(project, item):
     folder = project / "export/elven"

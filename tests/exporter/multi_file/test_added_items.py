@@ -332,6 +332,15 @@ def test_each_file_updates_and_removes_only_its_own_items(team):
     assert changed(team.folder, before) == ["axe@rig.glb", "mail@rig.glb"]
 
 
+@pytest.mark.parametrize("link", [True, False])
+def test_a_file_with_the_bare_rig_removes_its_last_item(team, link):
+    team.start()
+    before, bare = glb_files(team.folder), {"meshes": False, "clips": False, "link": link}
+    team.add_items("armour", partial(add_outfit, "mail"), **bare)
+    assert codes(team.add_items("armour", lambda rig: None, **bare)) == []
+    assert (set(team.items()), glb_files(team.folder)) == ({"sword", "tunic"}, before)
+
+
 def test_of_two_items_with_one_name_the_folders_stays(team):
     team.start()
     team.add_items("armour", both)
