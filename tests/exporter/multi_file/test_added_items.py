@@ -103,15 +103,16 @@ def test_a_copy_of_the_rig_may_stand_anywhere_at_another_frame_rate(team, clips)
 
 def test_clips_that_move_the_object_suit_a_copy_that_was_saved_elsewhere(team):
     def travelling(hero):
-        add_action("go", hero.rig, {"location": {1: (0, 0, 0), 11: (1, 2, 0)}})
+        add_action("rig.go", hero.rig, {"location": {1: (0, 0, 0), 11: (1, 2, 0)}})
 
     team.start(travelling, root_motion=True, in_place=True)
+    assert "go" in read_index(team.folder)["clips"]
 
     def build(rig):
         add_twisting_outfit("plate", rig)
         rig.location = (0, 0, 0)
 
-    assert codes(team.add_items("armour", build, link=False, meshes=False)) in ([], ["unused-action"])
+    assert codes(team.add_items("armour", build, link=False, meshes=False)) == []
     assert_verifies(team, "armour")
 
 
