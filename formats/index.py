@@ -102,6 +102,7 @@ class Index:
     name: str
     model: str
     source: str = ""
+    engine: str | None = None  # The one that it was exported for, unless that is plain glTF.
     origin: tuple[float, float, float] = (0, 0, 0)
     tree: str = ""
     mode: ClipMode = "bones"
@@ -116,6 +117,7 @@ class Index:
     corrective_bytes: int | None = None  # The memory that all of those take in an engine.
     textures: tuple[str, ...] | None = None
     merged: str | None = None
+    graphs: dict[str, str] | None = None  # The file of each compiled graph, by the graph's name.
     extras: dict[str, Any] | None = None
     build: dict[str, Any] | None = None  # The exporter's own notes.
 

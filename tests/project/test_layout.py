@@ -22,8 +22,8 @@ PARTS = {
     "scene": "edit fingerprint diagnostics read materials staging storage discovery choices animation assets blender "
     "samples",
     "runtime": "__init__ ik crowd actor equipment lending animator playback actor_files mesh pose arguments",
-    "formats": "__init__ inspecting converting merging graph mocap gltf index index_layout conflict_markers "
-    "blend_header records file_io",
+    "formats": "__init__ inspecting converting godot merging graph mocap gltf index index_layout "
+    "conflict_markers blend_header records file_io",
 }
 FOR_GAMES = ["runtime", "formats", "core"]
 NO_BLENDER = ["player", "exporter"]
