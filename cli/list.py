@@ -5,7 +5,7 @@ import argparse
 from . import options
 
 _MOTION = ("mode", "prefer", "root_motion", "in_place", "blend_seam")
-_SETTINGS = ("assets", *_MOTION, "tolerance", "correctives", "scale", "only")
+_SETTINGS = ("engine", "assets", *_MOTION, "skeleton", "tolerance", "correctives", "scale", "material_tracks", "only")
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:

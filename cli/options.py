@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from ..core.problem import KitbakeError
+from ..exporter.engines import ENGINES
 from ..exporter.settings import Settings
 
 
@@ -58,8 +59,19 @@ def add_settings(parser: argparse.ArgumentParser, names: Collection[str] | None 
             keywords = {"type": type(default), "default": default, "choices": choices, "metavar": rules.get("metavar")}
             keywords["action"] = _StoreGiven
             text += "".join(f". {value}: {meaning}" for value, meaning in (choices or {}).items())
-            text += f" (default: {default})" if default != "" else ""
+            text += _default_text(option)
         parser.add_argument(_flag(option.name), help=text.replace("%", "%%"), **keywords)
+
+
+def _default_text(option: dataclasses.Field[Any]) -> str:
+    """Say what an option's default is, and for which engines it is another."""
+    engines_by_value: dict[Any, list[str]] = {}
+    for name, engine in ENGINES.items():
+        if (value := engine.defaults.get(option.name, option.default)) != option.default:
+            engines_by_value.setdefault(value, []).append(name)
+    parts = [str(option.metadata.get("shown_default", option.default))]
+    parts += (f"{value} for {', '.join(names)}" for value, names in engines_by_value.items())
+    return f" (default: {'; '.join(parts)})"
 
 
 def add_saved_options(parser: argparse.ArgumentParser) -> None:
@@ -75,10 +87,9 @@ def read_overrides(arguments: argparse.Namespace) -> tuple[str, ...] | None:
 
 def read_settings(arguments: argparse.Namespace) -> Settings:
     """Return the settings that the options give, or raise a KitbakeError that names the flag at fault."""
-    given = {f.name: getattr(arguments, f.name) for f in dataclasses.fields(Settings) if f.name in arguments}
-    given |= {name: tuple(value) for name, value in given.items() if isinstance(value, list)}
+    given = {name: getattr(arguments, name) for name in arguments.given}
     try:
-        return Settings(**given)
+        return Settings.of(**given, only=tuple(arguments.only))
     except KitbakeError as error:
         problem = error.problem
         raise KitbakeError("bad-option", _flag(problem.subject), problem.cause, problem.remedy) from None

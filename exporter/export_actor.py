@@ -65,7 +65,7 @@ def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter
     if policy.take_on_stale_clips(record):
         return None
     names = FileNames([*folder.foreign_names(), *policy.reserved_names(), *previous.added_files()])
-    index, digest = draft_index(plan, previous.source.text, names), plan_digest(record)
+    index, digest = draft_index(plan, previous.source.text, names, settings.engine), plan_digest(record)
     baked = tuple(clip for clip in policy.clips if not policy.is_reusable(clip, plan, index, digest))
 
     # Fit the meshes that plain skinning misses. Where that falls short, a new fit or mesh frames may do better.

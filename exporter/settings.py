@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from ..core.problem import KitbakeError
+from .engines import ENGINES, PLAIN
 
 _LEAST_SCALE = 1e-6
 
@@ -14,16 +15,25 @@ _LEAST_SCALE = 1e-6
 def _option(default: Any, label: str, description: str, **more: Any) -> Any:
     """Return a field with what the panel and the command need to offer it.
 
-    `more` may hold `choices` (value to description), `minimum`, `maximum`, `metavar`, an empty field's `placeholder`,
-    and `per_run` for options that say what to do this once, not what the files hold.
+    `more` may hold `choices` (value to description), `minimum`, `maximum`, `metavar`, an empty field's `placeholder`
+    and `shown_default`, and `per_run` for options that say what to do this once, not what the files hold.
     """
     return field(default=default, metadata={"label": label, "description": description, **more})
 
 
 @dataclass(frozen=True, kw_only=True)
 class Settings:
-    """Settings are the options of one export. A value that is not allowed raises KitbakeError."""
+    """Settings are the options of one export. A value that is not allowed raises KitbakeError.
 
+    They hold the values that will be used. `Settings.of` makes them from the options that a user has given.
+    """
+
+    engine: str = _option(
+        PLAIN,
+        "Engine",
+        "What the files are for, which sets the defaults of other options",
+        choices={name: engine.description for name, engine in ENGINES.items()},
+    )
     assets: Literal["objects", "collections", "file"] = _option(
         "objects",
         "Assets",
@@ -84,12 +94,25 @@ class Settings:
     scale: str = _option(
         "",
         "Scale",
-        "The metres in one Blender unit: a number, or 'scene' for the scene's Unit Scale. With none it is 1",
+        "The metres in one Blender unit: a number, or 'scene' for the scene's Unit Scale",
         metavar="FACTOR|scene",
         placeholder="1, or scene",
+        shown_default="1",
     )
     root_motion: bool = _option(False, "Root Motion", "Move ground travel and turning from the hips to the root")
     in_place: bool = _option(False, "In Place", "Take ground travel and turning out, and note them in the index")
+    rotations: Literal["short", "float"] = _option(
+        "short",
+        "Rotations",
+        "How the keys of rotations are stored",
+        choices={"short": "As 16-bit integers, wherever those hold the tolerance", "float": "Always as floats"},
+    )
+    material_tracks: Literal["on", "off"] = _option(
+        "on",
+        "Material Tracks",
+        "Whether clips animate materials",
+        choices={"on": "They do, with KHR_animation_pointer", "off": "Materials stay as they are at rest"},
+    )
     compact: bool = _option(False, "Compact", "Quantize meshes; loaders then need KHR_mesh_quantization")
     weights: int = _option(
         4, "Weights", "Bones a vertex", choices={4: "Every engine plays four", 8: "Some engines play eight"}
@@ -116,6 +139,17 @@ class Settings:
     add: bool = _option(False, "Add", "Add this file's clips and items to an actor from another .blend", per_run=True)
     replace: bool = _option(False, "Replace", "Replace an actor that was exported from another .blend", per_run=True)
 
+    @classmethod
+    def of(cls, **given: Any) -> "Settings":
+        """Return the settings with these options, and with their engine's defaults for the others.
+
+        An empty scale counts as not given.
+        """
+        engine = ENGINES.get(given.get("engine", PLAIN), ENGINES[PLAIN])  # An unknown one is refused with the rest.
+        if not given.get("scale", "").strip():
+            given.pop("scale", None)
+        return cls(**{**engine.defaults, **given})
+
     def __post_init__(self) -> None:
         for option in fields(self):
             value, rules = getattr(self, option.name), option.metadata
@@ -130,6 +164,9 @@ class Settings:
             raise KitbakeError("bad-option", "scale", f"{self.scale!r} is no scale.", remedy)
         if self.add and self.replace:
             raise KitbakeError("bad-option", "add", "It contradicts replace.", "Use one of the two.")
+        for (name, value), reason in ENGINES[self.engine].refuses.items():
+            if getattr(self, name) == value:
+                raise KitbakeError("bad-option", name, reason, "Leave it at its default, or export for another engine.")
 
     def scale_factor(self, unit_scale: float) -> float:
         """Return the metres in one Blender unit, for a scene with this Unit Scale."""

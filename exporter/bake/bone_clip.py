@@ -89,7 +89,12 @@ def with_stand_ins(
 
 
 def material_tracks(builder: ModelBuilder, posed: PosedTake, only: Container[int] | None = None) -> list[Track]:
-    """Return a track for each animated value of the materials with `only` these numbers, or of all."""
+    """Return a track for each animated value of the materials with `only` these numbers, or of all.
+
+    There are none if the settings turn them off.
+    """
+    if builder.settings.material_tracks == "off":
+        return []
     times, before_jump = posed.key_times, posed.motion.before_jump
     tracks = []
     for (number, pointer), values in builder.animated_materials(posed.motion).items():
@@ -122,7 +127,8 @@ def _tracks(
     radii += np.max([np.zeros_like(radii), *(own.radii for own in correctives.values())], axis=0)
     nodes = slice(tree.nodes[0], tree.nodes[-1] + 1)  # They follow each other, so nothing has to be copied.
     pose, matrices = posed.pose[:, nodes], posed.matrices[:, nodes]
-    moves = reduce_poses(tree.skeleton, times, pose, matrices, radii[nodes], budget - spent, motion.before_jump)
+    left, shorts = budget - spent, builder.settings.rotations == "short"
+    moves = reduce_poses(tree.skeleton, times, pose, matrices, radii[nodes], left, motion.before_jump, shorts=shorts)
     return [*moves, *weight_tracks]
 
 

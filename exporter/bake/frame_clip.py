@@ -117,8 +117,8 @@ class _FrameClip:
         builder, posed, (nodes, skeleton, skins) = self._builder, self._posed, self._file
         pose = Pose(self._pose.translation, quaternion.continuous(self._pose.rotation), self._pose.scale)[:, nodes]
         matrices, budget = select(self._matrices, nodes), _FOR_TRACKS * self._plan.tolerance
-        before_jump = posed.motion.before_jump
-        moves = reduce_poses(skeleton, posed.key_times, pose, matrices, self._radii[nodes], budget, before_jump)
+        times, before_jump, shorts = posed.key_times, posed.motion.before_jump, builder.settings.rotations == "short"
+        moves = reduce_poses(skeleton, times, pose, matrices, self._radii[nodes], budget, before_jump, shorts=shorts)
         shown = shown_materials(self._meshes)
         clip = Clip(name, (*moves, *self._tracks, *material_tracks(builder, posed, shown if self._item else None)))
         extras = builder.extras("item-clip" if self._item else "clip", mode="frames")

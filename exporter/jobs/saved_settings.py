@@ -1,7 +1,7 @@
 """The options that the panel has saved in the open file become settings here."""
 
 from collections.abc import Container
-from dataclasses import Field, fields, replace
+from dataclasses import Field, fields
 from typing import Any
 
 from ...core.problem import KitbakeError
@@ -12,13 +12,16 @@ from ..settings import Settings
 def with_saved_options(settings: Settings, overrides: Container[str]) -> Settings:
     """Return the settings with the open file's options, but for those named in `overrides`.
 
+    An option that is in neither takes its default from the engine that results.
+
     Raises KitbakeError for a saved value that is not allowed.
     """
     stored = stored_options()
-    lasting = (option for option in fields(Settings) if not option.metadata.get("per_run"))
-    saved = [option for option in lasting if option.name in stored and option.name not in overrides]
+    kept = [option.name for option in fields(Settings) if option.name in overrides or option.metadata.get("per_run")]
+    saved = [option for option in fields(Settings) if option.name in stored and option.name not in kept]
+    given = {name: getattr(settings, name) for name in kept}
     try:
-        return replace(settings, **{option.name: _value(option, stored[option.name]) for option in saved})
+        return Settings.of(**given, **{option.name: _value(option, stored[option.name]) for option in saved})
     except KitbakeError as error:
         problem = error.problem
         cause = f"As saved in the Kitbake panel: {problem.cause}"

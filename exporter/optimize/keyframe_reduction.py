@@ -56,11 +56,14 @@ def reduce_poses(
     reach: Floats,
     tolerance: float,
     before_jump: Bools,
+    *,
+    shorts: bool = True,
 ) -> tuple[Track, ...]:
     """Return translation, rotation and scale tracks for every node, with few keys.
 
     At every sample, all points within `reach[n]` of node n, in its own space, stay within `tolerance` metres of where
     `poses` puts them. `matrices` are the poses in model space. `before_jump` marks samples taken just before the next.
+    Only with `shorts` may a rotation be rounded to those.
     """
     values = [_by_track(getattr(poses, path)) for path in TRANSFORM_PATHS]
     levers = _levers(skeleton, values[0], values[2], matrices, reach, tolerance)
@@ -69,7 +72,7 @@ def reduce_poses(
         TrackSamples(path, seconds, *parts) for path, *parts in zip(TRANSFORM_PATHS, values, levers, strict=True)
     ]
     rests = [getattr(skeleton.rest, path) for path in TRANSFORM_PATHS]
-    plans = _plan_tracks(samples, rests, skeleton.parents, tolerance, before_jump)
+    plans = _plan_tracks(samples, rests, skeleton.parents, tolerance, before_jump, shorts=shorts)
     tracks = [_track(skeleton.names[plan.node], samples[plan.path_number], plan, times, before_jump) for plan in plans]
     tracks[0] = _held_to_the_end(tracks[0], times)
     return tuple(tracks)
@@ -81,7 +84,7 @@ def reduce_values(
     """Return one track of the (samples, columns) `values`, whose errors times their `scales` sum to the tolerance."""
     scales = np.where(np.asarray(scales) > 0, scales, _EMPTY_REACH * tolerance)
     samples = TrackSamples(path, np.asarray(times, dtype=float), _by_track(values[:, None]), np.ones(1), scales)
-    (plan,) = _plan_tracks([samples], [values[:1]], np.array([-1]), tolerance, before_jump)
+    (plan,) = _plan_tracks([samples], [values[:1]], np.array([-1]), tolerance, before_jump, shorts=False)
     return _track(target, samples, plan, times, before_jump)
 
 
@@ -109,7 +112,13 @@ def _levers(
 
 
 def _plan_tracks(
-    samples: list[TrackSamples], rests: list[Floats], parents: Ints, tolerance: float, before_jump: Bools
+    samples: list[TrackSamples],
+    rests: list[Floats],
+    parents: Ints,
+    tolerance: float,
+    before_jump: Bools,
+    *,
+    shorts: bool,
 ) -> list[_TrackPlan]:
     """Return a plan for each track, node by node."""
     plans = [_TrackPlan(node, path_number) for node in range(len(parents)) for path_number in range(len(samples))]
@@ -122,6 +131,7 @@ def _plan_tracks(
         offer
         for path_number, (of_path, rest) in enumerate(zip(samples, rests, strict=True))
         for offer in _offers(of_path, plans[path_number :: len(samples)], rest, tolerance, before_jump)
+        if shorts or offer.field != "quantized"
     ]
     if offers:
         # The cheapest first: an offer is taken if, with all cheaper ones, every chain through it stays in the limit.

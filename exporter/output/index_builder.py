@@ -8,6 +8,7 @@ import numpy as np
 
 from ...formats.index import ClipEntry, Index, ItemEntry, SlotEntry, needs_mesh_frames
 from ..bake.model_builder import ModelBuilder
+from ..engines import PLAIN
 from ..plan.plan import Plan
 from ..report import in_mm
 from ..skeleton.logical_nodes import NodeKey
@@ -15,7 +16,7 @@ from ..skeleton.node_tree import NodeTree
 from .file_names import FileNames
 
 
-def draft_index(plan: Plan, source: str, names: FileNames) -> Index:
+def draft_index(plan: Plan, source: str, names: FileNames, engine: str = PLAIN) -> Index:
     """Return an index that names every .glb file. A clip's entry has only its file and its mode as yet."""
     actor = plan.asset.name
     # The first to claim a name keeps it, so the files that games name most come first.
@@ -28,6 +29,7 @@ def draft_index(plan: Plan, source: str, names: FileNames) -> Index:
         name=actor,
         model=model,
         source=source,
+        engine=None if engine == PLAIN else engine,
         origin=(x, y, z),
         mode=plan.mode,
         why=plan.why,

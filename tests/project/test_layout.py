@@ -18,7 +18,7 @@ LAYERS = ["__init__", "batch", "cli", "ui", "operators", "player", "exporter", "
 PARTS = {
     "exporter": "jobs pipeline earlier_folders missed_vertices verify_actor as_exported add_items export_actor policy "
     "make_report export_clip sample_asset rescale multi_file cache output check fit bake plan optimize mesh skeleton "
-    "traits report settings digest",
+    "traits report settings engines digest",
     "scene": "edit fingerprint diagnostics read materials staging storage discovery choices animation assets blender "
     "samples",
     "runtime": "__init__ ik crowd actor equipment lending animator playback actor_files mesh pose arguments",

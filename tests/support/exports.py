@@ -8,7 +8,7 @@ from kitbake.exporter.settings import Settings
 
 def export_scene(directory, **settings):
     """Export the open file, and return the report."""
-    report = export(directory, Settings(**settings))
+    report = export(directory, Settings.of(**settings))
     assert not report.failed, "\n".join(map(str, report.problems))
     return report
 

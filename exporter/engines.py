@@ -1,0 +1,66 @@
+"""The table of engines: the defaults that each gives the options, and what it cannot load."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+PLAIN = "gltf"  # The row of no engine in particular. Its defaults are those of the fields of `Settings`.
+
+
+@dataclass(frozen=True, kw_only=True)
+class Engine:
+    """An engine is one row of the table. Its options go by the names of the fields of `Settings`."""
+
+    label: str
+    description: str
+    defaults: Mapping[str, Any]
+    refuses: Mapping[tuple[str, Any], str] = field(default_factory=dict)  # The reason, by an option and its value.
+
+
+def _defaults(scale: str, skeleton: str, prefer: str, rotations: str, material_tracks: str) -> dict[str, str]:
+    return {
+        "scale": scale,
+        "skeleton": skeleton,
+        "prefer": prefer,
+        "rotations": rotations,
+        "material_tracks": material_tracks,
+    }
+
+
+# A .blend stores an engine by its position, so new rows go last.
+ENGINES = {
+    PLAIN: Engine(
+        label="glTF",
+        description="Plain glTF, for any loader",
+        defaults=_defaults("", "used", "frames", "short", "on"),
+    ),
+    "godot": Engine(
+        label="Godot",
+        description="Godot 4",
+        defaults=_defaults("scene", "rig", "bones", "short", "off"),
+        refuses={("compact", True): "Godot does not import a file with KHR_mesh_quantization."},
+    ),
+    "web": Engine(
+        label="Web",
+        description="three.js and Babylon.js",
+        defaults=_defaults("scene", "used", "bones", "short", "on"),
+    ),
+    "bevy": Engine(
+        label="Bevy",
+        description="Bevy",
+        defaults=_defaults("scene", "rig", "bones", "short", "off"),
+        refuses={
+            ("compact", True): "Bevy does not load a file with KHR_mesh_quantization.",
+            ("material_tracks", "on"): "Bevy does not load a file with a material track.",
+        },
+    ),
+    "raylib": Engine(
+        label="raylib",
+        description="raylib",
+        defaults=_defaults("scene", "used", "bones", "float", "off"),
+        refuses={
+            ("rotations", "short"): "raylib misreads rotations that are stored as shorts.",
+            ("mode", "frames"): "raylib loads no morph targets, which mesh frames are.",
+        },
+    ),
+}
