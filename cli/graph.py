@@ -1,10 +1,12 @@
-"""Check, draw or start an animation graph."""
+"""Check, compile, draw or start an animation graph."""
 
 import argparse
 import os
+import re
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -22,14 +24,20 @@ DRAWING_SECONDS = 60
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the subcommands `check`, `draw`, `init` and `schema`. The docstring of each function is its help."""
+    """Declare the subcommands `check`, `compile`, `draw`, `init` and `schema`. Each one's docstring is its help."""
     verbs = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
-    check, draw, init, schema = (
-        verbs.add_parser(verb.__name__[1:], help=verb.__doc__, description=verb.__doc__, allow_abbrev=False)
-        for verb in (_check, _draw, _init, _schema)
-    )
+
+    def add_verb(verb: Callable[[argparse.Namespace], int]) -> argparse.ArgumentParser:
+        added = verbs.add_parser(verb.__name__[1:], help=verb.__doc__, description=verb.__doc__, allow_abbrev=False)
+        added.set_defaults(verb=verb)
+        return added
+
+    check, compiling, draw, init, _ = map(add_verb, (_check, _compile, _draw, _init, _schema))
     check.add_argument("graphs", metavar="GRAPH.xml", nargs="+", type=Path)
-    check.add_argument("--strict", action="store_true", help="exit with 1 on a warning too")
+    compiling.add_argument("graph", metavar="GRAPH.xml", type=Path)
+    compiling.add_argument("--actor", type=Path, metavar="DIR", required=True, help="the actor's folder")
+    for verb in (check, compiling):
+        verb.add_argument("--strict", action="store_true", help="exit with 1 on a warning too")
     draw.add_argument("graph", metavar="GRAPH.xml", type=Path)
     kinds = ", ".join(PICTURES + TEXTS)
     draw.add_argument("-o", "--output", type=Path, metavar="FILE", help=f"{kinds}; by default GRAPH.svg")
@@ -38,8 +46,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     init.add_argument("actor", metavar="DIR", type=Path, help="an actor's folder")
     init.add_argument("-o", "--output", type=Path, metavar="FILE", help="by default DIR/NAME.graph.xml")
     init.add_argument("--force", action="store_true", help="write over an existing graph")
-    for verb, function in ((check, _check), (draw, _draw), (init, _init), (schema, _schema)):
-        verb.set_defaults(verb=function)
 
 
 def run(arguments: argparse.Namespace) -> int:
@@ -62,6 +68,27 @@ def _check(arguments: argparse.Namespace) -> int:
         print(printable(f"{path}: {', '.join(counts)}."))
         failed |= graph is None or (arguments.strict and bool(problems))
     return int(failed)
+
+
+def _compile(arguments: argparse.Namespace) -> int:
+    """Write a graph into an actor's folder: as an AnimationTree for Godot, and as JSON for the web."""
+    from ..exporter.output.engine_files import add_graph
+    from ..formats.index import find_index, read_index
+
+    index_path = find_index(arguments.actor)
+    engine = read_index(index_path).engine
+    if engine not in (None, "web", "godot"):
+        cause = f"It was exported for {engine}, for which Kitbake has nothing that plays a graph."
+        raise KitbakeError("bad-option", str(arguments.actor), cause, "Export it with --engine godot or web.")
+    graph, problems = _read(arguments.graph, _actor_names(index_path))
+    if graph is None:
+        return 1
+    name = re.sub(r"(\.graph)?\.xml$", "", arguments.graph.name, flags=re.IGNORECASE) or "graph"
+    written, warnings = add_graph(index_path, name, graph)
+    for warning in warnings:
+        print(warning, file=sys.stderr)
+    print(printable(f"Wrote {' and '.join(map(str, written))}, with {counted(len(graph.states), 'state')}"))
+    return int(arguments.strict and bool(problems or warnings))
 
 
 def _draw(arguments: argparse.Namespace) -> int:
@@ -123,7 +150,7 @@ def _init(arguments: argparse.Namespace) -> int:
     schema = output.parent / SCHEMA.name
     if not os.path.lexists(schema):
         files.setdefault(schema, [SCHEMA.read_bytes()])
-    write_files(files, [actor.file, *(folder / name for name in actor.index.files())])
+    write_files(files, [actor.file, *(folder / name for name in actor.index.all_files())])
     print(printable(f"Wrote {output}, with {counted(len(clips), 'state')}"))
     return 0
 
@@ -138,8 +165,12 @@ def _actor_names(path: Path | None) -> "ActorNames | None":
     from ..formats.graph.read import ActorNames
     from ..runtime.actor_files import load_actor_files
 
-    actor = load_actor_files(path) if path else None
-    return ActorNames(actor.entries, actor.joints.nodes) if actor else None
+    if not path:
+        return None
+    actor = load_actor_files(path)
+    framed = {clip for item in actor.index.items.values() for clip in item.clips or ()}
+    framed |= {clip for clip, entry in actor.entries.items() if entry.mode == "frames"}
+    return ActorNames(actor.entries, actor.joints.nodes, framed if actor.index.engine == "godot" else ())
 
 
 def _read(path: Path, actor: "ActorNames | None") -> tuple[Graph | None, list[Problem]]:

@@ -210,3 +210,4 @@ def _problems(previous: PreviousExport, index: Index, record: BuildRecord, names
     yield from tolerance_problems(index.name, misses)
     yield from kept_clips.outdated_clips(previous.folder, index, record, list(index.clips))
     yield from kept_items.outdated_items(previous, index, record)
+    yield from previous.engine_problems

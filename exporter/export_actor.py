@@ -34,6 +34,7 @@ def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter)
 
     # Compare: hashes of the inputs tell whether there is anything to do.
     if policy.is_up_to_date():
+        previous.renew_engine_files()
         return policy.result(previous.index, previous.record, baked=())
 
     # Sample: read the asset at rest, and play the takes that have changed.

@@ -118,6 +118,7 @@ class Index:
     textures: tuple[str, ...] | None = None
     merged: str | None = None
     graphs: dict[str, str] | None = None  # The file of each compiled graph, by the graph's name.
+    engine_files: tuple[str, ...] | None = None  # Those that are derived for the engine, such as Godot's scene.
     extras: dict[str, Any] | None = None
     build: dict[str, Any] | None = None  # The exporter's own notes.
 
@@ -126,7 +127,7 @@ class Index:
         return [self.clips[clip].file, *(name for item in self.items.values() for name in item.files_of(clip))]
 
     def files(self) -> list[str]:
-        """Return the name of every file that belongs to the actor, but for the index itself."""
+        """Return the names of the files that hold the actor's meshes, textures and animations as glTF."""
         names = [self.model, *(clip.file for clip in self.clips.values())]
         for item in self.items.values():
             names += item.files()
@@ -134,6 +135,10 @@ class Index:
         if self.merged:
             names.append(self.merged)
         return names
+
+    def all_files(self) -> list[str]:
+        """Return the name of every file that belongs to the actor, but for the index itself."""
+        return [*self.files(), *(self.graphs or {}).values(), *(self.engine_files or ())]
 
 
 def needs_mesh_frames(kind: ItemKind, mode: ClipMode) -> bool:
@@ -249,7 +254,7 @@ def _decoded(data: bytes, path: Path) -> Index:
         index = from_json(Index, document)
     except (ValueError, RecursionError) as error:
         raise KitbakeError("bad-index", str(path), f"This is no valid index: {error}.", _AGAIN) from None
-    for name in index.files():
+    for name in index.all_files():
         if name in ("", ".", "..") or any(c in name for c in "/\\:\0"):
             raise KitbakeError("bad-index", str(path), f"It names '{name}', which is no file in its folder.", _AGAIN)
     for name, clip in index.clips.items():

@@ -6,6 +6,7 @@ from dataclasses import replace
 from ...core.problem import Problem
 from ...formats.index import Index, encode_index
 from ..output.actor_folder import ActorFolder
+from ..output.engine_files import commit_for_engine
 from .added_items import AddedItem, for_clips_of, split_off_items, with_added_items
 from .build_record import BuildRecord, record_of
 from .join_sides import join_sides
@@ -25,6 +26,7 @@ class PreviousExport:
         self.folder = folder
         self.source = source  # The open file.
         self.problems: list[Problem] = []
+        self.engine_problems: list[Problem] = []  # Those of the engine's files, once they are written.
         self.added: dict[str, AddedItem] = {}
         if ignore or not folder.sides:
             self.index, record = Index(name="", model=""), BuildRecord()
@@ -98,5 +100,10 @@ class PreviousExport:
             self.added[name] = AddedItem(entry, replace(item.record, files=digests(entry.files())))
         record = replace(record, clips=clips, files=digests([*index.files(), *self.added_files()]))
         index = sealed(index, record)
-        folder.commit(index_name, with_added_items(index, self.added))
+        self.engine_problems = commit_for_engine(folder, index_name, with_added_items(index, self.added))
         return index, record
+
+    def renew_engine_files(self) -> None:
+        """Mend the engine's files of an actor that is up to date. A merge or a hand may have changed them alone."""
+        if self.index.engine_files or self.index.graphs:
+            self.engine_problems = commit_for_engine(self.folder, self.folder.previous_name, self.folder.sides[0])

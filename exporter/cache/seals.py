@@ -53,7 +53,7 @@ def is_for_other_actor(index: Index, record: BuildRecord, clip: str) -> bool:
 
 
 def _actor_seal(index: Index, record: BuildRecord) -> str:
-    actor = replace(with_only_clips(index, ()), build=None)
+    actor = replace(with_only_clips(index, ()), build=None, graphs=None, engine_files=None)
     return _seal(actor, replace(record, clips={}, files=_actors_files(index, record), seal=""))
 
 

@@ -12,6 +12,7 @@ from typing import Self
 from urllib.parse import unquote
 
 from ...core.problem import KitbakeError, Problem
+from ...formats.godot import signature
 from ...formats.index import MAX_BYTES, Index, encode_index, index_paths, read_sides
 from . import file_lock
 from .commit import STAGING, commit_files, finish_commit, is_plain, writing
@@ -36,6 +37,7 @@ class ActorFolder:
         self._waiting = waiting
         self._staging = path / STAGING
         self._staged: dict[str, str] = {}  # Name to digest.
+        self._unlisted: list[str] = []  # Staged files that are put in place though the index does not list them.
         self._foreign: set[str] = set()
         self._created = 0  # How many folders, from this one up, did not exist.
 
@@ -77,9 +79,16 @@ class ActorFolder:
         self._staged[name] = digest.hexdigest()[:32]
         return self._staging / name
 
+    def stage_unlisted(self, name: str, data: bytes) -> None:
+        """Write a file that `commit` will put in place in any case, even over one that is not ours."""
+        self._foreign.discard(name)
+        self._unlisted.append(name)
+        self.stage(name, [data])
+
     def unstage(self) -> None:
         """Forget all that has been staged."""
         self._staged.clear()
+        self._unlisted.clear()
 
     def path_of(self, name: str) -> Path:
         """Return where a file is now: among the staged ones, or else in the folder."""
@@ -96,12 +105,12 @@ class ActorFolder:
     def commit(self, index_name: str, index: Index) -> None:
         """Put the staged files in place, the index last, and remove those that only the previous index listed."""
         self.stage(index_name, [encode_index(index)])
-        keep = tuple(dict.fromkeys((*index.files(), index_name)))
+        keep = tuple(dict.fromkeys((*index.all_files(), *self._unlisted, index_name)))
         for name in keep:
             if not self.path_of(name).is_file():
                 raise KitbakeError("cannot-write", str(self.path / name), "It has vanished.", "Export again.")
         changed = [n for n in keep if n in self._staged and self._staged[n] != file_digest(self.path / n)]
-        earlier = {self.previous_name or index_name, *(name for side in self.sides for name in side.files())}
+        earlier = {self.previous_name or index_name, *(name for side in self.sides for name in side.all_files())}
         commit_files(self.path, changed, sorted(earlier - set(keep) - self._foreign), keep)
         self.unstage()
 
@@ -138,7 +147,7 @@ class ActorFolder:
                 self.damage = self.damage or error.problem
             else:
                 self.previous_name, self.previous_bytes = path.name, path.read_bytes()
-                ours.update(name for side in self.sides for name in side.files())
+                ours.update(name for side in self.sides for name in side.all_files())
                 break
         entries = [path for path in self.path.iterdir() if path.name not in (LOCK, STAGING)]
         for path in entries:
@@ -146,6 +155,8 @@ class ActorFolder:
                 files, clips = _written_by_us(path)
                 ours.update(files)
                 self.unlisted_clips += clips
+            elif path.name not in ours and path.suffix in signature.SUFFIXES and path.is_file():
+                ours.update([path.name] if signature.is_as_signed(path.read_text("utf-8", "replace")) else [])
         self._foreign = {path.name for path in entries if path.name not in ours or path.is_dir()}
 
 

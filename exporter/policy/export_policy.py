@@ -113,9 +113,8 @@ class ExportPolicy(ABC):
 
     def result(self, index: Index, record: BuildRecord, *, baked: tuple[str, ...]) -> ExportedActor:
         """Return what came of the export, given the index that the folder has in the end."""
-        return ExportedActor(
-            with_added_items(index, self.previous.added), record, tuple(self.clips), baked, tuple(self.problems)
-        )
+        problems = (*self.problems, *self.previous.engine_problems)
+        return ExportedActor(with_added_items(index, self.previous.added), record, tuple(self.clips), baked, problems)
 
     def _has_same_inputs(self, clip: str) -> bool:
         return not self.settings.force and self.previous.record.of(clip).inputs == self.hashes.clips[clip] != ""

@@ -33,6 +33,7 @@ class ActorNames:
 
     clips: Mapping[str, ClipEntry]
     bones: Collection[str]
+    unblended: Collection[str] = ()  # The clips with mesh frames, where the actor's engine cannot blend those.
 
 
 def read_graph(path: Path, actor: ActorNames | None = None) -> tuple[Graph | None, list[Problem]]:
@@ -219,6 +220,10 @@ class _GraphReader:
             problem = Problem("frames-limit", name, cause, "Export the clip in bones mode.")
             report = self._findings.error if additive else self._findings.warning
             report(element.line, problem)
+        if self._actor and name in self._actor.unblended:
+            cause = "The engine cannot blend mesh frames. In a blend or a fade it shows those of the heaviest clip."
+            remedy = "Export with --prefer bones, or with a larger --tolerance or --correctives if that is not enough."
+            self._findings.warning(element.line, Problem("frames-limit", name, cause, remedy))
         return ClipNode(name, _flag(element, "loop"), _number(element, "speed", 1.0))
 
     def _blend_space(self, element: Element, inputs: list[str]) -> Node:

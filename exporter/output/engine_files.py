@@ -1,0 +1,51 @@
+"""Commits a folder along with the files that its engine needs beside the .glb files, and its compiled graphs."""
+
+from dataclasses import replace
+from pathlib import Path
+
+from ...core.problem import KitbakeError, Problem
+from ...formats.graph.model import Graph
+from ...formats.graph.write_json import encode_graph
+from ...formats.index import Index, read_index
+from .actor_folder import ActorFolder
+from .file_names import FileNames
+from .godot_files import stage_godot_files
+
+# An engine's writer stages its files, and returns their names and warnings.
+_WRITERS = {"godot": stage_godot_files}
+
+
+def commit_for_engine(folder: ActorFolder, index_name: str, index: Index) -> list[Problem]:
+    """Commit the folder with the graphs that it has and the engine's files, which are made anew, and return warnings.
+
+    `index` has the items of all files. The engine's files have no hashes in it, since the engine may rewrite them.
+    """
+    graphs = {name: file for side in folder.sides for name, file in (side.graphs or {}).items()}
+    present = {name: file for name, file in graphs.items() if folder.path_of(file).is_file()}
+    return _commit(folder, index_name, replace(index, graphs=present or None))
+
+
+def add_graph(index_path: Path, name: str, graph: Graph) -> tuple[list[Path], list[Problem]]:
+    """Compile a graph into an actor's folder. Return the files that play it, and warnings.
+
+    A scene for Godot has one AnimationTree, so there it takes the place of any other graph.
+    """
+    with ActorFolder(index_path.parent) as folder:
+        index = read_index(index_path)
+        if index_path.name != folder.previous_name:
+            cause = f"The folder's actor is that of {folder.previous_name}."
+            raise KitbakeError("no-index", str(index_path), cause, "Name that index, or move it away.")
+        graphs = {} if index.engine == "godot" else dict(index.graphs or {})
+        taken = [*folder.foreign_names(), *index.files(), *graphs.values()]
+        graphs[name] = graphs.get(name) or FileNames(taken).claim(name, ".graph.json")
+        folder.stage(graphs[name], [encode_graph(graph)])
+        problems = _commit(folder, index_path.name, replace(index, graphs=graphs))
+    scenes = [file for file in read_index(index_path).engine_files or () if file.endswith(".tscn")]
+    return [index_path.with_name(file) for file in (graphs[name], *scenes)], problems
+
+
+def _commit(folder: ActorFolder, index_name: str, index: Index) -> list[Problem]:
+    writer = _WRITERS.get(index.engine or "")
+    names, problems = writer(folder, index) if writer else ([], [])
+    folder.commit(index_name, replace(index, engine_files=tuple(sorted(names)) or None))
+    return problems

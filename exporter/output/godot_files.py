@@ -1,0 +1,86 @@
+"""Stages an actor's files for Godot. Godot and its user write into the same folder, and their work stays."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from ...core.model import Model
+from ...core.problem import Problem
+from ...formats.conflict_markers import has_conflict
+from ...formats.gltf.read import read_model
+from ...formats.godot import import_settings
+from ...formats.godot.imported import Imported
+from ...formats.godot.signature import is_as_signed, signed
+from ...formats.godot.write import ActorScene
+from ...formats.graph.write_json import FORMAT
+from ...formats.index import Index
+from ...runtime.mesh.mesh_frames import MeshFrames
+from .actor_folder import ActorFolder
+from .commit import writing
+from .file_names import FileNames
+
+
+def stage_godot_files(folder: ActorFolder, index: Index) -> tuple[list[str], list[Problem]]:
+    """Stage the scene with all that it needs. Return the names of the files that are ours alone, and warnings."""
+    graph, problems = _graph(folder, index)
+    scene = ActorScene(index, lambda name: read_model(folder.path_of(name)), _anchor, graph)
+    problems += scene.problems
+    for name, text in scene.texts.items():
+        earlier = _text(folder.path / name)
+        folder.stage(name, [signed(name, text, earlier).encode(errors="replace")])
+        if earlier and not is_as_signed(earlier) and not has_conflict(earlier.encode()):
+            problems.append(_keep_edited(folder, name, earlier))
+
+    names = list(scene.texts)
+    held = {instance.imported.file: instance.imported for instance in scene.parts.instances()}
+    for file in (file for file in index.files() if file.endswith(".glb") and file != index.merged):
+        name = file + import_settings.SUFFIX
+        earlier = _text(folder.path / name)
+        text = import_settings.of_scene(held[file], earlier) if file in held else import_settings.of_clip(earlier)
+        folder.stage_unlisted(name, text.encode())
+        # Any other holds Godot's id and the user's settings, so it outlives an export for another engine.
+        names += [name] if text == import_settings.SKIPPED else []
+    return names, problems + [problem for imported in held.values() for problem in _import_problems(imported)]
+
+
+def _text(path: Path) -> str:
+    with writing(path):
+        return path.read_text(encoding="utf-8-sig", errors="replace") if path.exists() else ""
+
+
+def _anchor(frames: Model, model: Model) -> int:
+    return MeshFrames(frames, model).anchor(model.skeleton.names[model.meshes[0].node]) if model.meshes else 0
+
+
+def _graph(folder: ActorFolder, index: Index) -> tuple[Any, list[Problem]]:
+    """Return the JSON of the graph that was compiled last, if there is one."""
+    for file in list((index.graphs or {}).values())[-1:]:
+        try:
+            graph = json.loads(_text(folder.path_of(file)))
+            if graph["format"] == FORMAT:
+                return graph, []
+        except (ValueError, LookupError, TypeError, RecursionError):
+            pass
+        cause = "This is no graph that this Kitbake has compiled, so the scene has no AnimationTree."
+        return None, [Problem("graph-outdated", file, cause, "Run kitbake graph compile again.")]
+    return None, []
+
+
+def _keep_edited(folder: ActorFolder, name: str, text: str) -> Problem:
+    copy = FileNames(folder.foreign_names()).claim(name, ".edited")
+    folder.stage_unlisted(copy, text.encode())
+    cause = f"It had been changed, and an export writes it anew. The changed file is kept as {copy}."
+    remedy = "Make such changes in a scene that inherits from the actor's, or in a script that extends its script."
+    return Problem("godot-file-edited", name, cause, remedy)
+
+
+def _import_problems(imported: Imported) -> list[Problem]:
+    model, problems = imported.model, []
+    if imported.vehicle_part:
+        cause = f"Godot would take '{imported.vehicle_part}' for a part of a vehicle, so it reads no suffix such as -col."
+        problems.append(Problem("godot-import", imported.file, cause, "Give that object a name with another ending."))
+    bare = next(filter(import_settings.lacks_tangents, model.meshes), None)
+    if bare and any("normalTexture" in material for material in model.materials):
+        cause = f"'{bare.name}' has morph targets and no UV map, so Godot makes no tangents for the file's normal maps."
+        problems.append(Problem("godot-import", imported.file, cause, "Give that mesh a UV map."))
+    return problems

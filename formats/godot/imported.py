@@ -1,0 +1,98 @@
+"""Foretells the scene that Godot's importer makes of a .glb file, so that our scene can name its bones and meshes.
+
+With `nodes/import_as_skeleton_bones`, every node is a bone of one Skeleton3D. A skinned mesh is a child of that, and any
+other mesh a child of a BoneAttachment3D.
+"""
+
+import re
+from pathlib import PurePath
+
+from ...core.model import Mesh, Model
+from ...core.names import UniqueNames
+
+SKELETON = "Skeleton3D"
+
+# Godot reads a suffix in any letter case, also before a number.
+_SUFFIX = r"[-_$](?P<suffix>{})(?P<number>[\d_ ]*)$"
+_KEEPS_MESH = re.compile(_SUFFIX.format("col|convcol|occ"), re.IGNORECASE)
+_TAKES_MESH = re.compile(_SUFFIX.format("colonly|convcolonly|occonly|navmesh|noimp|rigid"), re.IGNORECASE)
+_MOVES_NODE = re.compile(_SUFFIX.format("wheel|vehicle"), re.IGNORECASE)
+
+
+def node_name(text: str) -> str:
+    """Return the text without the characters that a node's name cannot hold."""
+    return re.sub(r'[.:@/"%]', "_", text)
+
+
+def animation_name(text: str) -> str:
+    """Return the text without the characters that an animation's name cannot hold."""
+    return re.sub(r"[/:,\[]", "_", text)
+
+
+def blend_shapes(mesh: Mesh) -> list[str]:
+    """Return the names of a mesh's morph targets in Godot."""
+    offsets = mesh.primitives[0].target_positions
+    numbered = [f"morph_{number}" for number in range(0 if offsets is None else len(offsets))]
+    return [name.replace(":", "_") for name in mesh.target_names] or numbered
+
+
+class Imported:
+    """This holds the names in the scene of one file.
+
+    They hold with `as_bones`, which a file needs once our scene names anything in it. With `may_use_suffixes`, Godot
+    makes colliders and the like of the meshes that are named for them.
+    """
+
+    def __init__(self, file: str, model: Model, *, as_bones: bool, may_use_suffixes: bool = True) -> None:
+        self.file = file
+        self.model = model
+        self.as_bones = as_bones
+        self.order = _depth_first(model)  # The node of each bone.
+        self.bones = _bone_names(PurePath(file).stem, model, self.order)  # By node.
+        names = [node_name(self.bones[mesh.node]) for mesh in model.meshes]
+        wants_suffixes = may_use_suffixes and any(map(_asks_for_suffix, names))
+        # Godot would take such a mesh for a part of a vehicle, and move it away from its bone.
+        self.vehicle_part = next(filter(_MOVES_NODE.search, names), None) if as_bones and wants_suffixes else None
+        self.uses_suffixes = wants_suffixes and not self.vehicle_part
+
+    def attachment_path(self, mesh: Mesh) -> str:
+        """Return the path from the scene's root to the attachment that carries an unskinned mesh."""
+        return f"{SKELETON}/{node_name(self.bones[mesh.node])}"
+
+    def mesh_paths(self) -> dict[Mesh, str]:
+        """Return the path from the scene's root to each mesh that stays a mesh."""
+        siblings = {node_name(self.bones[mesh.node]) for mesh in self.model.meshes}
+        paths = {}
+        for mesh in self.model.meshes:
+            name = node_name(self.bones[mesh.node])
+            if self.uses_suffixes:
+                if _TAKES_MESH.search(name):
+                    continue
+                bare = _KEEPS_MESH.sub(r"\g<number>", name)
+                name = bare if bare and (mesh.skin is None or bare not in siblings) else name
+            paths[mesh] = f"{self.attachment_path(mesh) if mesh.skin is None else SKELETON}/{name}"
+        return paths
+
+
+def _asks_for_suffix(name: str) -> bool:
+    """Tell whether a mesh's name has a suffix after a hyphen. One after an underscore is mostly there by chance."""
+    found = _KEEPS_MESH.search(name) or _TAKES_MESH.search(name) or _MOVES_NODE.search(name)
+    return found is not None and not found[0].startswith("_")
+
+
+def _depth_first(model: Model) -> list[int]:
+    children: dict[int, list[int]] = {}
+    for node, parent in enumerate(model.skeleton.parents.tolist()):
+        children.setdefault(parent, []).append(node)
+    order, waiting = [], children[-1][::-1]
+    while waiting:
+        order.append(waiting.pop())
+        waiting += children.get(order[-1], [])[::-1]
+    return order
+
+
+def _bone_names(stem: str, model: Model, order: list[int]) -> dict[int, str]:
+    """Godot numbers a bone that has the name of the skeleton, or of a mesh's resource."""
+    taken = {SKELETON, *(node_name(f"{stem}_{mesh.name}") for mesh in model.meshes)}
+    names = UniqueNames(taken)
+    return {node: names.claim(re.sub("[:/]", "_", model.skeleton.names[node]) or "bone") for node in order}
