@@ -129,6 +129,8 @@ def _asset_listing(asset: AssetReport) -> Iterator[str]:
     yield printable(asset.name + _because(asset.rule))
     yield printable(f"  Mode: {asset.mode}{_because(asset.why)}")
     yield printable(f"  Meshes: {some(asset.meshes) or 'none'}")
+    if asset.unrendered:
+        yield printable(f"  Not rendered, but exported: {some(asset.unrendered)}")
     yield "  Clips:" if asset.clips else "  Clips: none"
     rows = [[clip.name, f"{clip.frames[0]:g}..{clip.frames[1]:g}", clip.mode, clip.rule] for clip in asset.clips]
     for clip, line in zip(asset.clips, table(rows, "    "), strict=True):

@@ -68,3 +68,9 @@ class Model:
     textures: tuple[Texture, ...] = ()
     clips: tuple[Clip, ...] = ()
     extras: dict[str, Any] = field(default_factory=dict)  # The file's asset.extras.kitbake.
+
+    @property
+    def unrendered(self) -> tuple[str, ...]:
+        """Return the nodes' names of the colliders and levels of detail that Blender does not render."""
+        names = self.extras.get("unrendered")
+        return tuple(name for name in names if isinstance(name, str)) if isinstance(names, list) else ()

@@ -12,10 +12,18 @@ from ..scene.choices import Choices
 from ..scene.discovery.actor_names import with_export_names, with_rigs_kept
 from ..scene.discovery.containers import export_names
 from ..scene.discovery.find_assets import find_library
+from ..scene.discovery.proxies import is_proxy
 from ..scene.storage.read_choices import read_choices
 from .cache.build_record import record_of
 from .cache.source_file import SourceFile
+from .engines import engine_named
 from .multi_file.match_rig import has_added
+from .settings import Settings
+
+
+def rule_of(settings: Settings, blend: Path | None, collection: str = "") -> AssetRule:
+    """Return the rule by which these settings find the assets of a .blend."""
+    return AssetRule.of(settings.assets, blend, collection, takes_proxies=engine_named(settings.engine).takes_proxies)
 
 
 def left_behind(directory: Path, folders: Mapping[str, str], blend: Path | None) -> list[Problem]:
@@ -54,11 +62,28 @@ def choices_for_adding(directory: Path, blend: Path | None, *, only_again: bool)
     outfitted = set()  # Its rig has to be found for the file's last item to be removed.
     for folder, index in actors:
         source, top = SourceFile(blend, folder), (index.build or {}).get("top")
-        if isinstance(top, str) and not source.is_this(index.source) and (not only_again or has_added(index, source)):
+        if isinstance(top, str) and _may_add_to(index, source, only_again=only_again):
             names.setdefault(top, []).append((index.name, source.path(index.source)))
             if source.added_items(index):
                 outfitted.add(top)
     return with_rigs_kept(with_export_names(read_choices(), names), outfitted)
+
+
+def library_for_adding(directory: Path, blend: Path | None, rule: AssetRule, *, only_again: bool) -> Library:
+    """Return the open file's assets. One that is another file's actor takes proxies along if that actor's engine does.
+
+    With `only_again`, only those actors count that the file has added to before.
+    """
+    choices = choices_for_adding(directory, blend, only_again=only_again)
+    library, other_way = find_library(choices, rule), set()
+    for folder, index in actors_in(directory):
+        differs = engine_named(index.engine).takes_proxies != rule.takes_proxies
+        if differs and _may_add_to(index, SourceFile(blend, folder), only_again=only_again):
+            other_way.add(index.name)
+    if other_way.isdisjoint(asset.name for asset in library.assets):
+        return library
+    other = find_library(choices, replace(rule, takes_proxies=not rule.takes_proxies))
+    return _with_assets(library, {asset.name: asset for asset in other.assets if asset.name in other_way})
 
 
 def library_as_exported(directory: Path, blend: Path | None) -> Library:
@@ -68,25 +93,37 @@ def library_as_exported(directory: Path, blend: Path | None) -> Library:
     """
     own = _index_in(directory)
     indexes = [own] if own else [index for _, index in actors_in(directory)]
-    kinds: dict[str, str] = {index.name: record_of(index).stored_settings().assets for index in indexes}
+    rules = {index.name: rule_of(record_of(index).stored_settings(), blend) for index in indexes}
     choices = choices_for_adding(directory, blend, only_again=True)
-    used = sorted({"objects", *kinds.values()}, reverse=True)
-    libraries = {kind: find_library(choices, AssetRule.of(kind, blend)) for kind in used}
+    by_objects = (replace(rule, kind="objects") for rule in rules.values() or [rule_of(Settings(), blend)])
+    used = sorted({*by_objects, *rules.values()}, key=lambda rule: (rule.kind, rule.takes_proxies), reverse=True)
+    libraries = {rule: find_library(choices, rule) for rule in used}
 
-    def exported_by(kind: str) -> list[Asset]:
-        return [asset for asset in libraries[kind].assets if kinds.get(asset.name) == kind]
+    def exported_by(rule: AssetRule) -> list[Asset]:
+        return [asset for asset in libraries[rule].assets if rules.get(asset.name) == rule]
 
-    found = {asset.name: asset for kind in used for asset in exported_by(kind)}
+    found = {asset.name: asset for rule in used for asset in exported_by(rule)}
     for name, collection in export_names(choices).items():  # An inner collection can be exported by itself.
-        if name not in found and kinds.get(name) == "collections":
-            found |= {asset.name: asset for asset in find_library(choices, AssetRule(collection=collection)).assets}
+        if name not in found and name in rules and rules[name].kind == "collections":
+            alone = find_library(choices, replace(rules[name], collection=collection))
+            found |= {asset.name: asset for asset in alone.assets}
     # A file that adds to an actor need not go by that actor's rule.
-    for asset in (asset for library in libraries.values() for asset in library.assets if asset.name in kinds):
+    for asset in (asset for library in libraries.values() for asset in library.assets if asset.name in rules):
         found.setdefault(asset.name, asset)
-    usual = libraries[max(used, key=lambda kind: len(exported_by(kind)))]
+    return _with_assets(libraries[max(used, key=lambda rule: len(exported_by(rule)))], found)
+
+
+def _with_assets(library: Library, found: Mapping[str, Asset]) -> Library:
+    """Return the library with assets that another rule has found, in place of those that they contain."""
     covered = {ob for asset in found.values() for ob in (asset.top, *asset.further_tops)}
-    found = {asset.name: asset for asset in usual.assets if asset.top not in covered} | found
-    return replace(usual, assets=tuple(found[name] for name in sorted(found)))
+    parts = {ob for asset in found.values() for ob in (*asset.meshes, *(ob for i in asset.items for ob in i.meshes))}
+    others = (asset for asset in library.assets if asset.top not in covered)
+    assets = {asset.name: asset for asset in others if not (is_proxy(asset.top) and asset.top in parts)} | dict(found)
+    return replace(library, assets=tuple(assets[name] for name in sorted(assets)))
+
+
+def _may_add_to(index: Index, source: SourceFile, *, only_again: bool) -> bool:
+    return not source.is_this(index.source) and (not only_again or has_added(index, source))
 
 
 def actors_in(directory: Path, skipped: Container[str] = ()) -> Iterator[tuple[Path, Index]]:

@@ -15,6 +15,7 @@ class Engine:
     description: str
     defaults: Mapping[str, Any]
     refuses: Mapping[tuple[str, Any], str] = field(default_factory=dict)  # The reason, by an option and its value.
+    takes_proxies: bool = False  # Colliders and levels of detail go along, since our code for it hides them.
 
 
 def _defaults(scale: str, skeleton: str, prefer: str, rotations: str, material_tracks: str) -> dict[str, str]:
@@ -39,11 +40,13 @@ ENGINES = {
         description="Godot 4",
         defaults=_defaults("scene", "rig", "bones", "short", "off"),
         refuses={("compact", True): "Godot does not import a file with KHR_mesh_quantization."},
+        takes_proxies=True,
     ),
     "web": Engine(
         label="Web",
         description="three.js and Babylon.js",
         defaults=_defaults("scene", "used", "bones", "short", "on"),
+        takes_proxies=True,
     ),
     "bevy": Engine(
         label="Bevy",
@@ -64,3 +67,8 @@ ENGINES = {
         },
     ),
 }
+
+
+def engine_named(name: str | None) -> Engine:
+    """Return an engine's row, or that of plain glTF for None and for a name that only a later Kitbake knows."""
+    return ENGINES.get(name or PLAIN, ENGINES[PLAIN])

@@ -30,6 +30,7 @@ def planned_report(asset: Asset, plan: Plan, loopings: Mapping[str, Looping]) ->
         items=tuple(ItemReport(name, item.kind, item.why, rules[name], item.slot) for name, item in plan.items.items()),
         slots=tuple(plan.tree.shared.slots()),
         tolerance_mm=in_mm(plan.tolerance),
+        unrendered=asset.unrendered,
     )
 
 
@@ -70,6 +71,7 @@ def written_report(
         tolerance_mm=index.tolerance_mm,
         folder=str(folder),
         bytes=sum(sizes.values()),
+        unrendered=asset.unrendered,
     )
     return with_correctives(written, index)
 

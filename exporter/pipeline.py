@@ -8,11 +8,10 @@ from pathlib import Path
 from ..core.problem import KitbakeError, Problem, some
 from ..formats.index import index_paths, read_index
 from ..scene.animation.keyed_channels import KeyedChannels
-from ..scene.assets import Asset, AssetRule, Library
+from ..scene.assets import Asset, Library
 from ..scene.blender.blend_file import open_path
 from ..scene.blender.dependencies import Dependencies
 from ..scene.blender.text import name_of
-from ..scene.choices import Choices
 from ..scene.diagnostics.key_warnings import key_problems
 from ..scene.diagnostics.rig_warnings import library_problems, setup_problems
 from ..scene.diagnostics.split_assets import split_hints
@@ -23,7 +22,7 @@ from .add_items import add_items
 from .cache.build_record import record_of
 from .cache.previous_export import PreviousExport
 from .cache.source_file import SourceFile
-from .earlier_folders import choices_for_adding, has_added_to, left_behind, library_as_exported
+from .earlier_folders import has_added_to, left_behind, library_as_exported, library_for_adding, rule_of
 from .export_actor import export_actor, plan_afresh
 from .export_clip import planned_loopings
 from .make_report import planned_report, tolerance_problems, written_report
@@ -101,9 +100,12 @@ def export(
         return work(task, replace(settings, add=True, replace=False) if adds else settings)
 
     with object_mode():
-        may_add = settings.add or keeps_adding
-        choices = choices_for_adding(directory, blend, only_again=not settings.add) if may_add else read_choices()
-        library = _find(choices, AssetRule.of(settings.assets, blend, collection))
+        rule = rule_of(settings, blend, collection)
+        if settings.add or keeps_adding:
+            library = library_for_adding(directory, blend, rule, only_again=not settings.add)
+        else:
+            library = find_library(read_choices(), rule)
+        library = _with_collection_problem(library, collection)
         hints = _hints(library, settings)
         report = _for_each_asset(add_or_export, library, settings.only, blend, progress)
     is_whole = report.assets and not (settings.only or collection)
@@ -124,7 +126,7 @@ def describe(settings: Settings) -> Report:
         return planned_report(task.asset, plan, loopings), problems
 
     with object_mode():
-        library = _find(read_choices(), AssetRule.of(settings.assets, open_path()))
+        library = find_library(read_choices(), rule_of(settings, open_path()))
         hints = _hints(library, settings)
         return replace(_for_each_asset(work, library, settings.only, open_path(), None), hints=hints)
 
@@ -155,14 +157,13 @@ def verify(directory: Path, *, only: Sequence[str] = (), progress: Progress | No
     return report
 
 
-def _find(choices: Choices, rule: AssetRule) -> Library:
-    """Find the assets by a rule. A collection that gives none is an error among the problems."""
-    library = find_library(choices, rule)
-    if library.assets or not rule.collection:
+def _with_collection_problem(library: Library, collection: str) -> Library:
+    """Put an error among the problems if a collection was asked for, and gives no asset."""
+    if library.assets or not collection:
         return library
     cause = "No collection of this name holds a top-level object that is exported."
     remedy = "Put the armature or the topmost parent in it, enable that in renders, and tick it in the panel."
-    return replace(library, problems=(Problem("nothing-to-export", rule.collection, cause, remedy, "error"),))
+    return replace(library, problems=(Problem("nothing-to-export", collection, cause, remedy, "error"),))
 
 
 def _hints(library: Library, settings: Settings) -> tuple[str, ...]:

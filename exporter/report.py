@@ -58,6 +58,7 @@ class AssetReport:
     bytes: int = 0
     correctives: int = 0  # Of all its meshes.
     corrective_bytes: int = 0  # The memory that they take in an engine.
+    unrendered: tuple[str, ...] = ()  # The colliders and levels of detail that Blender does not render, the items' too.
 
 
 @dataclass(frozen=True)

@@ -65,6 +65,7 @@ def sample_asset(
             extras=asset.extras,
             deforming_bones=deforming,
             rig_library=rig_library(asset),
+            unrendered=asset.unrendered,
             size=size,
         )
         yield sampled, _BlenderReader(evaluator, sampler, takes, scale, say)

@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from typing import Any, Literal
 
 from ..core.problem import KitbakeError
-from .engines import ENGINES, PLAIN
+from .engines import ENGINES, PLAIN, engine_named
 
 _LEAST_SCALE = 1e-6
 
@@ -15,8 +15,8 @@ _LEAST_SCALE = 1e-6
 def _option(default: Any, label: str, description: str, **more: Any) -> Any:
     """Return a field with what the panel and the command need to offer it.
 
-    `more` may hold `choices` (value to description), `minimum`, `maximum`, `metavar`, an empty field's `placeholder`
-    and `shown_default`, and `per_run` for options that say what to do this once, not what the files hold.
+    `more` may hold `choices` (value to description) with their `labels`, `minimum`, `maximum`, `metavar`, an empty
+    field's `placeholder` and `shown_default`, and `per_run` for options that say what to do this once.
     """
     return field(default=default, metadata={"label": label, "description": description, **more})
 
@@ -33,6 +33,7 @@ class Settings:
         "Engine",
         "What the files are for, which sets the defaults of other options",
         choices={name: engine.description for name, engine in ENGINES.items()},
+        labels={name: engine.label for name, engine in ENGINES.items()},
     )
     assets: Literal["objects", "collections", "file"] = _option(
         "objects",
@@ -145,7 +146,7 @@ class Settings:
 
         An empty scale counts as not given.
         """
-        engine = ENGINES.get(given.get("engine", PLAIN), ENGINES[PLAIN])  # An unknown one is refused with the rest.
+        engine = engine_named(given.get("engine"))  # An unknown one is refused with the rest.
         if not given.get("scale", "").strip():
             given.pop("scale", None)
         return cls(**{**engine.defaults, **given})

@@ -14,6 +14,7 @@ import bpy
 from bpy.props import BoolProperty, EnumProperty, StringProperty
 
 from ..core.problem import KitbakeError, printable
+from ..exporter.earlier_folders import rule_of
 from ..exporter.report import Report
 from ..exporter.settings import Settings
 from ..scene.assets import Asset, Take
@@ -22,10 +23,10 @@ from ..scene.blender.undo_log import put
 from ..scene.edit import preview
 from ..scene.edit.session import EditSession, selected_assets
 from . import state
-from .base import OnAsset, OnClip, Operator, why_no_asset, why_no_objects
+from .base import OnAsset, OnClip, Operator, choice, why_no_asset, why_no_objects
 from .export_job import ExportJob
 from .linked_actors import take_export_names
-from .options import LASTING, PER_RUN, folder_of, properties_for, settings_from
+from .options import BY_ENGINE, LASTING, PER_RUN, folder_of, is_given, properties_for, settings_from
 from .remembered import make_relative
 from .results import problem_text
 
@@ -99,7 +100,8 @@ class EXPORT_SCENE_OT_kitbake(ExportOperator):
         """Open the file browser with the scene's options, except for those that the caller has set."""
         remembered = context.scene.kitbake
         for option in LASTING:
-            if not self.properties.is_property_set(option.name, ghost=False):
+            follows_engine = option in BY_ENGINE and not is_given(remembered, option)
+            if not (is_given(self.properties, option) or follows_engine):
                 setattr(self, option.name, getattr(remembered, option.name))
         if not self.properties.is_property_set("directory", ghost=False):
             with contextlib.suppress(KitbakeError):
@@ -120,7 +122,8 @@ class EXPORT_SCENE_OT_kitbake(ExportOperator):
         if self.use_selection:
             if settings.only:
                 raise KitbakeError("bad-option", "only", "It contradicts use_selection.", "Use one of the two.")
-            settings = dataclasses.replace(settings, only=tuple(map(glob.escape, selected_assets(settings.assets))))
+            selected = selected_assets(rule_of(settings, blend_file.open_path()))
+            settings = dataclasses.replace(settings, only=tuple(map(glob.escape, selected)))
         if self.in_background and not context.scene.library:  # The dialog and the panel share one set of options.
             for name in ("directory", *(option.name for option in LASTING)):
                 put(context.scene.kitbake, name, getattr(self, name))
@@ -237,6 +240,24 @@ class KITBAKE_OT_export_again(ExportOperator):
         return folder, dataclasses.replace(settings, add=self.answer == "add", replace=self.answer == "replace")
 
 
+class KITBAKE_OT_reset_option(Operator):
+    """Leave this option to the engine again"""
+
+    bl_idname = "kitbake.reset_option"
+    bl_label = "Reset Option"
+    bl_options = {"UNDO"}
+
+    option: choice("Option", "The option to reset", [(each.name, each.metadata["label"], "") for each in BY_ENGINE])
+
+    @classmethod
+    def why_not(cls, context: Any) -> str:
+        return "The scene is linked from another file" if context.scene.library else ""
+
+    def run(self, context: Any) -> None:
+        context.scene.kitbake.pop(self.option, None)
+        state.redraw()
+
+
 class KITBAKE_OT_follow_export(Operator):
     """Show the running export's progress until it ends, or Esc is pressed"""
 
@@ -328,6 +349,7 @@ CLASSES = (
     KITBAKE_OT_export,
     KITBAKE_OT_measure,
     KITBAKE_OT_export_again,
+    KITBAKE_OT_reset_option,
     KITBAKE_OT_follow_export,
     KITBAKE_OT_cancel_export,
 )

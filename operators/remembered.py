@@ -6,6 +6,7 @@ from typing import Any
 import bpy
 from bpy.props import BoolProperty, FloatProperty, StringProperty
 
+from ..exporter.engines import engine_named
 from ..scene.blender import versions
 from . import state
 from .options import LASTING, properties_for
@@ -74,3 +75,8 @@ class KITBAKE_PG_scene(bpy.types.PropertyGroup):
         "clip_end": _frame_field("end", 1, "The clip's last frame"),
         "item_name": _name_field("item", state.active_item),
     }
+
+    @property
+    def takes_proxies(self) -> bool:
+        """Tell whether the engine takes colliders and levels of detail along, which changes what the panel lists."""
+        return engine_named(self.engine).takes_proxies

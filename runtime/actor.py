@@ -254,7 +254,7 @@ class Actor(Wearer):
         overlaid = bool(self.modifiers) or shares != playing or any(s.anywhere > s.whole for s in playing)
         overlaid = overlaid or any(key in worn.part.shape_key_names for key in sliders)
         query = SurfaceQuery(shares, part_pose, self._files.rest, overlaid, self._in_place, normals)
-        hidden = self.hidden_parts if item is None and self._equipped else ()
+        hidden = self.hidden_parts if item is None and self._equipped else worn.part.model.unrendered
         return [surface for surface in surfaces(worn.part, query) if surface.mesh not in hidden]
 
     def vertices(self, item: str | None = None) -> Floats:

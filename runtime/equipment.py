@@ -118,9 +118,12 @@ class Wearer(Animator):
 
     @property
     def hidden_parts(self) -> tuple[str, ...]:
-        """Return the nodes' names of the body's meshes that a visible item hides now, in the model's order."""
+        """Return the nodes' names of the body's meshes that are not to be drawn now, in the model's order.
+
+        They are those that a visible item hides, and the colliders and levels of detail that Blender does not render.
+        """
         covering = (worn for name, worn in self._equipped.items() if worn.hides and self.is_visible(name))
-        hidden = {mesh for worn in covering for mesh in worn.hides}
+        hidden = {mesh for worn in covering for mesh in worn.hides}.union(self._body.part.model.unrendered)
         return tuple(mesh for mesh in self._body.part.names if mesh in hidden)
 
     def _worn(self, item: str | None) -> Worn[Self]:

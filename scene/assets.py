@@ -30,11 +30,13 @@ class AssetRule:
     kind: str = "objects"  # Or "collections" or "file".
     file_name: str = ""  # The name of the file's asset.
     collection: str = ""  # With this, the only asset is the collection of this name, at any depth.
+    takes_proxies: bool = False  # Colliders and levels of detail go along with their models.
 
     @classmethod
-    def of(cls, kind: str, blend: Path | None, collection: str = "") -> "AssetRule":
+    def of(cls, kind: str, blend: Path | None, collection: str = "", *, takes_proxies: bool = False) -> "AssetRule":
         """Return the rule for a .blend, which is None if it was never saved."""
-        return cls(kind, os.fsencode(blend.stem).decode(errors="replace") if blend else "untitled", collection)
+        file_name = os.fsencode(blend.stem).decode(errors="replace") if blend else "untitled"
+        return cls(kind, file_name, collection, takes_proxies)
 
 
 @dataclass(frozen=True)
@@ -118,6 +120,7 @@ class Asset:
     kept_bones: tuple[tuple[Object, str], ...] = ()  # Marked in the panel to be joints.
     instancers: tuple[tuple[Object, Object], ...] = ()  # Objects that show where an empty instances them, with that.
     silenced: tuple[ID, ...] = ()  # They hold an action that is another's, and must not play it as well.
+    unrendered: tuple[str, ...] = ()  # The names of its colliders and levels of detail that Blender does not render.
     rule: str = ""
     enabled: bool = True
     mode: Mode | None = None

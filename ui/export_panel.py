@@ -3,8 +3,9 @@
 from dataclasses import Field
 from typing import Any
 
+from ..exporter.engines import engine_named
 from ..operators import state
-from ..operators.options import LASTING
+from ..operators.options import BY_ENGINE, LASTING
 from ..scene.edit import preview
 from . import widgets
 from .widgets import Panel, button, paragraph
@@ -67,12 +68,15 @@ class KITBAKE_PT_options(Panel):
 
     def draw(self, context: Any) -> None:
         options = context.scene.kitbake
+        defaults = engine_named(options.engine).defaults
         column = self.layout.column()
         for option in LASTING:
             if _has_label_beside(option):
                 placeholder = option.metadata.get("placeholder", "")
                 row = widgets.labelled(column, option.metadata["label"])
                 row.prop(options, option.name, text="", placeholder=placeholder)
+                if option in BY_ENGINE and getattr(options, option.name) != defaults[option.name]:
+                    button(row, "reset_option", icon="LOOP_BACK", option=option.name)
         for option in sorted(LASTING, key=lambda option: isinstance(option.default, bool)):
             if not _has_label_beside(option):
                 column.prop(options, option.name)

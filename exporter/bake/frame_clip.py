@@ -121,7 +121,7 @@ class _FrameClip:
         moves = reduce_poses(skeleton, times, pose, matrices, self._radii[nodes], budget, before_jump, shorts=shorts)
         shown = shown_materials(self._meshes)
         clip = Clip(name, (*moves, *self._tracks, *material_tracks(builder, posed, shown if self._item else None)))
-        extras = builder.extras("item-clip" if self._item else "clip", mode="frames")
+        extras = builder.extras("item-clip" if self._item else "clip", mode="frames") | builder.unrendered(self._item)
         model = Model(_with_pieces(skeleton, self._pieces), tuple(self._meshes), skins, clips=(clip,), extras=extras)
         # A material that only later frames show has no other file to take its textures from.
         return builder.finish(model, textured=not shown <= shown_materials(builder.meshes.values()))

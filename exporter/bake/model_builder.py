@@ -68,13 +68,14 @@ class ModelBuilder:
         _, skeleton, skins = self.trees[None]
         meshes = self.meshes_of(None)
         clips = (Clip(REST_CLIP, tuple(rest_tracks(skeleton, meshes))),) if is_actor else ()
-        return self.finish(Model(skeleton, meshes, skins, clips=clips, extras=self.extras("model")))
+        extras = self.extras("model") | self.unrendered(None)
+        return self.finish(Model(skeleton, meshes, skins, clips=clips, extras=extras))
 
     def item(self, name: str) -> Model:
         """Return an item's file. A rigid item has a small tree of its own, and the others begin with the actor's."""
         _, skeleton, skins = self.trees[name]
         extras = {"format": FORMAT, "role": "item"} if self.plan.items[name].kind == "rigid" else self.extras("item")
-        return self.finish(Model(skeleton, self.meshes_of(name), skins, extras=extras))
+        return self.finish(Model(skeleton, self.meshes_of(name), skins, extras=extras | self.unrendered(name)))
 
     def meshes_of(self, item: str | None) -> tuple[Mesh, ...]:
         """Return the meshes of an item's file, or with None those of the model."""
@@ -120,6 +121,12 @@ class ModelBuilder:
     def extras(self, role: str, **more: Any) -> dict[str, Any]:
         """Return the `asset.extras.kitbake` of a file that has the actor's tree."""
         return {"format": FORMAT, "role": role, "tree": self.plan.tree.shared.digest, **more}
+
+    def unrendered(self, item: str | None) -> dict[str, list[str]]:
+        """Return what the extras say of the meshes not to draw, in a file with an item's or with None the model's."""
+        meshes = (mesh.name for mesh in self.plan.rest.meshes_of(item))
+        nodes = [self.node_names[mesh] for mesh in meshes if mesh in self.plan.asset.unrendered]
+        return {"unrendered": nodes} if nodes else {}
 
     def animated_materials(self, motion: TakeSamples) -> dict[tuple[int, str], Floats]:
         """Return a take's material values by material and pointer, without those of textures that were left out."""

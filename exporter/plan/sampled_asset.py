@@ -69,6 +69,7 @@ class SampledAsset:
     extras: dict[str, Any] = field(default_factory=dict)
     deforming_bones: dict[ObjectOrBone, ObjectOrBone] = field(default_factory=dict)  # As `joints`, for the check.
     rig_library: Path | None = None  # The .blend that its armature is linked from.
+    unrendered: tuple[str, ...] = ()  # The meshes that go along though Blender does not render them.
     size: float = 1.0  # The longest side of the box around the model, in metres.
 
     # What the actor's folder adds to the file.

@@ -244,6 +244,8 @@ class _Merger:
         if self.model.model.extras:
             extras = document.json["asset"]["extras"]["kitbake"]
             extras |= {"role": "merged", "switches": self.scene.has_switches}
+            if self.scene.unrendered:
+                extras["unrendered"] = self.scene.unrendered
             if REST_CLIP in durations:
                 extras["rest"] = False
         return document.encode()

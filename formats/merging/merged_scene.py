@@ -59,6 +59,7 @@ class MergedScene:
         self.nodes: list[Json] = self.document.json.setdefault("nodes", [])
         self.scope = Scope(dict(model.numbers), {name: number for number, name in enumerate(model.material_names)})
         self.has_switches = False
+        self.unrendered = list(model.model.unrendered)
         self._parents = list(model.parents)
         self._names = UniqueNames(model.names, first_number=1)
         self._material_names = UniqueNames(model.material_names, first_number=1)
@@ -219,6 +220,9 @@ class MergedScene:
 
         if (mesh := source.mesh_at(old)) is not None:
             self.nodes[new]["mesh"] = self.document.copy_mesh(source.file, mesh, material_of)
+            # A piece of mesh frames is listed by its parent.
+            if {source.names[old], source.names[source.parents[old]]}.intersection(source.model.unrendered):
+                self.unrendered.append(self.nodes[new]["name"])
 
     def _copy_skin(self, source: MergeSource, number: int, placed: Mapping[int, int]) -> int:
         skin = {key: item for key, item in source.file.entry("skins", number).items() if key != "skeleton"}

@@ -15,6 +15,7 @@ NO_SCENE = "is in no scene"
 NOT_RENDERED = "is disabled in renders"
 NOT_RENDERED_COLLECTION = "is in a collection that is disabled in renders"
 NO_GEOMETRY = "has no geometry"
+SERVING = "only serves a constraint or modifier of"  # The name of that object follows.
 WIDGET = "is a bone widget"
 
 _EXPORTED_TYPES = {"MESH", "CURVE", "FONT", "SURFACE", "META", "EMPTY", "ARMATURE"}
@@ -96,7 +97,7 @@ def _serving_objects(graph: ObjectGraph, excluded: dict[Object, str], spared: se
     for user in users:
         for target in graph.used_by.get(user, ()):
             if target in plain and target not in serving and not graph.is_above(target, user):
-                serving[target] = f"only serves a constraint or modifier of '{name_of(user)}'"
+                serving[target] = f"{SERVING} '{name_of(user)}'"
                 users.append(target)
     return serving
 

@@ -22,6 +22,7 @@ from .join_groups import join_groups
 from .marker_takes import marker_ranges
 from .name_assets import name_groups
 from .object_graph import ObjectGraph
+from .proxies import unrendered_proxies
 from .unused import unused_actions, unused_objects
 
 _ObjectAndBone = tuple[Object, str]  # The bone's name is empty for the object itself.
@@ -34,7 +35,8 @@ def find_library(choices: Choices, rule: AssetRule = _BY_OBJECTS) -> Library:
     actions = ActionIndex()
     keyed_visible = actions.with_visibility_keys(graph.objects)
     containers = containers_by_object(rule, graph, choices)
-    grouping = ObjectGrouping(graph, choices, keyed_visible, _actor_names(graph, actions, choices), containers)
+    actor_names = _actor_names(graph, actions, choices)
+    grouping = ObjectGrouping(graph, choices, keyed_visible, actor_names, containers, takes_proxies=rule.takes_proxies)
     owners = ActionOwners(grouping.groups, graph, actions)
     groups = join_groups(grouping.groups, owners)
     name_groups(groups)
@@ -49,7 +51,8 @@ def find_library(choices: Choices, rule: AssetRule = _BY_OBJECTS) -> Library:
         clips = TakeFinder(group, owners, actions).takes(ranges)
         if clips or group.meshes or group.items or group.choice.enabled:
             group.problems += (owners.guesses[match] for match in owners.matches[group] if match in owners.guesses)
-            assets.append(_asset(group, clips, owners))
+            unrendered = unrendered_proxies(group, graph, keyed_visible) if rule.takes_proxies else ()
+            assets.append(_asset(group, clips, owners, unrendered))
         else:
             grouping.excluded[group.top] = "has no geometry and no clips"
     matched = {match.action for matches in owners.matches.values() for match in matches}
@@ -109,7 +112,7 @@ def _give_way_to_choices(owners: ActionOwners) -> None:
         matches[:] = [match for match in matches if match.rule not in by_fit or match.action not in given]
 
 
-def _asset(group: AssetGroup, clips: list[TakeWithChoices], owners: ActionOwners) -> Asset:
+def _asset(group: AssetGroup, clips: list[TakeWithChoices], owners: ActionOwners, unrendered: tuple[str, ...]) -> Asset:
     choice = group.choice
     container = group.container if group.parts else None
     slots = _slots(group)
@@ -131,6 +134,7 @@ def _asset(group: AssetGroup, clips: list[TakeWithChoices], owners: ActionOwners
         ),
         instancers=tuple(group.instancers.items()),
         silenced=tuple(datablock for datablock in owners.targets[group].holder if datablock in owners.misplaced),
+        unrendered=unrendered,
         rule=container.rule if container else CHOSEN if choice.enabled else "a top-level object",
         enabled=choice.enabled is not False,
         mode=choice.mode,

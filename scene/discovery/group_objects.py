@@ -13,7 +13,7 @@ from ..animation.linked_data import original_name
 from ..blender.text import name_of
 from ..choices import CHOSEN, AssetRecord, Choices, ItemRecord, Pointer
 from .containers import Container
-from .excluded_objects import NO_GEOMETRY, NOT_RENDERED, NOT_RENDERED_COLLECTION, excluded_objects, slot_name
+from .excluded_objects import NO_GEOMETRY, NOT_RENDERED, NOT_RENDERED_COLLECTION, SERVING, excluded_objects, slot_name
 from .groups import AssetGroup, ItemGroup, by_name, main_armature
 from .instanced_rigs import take_in_instanced_rigs
 from .object_graph import (
@@ -24,6 +24,7 @@ from .object_graph import (
     bone_attach_targets_of,
     shown_with_a_rig,
 )
+from .proxies import is_proxy, named_models
 
 
 class ObjectGrouping:
@@ -36,6 +37,8 @@ class ObjectGrouping:
         keyed_visible: set[Object],
         actor_names: set[str],
         containers: dict[Object, Container],
+        *,
+        takes_proxies: bool,
     ) -> None:
         self._graph = graph
         self._containers = containers
@@ -50,6 +53,9 @@ class ObjectGrouping:
         for ob in graph.objects:
             self._find_owner(ob)
         self._attach_rigs(actor_names)
+        self._named_models = named_models(graph, self.excluded) if takes_proxies else {}
+        if takes_proxies:
+            self._attach_proxies()
         tops = [ob for ob in graph.objects if ob not in self._owner and ob not in self.excluded]
         self.groups = self._with_items(tops)
         self._item_tops = {item.top for group in self.groups for item in group.items}
@@ -88,6 +94,33 @@ class ObjectGrouping:
                 if top != ob and top not in self.excluded and any(map(self._graph.has_geometry, self._below(top))):
                     self._own(ob, target)
                     break
+
+    def _attach_proxies(self) -> None:
+        """Let each collider and level of detail go along with a model, even if it is hidden.
+
+        That is the model that it hangs under, else the one that it is named after, else one in its container.
+        """
+        graph = self._graph
+        shown = (ob for ob in graph.objects if ob not in self.excluded and graph.has_geometry(ob))
+        tops = dict.fromkeys(self._top_of(ob) for ob in shown if ob not in self._named_models)
+        in_container = {self._containers[top]: top for top in reversed(tops) if top in self._containers}
+        for ob in filter(self._may_go_along, graph.objects):
+            model = self._named_models.get(ob)
+            if model is None and ob in self.excluded and ob in self._containers:
+                model = in_container.get(self._containers[ob])
+            if self._top_of(ob) not in tops and model and self._top_of(model) in tops and not armatures_of(ob):
+                self._own(ob, model)
+            if self._top_of(ob) in tops:
+                self.excluded.pop(ob, None)
+
+    def _may_go_along(self, ob: Object) -> bool:
+        """Tell whether the object is a proxy, and neither a tool, nor a chosen asset, nor a left-out mesh's child."""
+        if not is_proxy(ob) or ob in self._forced or not self._graph.has_geometry(ob):
+            return False
+        if ob.parent in self.excluded and self._graph.has_geometry(ob.parent) and not is_proxy(ob.parent):
+            return False
+        reason = self.excluded.get(ob)
+        return reason is None or reason.startswith((NOT_RENDERED, NOT_RENDERED_COLLECTION, SERVING))
 
     def _is_in_a_family(self, empty: Object) -> bool:
         return bool(empty.parent or empty in self._graph.children or attach_targets_of(empty) or slot_name(empty))
@@ -172,6 +205,8 @@ class ObjectGrouping:
         """Return the asset whose item the object is by its name, `item@actor`."""
         group = next((groups[actor] for _, actor in _name_splits(name_of(ob)) if actor in groups), None)
         if group is None or ob not in self._graph.scene or ob in self._forced or self._is_slot(ob):
+            return None
+        if ob in self._named_models:  # Such as UCX_sword@elven.
             return None
         return group if self._holds_geometry(ob, groups) else None
 

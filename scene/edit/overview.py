@@ -15,7 +15,7 @@ from ..samples import Mode
 from . import binding_targets
 from .assets import own_record
 from .attach import is_rigged, is_skinned, slot_name
-from .session import EditSession, panel_assets
+from .session import EditSession, panel_rule
 from .track_names import names_from_tracks
 
 
@@ -116,10 +116,12 @@ def outline() -> object:
 
 
 def _containers_outline() -> object:
-    if (assets := panel_assets()) != "collections":
-        return assets, text_of(bpy.data, "filepath")
+    if (rule := panel_rule()).kind != "collections":
+        return rule
     collections = (collection for scene in bpy.data.scenes for collection in scene.collection.children)
-    return [(name_of(collection), [ob.session_uid for ob in collection.all_objects]) for collection in collections]
+    return rule, [
+        (name_of(collection), [ob.session_uid for ob in collection.all_objects]) for collection in collections
+    ]
 
 
 def _object_outline(ob: Object) -> object:

@@ -25,12 +25,12 @@ class EditSession:
     """A session holds the file's `records`, which an operator changes and saves, and the `library` that they give.
 
     The records still hold what was deleted, so that `problems` reports it until the artist has seen it. Starting a
-    session raises KitbakeError if the records cannot be read. `assets` is that option of the export, by default the
-    panel's.
+    session raises KitbakeError if the records cannot be read. The `rule` is by default that of the panel's
+    options.
     """
 
-    def __init__(self, assets: str = "") -> None:
-        self._rule = AssetRule.of(assets or panel_assets(), open_path())
+    def __init__(self, rule: AssetRule | None = None) -> None:
+        self._rule = rule or panel_rule()
         with preview.suspended():
             self.records = current_records()
             self._as_found = records.copy(self.records)
@@ -112,18 +112,19 @@ class EditSession:
         return clip
 
 
-def panel_assets() -> str:
-    """Return the panel's option that says what makes one asset."""
-    return getattr(getattr(bpy.context.scene, "kitbake", None), "assets", "objects")
+def panel_rule() -> AssetRule:
+    """Return what makes one asset by the panel's options."""
+    options: Any = getattr(bpy.context.scene, "kitbake", None)
+    return AssetRule.of(options.assets, open_path(), takes_proxies=options.takes_proxies) if options else AssetRule()
 
 
-def selected_assets(assets: str) -> list[str]:
+def selected_assets(rule: AssetRule) -> list[str]:
     """Return the names of the assets with a selected object, or raise KitbakeError if there are none.
 
-    Helpers do not count: assets can share a floor. `assets` is that option of the export.
+    Helpers do not count: assets can share a floor.
     """
     selected = set(bpy.context.view_layer.objects.selected)
-    names = [asset.name for asset in EditSession(assets).library.assets if selected & asset.exported_objects]
+    names = [asset.name for asset in EditSession(rule).library.assets if selected & asset.exported_objects]
     if not names:
         cause = "No object of an asset is selected."
         remedy = "Select one, or switch Selected Only off."
