@@ -9,6 +9,7 @@ from ..formats.index import Index
 from ..scene.animation.keyed_channels import KeyedChannels
 from ..scene.assets import Asset
 from ..scene.blender.dependencies import Dependencies
+from .adapt_files import adapt_files
 from .bake.model_builder import ModelBuilder, plain_builder
 from .bake.pose_take import pose_as_exported
 from .cache.added_items import AddedItem, with_added_items
@@ -64,6 +65,7 @@ def add_items(
         draft = _Draft(index, record, {})
         if names:
             draft = _stage(part, keyed, settings, previous, earlier, dependencies, meter)
+            adapt_files(previous, with_added_items(draft.index, previous.added | draft.items), settings)
         digest = inputs(draft.index, draft.record)
         previous.added = {name: item for name, item in previous.added.items() if name not in earlier}
         for name, item in draft.items.items():

@@ -15,7 +15,15 @@ class Engine:
     description: str
     defaults: Mapping[str, Any]
     refuses: Mapping[tuple[str, Any], str] = field(default_factory=dict)  # The reason, by an option and its value.
+    cautions: Mapping[tuple[str, Any], str] = field(default_factory=dict)  # Hints, for what loads and may not play.
     takes_proxies: bool = False  # Colliders and levels of detail go along, since our code for it hides them.
+    plays_only_joints: bool = False  # It plays no morph targets, and no tracks of other nodes.
+    hidden_scale: float = 0.0  # The rest scale of a piece of mesh frames that does not show first.
+    most_vertices: int | None = None  # In one primitive.
+
+    def allows(self, option: str, value: Any) -> bool:
+        """Tell whether the engine loads and plays what an option gives with this value."""
+        return (option, value) not in (*self.refuses, *self.cautions)
 
 
 def _defaults(scale: str, skeleton: str, prefer: str, rotations: str, material_tracks: str) -> dict[str, str]:
@@ -40,12 +48,15 @@ ENGINES = {
         description="Godot 4",
         defaults=_defaults("scene", "rig", "bones", "short", "off"),
         refuses={("compact", True): "Godot does not import a file with KHR_mesh_quantization."},
+        cautions={("material_tracks", "on"): "Godot plays no material tracks."},
+        hidden_scale=1e-6,  # Its import prints an error for 0.
         takes_proxies=True,
     ),
     "web": Engine(
         label="Web",
         description="three.js and Babylon.js",
         defaults=_defaults("scene", "used", "bones", "short", "on"),
+        cautions={("weights", 8): "three.js plays only four of the eight weights. Babylon.js plays all."},
         takes_proxies=True,
     ),
     "bevy": Engine(
@@ -55,6 +66,7 @@ ENGINES = {
         refuses={
             ("compact", True): "Bevy does not load a file with KHR_mesh_quantization.",
             ("material_tracks", "on"): "Bevy does not load a file with a material track.",
+            ("weights", 8): "Bevy loads only four weights a vertex.",
         },
     ),
     "raylib": Engine(
@@ -64,7 +76,11 @@ ENGINES = {
         refuses={
             ("rotations", "short"): "raylib misreads rotations that are stored as shorts.",
             ("mode", "frames"): "raylib loads no morph targets, which mesh frames are.",
+            ("weights", 8): "raylib loads only four weights a vertex.",
         },
+        cautions={("material_tracks", "on"): "raylib plays no material tracks."},
+        plays_only_joints=True,
+        most_vertices=65_535,
     ),
 }
 

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from ..formats.index import Index
 from ..scene.blender.dependencies import Dependencies
+from .adapt_files import adapt_files
 from .bake.model_builder import ModelBuilder, plain_builder
+from .cache.added_items import with_added_items
 from .cache.build_record import as_texts
 from .cache.plan_hashes import plan_digest, record_plan
 from .cache.stored_fits import fit_records
@@ -51,6 +53,7 @@ def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter)
     # Write: join the clips that stay, derive further files, and put all in place with the index last.
     index_name, index, record = policy.combine(draft)
     _rebind_staying_clips(policy, draft, index)
+    adapt_files(previous, with_added_items(index, previous.added), settings)
     record = replace(record, problems=(*record.problems, *write_targets(folder, index)))
     return policy.result(*previous.commit(index_name, index, record), baked=draft.baked)
 

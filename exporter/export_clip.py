@@ -23,6 +23,7 @@ from .bake.pose_take import PosedTake, clip_mask, pose_as_exported, pose_take
 from .cache.build_record import ClipBuildRecord
 from .check.measure_error import ClipCheck
 from .check.reference_player import ReferencePlayer
+from .engines import engine_named
 from .fit.fitted_clip import FittedClip
 from .output.actor_folder import ActorFolder
 from .output.index_builder import without_tracks
@@ -40,7 +41,6 @@ _BUDGET_AFTER_A_MISS = 0.3
 _FOR_ITEM_TRACKS = 0.1  # Their error comes on top of the actor's.
 _ROUNDED = 0.97  # What rounding leaves of the tolerance, to the fit and the keys together.
 _LARGE_BYTES = 64 << 20
-_FEWER_FRAMES = "Use fewer vertices or frames, put only the part that needs it in an item, or export with Compact."
 
 
 class ClipExporter:
@@ -71,7 +71,7 @@ class ClipExporter:
             size = vertices * frames * (12 if self._settings.compact else 24)
             if size > MAX_GLB_BYTES:
                 cause = f"{frames:,.0f} frames of {vertices:,} vertices take {size / 2**30:.1f} GB; a .glb holds 4 GB."
-                remedy = f"Cut the clip in parts. {_FEWER_FRAMES}"
+                remedy = f"Cut the clip in parts. {_fewer_frames(self._settings)}"
                 raise KitbakeError("too-large", f"{self.index.name}.{clip}", cause, remedy)
 
     def export(
@@ -247,7 +247,7 @@ class ClipExporter:
         if size <= _LARGE_BYTES:
             return ()
         cause = f"Its mesh frames take {size / 1e6:.0f} MB."
-        return (Problem("large-clip", f"{self.index.name}.{clip}", cause, _FEWER_FRAMES),)
+        return (Problem("large-clip", f"{self.index.name}.{clip}", cause, _fewer_frames(self._settings)),)
 
 
 def planned_loopings(plan: Plan, reader: TakeReader, settings: Settings, clips: Iterable[str]) -> dict[str, Looping]:
@@ -266,6 +266,13 @@ def planned_loopings(plan: Plan, reader: TakeReader, settings: Settings, clips: 
                 looping = choose_looping(plan, clip, posed, recordings.values(), blends_seam=bool(settings.blend_seam))
         loopings[clip] = looping
     return loopings
+
+
+def _fewer_frames(settings: Settings) -> str:
+    """Return the remedy for mesh frames that take too much room."""
+    if engine_named(settings.engine).allows("compact", True):
+        return "Use fewer vertices or frames, put only the part that needs it in an item, or export with Compact."
+    return "Use fewer vertices or frames, or put only the part that needs it in an item."
 
 
 def _budget(fit_error: float) -> float:

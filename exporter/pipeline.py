@@ -23,6 +23,7 @@ from .cache.build_record import record_of
 from .cache.previous_export import PreviousExport
 from .cache.source_file import SourceFile
 from .earlier_folders import has_added_to, left_behind, library_as_exported, library_for_adding, rule_of
+from .engine_warnings import godot_project_hints, option_hints, unplayable_problems
 from .export_actor import export_actor, plan_afresh
 from .export_clip import planned_loopings
 from .make_report import planned_report, tolerance_problems, written_report
@@ -69,6 +70,7 @@ def export(
     directory = directory.absolute()
     if collection:
         settings = replace(settings, assets="collections")  # The index tells `verify` by this how to find the asset.
+    hints: list[str] = []
 
     @cache
     def folders(library: Library) -> dict[str, str]:
@@ -83,15 +85,21 @@ def export(
         with opened() as folder:
             policy = choose_policy(asset, task.clips, _with_scale_as_number(settings, asset), folder, this_file)
             done = export_actor(policy, task.dependencies, task.meter)
+        keyed = policy.keyed
         if isinstance(policy, AddClips) and policy.adds_items:
             with opened() as folder:
                 previous = PreviousExport(folder, policy.previous.source)
                 index, of_items = add_items(asset, settings, previous, task.dependencies, task.meter)
             done = replace(done, index=index, record=record_of(index), problems=(*done.problems, *of_items))
+            keyed = KeyedChannels(asset)
+        hints.extend(
+            [*godot_project_hints(directory, policy.settings), *option_hints(keyed, settings, policy.settings)]
+        )
         records = {clip: done.record.of(clip) for clip in done.clips}
         problems = [*done.problems, *(problem for record in records.values() for problem in record.problems)]
         problems += _unit_scale_problems(asset, policy.settings)
         problems += tolerance_problems(asset.name, {clip: record.misses for clip, record in records.items()})
+        problems += unplayable_problems(path, done.index, done.record)
         added = this_file.added_items(done.index)
         return written_report(asset, path, done.index, done.record, done.clips, baked=done.baked, added=added), problems
 
@@ -106,19 +114,22 @@ def export(
         else:
             library = find_library(read_choices(), rule)
         library = _with_collection_problem(library, collection)
-        hints = _hints(library, settings)
+        hints += _hints(library, settings)
         report = _for_each_asset(add_or_export, library, settings.only, blend, progress)
     is_whole = report.assets and not (settings.only or collection)
     old = left_behind(directory, folders(library), blend) if is_whole else []
-    return replace(report, problems=(*report.problems, *(replace(p, file=report.file) for p in old)), hints=hints)
+    problems = (*report.problems, *(replace(problem, file=report.file) for problem in old))
+    return replace(report, problems=problems, hints=tuple(dict.fromkeys(hints)))
 
 
 def describe(settings: Settings) -> Report:
     """Sample and plan each asset of the open file, and report what an export would write."""
+    hints: list[str] = []
 
     def work(task: _Task) -> _Outcome:
         keyed = KeyedChannels(task.asset)
         problems = [*key_problems(task.asset, keyed), *_unit_scale_problems(task.asset, settings)]
+        hints.extend(option_hints(keyed, settings, settings))
         with sample_asset(task.asset, keyed, task.dependencies, settings, task.meter.say) as (sampled, reader):
             plan = plan_afresh(sampled, reader, settings, task.clips)
             problems += [*plan.rest.problems, *plan.problems, *reader.driver_problems()]
@@ -127,8 +138,9 @@ def describe(settings: Settings) -> Report:
 
     with object_mode():
         library = find_library(read_choices(), rule_of(settings, open_path()))
-        hints = _hints(library, settings)
-        return replace(_for_each_asset(work, library, settings.only, open_path(), None), hints=hints)
+        hints += _hints(library, settings)
+        report = _for_each_asset(work, library, settings.only, open_path(), None)
+    return replace(report, hints=tuple(dict.fromkeys(hints)))
 
 
 def verify(directory: Path, *, only: Sequence[str] = (), progress: Progress | None = None) -> Report:

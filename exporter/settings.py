@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from dataclasses import dataclass, field, fields
+from dataclasses import dataclass, field, fields, replace
 from fnmatch import fnmatchcase
 from typing import Any, Literal
 
@@ -165,9 +165,16 @@ class Settings:
             raise KitbakeError("bad-option", "scale", f"{self.scale!r} is no scale.", remedy)
         if self.add and self.replace:
             raise KitbakeError("bad-option", "add", "It contradicts replace.", "Use one of the two.")
-        for (name, value), reason in ENGINES[self.engine].refuses.items():
+        engine = ENGINES[self.engine]
+        for (name, value), reason in engine.refuses.items():
             if getattr(self, name) == value:
-                raise KitbakeError("bad-option", name, reason, "Leave it at its default, or export for another engine.")
+                default = engine.defaults.get(name, getattr(Settings, name))
+                change = "Leave it off" if default is False else f"Set it to {default}"
+                raise KitbakeError("bad-option", name, reason, f"{change}, or export for another engine.")
+
+    def for_engine_of(self, other: "Settings") -> "Settings":
+        """Return the settings with the other's engine, and with its values of all that an engine has defaults for."""
+        return replace(self, engine=other.engine, **{name: getattr(other, name) for name in ENGINES[PLAIN].defaults})
 
     def scale_factor(self, unit_scale: float) -> float:
         """Return the metres in one Blender unit, for a scene with this Unit Scale."""

@@ -17,6 +17,7 @@ from ...formats.gltf import materials as gltf_materials
 from ...formats.gltf.write import Json
 from ...formats.index import FORMAT, REST_CLIP
 from ...scene.samples import RestMesh, TakeSamples
+from ..engines import engine_named
 from ..mesh.mesh_fit import MeshFit
 from ..mesh.primitives import VertexLayout, lay_out, rest_primitives
 from ..mesh.skin_weights import SkinBinding, bind_skins
@@ -112,7 +113,8 @@ class ModelBuilder:
         is_baked = mesh.item is not None and self.plan.items[mesh.item].kind == "baked"
         has_frames = bool(mesh.armature or mesh.extra_deformer) and (self.plan.has_frames_clip or is_baked)
         deforms = has_frames or has_correctives or bool(mesh.shape_keys)
-        return lay_out(mesh.geometry, deforms=deforms, splits_all=has_frames and mesh.creases_by_angle)
+        splits_all, most = has_frames and mesh.creases_by_angle, engine_named(self.settings.engine).most_vertices
+        return lay_out(mesh.geometry, deforms=deforms, splits_all=splits_all, most_vertices=most)
 
     def into_node(self, name: str) -> Floats:
         """Return the matrix from a mesh's object to the space of its node, which its vertices are written in."""
@@ -162,7 +164,7 @@ class ModelBuilder:
         tracks = {pointer: values for (owner, pointer), values in at_rest.items() if owner == number}
         for pointer, values in tracks.items():
             gltf_materials.set_value(material, pointer, values[0])
-        if Trait(TraitKind.FADES, material["name"]) in self.plan.traits.all:
+        if self.settings.material_tracks == "on" and Trait(TraitKind.FADES, material["name"]) in self.plan.traits.all:
             tracks[gltf_materials.BASE_COLOR] = np.zeros((1, 4))
         return gltf_materials.prepare_for_tracks(material, tracks)
 

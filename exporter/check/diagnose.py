@@ -7,6 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...scene.samples import RestMesh, SkinningLimit
+from ..engines import Engine
 from ..mesh.mesh_fit import MAX_TARGETS, Limit, Shortfall
 
 _REMEDIES = {
@@ -48,7 +49,7 @@ class Evidence:
     shortfall: Shortfall | None = None  # What has kept correctives from mending it.
 
 
-def diagnose(evidence: Evidence, has_dependency_cycle: Callable[[], bool]) -> Diagnosis:
+def diagnose(evidence: Evidence, has_dependency_cycle: Callable[[], bool], engine: Engine) -> Diagnosis:
     """Return the likeliest cause. The scene is searched for a cycle only where nothing plainer explains the error."""
     mesh = None if evidence.has_mesh_frames else evidence.mesh  # Mesh frames do not depend on how it is deformed.
     if evidence.is_rounding:
@@ -60,19 +61,27 @@ def diagnose(evidence: Evidence, has_dependency_cycle: Callable[[], bool]) -> Di
         return Diagnosis(
             "keys that cannot be stored so exactly", "Raise the tolerance, or move it nearer to the origin."
         )
-    cause, in_blender = _cause_in(mesh, evidence)
-    # An export's mode leaves a rigid item as it is.
-    remedy = "Set the item's mode to Frames" if evidence.is_rigid else "Export with frames mode"
-    if evidence.weight_limit == 4 and not (mesh.skinning_limits or evidence.may_deform) and _most_weights(mesh) <= 8:
-        remedy += " or 8 weights"
-    remedy += f", or in Blender {in_blender}." if in_blender else "."
-    diagnosis = Diagnosis(cause, remedy, ("mode", "frames"))
+    diagnosis = _of_mesh(mesh, evidence, engine)
     if evidence.lacks_joints and not (evidence.may_deform or evidence.was_rebuilt):
         cause = "stretching, hiding or sliding, for which --skeleton rig adds no joints"
         diagnosis = Diagnosis(cause, "Export with --skeleton used.", ("skeleton", "used"))
-    if evidence.shortfall and not evidence.was_rebuilt:
+    if evidence.shortfall and not (evidence.was_rebuilt or engine.plays_only_joints):
         return _with_shortfall(diagnosis, evidence.shortfall)
     return diagnosis
+
+
+def _of_mesh(mesh: RestMesh, evidence: Evidence, engine: Engine) -> Diagnosis:
+    """Return why bones do not carry the mesh, with only such remedies as the engine plays."""
+    cause, in_blender = _cause_in(mesh, evidence)
+    if engine.plays_only_joints:
+        return Diagnosis(cause, f"In Blender, {in_blender or 'move it with bones alone'}.")
+    # An export's mode leaves a rigid item as it is.
+    remedy = "Set the item's mode to Frames" if evidence.is_rigid else "Export with frames mode"
+    lacks_only_weights = evidence.weight_limit == 4 and not (mesh.skinning_limits or evidence.may_deform)
+    if lacks_only_weights and _most_weights(mesh) <= 8 and engine.allows("weights", 8):
+        remedy += " or 8 weights"
+    remedy += f", or in Blender {in_blender}." if in_blender else "."
+    return Diagnosis(cause, remedy, ("mode", "frames"))
 
 
 def _cause_in(mesh: RestMesh, evidence: Evidence) -> tuple[str, str]:

@@ -12,6 +12,7 @@ from ...scene.samples import RestMesh
 from ..bake.mesh_recorder import MeshRecording, mesh_samples
 from ..bake.model_builder import ModelBuilder
 from ..bake.pose_take import PosedTake
+from ..engines import engine_named
 from ..fit.fitted_clip import MeasuredMesh
 from ..mesh.mesh_fit import Shortfall
 from ..plan.sampled_asset import TakeReader
@@ -216,7 +217,7 @@ class ClipCheck:
             was_rebuilt=name in self._rebuilt,
             shortfall=shortfall if mesh in self._plan.bone_clip_meshes(self._clip) else None,
         )
-        return diagnose(evidence, self._reader.has_dependency_cycle)
+        return diagnose(evidence, self._reader.has_dependency_cycle, engine_named(self._builder.settings.engine))
 
 
 def mesh_distance(played: Floats, expected: Floats, *, in_order: bool) -> float:

@@ -76,11 +76,14 @@ class VertexLayout:
         )
 
 
-def lay_out(geometry: MeshData, *, deforms: bool, splits_all: bool = False) -> VertexLayout:
+def lay_out(
+    geometry: MeshData, *, deforms: bool, splits_all: bool = False, most_vertices: int | None = None
+) -> VertexLayout:
     """Give corners one vertex where they agree in position, normal, UVs and colour.
 
     In a mesh that `deforms`, faces that only happen to be level with each other get vertices of their own. With
-    `splits_all` every corner does, for a mesh in which any edge may turn sharp.
+    `splits_all` every corner does, for a mesh in which any edge may turn sharp. A material that needs more than
+    `most_vertices` gets several primitives.
     """
     count = len(geometry.corner_vertices)
     columns = [np.rint(np.nan_to_num(geometry.normals) * _NORMAL_STEPS).astype(np.int32), *geometry.uvs]
@@ -89,16 +92,22 @@ def lay_out(geometry: MeshData, *, deforms: bool, splits_all: bool = False) -> V
         creases = np.arange(count) if splits_all else geometry.corner_creases
         shading = _hashed(shading, [creases.astype(np.int32)[:, None]])
 
-    materials = np.unique(geometry.triangle_materials).tolist()
-    corners, triangles, uvs, colors = [], [], [], []
-    for material in materials:
-        used = geometry.triangles[geometry.triangle_materials == material].ravel()
+    present = np.unique(geometry.triangle_materials).tolist()
+    waiting = [(material, geometry.triangles[geometry.triangle_materials == material]) for material in present]
+    materials, corners, triangles, uvs, colors = [], [], [], [], []
+    while waiting:
+        material, faces = waiting.pop(0)
+        used = faces.ravel()
         shown = [geometry.colors[material]] if material in geometry.colors else []
         # Blender's vertex goes above the hash, so that one sort finds the distinct corners and keeps copies together.
         keys = _hashed(shading[used], [values[used] for values in shown]) >> np.uint64(28)
         keys |= geometry.corner_vertices[used].astype(np.uint64) << np.uint64(36)
         _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
+        if most_vertices and len(first) > most_vertices:
+            waiting[:0] = [(material, half) for half in np.array_split(faces, 2)]
+            continue
         kept = used[first]
+        materials.append(material)
         corners.append(kept)
         triangles.append(numbers.reshape(-1, 3).astype(np.uint32))
         uvs.append(tuple(_with_v_downwards(uv[kept]) for uv in geometry.uvs))

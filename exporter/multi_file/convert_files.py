@@ -139,7 +139,7 @@ def converted_model(model: Model, old: StoredTree, tree: NodeTree) -> Model:
         places = np.searchsorted(skins[0].joints, joints)
         is_kept = np.isin(before.joints, list(nodes))
         skins[0].inverse_binds[places[is_kept]] = before.inverse_binds[is_kept]
-        meshes = [mesh if mesh.skin is None else _with_joints(mesh, places) for mesh in meshes]
+        meshes = [mesh if mesh.skin is None else with_joints(mesh, places) for mesh in meshes]
     values = [track for clip in model.clips for track in clip.tracks if track.is_material]
     at_rest = Clip(REST_CLIP, (*rest_tracks(tree.skeleton, meshes), *values)) if _role(model) == "model" else None
     converted = replace(model, skeleton=skeleton, meshes=tuple(meshes), clips=(at_rest,) if at_rest else ())
@@ -150,7 +150,8 @@ def _role(file: Model) -> str:
     return str(file.extras.get("role"))
 
 
-def _with_joints(mesh: Mesh, places: Ints) -> Mesh:
+def with_joints(mesh: Mesh, places: Ints) -> Mesh:
+    """Return a skinned mesh for another skin, given the place in that of each joint of its present one."""
     return replace(mesh, primitives=tuple(replace(own, joints=places[own.joints]) for own in mesh.primitives))
 
 

@@ -21,17 +21,26 @@ _FIXED_ROOT = "actor_root"  # Root motion binds by this name on every character 
 
 
 def find_node_sources(
-    asset: SampledAsset, traits: Container[Trait], items: Mapping[str, ItemPlan], to_model: Floats, *, is_fixed: bool
+    asset: SampledAsset,
+    traits: Container[Trait],
+    items: Mapping[str, ItemPlan],
+    to_model: Floats,
+    *,
+    is_fixed: bool,
+    with_anchors: bool,
 ) -> NodeSources:
     """Give a node to the root, to objects that need one, and to every joint, mesh and slot.
 
     A rigid item of one piece gets none, since it hangs on a slot. `to_model` leads from Blender's world to model space.
-    With `is_fixed` the shared tree gets no joints but the asset's, and nothing above them.
+    With `is_fixed` the shared tree gets no joints but the asset's, and nothing above them. `with_anchors`
+    puts a joint above each mesh that has no skin, for an engine that plays only joints.
     """
     collector = _Collector(asset, traits, items, is_fixed)
     collector.add_objects()
     collector.add_joints()
     collector.add_meshes()
+    if with_anchors:
+        collector.add_anchors()
     collector.add_slots()
     sources, parents = collector.sources(), collector.parents()
     if asset.actor_nodes:
@@ -59,6 +68,7 @@ class _Collector:
         self._sources: dict[NodeKey, NodeSource] = {}
         self._under: dict[NodeKey, ObjectOrBone | None] = {}
         self._keys: dict[ObjectOrBone, NodeKey] = {}  # The objects and bones that others can hang under.
+        self._anchors: dict[NodeKey, NodeKey] = {}  # By the mesh that hangs under each.
 
     def add_objects(self) -> None:
         rest = self._rest
@@ -108,6 +118,15 @@ class _Collector:
                 sources = sources_of(self._rest, mesh)
                 self.skinning[name] = {bone: self._joint_for(mesh, source) for bone, source in sources.items()}
 
+    def add_anchors(self) -> None:
+        """Add a joint that lies on the node of each mesh that tracks move without a skin, for that to hang under."""
+        for key, source in list(self._sources.items()):
+            name, item = key.subject, source.node.item
+            is_loose = key.kind == "mesh" and name not in self.skinning and source.transform is not None
+            if is_loose and (item is None or self._items[item].kind == "rigid"):
+                anchor = self._anchors[key] = NodeKey("own", f"{name}:")
+                self._add(replace(source, node=_unplaced(anchor, f"{name}_anchor", item)), self._under[key])
+
     def add_slots(self) -> None:
         rest = self._rest
         for name, target in rest.slots.items():
@@ -140,7 +159,7 @@ class _Collector:
             elif (root := NodeKey("item", node.item or "")) in self._sources:
                 is_inside = parents[key] in self._sources and self._sources[parents[key]].node.item
                 parents[key] = parents[key] if is_inside else root
-        return parents
+        return parents | self._anchors
 
     def _add(self, source: NodeSource, under: ObjectOrBone | None) -> None:
         self._sources[source.node.key] = source

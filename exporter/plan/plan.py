@@ -11,6 +11,7 @@ from ...core.problem import Problem
 from ...formats.index import ClipMode, needs_mesh_frames
 from ...scene.samples import RestMesh, RestState
 from ..digest import digest_of
+from ..engines import engine_named
 from ..settings import Settings
 from ..skeleton.node_tree import NodeTree
 from ..skeleton.shear import node_traits
@@ -106,7 +107,8 @@ def make_plan(
 
     standing = asset.rest.standing if settings.origin == "asset" else np.zeros(3)
     to_model, is_fixed = TO_GLTF @ translation(-standing) @ asset.into_actor, settings.skeleton == "rig"
-    sources = find_node_sources(asset, traits.found, items, to_model, is_fixed=is_fixed)
+    with_anchors = bool(asset.takes) and engine_named(settings.engine).plays_only_joints
+    sources = find_node_sources(asset, traits.found, items, to_model, is_fixed=is_fixed, with_anchors=with_anchors)
     reach = measure_reach(asset, sources, items, as_worn=False)
     rows = [(str(node.key), node.name, node.parent) for node in sources.nodes]
     nodes_digest = digest_of(rows, np.round(reach.spans, 6).tolist())

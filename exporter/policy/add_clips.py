@@ -173,17 +173,11 @@ class AddClips(ExportPolicy):
 def _like_the_actors(settings: Settings, actors: Settings) -> Settings:
     """Keep this export's options about motion, and take the actor's about the model."""
     return replace(
-        settings,
-        engine=actors.engine,
+        settings.for_engine_of(actors),
         mode=actors.mode if settings.mode == "auto" else settings.mode,
         tolerance=actors.tolerance,
-        skeleton=actors.skeleton,
         origin=actors.origin,
-        scale=actors.scale,
-        rotations=actors.rotations,
-        material_tracks=actors.material_tracks,
         weights=actors.weights,
-        prefer=actors.prefer,
         correctives=actors.correctives,
         shared_textures=False,
         merged=False,

@@ -32,9 +32,12 @@ def choose_policy(
         lost = takeover_loss(asset, previous) if has_moved else []
         if has_moved and not lost:
             previous.follow_move()
+        elif settings.add and not takes_over(asset, previous):
+            return AddClips(asset, clips, settings, previous)
         elif settings.add:
-            policy = OwnActor if takes_over(asset, previous) else AddClips
-            return policy(asset, clips, settings, previous)
+            actors = previous.record.stored_settings()
+            is_same = actors.engine == settings.engine
+            return OwnActor(asset, clips, settings if is_same else settings.for_engine_of(actors), previous)
         else:
             raise _other_source(asset, previous, lost)
     return OwnActor(asset, clips, replace(settings, add=False), previous)

@@ -80,11 +80,22 @@ def _label(datablock: ID, path: str) -> str:
     return f"{path} of '{owner}'"
 
 
+def animated_materials(keyed: KeyedChannels) -> list[str]:
+    """Return the names of the materials that have keys which tracks can carry."""
+    carried = _carried_channels(keyed).items()
+    return [name_of(material) for material, own in carried if any(path in keyed.paths(block) for block, path in own)]
+
+
 def _material_tracks(keyed: KeyedChannels) -> set[tuple[ID, str]]:
     """Return the properties of the keyed materials that tracks can carry."""
+    return {channel for own in _carried_channels(keyed).values() for channel in own}
+
+
+def _carried_channels(keyed: KeyedChannels) -> dict[Material, set[tuple[ID, str]]]:
+    """Return for each keyed material the properties that tracks can carry."""
     shading = set(filter(_is_shading, keyed.by_datablock))
     materials = [m for m in bpy.data.materials if shading & {m, *node_trees(m.node_tree)}] if shading else []
-    return {channel for material in materials for value in animatable_values(material) for channel in value.channels}
+    return {m: {channel for value in animatable_values(m) for channel in value.channels} for m in materials}
 
 
 def _is_shading(datablock: ID) -> bool:

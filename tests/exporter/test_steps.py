@@ -13,6 +13,7 @@ import kitbake
 from kitbake.exporter.bake.model_builder import plain_builder
 from kitbake.exporter.cache.build_record import BuildRecord, ClipBuildRecord
 from kitbake.exporter.check.diagnose import Evidence, diagnose
+from kitbake.exporter.engines import ENGINES
 from kitbake.exporter.export_clip import ClipExporter
 from kitbake.exporter.fit.fitted_clip import FittedClip
 from kitbake.exporter.output.actor_folder import ActorFolder
@@ -141,7 +142,10 @@ def test_a_take_with_cached_traits_is_not_played():
 def test_a_remedy_goes_by_the_kind_of_cause_and_not_by_its_words():
     body = replace(BODY, skinning_limits=(Cause(SkinningLimit.BENDY_BONES, "after the armature"),))
     remedy = "Export with frames mode, or in Blender give those bones one segment."
-    assert diagnose(Evidence(mesh=body), lambda: False)[:2] == ("bendy bones (after the armature)", remedy)
+    assert diagnose(Evidence(mesh=body), lambda: False, ENGINES["gltf"])[:2] == (
+        "bendy bones (after the armature)",
+        remedy,
+    )
 
 
 def test_stored_traits_keep_colons_and_pass_over_unknown_kinds():

@@ -16,7 +16,8 @@ PROJECT = tomllib.loads((ROOT / "pyproject.toml").read_text())
 LAYERS = ["__init__", "batch", "cli", "ui", "operators", "player", "exporter", "scene", "runtime", "formats", "core"]
 # The same order for the files and sub-packages inside a layer.
 PARTS = {
-    "exporter": "jobs pipeline earlier_folders missed_vertices verify_actor as_exported add_items export_actor policy "
+    "exporter": "jobs pipeline engine_warnings earlier_folders missed_vertices verify_actor as_exported add_items "
+    "export_actor adapt_files raylib_files policy "
     "make_report export_clip sample_asset rescale multi_file cache output check fit bake plan optimize mesh skeleton "
     "traits report settings engines digest",
     "scene": "edit fingerprint diagnostics read materials staging storage discovery choices animation assets blender "

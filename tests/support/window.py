@@ -137,12 +137,19 @@ def _running(command, **options):
 
 
 @contextlib.contextmanager
+def virtual_display(size):
+    """The value of DISPLAY for a screen of this size that lasts for the block."""
+    xvfb = ["Xvfb", "-noreset", "-displayfd", 1, "-nolisten", "tcp", "-screen", 0, "{}x{}x24".format(*size)]
+    with _running(xvfb, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as screen:
+        yield f":{int(screen.stdout.readline())}"
+
+
+@contextlib.contextmanager
 def open_window(blend, folder, environment, size=(1280, 1000)):
     folder.mkdir(parents=True, exist_ok=True)
     (folder / "listener.py").write_text(_LISTENER)
-    xvfb = ["Xvfb", "-displayfd", 1, "-nolisten", "tcp", "-screen", 0, "{}x{}x24".format(*size)]
-    with _running(xvfb, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as screen, (folder / "log").open("w") as log:
-        environment = {**environment, "DISPLAY": f":{int(screen.stdout.readline())}", "PYTHONUNBUFFERED": "1"}
+    with virtual_display(size) as display, (folder / "log").open("w") as log:
+        environment = {**environment, "DISPLAY": display, "PYTHONUNBUFFERED": "1"}
         command = [BLENDER, "--window-geometry", 0, 0, *size, blend, "--python", folder / "listener.py", "--", folder]
         with _running(command, env=environment, stdout=log, stderr=log):
             window = Window(folder, environment, size[1])
