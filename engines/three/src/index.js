@@ -1,0 +1,2 @@
+export { Actor } from './actor.js';
+export { KitbakeError } from './errors.js';
