@@ -94,7 +94,7 @@ def _joints(folder: Path, index: Index, record: BuildRecord) -> Iterator[tuple[s
     skewed = sorted(trait.subject for trait in record.traits() if trait.kind == TraitKind.SKEWED)
     if skewed:
         names = some([f"'{NodeKey.parse(key).subject}'" for key in skewed], 3)
-        remedy = "Scale their parents evenly, or set Inherit Scale to None or Aligned."
+        remedy = "Scale their parents evenly, or set their Inherit Scale to None."
         yield f"plays no shear, which an uneven scale above them gives to: {names}", remedy
     for name, item in index.items.items():
         skins = read_model(folder / item.file).skins if item.kind == "skinned" else ()

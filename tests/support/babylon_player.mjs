@@ -1,4 +1,4 @@
-// Plays exported files in Babylon.js, as docs/engines.md says to.
+// Plays exported files in Babylon.js, with the functions of docs/engines.md.
 // It reads a JSON list of [folder, earlier clip, clip, seconds, items], and prints the vertices that show for each.
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
@@ -9,6 +9,9 @@ import { Logger } from '@babylonjs/core/Misc/logger.js';
 import { Scene } from '@babylonjs/core/scene.js';
 import '@babylonjs/loaders/glTF/2.0/index.js';
 
+const [, documented] = readFileSync(new URL('../../docs/engines.md', import.meta.url), 'utf8').match(/```js\n(.*?)```/s);
+const { clipFor, nodeOf } = await import(`data:text/javascript,${encodeURIComponent(documented)}`);
+
 Logger.LogLevels = Logger.ErrorLogLevel;
 const engine = new NullEngine();
 
@@ -17,18 +20,8 @@ async function load(path, scene) {
   return LoadAssetContainerAsync(new Uint8Array(readFileSync(path)), scene, { pluginExtension: '.glb', pluginOptions });
 }
 
-const nodeOf = (part, name) => [...part.transformNodes, ...part.meshes].find((node) => node.name === name);
-
-// A morph target has no name of its own node, so it goes by its mesh's name and its own.
-function counterpart(target, file, part) {
-  if (target.getClassName() !== 'MorphTarget') return nodeOf(part, target.name);
-  const owner = file.meshes.find((mesh) => mesh.morphTargetManager?.getTargetByName(target.name) === target);
-  return part.meshes.find((mesh) => mesh.name === owner.name)?.morphTargetManager?.getTargetByName(target.name);
-}
-
 async function pose(path, part, seconds, scene) {
-  const file = await load(path, scene);
-  const group = file.animationGroups[0].clone('played', (target) => counterpart(target, file, part) ?? target);
+  const group = clipFor(part, await load(path, scene));
   group.start();
   group.goToFrame(seconds * group.targetedAnimations[0].animation.framePerSecond);
   group.stop();
@@ -37,7 +30,8 @@ async function pose(path, part, seconds, scene) {
 function verticesOf(part, hidden) {
   for (const node of part.rootNodes[0].getDescendants()) node.computeWorldMatrix(true);
   for (const skeleton of part.skeletons) skeleton.prepare(true);
-  const shown = part.meshes.filter((mesh) => mesh.getTotalVertices() && !hidden.includes(mesh.name.replace(/_primitive\d+$/, '')));
+  const isHidden = (mesh) => hidden.includes(mesh.name.replace(/_primitive\d+$/, ''));
+  const shown = part.meshes.filter((mesh) => mesh.getTotalVertices() && !isHidden(mesh));
   return shown.flatMap((mesh) => {
     const points = mesh.getPositionData(true, true);
     const placed = (_, i) => Vector3.TransformCoordinates(Vector3.FromArray(points, 3 * i), mesh.getWorldMatrix());
@@ -46,11 +40,13 @@ function verticesOf(part, hidden) {
 }
 
 async function play([folder, earlier, clip, seconds, items]) {
-  const index = JSON.parse(readFileSync(join(folder, readdirSync(folder).find((name) => name.endsWith('.kit.json')))));
+  const indexName = readdirSync(folder).find((name) => name.endsWith('.kit.json'));
+  const index = JSON.parse(readFileSync(join(folder, indexName)));
   const scene = new Scene(engine);
   scene.useRightHandedSystem = true;
   const body = await load(join(folder, index.model), scene);
-  const worn = await Promise.all(items.map(async (name) => [index.items[name], await load(join(folder, index.items[name].file), scene)]));
+  const entries = items.map((name) => index.items[name]);
+  const worn = await Promise.all(entries.map(async (item) => [item, await load(join(folder, item.file), scene)]));
   for (const part of [body, ...worn.map(([, own]) => own)]) part.addAllToScene();
   for (const [item, part] of worn) {
     if (item.kind === 'rigid') part.rootNodes[0].parent = nodeOf(body, index.slots[item.slot].node);
