@@ -2,7 +2,6 @@
 
 import argparse
 import os
-import re
 import shutil
 import subprocess
 import sys
@@ -83,11 +82,10 @@ def _compile(arguments: argparse.Namespace) -> int:
     graph, problems = _read(arguments.graph, _actor_names(index_path))
     if graph is None:
         return 1
-    name = re.sub(r"(\.graph)?\.xml$", "", arguments.graph.name, flags=re.IGNORECASE) or "graph"
-    written, warnings = add_graph(index_path, name, graph)
+    written, warnings = add_graph(index_path, arguments.graph, graph)
     for warning in warnings:
         print(warning, file=sys.stderr)
-    print(printable(f"Wrote {' and '.join(map(str, written))}, with {counted(len(graph.states), 'state')}"))
+    print(printable(f"Wrote {written}, with {counted(len(graph.states), 'state')}"))
     return int(arguments.strict and bool(problems or warnings))
 
 

@@ -25,6 +25,7 @@ from ...core.clip import Clip, Track
 from ...core.model import Mesh, Model
 from ...core.pose import Pose
 from ...core.skeleton import Skeleton
+from ..engines import engine_named
 from ..mesh.mesh_fit import MAX_TARGETS
 from ..optimize.frame_reduction import ReadFrame, kept_frames, rigid_motion
 from ..optimize.keyframe_reduction import reduce_poses
@@ -51,7 +52,7 @@ class _Piece(NamedTuple):
 
     name: str
     parent: int
-    scale: float  # At rest: 1 for the piece that shows first, else 0.
+    scale: float  # At rest: 1 for the piece that shows first, else as good as 0.
 
 
 def frame_clip(builder: ModelBuilder, name: str, posed: PosedTake, recordings: Sequence[MeshRecording]) -> Model:
@@ -198,7 +199,8 @@ class _FrameClip:
             keys[end] = 0.0
         scales = np.repeat(np.array([*keys.values()])[:, None], 3, axis=1)
         self._tracks.append(Track(name, "scale", np.array([*keys], np.float32), scales, "STEP"))
-        self._pieces.append(_Piece(name, self._file.number(parent), keys[0.0]))
+        at_rest = keys[0.0] or engine_named(self._builder.settings.engine).hidden_scale
+        self._pieces.append(_Piece(name, self._file.number(parent), at_rest))
         return len(self._file.nodes) + len(self._pieces) - 1
 
     def _add_mesh(self, name: str, node: int, frames: _NodeFrames, kept: list[int]) -> None:

@@ -1,15 +1,17 @@
 """Commits a folder along with the files that its engine needs beside the .glb files, and its compiled graphs."""
 
+import re
 from dataclasses import replace
 from pathlib import Path
 
 from ...core.problem import KitbakeError, Problem
+from ...formats.godot.write import scene_name
 from ...formats.graph.model import Graph
 from ...formats.graph.write_json import encode_graph
 from ...formats.index import Index, read_index
 from .actor_folder import ActorFolder
 from .file_names import FileNames
-from .godot_files import stage_godot_files
+from .godot_files import GRAPH_SUFFIX, stage_godot_files
 
 # An engine's writer stages its files, and returns their names and warnings.
 _WRITERS = {"godot": stage_godot_files}
@@ -25,23 +27,24 @@ def commit_for_engine(folder: ActorFolder, index_name: str, index: Index) -> lis
     return _commit(folder, index_name, replace(index, graphs=present or None))
 
 
-def add_graph(index_path: Path, name: str, graph: Graph) -> tuple[list[Path], list[Problem]]:
-    """Compile a graph into an actor's folder. Return the files that play it, and warnings.
+def add_graph(index_path: Path, source: Path, graph: Graph) -> tuple[Path, list[Problem]]:
+    """Compile the graph of the file `source` into an actor's folder. Return the file that plays it, and warnings.
 
     A scene for Godot has one AnimationTree, so there it takes the place of any other graph.
     """
+    name = re.sub(r"(\.graph)?\.xml$", "", source.name, flags=re.IGNORECASE) or "graph"
     with ActorFolder(index_path.parent) as folder:
         index = read_index(index_path)
         if index_path.name != folder.previous_name:
             cause = f"The folder's actor is that of {folder.previous_name}."
             raise KitbakeError("no-index", str(index_path), cause, "Name that index, or move it away.")
-        graphs = {} if index.engine == "godot" else dict(index.graphs or {})
-        taken = [*folder.foreign_names(), *index.files(), *graphs.values()]
-        graphs[name] = graphs.get(name) or FileNames(taken).claim(name, ".graph.json")
-        folder.stage(graphs[name], [encode_graph(graph)])
-        problems = _commit(folder, index_path.name, replace(index, graphs=graphs))
-    scenes = [file for file in read_index(index_path).engine_files or () if file.endswith(".tscn")]
-    return [index_path.with_name(file) for file in (graphs[name], *scenes)], problems
+        is_godot = index.engine == "godot"
+        others = {} if is_godot else {other: file for other, file in (index.graphs or {}).items() if other != name}
+        names = FileNames([*folder.foreign_names(), *others.values()])
+        file = names.claim(name, GRAPH_SUFFIX if is_godot else ".graph.json")
+        folder.stage(file, [source.read_bytes() if is_godot else encode_graph(graph)])
+        problems = _commit(folder, index_path.name, replace(index, graphs=others | {name: file}))
+    return index_path.with_name(scene_name(index) if is_godot else file), problems
 
 
 def _commit(folder: ActorFolder, index_name: str, index: Index) -> list[Problem]:

@@ -1,8 +1,6 @@
 """Stages an actor's files for Godot. Godot and its user write into the same folder, and their work stays."""
 
-import json
 from pathlib import Path
-from typing import Any
 
 from ...core.model import Model
 from ...core.problem import Problem
@@ -12,19 +10,21 @@ from ...formats.godot import import_settings
 from ...formats.godot.imported import Imported
 from ...formats.godot.signature import is_as_signed, signed
 from ...formats.godot.write import ActorScene
-from ...formats.graph.write_json import FORMAT
+from ...formats.graph.model import Graph
+from ...formats.graph.read import ActorNames, read_graph
 from ...formats.index import Index
 from ...runtime.mesh.mesh_frames import MeshFrames
 from .actor_folder import ActorFolder
 from .commit import writing
 from .file_names import FileNames
 
+GRAPH_SUFFIX = ".compiled.xml"  # A copy of the graph, from which each export makes the AnimationTree anew.
+
 
 def stage_godot_files(folder: ActorFolder, index: Index) -> tuple[list[str], list[Problem]]:
     """Stage the scene with all that it needs. Return the names of the files that are ours alone, and warnings."""
     graph, problems = _graph(folder, index)
     scene = ActorScene(index, lambda name: read_model(folder.path_of(name)), _anchor, graph)
-    problems += scene.problems
     for name, text in scene.texts.items():
         earlier = _text(folder.path / name)
         folder.stage(name, [signed(name, text, earlier).encode(errors="replace")])
@@ -33,7 +33,7 @@ def stage_godot_files(folder: ActorFolder, index: Index) -> tuple[list[str], lis
 
     names = list(scene.texts)
     held = {instance.imported.file: instance.imported for instance in scene.parts.instances()}
-    for file in (file for file in index.files() if file.endswith(".glb") and file != index.merged):
+    for file in (file for file in index.files() if file.endswith(".glb")):
         name = file + import_settings.SUFFIX
         earlier = _text(folder.path / name)
         text = import_settings.of_scene(held[file], earlier) if file in held else import_settings.of_clip(earlier)
@@ -52,18 +52,20 @@ def _anchor(frames: Model, model: Model) -> int:
     return MeshFrames(frames, model).anchor(model.skeleton.names[model.meshes[0].node]) if model.meshes else 0
 
 
-def _graph(folder: ActorFolder, index: Index) -> tuple[Any, list[Problem]]:
-    """Return the JSON of the graph that was compiled last, if there is one."""
-    for file in list((index.graphs or {}).values())[-1:]:
-        try:
-            graph = json.loads(_text(folder.path_of(file)))
-            if graph["format"] == FORMAT:
-                return graph, []
-        except (ValueError, LookupError, TypeError, RecursionError):
-            pass
-        cause = "This is no graph that this Kitbake has compiled, so the scene has no AnimationTree."
-        return None, [Problem("graph-outdated", file, cause, "Run kitbake graph compile again.")]
-    return None, []
+def _graph(folder: ActorFolder, index: Index) -> tuple[Graph | None, list[Problem]]:
+    """Read the graph that was compiled for Godot, if there is one, and check it against the actor as it is now."""
+    file = next((file for file in (index.graphs or {}).values() if file.endswith(GRAPH_SUFFIX)), None)
+    if not file:
+        return None, []
+    bones = {*read_model(folder.path_of(index.model)).skeleton.names, *index.joints}
+    graph, problems = read_graph(folder.path_of(file), ActorNames(index.clips, bones))
+    if graph:
+        return graph, []
+    error = next(problem for problem in problems if problem.severity == "error")
+    cause = (
+        f"The scene has no AnimationTree, because its graph no longer suits the actor. {error.subject}: {error.cause}"
+    )
+    return None, [Problem("graph-outdated", index.name, cause, "Mend the graph, and run kitbake graph compile again.")]
 
 
 def _keep_edited(folder: ActorFolder, name: str, text: str) -> Problem:
@@ -77,10 +79,13 @@ def _keep_edited(folder: ActorFolder, name: str, text: str) -> Problem:
 def _import_problems(imported: Imported) -> list[Problem]:
     model, problems = imported.model, []
     if imported.vehicle_part:
-        cause = f"Godot would take '{imported.vehicle_part}' for a part of a vehicle, so it reads no suffix such as -col."
+        cause = (
+            f"Godot would take '{imported.vehicle_part}' for a part of a vehicle, so it reads no suffix such as -col."
+        )
         problems.append(Problem("godot-import", imported.file, cause, "Give that object a name with another ending."))
     bare = next(filter(import_settings.lacks_tangents, model.meshes), None)
-    if bare and any("normalTexture" in material for material in model.materials):
-        cause = f"'{bare.name}' has morph targets and no UV map, so Godot makes no tangents for the file's normal maps."
+    if bare and import_settings.has_normal_maps(model):
+        name = model.skeleton.names[bare.node]
+        cause = f"'{name}' has morph targets and no UV map, so Godot makes no tangents for the file's normal maps."
         problems.append(Problem("godot-import", imported.file, cause, "Give that mesh a UV map."))
     return problems

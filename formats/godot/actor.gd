@@ -31,7 +31,7 @@ var _clocks: Dictionary = {}:
 		_follow_soon()
 var _events: Array[PackedStringArray] = []
 var _is_due := false
-var _switched: Dictionary[NodePath, bool] = {}  # The nodes that are shown or hidden other than as saved.
+var _switched: Dictionary[String, bool] = {}  # The nodes that are shown or hidden other than as saved.
 
 
 # Unlike _ready, this is still called when a script that extends this one has its own.
@@ -43,10 +43,8 @@ func _notification(what: int) -> void:
 	for mixer: AnimationMixer in find_children("*", "AnimationMixer", false):
 		if not mixer.mixer_applied.is_connected(_follow):
 			mixer.mixer_applied.connect(_follow)
-	var wanted := equipped
-	equipped = []
-	for item in wanted:
-		equip(item)
+	equipped = Array(equipped).filter(func(item: String) -> bool: return _is_known("item", item, _items))
+	_show()
 
 
 ## Puts an item on, and tells whether it could. A rigid item goes to [param slot] if that is given, or else to its own.
@@ -140,24 +138,10 @@ func _show() -> void:
 	var clocks: Dictionary = _graph().get(&"clocks") if _is_graph_playing() else _clocks
 	var playing := clocks.keys().filter(func(animation: String) -> bool: return clocks[animation].x > 0.0001)
 	playing.sort_custom(func(a: String, b: String) -> bool: return clocks[a].x > clocks[b].x)
-	var switched: Dictionary[NodePath, bool] = {}
-	var covered: Array = []
-	for part: Dictionary in [_body] + Array(equipped).map(_items.get):
-		var bound: Variant = part.bound
-		var followed := playing.filter(func(animation: String) -> bool: return bound == null or animation in bound)
-		if playing and not followed:
-			continue
-		covered += part.hides
-		var frames: Dictionary = part.frames.get(followed[0], {}) if followed else {}
-		if frames:
-			var clock: Vector2 = clocks[followed[0]]
-			_play_frames(frames, clock.y / clock.x)
-			switched[NodePath(frames.node)] = true
-		if is_same(part, _body) == bool(frames.size()):
-			for path: String in part.nodes:
-				switched[NodePath(path)] = not frames
-	for path: String in covered:
-		switched[NodePath(path)] = false
+	var switched: Dictionary[String, bool] = {}
+	_show_part(_body, playing, clocks, switched)
+	for item in equipped:
+		_show_part(_items[item], playing, clocks, switched)
 	for path in _switched:
 		if path not in switched:
 			_switch(path, not _switched[path])
@@ -167,7 +151,24 @@ func _show() -> void:
 	_switched = switched
 
 
-func _switch(path: NodePath, is_on: bool) -> void:
+# `playing` has the heaviest animation first. The body is saved as shown, and all else as hidden.
+func _show_part(part: Dictionary, playing: Array, clocks: Dictionary, switched: Dictionary[String, bool]) -> void:
+	var followed := playing.filter(func(animation: String) -> bool: return part.bound == null or animation in part.bound)
+	if playing and not followed:
+		return
+	var frames: Dictionary = part.frames.get(followed[0], {}) if followed else {}
+	if frames:
+		var clock: Vector2 = clocks[followed[0]]
+		_play_frames(frames, clock.y / clock.x)
+		switched[frames.node] = true
+	var is_body := is_same(part, _body)
+	for path: String in part.hides + (part.nodes if is_body and frames else []):
+		switched[path] = false
+	for path: String in [] if is_body or frames else part.nodes:
+		switched[path] = true
+
+
+func _switch(path: String, is_on: bool) -> void:
 	var node: Node3D = get_node(path)
 	node.visible = is_on
 	node.process_mode = PROCESS_MODE_INHERIT if is_on else PROCESS_MODE_DISABLED

@@ -4,9 +4,11 @@ import itertools
 from collections.abc import Mapping, Set
 from typing import Any
 
+from ..graph.model import Graph
+from ..graph.write_json import graph_document
 from ..index import Index
 from .parts import Parts
-from .regions import Node, Regions, find_regions, nodes_in
+from .regions import Node, Regions, find_regions
 from .scene_file import SceneFile
 from .text import Properties, made, string_name
 
@@ -14,32 +16,25 @@ GRAPH_SCRIPT, REGION_SCRIPT = "graph_player.gd", "region_node.gd"
 SCRIPTS = (GRAPH_SCRIPT, REGION_SCRIPT, "tree_player.gd")
 
 
-def missing_names(graph: Mapping[str, Any], index: Index, parts: Parts) -> list[str]:
-    """Return the clips and bones that a graph's JSON names and the actor lacks."""
-    nodes = [node for state in graph["states"].values() for node in nodes_in(state)]
-    clips = {node.get(key) for node in nodes for key in ("clip", "reference")} - {None, *index.clips}
-    bones = {node.get("root_bone") for node in nodes} - {None, *index.joints, *parts.body.targets.model.skeleton.names}
-    return sorted(map(str, clips | bones))
-
-
 def add_tree(
     scene: SceneFile,
-    graph: Mapping[str, Any],
+    graph: Graph,
     index: Index,
     parts: Parts,
     animations: Mapping[str, str],
     moved: Mapping[str, Set[str]],
     mixing: Properties,
 ) -> None:
-    """Add the tree of a graph's JSON. `animations` and `moved` have each clip's name in Godot and its tracks' paths."""
-    regions = find_regions(graph["states"], index, parts, moved)
+    """Add a graph's tree. `animations` and `moved` have each clip's name in Godot and the paths of its tracks."""
+    document = graph_document(graph)
+    regions = find_regions(document["states"], index, parts, moved)
     states = _States(index, animations, regions)
-    actions = [each["action"] for leaving in graph["transitions"].values() for each in leaving if each["action"]]
     played = {
-        **graph,
-        "states": {name: states.node(content) for name, content in graph["states"].items()},
-        "actions": list(dict.fromkeys(actions)),
+        **document,
+        "states": {name: states.node(content) for name, content in document["states"].items()},
+        "actions": graph.actions,
         "regions": len(regions.tracks),
+        "placed_regions": regions.placed,
     }
     properties = {
         **mixing,
@@ -88,6 +83,8 @@ class _States:
         if not node:
             return None
         result = node | {"number": next(self._numbers)}
+        if id(node) in self._regions.moved:
+            result["moves"] = self._regions.moved[id(node)]
         if node["type"] == "clip":
             return result | self._clip(node)
         if "root_bone" in node:

@@ -12,7 +12,6 @@ const MAX_FADES := 16
 ## An entry of a stack fades in over those before it.
 class Entry:
 	var player: TreePlayer
-	var tree: int  # The number of its tree's root.
 	var age := 0.0
 	var seconds: float
 
@@ -72,31 +71,46 @@ func _allows(transition: Dictionary) -> bool:
 # Fades each region to the state's tree for it. A tree that another state has kept running goes on.
 func _enter(next: String, seconds: float) -> void:
 	var running: Dictionary[int, TreePlayer] = {}
-	for stack in _stacks:
-		if stack and next != state:
-			running[stack[-1].tree] = stack[-1].player
+	for player: TreePlayer in _newest() if next != state else []:
+		running[player.root.number] = player
 	_own = []
-	for region in _stacks.size():
+	for region: int in _graph.placed_regions:
 		var tree: Variant = _graph.states[next]
 		while tree and tree.type == "splitBody":
 			tree = tree.upper if region in tree.regions else tree.lower
-		if not tree:
-			continue
-		var entry := Entry.new()
-		entry.tree = tree.number
-		entry.seconds = seconds
-		if entry.tree not in running:
-			running[entry.tree] = TreePlayer.new(tree, values)
-		entry.player = running[entry.tree]
-		entry.player.start_lap()
-		_own.append(entry.player)
-		if not _stacks[region] or _stacks[region][-1].player != entry.player:
-			_stacks[region].append(entry)
+		if tree:
+			if tree.number not in running:
+				running[tree.number] = TreePlayer.new(tree, values)
+			_own.append(running[tree.number])
+			_own[-1].start_lap()
+			_fade_to(_own[-1], region, seconds)
+	# A region with no place in the body goes with the last of those trees that moves it.
+	var newest := _newest()
+	for region: int in range(_graph.placed_regions, _stacks.size()) if newest else []:
+		var moving := newest.filter(func(player: TreePlayer) -> bool: return region in player.root.get("moves", []))
+		_fade_to(moving[-1] if moving else newest[0], region, seconds)
 	state = next
 	_time = 0.0
 	# A held key or a condition that stays true must not start the state over and over.
 	var from_any: Array = _graph.transitions.get("*", [])
 	_leaving = _graph.transitions.get(state, []) + from_any.filter(_leads_elsewhere)
+
+
+func _fade_to(player: TreePlayer, region: int, seconds: float) -> void:
+	if not _stacks[region] or _stacks[region][-1].player != player:
+		var entry := Entry.new()
+		entry.player = player
+		entry.seconds = seconds
+		_stacks[region].append(entry)
+
+
+# Returns the players that the parts of the body are fading to, or show alone.
+func _newest() -> Array[TreePlayer]:
+	var players: Array[TreePlayer] = []
+	for stack: Array in _stacks.slice(0, _graph.placed_regions):
+		if stack:
+			players.append(stack[-1].player)
+	return players
 
 
 func _leads_elsewhere(transition: Dictionary) -> bool:
@@ -142,7 +156,7 @@ func _run(step: float) -> void:
 	_time += step
 	for player in _players():
 		var events := player.advance(step)
-		if _stacks.any(func(stack: Array) -> bool: return stack and stack[-1].player == player):
+		if player in _newest():
 			for event in events:
 				get_parent().call(&"_queue_event", event[0], event[1])
 	for stack in _stacks:

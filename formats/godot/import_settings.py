@@ -2,7 +2,7 @@
 
 import re
 
-from ...core.model import Mesh
+from ...core.model import Mesh, Model
 from .imported import Imported
 from .text import Properties, literal
 
@@ -21,6 +21,8 @@ def of_scene(imported: Imported, earlier: str) -> str:
         needed["nodes/use_name_suffixes"] = imported.uses_suffixes
     if any(map(lacks_tangents, imported.model.meshes)):
         needed["meshes/ensure_tangents"] = False
+    elif has_normal_maps(imported.model):
+        needed["meshes/ensure_tangents"] = True
     if not _is_scene(earlier):
         earlier = _with(_NEW, _FIRST | {"nodes/use_name_suffixes": imported.uses_suffixes})
     elif imported.uses_suffixes:
@@ -36,6 +38,11 @@ def of_clip(earlier: str) -> str:
 def lacks_tangents(mesh: Mesh) -> bool:
     """Tell whether Godot prints an error for each of the mesh's morph targets if it is asked to make tangents."""
     return any(primitive.target_positions is not None and not primitive.uvs for primitive in mesh.primitives)
+
+
+def has_normal_maps(model: Model) -> bool:
+    """Tell whether any of the model's materials needs tangents."""
+    return any("normalTexture" in material for material in model.materials)
 
 
 def _is_scene(text: str) -> bool:

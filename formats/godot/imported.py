@@ -1,7 +1,7 @@
 """Foretells the scene that Godot's importer makes of a .glb file, so that our scene can name its bones and meshes.
 
-With `nodes/import_as_skeleton_bones`, every node is a bone of one Skeleton3D. A skinned mesh is a child of that, and any
-other mesh a child of a BoneAttachment3D.
+With `nodes/import_as_skeleton_bones`, a skinned mesh is a child of the one Skeleton3D, and every other node is a bone of
+that. An unskinned mesh is the child of a BoneAttachment3D.
 """
 
 import re
@@ -13,10 +13,11 @@ from ...core.names import UniqueNames
 SKELETON = "Skeleton3D"
 
 # Godot reads a suffix in any letter case, also before a number.
-_SUFFIX = r"[-_$](?P<suffix>{})(?P<number>[\d_ ]*)$"
+_SUFFIX = r"[-_$]({})(?P<number>[\d_ ]*)$"
 _KEEPS_MESH = re.compile(_SUFFIX.format("col|convcol|occ"), re.IGNORECASE)
 _TAKES_MESH = re.compile(_SUFFIX.format("colonly|convcolonly|occonly|navmesh|noimp|rigid"), re.IGNORECASE)
 _MOVES_NODE = re.compile(_SUFFIX.format("wheel|vehicle"), re.IGNORECASE)
+_BY_CHANCE = re.compile(r"_(col|occ|rigid|wheel|vehicle)[\d_ ]*$", re.IGNORECASE)  # As in `front_wheel`.
 
 
 def node_name(text: str) -> str:
@@ -47,24 +48,32 @@ class Imported:
         self.file = file
         self.model = model
         self.as_bones = as_bones
-        self.order = _depth_first(model)  # The node of each bone.
-        self.bones = _bone_names(PurePath(file).stem, model, self.order)  # By node.
-        names = [node_name(self.bones[mesh.node]) for mesh in model.meshes]
+        of_nodes = model.skeleton.names
+        skinned = {mesh.node: node_name(of_nodes[mesh.node]) for mesh in model.meshes if mesh.skin is not None}
+        # Godot numbers a bone that has the name of a node, or of a mesh's resource.
+        resources = (node_name(f"{PurePath(file).stem}_{mesh.name}") for mesh in model.meshes)
+        unique = UniqueNames([SKELETON, *skinned.values(), *resources])
+        order = (node for node in _depth_first(model) if node not in skinned)
+        self.bones = {node: unique.claim(re.sub("[:/]", "_", of_nodes[node])) for node in order}  # In Godot's order.
+        self.mesh_names = {mesh: skinned.get(mesh.node) or node_name(self.bones[mesh.node]) for mesh in model.meshes}
+        names = self.mesh_names.values()
         wants_suffixes = may_use_suffixes and any(map(_asks_for_suffix, names))
         # Godot would take such a mesh for a part of a vehicle, and move it away from its bone.
         self.vehicle_part = next(filter(_MOVES_NODE.search, names), None) if as_bones and wants_suffixes else None
         self.uses_suffixes = wants_suffixes and not self.vehicle_part
 
+    def bone_nodes(self) -> dict[str, int]:
+        """Return the nodes that are bones, by their names in the file."""
+        return {self.model.skeleton.names[node]: node for node in self.bones}
+
     def attachment_path(self, mesh: Mesh) -> str:
         """Return the path from the scene's root to the attachment that carries an unskinned mesh."""
-        return f"{SKELETON}/{node_name(self.bones[mesh.node])}"
+        return f"{SKELETON}/{self.mesh_names[mesh]}"
 
     def mesh_paths(self) -> dict[Mesh, str]:
         """Return the path from the scene's root to each mesh that stays a mesh."""
-        siblings = {node_name(self.bones[mesh.node]) for mesh in self.model.meshes}
-        paths = {}
-        for mesh in self.model.meshes:
-            name = node_name(self.bones[mesh.node])
+        siblings, paths = set(self.mesh_names.values()), {}
+        for mesh, name in self.mesh_names.items():
             if self.uses_suffixes:
                 if _TAKES_MESH.search(name):
                     continue
@@ -75,9 +84,8 @@ class Imported:
 
 
 def _asks_for_suffix(name: str) -> bool:
-    """Tell whether a mesh's name has a suffix after a hyphen. One after an underscore is mostly there by chance."""
-    found = _KEEPS_MESH.search(name) or _TAKES_MESH.search(name) or _MOVES_NODE.search(name)
-    return found is not None and not found[0].startswith("_")
+    has_suffix = any(pattern.search(name) for pattern in (_KEEPS_MESH, _TAKES_MESH, _MOVES_NODE))
+    return has_suffix and not _BY_CHANCE.search(name)
 
 
 def _depth_first(model: Model) -> list[int]:
@@ -89,10 +97,3 @@ def _depth_first(model: Model) -> list[int]:
         order.append(waiting.pop())
         waiting += children.get(order[-1], [])[::-1]
     return order
-
-
-def _bone_names(stem: str, model: Model, order: list[int]) -> dict[int, str]:
-    """Godot numbers a bone that has the name of the skeleton, or of a mesh's resource."""
-    taken = {SKELETON, *(node_name(f"{stem}_{mesh.name}") for mesh in model.meshes)}
-    names = UniqueNames(taken)
-    return {node: names.claim(re.sub("[:/]", "_", model.skeleton.names[node]) or "bone") for node in order}

@@ -55,9 +55,9 @@ class Parts:
         model = read(index.model)
         is_named = bool(index.clips or index.slots or index.items) or _needs_overrides(model)
         self._model = Imported(index.model, model, as_bones=is_named)
-        self._names = UniqueNames(node_name(self._model.bones[mesh.node]) for mesh in model.meshes)
+        self._names = UniqueNames(self._model.mesh_names.values())
         self._bone_names = UniqueNames(self._model.bones.values())
-        self._bone_count = len(self._model.order)
+        self._bone_numbers = {bone: number for number, bone in enumerate(self._model.bones.values())}
         self._slot_paths: dict[str, str] = {}
 
         instance = self._add_instance(self._model, MODEL, MODEL, {})
@@ -66,7 +66,7 @@ class Parts:
         self._add_slots(index.slots, BONES, model, self._model.bones)
         self.items = {name: self._add_item(name, entry) for name, entry in index.items.items()}
         framed = {clip: entry.file for clip, entry in index.clips.items() if entry.mode == "frames"}
-        self._add_frames(self.body, "frames", framed)
+        self._add_frames(self.body, "body", framed)
         for name, entry in index.items.items():
             self._add_frames(self.items[name], name, entry.clips or {})
 
@@ -74,7 +74,9 @@ class Parts:
         """Return every instance in the scene."""
         return [each for part in (self.body, *self.items.values()) for each in (part.instance, *part.frames.values())]
 
-    def _add_instance(self, imported: Imported, path: str, reference: str, properties: Mapping[str, object]) -> Instance:
+    def _add_instance(
+        self, imported: Imported, path: str, reference: str, properties: Mapping[str, object]
+    ) -> Instance:
         self._scene.add(path, properties, instance=self._scene.file("PackedScene", imported.file))
         for mesh, inner in imported.mesh_paths().items() if imported.as_bones else ():
             # Godot's import does not read a mesh's saved weights.
@@ -111,11 +113,11 @@ class Parts:
         if entry.kind == "rigid":
             is_named = bool(entry.tracks or entry.slots) or _needs_overrides(model)
             imported = Imported(entry.file, model, as_bones=is_named)
-            instance = self._add_hidden(imported, self._slot_paths.get(entry.slot or "", BONES), name)
+            instance = self._add_hidden(imported, self._slot_paths.get(entry.slot or "", BONES), f"{name}_item")
             self._add_slots(entry.slots or {}, f"{instance.path}/{SKELETON}", model, imported.bones, name)
             return Part(instance, instance.own_targets(), [instance.reference])
-        instance = self._add_hidden(Imported(entry.file, model, as_bones=True), BONES, name)
-        bones, own = self._add_bones(model)
+        instance = self._add_hidden(Imported(entry.file, model, as_bones=True), BONES, f"{name}_item")
+        bones, own = self._add_bones(instance.imported)
         self._bind(instance, bones)
         slots = self._add_slots(entry.slots or {}, BONES, model, bones, name)
         for slot in slots:
@@ -123,26 +125,24 @@ class Parts:
         targets = Targets(model, {node: f"{BONES}:{bones[node]}" for node in own}, instance.meshes())
         return Part(instance, targets, [instance.reference, *slots])
 
-    def _add_bones(self, model: Model) -> tuple[dict[int, str], list[int]]:
+    def _add_bones(self, item: Imported) -> tuple[dict[int, str], list[int]]:
         """Add an item's own nodes to the body's skeleton. Return the bone of each of its nodes, and the added nodes."""
-        tree, shared = model.skeleton, self._model.model.skeleton.index
-        numbers = {node: self._model.order.index(shared[name]) for name, node in tree.index.items() if name in shared}
-        bones = {node: self._model.bones[shared[tree.names[node]]] for node in numbers}
-        skinned = {mesh.node for mesh in model.meshes if mesh.skin is not None}.difference(tree.parents.tolist())
-        own = [node for node in range(len(tree.names)) if node not in numbers and node not in skinned]
+        tree, shared = item.model.skeleton, self._model.bone_nodes()
+        bones = {tree.index[name]: self._model.bones[node] for name, node in shared.items() if name in tree.index}
+        own = [node for node in item.bones if tree.names[node] not in self._model.model.skeleton.index]
         rests = tree.rest.matrices()
         for node in own:
-            numbers[node], self._bone_count = self._bone_count, self._bone_count + 1
             bones[node] = self._bone_names.claim(node_name(tree.names[node]))
+            number = self._bone_numbers[bones[node]] = len(self._bone_numbers)
             properties = {
                 "name": bones[node],
-                "parent": numbers.get(int(tree.parents[node]), -1),
+                "parent": self._bone_numbers.get(bones.get(int(tree.parents[node]), ""), -1),
                 "rest": transform(rests[node]),
                 "position": floats("Vector3", tree.rest.translation[node]),
                 "rotation": floats("Quaternion", tree.rest.rotation[node]),
                 "scale": floats("Vector3", tree.rest.scale[node]),
             }
-            self._scene.set(BONES, {f"bones/{numbers[node]}/{key}": value for key, value in properties.items()})
+            self._scene.set(BONES, {f"bones/{number}/{key}": value for key, value in properties.items()})
         return bones, own
 
     def _bind(self, instance: Instance, bones: Mapping[int, str]) -> None:
@@ -160,18 +160,19 @@ class Parts:
                 self._scene.set(f"{instance.path}/{path}", {"skin": skins[mesh.skin], "skeleton": skeleton})
         for mesh in imported.model.meshes:
             if mesh.skin is None:
-                follows = {"use_external_skeleton": True, "external_skeleton": skeleton, "bone_name": bones[mesh.node]}
-                self._scene.set(f"{instance.path}/{imported.attachment_path(mesh)}", {"bone_idx": -1, **follows})
+                follows = {"use_external_skeleton": True, "external_skeleton": skeleton}
+                bone = {"bone_name": bones[mesh.node], "bone_idx": self._bone_numbers[bones[mesh.node]]}
+                self._scene.set(f"{instance.path}/{imported.attachment_path(mesh)}", follows | bone)
 
     def _add_frames(self, part: Part, name: str, files: Mapping[str, str]) -> None:
         for clip, file in files.items():
             imported = Imported(file, self._read(file), as_bones=True, may_use_suffixes=False)
-            part.frames[clip] = self._add_hidden(imported, BONES, f"{name}_{clip}")
+            part.frames[clip] = self._add_hidden(imported, BONES, f"{name}_{clip}_frames")
 
 
 def is_unrendered(model: Model, mesh: Mesh) -> bool:
     """Tell whether a mesh is a collider or a level of detail that Blender does not render."""
-    return model.skeleton.names[mesh.node] in model.extras.get("unrendered", ())
+    return model.skeleton.names[mesh.node] in model.unrendered
 
 
 def _needs_overrides(model: Model) -> bool:

@@ -1,16 +1,15 @@
 """Cuts an actor's tracks into the regions that a graph's splits and masks treat alike.
 
 Godot filters a blend by a fixed list of tracks. A bone goes with its place in the body, and a corrective with the joint
-that it bends most. A shape key or an item's own bone goes with the half whose clips move it.
+that it bends most. A shape key or an item's own bone has no place, and goes with the tree that moves it.
 """
 
-from collections.abc import Callable, Iterator, Mapping, Set
+from collections.abc import Iterator, Mapping, Set
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from ...core.arrays import Bools
 from ...core.driving_joints import driving_weights
 from ...core.model import Mesh, Model
 from ...core.names import CORRECTIVE
@@ -23,48 +22,55 @@ Node = dict[str, Any]  # Of a graph's JSON.
 
 @dataclass(frozen=True)
 class Regions:
-    """These are the tracks of each region, and the regions that each split or mask covers. The root is in the first."""
+    """These are the tracks of each region. The regions with a place in the body come first, from the root's on."""
 
     tracks: list[list[str]]
-    covered: dict[int, list[int]]  # By the `id` of the node.
+    placed: int  # How many have a place.
+    covered: dict[int, list[int]]  # Those that a split's upper half or a mask's overlay plays, by the node's `id`.
+    moved: dict[int, list[int]]  # Those without a place that a tree moves, by the `id` of its root.
 
 
 def find_regions(states: Mapping[str, Node], index: Index, parts: Parts, moved: Mapping[str, Set[str]]) -> Regions:
     """Return the regions of a graph's states. `moved` has the paths of each clip's tracks."""
     skeleton, joints = parts.body.targets.model.skeleton, _joints_of_tracks(index, parts)
-    cuts = [node for state in states.values() for node in nodes_in(state) if "root_bone" in node]
-    tests = []
-    for cut in cuts:
+    paths = [*sorted(joints, key=joints.__getitem__), *sorted(set().union(*moved.values()) - joints.keys())]
+
+    def moved_by(node: Node | None) -> set[str]:
+        return set().union(*(moved[clip] for clip in _clips_in(node))) - joints.keys()
+
+    def covered_by(cut: Node) -> set[str]:
+        over = cut["inputs"][1] if "inputs" in cut else cut["upper"]
+        if any(index.clips[clip].mode == "frames" for clip in _clips_in(over)):
+            return set(paths)  # Mesh frames move the whole body.
         below = skeleton.below(skeleton.index[index.joints.get(cut["root_bone"], cut["root_bone"])])
-        tests.append(_coverage(cut, below, joints, index, moved))
-    root = parts.body.targets.bones[0]
+        return {path for path, joint in joints.items() if below[joint]} | moved_by(over)
+
+    nodes = [node for state in states.values() for node in _nodes_in(state)]
+    covered = {id(node): covered_by(node) for node in nodes if "root_bone" in node}
+    halves = [node[half] for node in nodes if node["type"] == "splitBody" for half in ("lower", "upper")]
+    # Only a split lets two trees show at once.
+    trees = {id(tree): moved_by(tree) for tree in (*states.values(), *halves) if tree and halves}
     alike: dict[tuple[bool, ...], list[str]] = {}
-    for path in dict.fromkeys([root, *sorted(set().union(*moved.values()))]):
-        alike.setdefault(tuple(covers(path) for covers in tests), []).append(path)
-    covered = {id(cut): [region for region, key in enumerate(alike) if key[n]] for n, cut in enumerate(cuts)}
-    return Regions(list(alike.values()), covered)
+    for path in paths:
+        alike.setdefault(tuple(path in each for each in (joints, *covered.values(), *trees.values())), []).append(path)
+    tracks = list(alike.values())
+
+    def as_regions(by_node: Mapping[int, Set[str]]) -> dict[int, list[int]]:
+        return {node: [n for n, region in enumerate(tracks) if region[0] in own] for node, own in by_node.items()}
+
+    return Regions(tracks, sum(region[0] in joints for region in tracks), as_regions(covered), as_regions(trees))
 
 
-def nodes_in(node: Node | None) -> Iterator[Node]:
+def _nodes_in(node: Node | None) -> Iterator[Node]:
     """Yield a node of a graph's JSON and all within it."""
     if node:
         yield node
         for inner in (node.get("lower"), node.get("upper"), *node.get("inputs", ())):
-            yield from nodes_in(inner)
+            yield from _nodes_in(inner)
 
 
-def _coverage(
-    cut: Node, below: Bools, joints: Mapping[str, int], index: Index, moved: Mapping[str, Set[str]]
-) -> Callable[[str], bool]:
-    """Return a test of whether the upper half of a split, or the overlay of a mask, plays a track."""
-    halves = cut["inputs"] if "inputs" in cut else (cut["lower"], cut["upper"])
-    under, over = ({node["clip"] for node in nodes_in(half) if node["type"] == "clip"} for half in halves)
-    by_under, by_over = (set().union(*(moved[clip] for clip in clips)) for clips in (under, over))
-    if any(index.clips[clip].mode == "frames" for clip in over):
-        return lambda _: True  # Mesh frames move the whole body.
-    if over:
-        return lambda path: bool(below[joints[path]]) if path in joints else path in by_over
-    return lambda path: bool(below[joints[path]]) if path in joints else path not in by_under
+def _clips_in(node: Node | None) -> set[str]:
+    return {inner["clip"] for inner in _nodes_in(node) if inner["type"] == "clip"}
 
 
 def _joints_of_tracks(index: Index, parts: Parts) -> dict[str, int]:

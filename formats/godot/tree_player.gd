@@ -32,17 +32,17 @@ class Leaf:
 		return clip.duration * (1.0 - share if clip.speed < 0 else share)
 
 
+var root: Dictionary
 var clocks: Array[Clock] = [Clock.new()]
 
-var _root: Dictionary
 var _parameters: Dictionary
 var _leaves: Dictionary[int, Leaf] = {}  # By the number of their node.
 var _weights: Dictionary[int, PackedFloat64Array] = {}  # Of each other node's inputs.
 var _weighed_for: Variant = null
 
 
-func _init(root: Dictionary, parameters: Dictionary) -> void:
-	_root = root
+func _init(tree: Dictionary, parameters: Dictionary) -> void:
+	root = tree
 	_parameters = parameters
 	_add_leaves(root, 0, 0)
 
@@ -76,7 +76,7 @@ func start_lap() -> void:
 ## Returns the seconds until the clips that play once have ended, or null if none shows. With [param of_loops] it is
 ## the seconds until the cycles end.
 func seconds_to_end(of_loops: bool) -> Variant:
-	weigh()
+	_weigh()
 	var ends: Array[float] = []
 	for clock in clocks:
 		var showing := clock.leaves.filter(func(leaf: Leaf) -> bool: return leaf.weight > 0)
@@ -87,7 +87,7 @@ func seconds_to_end(of_loops: bool) -> Variant:
 
 ## Advances the clocks, and returns the events crossed, each as its name and its clip's.
 func advance(step: float) -> Array[PackedStringArray]:
-	weigh()
+	_weigh()
 	var events: Array[PackedStringArray] = []
 	var firing := _firing_leaves()
 	for clock in clocks:
@@ -126,7 +126,7 @@ func _firing_leaves() -> Array[Leaf]:
 
 ## Calls [param show] with each clip that a region shows, its time, its weight and its leaf.
 ## What an additive is measured against comes with a negative weight and no leaf.
-func visit(region: int, weight: float, show: Callable, node: Dictionary = _root, at_start := false) -> void:
+func visit(region: int, weight: float, show: Callable, node: Dictionary = root, at_start := false) -> void:
 	if is_zero_approx(weight):
 		return
 	if node.type == "clip":
@@ -149,12 +149,12 @@ func visit(region: int, weight: float, show: Callable, node: Dictionary = _root,
 		visit(region, weight * weights[number], show, input, at_start)
 
 
-## Works out the weights and the clocks' cycles, if the parameters have changed.
-func weigh() -> void:
+# Works out the weights and the clocks' cycles, if the parameters have changed.
+func _weigh() -> void:
 	if _weighed_for != null and _weighed_for == _parameters:
 		return
 	_weighed_for = _parameters.duplicate()
-	_spread(_root, 1.0)
+	_spread(root, 1.0)
 	for clock in clocks:
 		var seconds := 0.0
 		var total := 0.0

@@ -7,12 +7,12 @@ from typing import Any
 
 from ...core.model import Model
 from ...core.names import UniqueNames
-from ...core.problem import Problem, some
+from ..graph.model import Graph
 from ..index import REST_CLIP, Index
-from . import animation_tree
 from .animation import Channel, animation, channels, clock_track, event_track, keyed
-from .imported import animation_name
-from .parts import Instance, Part, Parts
+from .animation_tree import SCRIPTS, add_tree
+from .imported import animation_name, node_name
+from .parts import Instance, Part, Parts, is_unrendered
 from .regions import shared_above
 from .scene_file import SceneFile
 from .text import Properties, made, section, string_name
@@ -20,33 +20,35 @@ from .text import Properties, made, section, string_name
 AnchorFinder = Callable[[Model, Model], int]  # From mesh frames and their model, the model's node that they hang on.
 
 
-class ActorScene:
-    """Making an actor's scene fills `texts`, by file name, and `problems`.
+def scene_name(index: Index) -> str:
+    """Return the file name of an actor's scene."""
+    return f"{PurePath(index.model).stem}.tscn"
 
-    `read` gives the contents of one of the index's files, and `graph` is the JSON of a compiled graph.
-    """
+
+class ActorScene:
+    """Making an actor's scene fills `texts`, by file name. `read` gives the contents of one of the index's files."""
 
     def __init__(
-        self, index: Index, read: Callable[[str], Model], anchor_of: AnchorFinder, graph: Mapping[str, Any] | None
+        self, index: Index, read: Callable[[str], Model], anchor_of: AnchorFinder, graph: Graph | None
     ) -> None:
         self.texts: dict[str, str] = {}
-        self.problems: list[Problem] = []
         self._index = index
         self._read = read
         self._anchor_of = anchor_of
-        self._scene = SceneFile(index.name)
+        self._scene = SceneFile(node_name(index.name))
         self.parts = Parts(self._scene, index, read)
         names = UniqueNames([REST_CLIP])
         by_right = sorted(index.clips, key=lambda clip: clip != animation_name(clip))
         self._animations = {clip: names.claim(animation_name(clip)) for clip in by_right}
         self._moved: dict[str, set[str]] = {}
-        stem = PurePath(index.model).stem
-        script = UniqueNames(animation_tree.SCRIPTS, key=str.casefold).claim(stem, ".gd")
-        self._add_script(script)
-        self._add_player()
+        if index.clips or index.items:
+            self._add_script(UniqueNames(SCRIPTS, key=str.casefold).claim(PurePath(index.model).stem, ".gd"))
+        if index.clips:
+            self._add_player()
         if graph:
-            self._add_graph(graph)
-        self.texts[f"{stem}.tscn"] = self._scene.text()
+            self.texts |= {name: _shipped(name) for name in SCRIPTS}
+            add_tree(self._scene, graph, index, self.parts, self._animations, self._moved, self._mixing())
+        self.texts[scene_name(index)] = self._scene.text()
 
     def _add_script(self, name: str) -> None:
         self.texts[name] = _shipped("actor.gd")
@@ -73,6 +75,7 @@ class ActorScene:
             for instance in (body.instance, *body.frames.values())
             for mesh, path in instance.meshes().items()
             if model.names[shared_above(instance.imported.model, mesh.node, model.index)] in names
+            and not is_unrendered(instance.imported.model, mesh)
         ]
 
     def _add_frames(self, part: Part, clip: str) -> dict[str, str]:
@@ -84,7 +87,7 @@ class ActorScene:
         properties = {"callback_mode_process": 2, "libraries": self._libraries({"frames": resource})}  # By hand.
         self._scene.add(f"{instance.path}/Frames", properties, type="AnimationPlayer")
         anchor = 0 if part is self.parts.body else self._anchor_of(imported.model, model)
-        follows = shared_above(model, anchor, body.model.skeleton.index)
+        follows = shared_above(model, anchor, body.bone_nodes())
         recorded = imported.model.skeleton.index.get(body.model.skeleton.names[follows], 0)
         return {"node": instance.reference, "anchor": imported.bones[recorded], "follows": body.bones[follows]}
 
@@ -101,10 +104,9 @@ class ActorScene:
             tracks += [clock_track(name, entry.duration)] if has_clocks else []
             file = entry.file if entry.mode == "bones" else f"{PurePath(entry.file).stem}.bones.glb"
             resources[name] = self._add_animation(file, animation(name, entry.duration, tracks, loops=entry.loop))
-        if resources:
-            tracks = [keyed(rests[key]) for key in sorted(rests)]
-            tracks += [clock_track(name, 0, 0) for name in resources if has_clocks]
-            resources[REST_CLIP] = self._scene.resource("Animation", animation(REST_CLIP, 0, tracks))
+        tracks = [keyed(rests[key]) for key in sorted(rests)]
+        tracks += [clock_track(name, 0, 0) for name in resources if has_clocks]
+        resources[REST_CLIP] = self._scene.resource("Animation", animation(REST_CLIP, 0, tracks))
         properties = {**self._mixing(), "libraries": self._libraries(resources)}
         self._scene.add("AnimationPlayer", properties, type="AnimationPlayer")
 
@@ -129,16 +131,6 @@ class ActorScene:
             root = made("NodePath", self.parts.body.targets.bones[0])
             properties |= {"root_motion_track": root, "root_motion_local": True}
         return properties
-
-    def _add_graph(self, graph: Mapping[str, Any]) -> None:
-        if missing := animation_tree.missing_names(graph, self._index, self.parts):
-            cause = f"Its graph names what it no longer has, so its scene has no AnimationTree: {some(missing)}."
-            remedy = "Mend the graph, and run kitbake graph compile again."
-            self.problems.append(Problem("graph-outdated", self._index.name, cause, remedy))
-            return
-        self.texts |= {name: _shipped(name) for name in animation_tree.SCRIPTS}
-        arguments = (self._index, self.parts, self._animations, self._moved, self._mixing())
-        animation_tree.add_tree(self._scene, graph, *arguments)
 
     def _add_animation(self, glb: str, properties: Properties) -> Any:
         name = f"{PurePath(glb).stem}.tres"
