@@ -1,4 +1,4 @@
-"""A folder on 127.0.0.1, with three.js and the snippets of docs/threejs.md, and headless Chromium to open it."""
+"""A folder on 127.0.0.1, with three.js and kitbake-three, and headless Chromium to open it."""
 
 import json
 import os
@@ -16,6 +16,7 @@ from pathlib import Path
 from .three import NODE_MODULES
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
+PACKAGE = DOCS.parent / "engines" / "three"
 CHROMIUM = os.environ.get("KITBAKE_CHROMIUM") or next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
@@ -33,6 +34,8 @@ class _Handler(SimpleHTTPRequestHandler):
     def translate_path(self, path):
         local = Path(super().translate_path(path))
         inside = local.relative_to(self.directory)
+        if inside.parts[:1] == ("kitbake-three",):
+            return str(PACKAGE.joinpath(*inside.parts[1:]))
         return str(NODE_MODULES / inside if inside.parts[:1] == ("three",) else local)
 
     def do_POST(self):
@@ -44,10 +47,14 @@ class _Handler(SimpleHTTPRequestHandler):
         pass
 
 
+class _Server(ThreadingHTTPServer):
+    request_queue_size = 128  # An actor's files are asked for at once.
+
+
 @contextmanager
 def serving(folder):
     """A server with its `url`, and a queue `posts` of what pages send back."""
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Handler, directory=str(folder))) as server:
+    with _Server(("127.0.0.1", 0), partial(_Handler, directory=str(folder))) as server:
         server.url, server.posts = f"http://127.0.0.1:{server.server_port}/", queue.Queue()
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
