@@ -14,6 +14,7 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 SUPPORT = ROOT / "tests" / "support"
+THREE_PACKAGE = ROOT / "engines" / "three"
 
 # Each bpy wheel runs on one version of Python. The long-term releases come first.
 PYTHON_FOR = {"5.2": "3.13", "4.5": "3.11", "4.2": "3.11", "5.3": "3.13", "5.1": "3.13"}
@@ -23,11 +24,15 @@ ALL_TESTS_IN_PARALLEL = ("-n", "auto", "--maxprocesses", "4", "--dist", "loadfil
 DEBIAN_PACKAGES = (
     "libgl1 libsm6 libxext6 libxfixes3 libxi6 libxrender1 libxkbcommon0 libxxf86vm1 libgomp1 libegl1 libgl1-mesa-dri"
 )
-TASKS = {
+EXAMPLES = {
     "example": "build the elf and export it to out/",
     "modular": "build two characters and their equipment, and export them to out/modular/",
+    "web": "export the elf to out/web/, and serve a page on which to play it",
+}
+TASKS = {
+    **EXAMPLES,
     "test": "run all tests in parallel, or pytest with the further arguments",
-    "lint": "run ruff and mypy",
+    "lint": "run ruff and mypy, and eslint and tsc on the three.js package",
     "setup": "only install what the tests need",
     "python": "print the Python that would be used",
 }
@@ -45,8 +50,10 @@ def main() -> int:
         print(python)
         return 0
     if arguments.task in ("test", "setup"):
-        install_node_packages()
-    scripts = install(blender, python, "player" if arguments.task in ("example", "modular") else EXTRAS)
+        install_node_packages(SUPPORT, "The tests play every export in three.js.")
+    if arguments.task in ("lint", "web"):
+        install_node_packages(THREE_PACKAGE, "The three.js package gets three and its linters from npm.")
+    scripts = install(blender, python, "player" if arguments.task in EXAMPLES else EXTRAS)
     if arguments.task == "setup":
         return 0
     if arguments.task == "lint":
@@ -56,18 +63,34 @@ def main() -> int:
         return example(scripts)
     if arguments.task == "modular":
         return call(scripts / "python", Path("examples", "modular.py"), Path("out", "modular"))
+    if arguments.task == "web":
+        return web(scripts)
     return call(scripts / "python", "-m", "pytest", *(further or ALL_TESTS_IN_PARALLEL))
 
 
-def example(scripts: Path) -> int:
-    blend = Path("out", "elven.blend")
+def export_elf(scripts: Path, engine: str, folder: Path, *, graph: bool = False) -> int:
+    """Build out/elven.blend, and export it for an engine to `folder`/elven. With `graph`, compile its graph too."""
+    blend, kitbake = Path("out", "elven.blend"), scripts / "kitbake"
     print(f"Building {blend} and exporting it.", flush=True)
     status = call(scripts / "python", Path("examples", "elf.py"), blend)
-    status = status or call(scripts / "kitbake", "export", blend, "-o", "out")
+    status = status or call(kitbake, "export", blend, "-o", folder, "--engine", engine)
+    if graph and not status:
+        return call(kitbake, "graph", "compile", Path("examples", "elven.graph.xml"), "--actor", folder / "elven")
+    return status
+
+
+def example(scripts: Path) -> int:
+    status = export_elf(scripts, "gltf", Path("out"))
     if not status:
         kitbake, folder = (os.path.relpath(path) for path in (scripts / "kitbake", ROOT / "out" / "elven"))
         print(f"Watch the elf: {kitbake} play {folder}\nYour own file: {kitbake} export FILE.blend -o out")
     return status
+
+
+def web(scripts: Path) -> int:
+    folder = Path("out", "web")
+    status = export_elf(scripts, "web", folder, graph=True)
+    return status or call(scripts / "python", Path("examples", "web", "serve.py"), folder / "elven")
 
 
 def lint(scripts: Path) -> int:
@@ -81,6 +104,7 @@ def lint(scripts: Path) -> int:
             shutil.copy(module, package)
         options = ("--config-file", ROOT / "pyproject.toml", "--cache-dir", ROOT / ".mypy_cache")
         statuses.append(call(scripts / "mypy", *options, "kitbake", cwd=Path(scratch)))
+    statuses.append(call(shutil.which("npm") or "npm", "run", "--silent", "lint", cwd=THREE_PACKAGE))
     return int(any(statuses))
 
 
@@ -122,13 +146,13 @@ def install(blender: str, python: str, extras: str) -> Path:
     return scripts
 
 
-def install_node_packages() -> None:
-    stamp, wanted = SUPPORT / "node_modules" / ".installed", (SUPPORT / "package-lock.json").read_bytes()
+def install_node_packages(folder: Path, reason: str) -> None:
+    stamp, wanted = folder / "node_modules" / ".installed", (folder / "package-lock.json").read_bytes()
     if not stamp.is_file() or stamp.read_bytes() != wanted:
         npm = shutil.which("npm")
         if not npm:
-            sys.exit("The tests play every export in three.js. Install Node.js 18 or later, with npm.")
-        if call(npm, "ci", "--no-audit", "--no-fund", cwd=SUPPORT):
+            sys.exit(f"{reason} Install Node.js 18 or later, with npm.")
+        if call(npm, "ci", "--no-audit", "--no-fund", cwd=folder):
             sys.exit("npm failed, for the reason above.")
         stamp.write_bytes(wanted)
 
