@@ -25,5 +25,4 @@ def test_an_actor_with_its_items_is_where_blender_shows_it(subject, tmp_path):
     errors = [
         moment.error_mm(folder, seen) for (folder, moment), seen in zip(cases, godot.shown(project, asked), strict=True)
     ]
-    print(errors)
     assert errors == pytest.approx([0] * len(cases), abs=1)
