@@ -1,22 +1,26 @@
 """Seeded random calls on an actor, made in the Python runtime and in kitbake-three. Needs no Blender."""
 
+import json
 import random
+import shutil
 import warnings
 
 import numpy as np
 
 from kitbake.formats.graph.read import read_graph
-from kitbake.formats.graph.write_json import graph_document
+from kitbake.formats.graph.write_json import encode_graph
 from kitbake.runtime import Actor, Below, KitbakeError
 
 from . import graphs
 from .distance import distance_mm
+from .three import read_index
 from .three_package import index_path, run_script
 
 STATES = ("a", "b", "c", "d")
 ACTIONS = ("one", "two", "three")
 PARAMETERS = ("p", "q")
 LAYERS = (0, 1, 2)
+FACTORS = ("/emissiveFactor", "/pbrMetallicRoughness/baseColorFactor", "/pbrMetallicRoughness/roughnessFactor")
 
 _REPLAY = """
 console.warn = () => {}; // A random graph may lack an action.
@@ -26,18 +30,20 @@ for (const calls of given.runs) {
   const extra = {
     set_parameter: (name, value) => { actor.parameters[name] = value; },
     set_in_place: (value) => { actor.inPlace = value; },
-    use_graph: ({ document }, options) => actor.useGraph(document, options),
     look: (withMeshes) => ({
       facts: [actor.state, actor.equipped, given.layers.map((n) => [actor.getActionName(n), actor.isPlayingAction(n)])],
       numbers: [...actor.rootTravel, actor.rootTurn, ...given.layers.map((n) => actor.getActionFrame(n) ?? 0)],
-      joints: given.joints.map((name) => actor.getJoint(name).matrixWorld.elements.slice()),
+      joints: given.joints.map((name) => [...actor.getJoint(name).matrixWorld.elements]),
       vertices: withMeshes ? verticesOf(actor.object) : null,
-      glows: withMeshes ? meshesOf(actor.object).map(({ material }) => [...material.emissive]) : null,
+      factors: withMeshes && meshesOf(actor.object).map(({ material: { name, emissive, color, opacity, roughness } }) => {
+        return [name, [...emissive, ...color, opacity, roughness]];
+      }),
     }),
   };
   const camelCase = (name) => name.replace(/_(.)/g, (_, letter) => letter.toUpperCase());
   answers.push(calls.map(([name, values, keywords]) => {
     const options = Object.fromEntries(Object.entries(keywords).map(([key, value]) => [camelCase(key), value]));
+    if (name === 'look') actor.object.updateMatrixWorld();
     try {
       return (extra[name] ?? actor[camelCase(name)].bind(actor))(...values, options) ?? null;
     } catch (error) {
@@ -53,9 +59,9 @@ answer(answers);
 class Chooser(random.Random):
     """This makes up graphs and calls for an actor. Some of the calls are wrong, and have to fail alike."""
 
-    def __init__(self, seed, actor, bones, scratch):
+    def __init__(self, seed, actor, bones, folder):
         super().__init__(seed)
-        self.actor, self.bones, self.graph_file = actor, bones, scratch / f"{seed}.graph.xml"
+        self.actor, self.bones, self.graph_file = actor, bones, folder / f"{seed}.graph.xml"
         self.clips = [*actor.clips]
 
     def number(self, low, high):
@@ -108,13 +114,15 @@ class Chooser(random.Random):
         return graphs.to(target, self.choice(ACTIONS), seconds, *conditions)
 
     def graph(self):
+        """Write a graph into the actor's folder, as XML and compiled, and return its name."""
         body = [graphs.element("parameter", name=name, default=self.number(0, 1)) for name in PARAMETERS]
         body += [graphs.state(name, self.content(2 * (name != "a"))) for name in STATES]
         body += [graphs.leaving(name, *(self.transition() for _ in range(3))) for name in (*STATES, "*")]
         self.graph_file.write_text(graphs.graph_text("".join(body), "a"), encoding="utf-8")
         graph, problems = read_graph(self.graph_file)
         assert graph, problems
-        return {"file": str(self.graph_file), "document": graph_document(graph)}
+        self.graph_file.with_suffix(".json").write_bytes(encode_graph(graph))
+        return self.graph_file.name.removesuffix(".graph.xml")
 
     def play(self, layers):
         clip = self.choice(self.clips)
@@ -155,8 +163,11 @@ class Chooser(random.Random):
 
 def compare_runs(folder, seeds, scratch, *, bones, places, shape_keys=("none",), steps=60, meshes_every=1):
     """Fail unless both agree after every call. Return the number of events, and the largest distance in mm."""
+    folder = shutil.copytree(folder, scratch / folder.name)
     actor = _load(folder)
-    runs = [Chooser(seed, actor, bones, scratch).run(steps, meshes_every, places, shape_keys) for seed in seeds]
+    runs = [Chooser(seed, actor, bones, folder).run(steps, meshes_every, places, shape_keys) for seed in seeds]
+    compiled = {path.name.removesuffix(".graph.json"): path.name for path in folder.glob("*.graph.json")}
+    next(folder.glob("*.kit.json")).write_text(json.dumps(read_index(folder) | {"graphs": compiled}))
     joints = actor.skeleton.names
     given = {"index": index_path(folder), "runs": runs, "joints": joints, "layers": LAYERS}
     events, worst = 0, 0.0
@@ -187,8 +198,8 @@ def _call(actor, name, values, keywords):
     extra = {
         "set_parameter": actor.parameters.__setitem__,
         "set_in_place": lambda value: setattr(actor, "in_place", value),
-        "use_graph": lambda graph, **options: actor.use_graph(graph["file"], **options),
-        "update": lambda seconds: [vars(event) for event in actor.update(seconds)],
+        "use_graph": lambda graph, **options: actor.use_graph(f"{graph}.graph.xml", **options),
+        "update": lambda seconds: [{"name": e.name, "time": e.time, "clip": e.clip} for e in actor.update(seconds)],
     }
     try:
         with warnings.catch_warnings(action="ignore", category=UserWarning):
@@ -213,6 +224,17 @@ def _compare_poses(actor, seen, where):
         assert len(seen["vertices"]) == len(vertices), where
         distance = max(distance, distance_mm(seen["vertices"], vertices) / size)
         assert distance <= 0.1, where
-        glows = [actor.material_values(part)[each.material["name"]]["/emissiveFactor"] for part, each in surfaces]
-        assert distance_mm(seen["glows"], glows) <= 0.1, where
+        _compare_materials(actor, surfaces, seen["factors"], where)
     return distance
+
+
+def _compare_materials(actor, surfaces, seen, where):
+    """Meshes come in any order, so each of the package's has to match one of the runtime's that is still left."""
+    values = {part: actor.material_values(part) for part in (None, *actor.equipped)}
+    named = [(part, surface.material["name"]) for part, surface in surfaces if surface.material]
+    left = [(name, np.hstack([values[part][name][factor] for factor in FACTORS])) for part, name in named]
+    for name, factors in (each for each in seen if each[0]):
+        alike = [n for n, (other, own) in enumerate(left) if other == name and np.abs(own - factors).max() <= 1e-4]
+        assert alike, f"{where}: {name}"
+        del left[alike[0]]
+    assert not left, where

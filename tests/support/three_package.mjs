@@ -18,6 +18,7 @@ export function meshesOf(object) {
 export function verticesOf(object) {
   const numbers = [];
   const point = new Vector3();
+  object.updateMatrixWorld();
   for (const mesh of meshesOf(object)) {
     for (let vertex = 0; vertex < mesh.geometry.attributes.position.count; vertex++) {
       mesh.getVertexPosition(vertex, point).applyMatrix4(mesh.matrixWorld).toArray(numbers, numbers.length);

@@ -80,7 +80,7 @@ export class ActorClip extends Clip {
     this.entry = entry;
     this.hasFrames = hasFrames;
     /** @type {ClipEvent[]} */
-    this.events = entry.events.map((event) => Object.freeze({ ...event, clip: name, item: null }));
+    this.events = entry.events.map((event) => Object.freeze({ name: event.name, time: event.time, clip: name }));
     this.rootPath = rootPathOf(entry, file.tracks, tree);
   }
 
