@@ -27,6 +27,7 @@ DEBIAN_PACKAGES = (
 EXAMPLES = {
     "example": "build the elf and export it to out/",
     "modular": "build two characters and their equipment, and export them to out/modular/",
+    "godot": "export the elf into the project out/godot/, and play it in Godot",
     "web": "export the elf to out/web/, and serve a page on which to play it",
 }
 TASKS = {
@@ -63,6 +64,8 @@ def main() -> int:
         return example(scripts)
     if arguments.task == "modular":
         return call(scripts / "python", Path("examples", "modular.py"), Path("out", "modular"))
+    if arguments.task == "godot":
+        return godot(scripts)
     if arguments.task == "web":
         return web(scripts)
     return call(scripts / "python", "-m", "pytest", *(further or ALL_TESTS_IN_PARALLEL))
@@ -85,6 +88,20 @@ def example(scripts: Path) -> int:
         kitbake, folder = (os.path.relpath(path) for path in (scripts / "kitbake", ROOT / "out" / "elven"))
         print(f"Watch the elf: {kitbake} play {folder}\nYour own file: {kitbake} export FILE.blend -o out")
     return status
+
+
+def godot(scripts: Path) -> int:
+    project = Path("out", "godot")
+    shutil.copytree(ROOT / "examples" / "godot", ROOT / project, dirs_exist_ok=True)
+    status = export_elf(scripts, "godot", project, graph=True)
+    if status:
+        return status
+    names = (os.environ.get("KITBAKE_GODOT", ""), "godot4", "godot")
+    program = next((os.path.abspath(found) for found in map(shutil.which, names) if found), None)
+    if not program:
+        print(f"Open {project / 'project.godot'} in Godot 4.6 and press F5, or name that program in KITBAKE_GODOT.")
+        return 0
+    return call(program, "--path", project, "--headless", "--quiet", "--import") or call(program, "--path", project)
 
 
 def web(scripts: Path) -> int:

@@ -56,7 +56,7 @@ def run(project, body, given=None, *, errors=()):
     shutil.copy(Path(__file__).with_name("godot_driver.gd"), folder)
     (folder / "test.gd").write_text(f'extends "godot_driver.gd"\n\nfunc run():\n{lines}\n', encoding="utf-8")
     (project / "given.txt").write_text(json.dumps(given))
-    printed = godot(project, "--headless", "--quit-after", 20_000, "-s", "addons/test.gd")
+    printed = godot(project, "--headless", "--fixed-fps", 60, "--quit-after", 20_000, "-s", "addons/test.gd")
     assert len(printed) == len(errors), "\n".join(printed[:10])
     assert all(map(re.search, errors, printed)), "\n".join(printed)
     return json.loads((project / "results.txt").read_text(encoding="utf-8"))

@@ -1,0 +1,39 @@
+"""The playable example for Godot, driven by its keys."""
+
+import shutil
+
+from kitbake.cli import main
+from support import godot
+from support.exports import export_file
+
+pytestmark = godot.needs_godot
+
+EXAMPLES = godot.ROOT / "examples"
+
+
+def test_the_elf_runs_strikes_and_changes_weapons(elf_blend, tmp_path):
+    project = shutil.copytree(EXAMPLES / "godot", tmp_path / "game")
+    export_file(elf_blend, godot.new_project(project), engine="godot")
+    assert main(["graph", "compile", str(EXAMPLES / "elven.graph.xml"), "--actor", str(project / "elven")]) == 0
+    godot.import_all(project)
+    body = """
+        var level = spawn("level.tscn")
+        for step in [[KEY_D, true, 60], [KEY_SPACE, true, 10], [KEY_SPACE, false, 50], [KEY_E, true, 1], [KEY_D, false, 9]]:
+            var key = InputEventKey.new()
+            key.physical_keycode = step[0]
+            key.pressed = step[1]
+            Input.parse_input_event(key)
+            for _frame in step[2] + 1:
+                await process_frame
+            results.append([level.get_node("Status").text, level.elven.position.x, Array(level.elven.equipped)])
+    """
+    texts, places, worn = zip(*godot.run(project, body), strict=True)
+    assert texts == (
+        "move · sword and shield · hits: 0",
+        "attack · sword and shield · hits: 0",
+        "move · sword and shield · hits: 1",
+        "move · sword · hits: 1",
+        "idle · sword · hits: 1",
+    )
+    assert abs(places[2] - places[1] - 4 * 51 / 60) < 0.01  # It runs on while it strikes.
+    assert (worn[0], worn[-1]) == (["tunic", "cape", "sword", "shield"], ["tunic", "cape", "sword"])
