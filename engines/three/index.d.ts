@@ -22,7 +22,7 @@ export class Actor {
   readonly object: Group;
   /** These are the index's entries for the clips, by name. */
   readonly clips: Readonly<Record<string, ClipEntry>>;
-  /** These are the index's entries for the actor's own items, equipped or not, by name. */
+  /** These are the index's entries for the items, equipped or not, by name. */
   readonly items: Readonly<Record<string, ItemEntry>>;
   /** These are the names of the actor's own places for a rigid item. */
   readonly slots: readonly string[];
@@ -35,7 +35,7 @@ export class Actor {
   /**
    * Advances by 0 or more seconds, poses `object`, and returns the events that were crossed, layer by layer.
    *
-   * Actors that sit on its slots advance too, and their events come last.
+   * As with three's mixer, world matrices follow when the scene is next drawn, or on `object.updateMatrixWorld()`.
    */
   update(seconds: number): ClipEvent[];
   /** Takes the actor out of its scene, and frees what it alone has on the GPU. What actors share is kept. */
@@ -70,27 +70,23 @@ export class Actor {
   /** These are the names of what is worn, in the order in which it was put on. */
   readonly equipped: readonly string[];
   /**
-   * Puts on an item or another actor, or moves one that is on. It takes the place of anything of its name.
+   * Puts on an item, or moves one that is on.
    *
-   * `slot` names a slot or joint of this actor, or else a slot or empty of something that is worn. A rigid item goes
-   * there, or by default on its own slot. An actor sits there and plays its own clips; with no slot, its meshes follow
-   * this actor's joints.
+   * A rigid item goes on its own slot, or on `slot`: a slot or joint of the actor, or else a slot or empty of a worn
+   * item. Other kinds take no slot.
    */
-  equip(item: string | Actor, slot?: string | null, options?: EquipOptions): void;
-  equip(item: string | Actor, options: EquipOptions): void;
-  /** Takes off an item or an actor, with all that sits on it. For an own item that is not on, it does nothing. */
-  unequip(item: string | Actor): void;
+  equip(item: string, slot?: string | null): void;
+  /** Takes off an item, with all that sits on it. For an item that is not on, it does nothing. */
+  unequip(item: string): void;
   /** Holds a shape key on the body and all that is worn, now or later. A clip that animates it wins by its weight. */
   setShapeKey(name: string, value: number): void;
 
   /**
    * Plays a compiled graph on layer 0, from `state` or by default from its initial state.
    *
-   * Give its name in the index, the name of its JSON or XML file, or a parsed document. With none, it is the only graph
-   * of the index. Only a URL has to be fetched, and for that a promise is returned. Naming the graph that is playing,
-   * and no state, changes nothing.
+   * Its name is the one under the index's `graphs`. Naming the graph that is playing, and no state, changes nothing.
    */
-  useGraph(graph?: string | URL | object | null, options?: { state?: string }): void | Promise<void>;
+  useGraph(name: string, options?: { state?: string }): void;
   /**
    * Takes the transition for an action, or returns false if this state has none whose conditions hold.
    *
@@ -101,8 +97,6 @@ export class Actor {
   readonly parameters: Record<string, number>;
   /** This is the graph's state, which is the target's as soon as a transition starts, or null without a graph. */
   readonly state: string | null;
-  /** These are the seconds since the transition to `state` started. Asking throws if no graph is playing. */
-  readonly stateTime: number;
 }
 
 /** Bad input, and files that cannot be played, throw this. */
@@ -141,20 +135,12 @@ export interface PlayOptions {
   reference?: string | null;
 }
 
-export interface EquipOptions {
-  slot?: string | null;
-  /** This is another actor, whose rigid or skinned item is meant. A skinned one needs the same rig. */
-  source?: Actor | null;
-}
-
 /** An event is a marker of a clip that playing has crossed. */
 export interface ClipEvent {
   readonly name: string;
   /** These are the seconds into the clip. */
   readonly time: number;
   readonly clip: string;
-  /** This names the worn actor whose clip it is, if any. */
-  readonly item: string | null;
 }
 
 /** This is what the index says of a clip, under the file's own keys. */

@@ -1,24 +1,23 @@
 // This is the actor that a game holds. index.d.ts says what each member does.
 
 import { Vector3 } from 'three';
-import { badArgument, checkNumber, checkOptions, KitbakeError } from './errors.js';
+import { checkNumber, checkOptions, KitbakeError } from './errors.js';
 import { ActorFiles, loadActorFiles } from './files/actor-files.js';
-import { findGraph } from './files/graphs.js';
 import { clipAction, graphAction } from './playback/action.js';
 import { GraphPlayer } from './playback/graph-player.js';
+import { Mixer } from './playback/mixer.js';
 import { Parameters } from './playback/parameters.js';
 import { Playhead } from './playback/playhead.js';
-import { Wearer } from './scene/wearer.js';
+import { ActorView } from './scene/actor-view.js';
 
-/** @import { Actor as PublicActor, EquipOptions, PlayOptions } from '../index.js' */
-/** @import { Graph } from './files/formats.js' */
+/** @import { Actor as PublicActor, ClipEvent, PlayOptions } from '../index.js' */
 
 const MAX_STEP = 1e9; // Seconds in one update.
 
 /** @implements {PublicActor} */
 export class Actor {
   #files;
-  #wearer;
+  #view;
   #mixer;
   #parameters;
 
@@ -31,8 +30,8 @@ export class Actor {
   constructor(files) {
     if (!(files instanceof ActorFiles)) throw new KitbakeError('bad-argument', 'Make an actor with Actor.load(url).');
     this.#files = files;
-    this.#wearer = new Wearer(files);
-    this.#mixer = this.#wearer.mixer;
+    this.#view = new ActorView(files);
+    this.#mixer = new Mixer(files);
     this.#parameters = new Parameters(() => this.#mixer.changed());
     this.#pose();
   }
@@ -42,7 +41,7 @@ export class Actor {
   }
 
   get object() {
-    return this.#wearer.object;
+    return this.#view.object;
   }
 
   get clips() {
@@ -59,32 +58,32 @@ export class Actor {
 
   /** @param {string} name */
   getJoint(name) {
-    return this.#wearer.body.nodes[this.#files.joints.node(name)];
+    return this.#view.body.nodes[this.#files.joints.node(name)];
   }
 
   /** @param {string} name */
   getSlot(name) {
-    return this.#wearer.equipment.slot(name).object;
+    return this.#view.equipment.slot(name).object;
   }
 
   /** @param {number} seconds */
   update(seconds) {
-    const events = this.#wearer.advance(checkNumber('seconds', seconds, 0, MAX_STEP));
+    /** @type {ClipEvent[]} */
+    const events = [];
+    this.#mixer.advance(checkNumber('seconds', seconds, 0, MAX_STEP), events);
     this.#pose();
     return events;
   }
 
   dispose() {
-    const { carrier, equipment, body, object } = this.#wearer;
-    carrier?.equipment.remove(this.name);
+    const { equipment, body, object } = this.#view;
     object.removeFromParent();
     equipment.dispose();
     body.dispose();
   }
 
   #pose() {
-    this.#wearer.pose();
-    this.#wearer.object.updateMatrixWorld(true);
+    this.#view.pose(this.#mixer.expression());
   }
 
   // Playing
@@ -147,11 +146,11 @@ export class Actor {
   // Root motion
 
   get inPlace() {
-    return this.#wearer.inPlace;
+    return this.#view.inPlace;
   }
 
   set inPlace(value) {
-    this.#wearer.inPlace = Boolean(value);
+    this.#view.inPlace = Boolean(value);
   }
 
   get rootTravel() {
@@ -165,30 +164,21 @@ export class Actor {
   // Equipment
 
   get equipped() {
-    return this.#wearer.equipment.names();
+    return [...this.#view.equipment.worn.keys()];
   }
 
   /**
-   * @param {string | PublicActor} item
-   * @param {string | EquipOptions | null} slot
-   * @param {EquipOptions} options
-   * @returns {void}
+   * @param {string} item
+   * @param {string | null} slot
    */
-  equip(item, slot = null, options = {}) {
-    if (slot !== null && typeof slot === 'object') return this.equip(item, slot.slot ?? null, slot);
-    checkOptions(options, ['slot', 'source']);
-    const source = options.source ?? this;
-    const { equipment } = this.#wearer;
-    if (!(source instanceof Actor)) throw badArgument('source', source, 'Give the loaded Actor that has the item.');
-    if (typeof item === 'string') equipment.addItem(item, slot ?? options.slot ?? null, source.#wearer);
-    else if (item instanceof Actor) equipment.addAsset(item.#wearer, slot ?? options.slot ?? null);
-    else throw badArgument('item', item, "Give an item's name, or a loaded Actor.");
+  equip(item, slot = null) {
+    this.#view.equipment.add(item, slot);
     this.#pose();
   }
 
-  /** @param {string | PublicActor} item */
+  /** @param {string} item */
   unequip(item) {
-    this.#wearer.equipment.remove(item instanceof Actor ? item.name : String(item));
+    this.#view.equipment.remove(item);
     this.#pose();
   }
 
@@ -197,7 +187,7 @@ export class Actor {
    * @param {number} value
    */
   setShapeKey(name, value) {
-    this.#wearer.setShapeKey(name, value);
+    this.#view.setShapeKey(name, value);
   }
 
   // The graph
@@ -210,47 +200,30 @@ export class Actor {
     return this.#graphPlayer()?.state ?? null;
   }
 
-  get stateTime() {
-    return this.#playingGraph().time;
-  }
-
   /**
-   * @param {string | URL | object | null} [graph]
+   * @param {string} name
    * @param {{state?: string}} options
    */
-  useGraph(graph, options = {}) {
+  useGraph(name, options = {}) {
     checkOptions(options, ['state']);
-    const found = findGraph(this.#files, graph);
-    if (found instanceof Promise) return found.then((fetched) => this.#startGraph(fetched, options.state));
-    return this.#startGraph(found, options.state);
+    const graph = this.#files.graph(name);
+    if (options.state === undefined && this.#graphPlayer()?.graph === graph) return;
+    const state = options.state ?? graph.initial_state;
+    const player = new GraphPlayer(graph, state, this.#files, this.#parameters, () => this.#mixer.changed());
+    this.#mixer.stop(0, 0);
+    this.#mixer.start(graphAction(player), 0, 0);
   }
 
   /** @param {string} action */
   trigger(action) {
-    return this.#playingGraph().trigger(action);
-  }
-
-  /**
-   * @param {Graph} graph
-   * @param {string | null} state
-   */
-  #startGraph(graph, state = null) {
-    if (state === null && this.#graphPlayer()?.graph === graph) return;
-    const onChange = () => this.#mixer.changed();
-    const player = new GraphPlayer(graph, state ?? graph.initial_state, this.#files, this.#parameters, onChange);
-    this.#mixer.stop(0, 0);
-    this.#mixer.start(graphAction(player), 0, 0);
+    const player = this.#graphPlayer();
+    if (player) return player.trigger(action);
+    throw new KitbakeError('no-graph', `'${this.name}' plays no graph. Call useGraph, and leave layer 0 to it.`);
   }
 
   #graphPlayer() {
     const source = this.#mixer.action(0)?.source;
     return source instanceof GraphPlayer ? source : null;
-  }
-
-  #playingGraph() {
-    const player = this.#graphPlayer();
-    if (player) return player;
-    throw new KitbakeError('no-graph', `'${this.name}' plays no graph. Call useGraph, and leave layer 0 to it.`);
   }
 }
 

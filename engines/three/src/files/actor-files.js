@@ -8,8 +8,7 @@ import { Joints } from '../pose/joints.js';
 import { ItemTracks } from '../scene/item-tracks.js';
 import { MeshFrames } from '../scene/mesh-frames.js';
 import { anchorsOf, Part } from '../scene/part.js';
-import { absolute, beside, checkFormat, fetchFile, loadAll } from './fetch.js';
-import { loadGraph } from './graphs.js';
+import { absolute, beside, fetchDocument, loadAll } from './fetch.js';
 import { loadModel } from './model.js';
 
 /** @import { ItemEntry } from '../../index.js' */
@@ -27,21 +26,17 @@ export function loadActorFiles(indexUrl) {
   const url = absolute(indexUrl);
   let files = loaded.get(url);
   if (!files) {
-    files = fetchFile(url, readActorFiles);
+    files = fetchActorFiles(url);
     files.catch(() => loaded.delete(url));
     loaded.set(url, files);
   }
   return files;
 }
 
-/**
- * @param {Response} response
- * @param {string} url
- */
-async function readActorFiles(response, url) {
-  /** @type {Index} */
-  const index = await response.json().catch(() => null);
-  checkFormat(index, 'index', url);
+/** @param {string} indexUrl */
+async function fetchActorFiles(indexUrl) {
+  /** @type {{document: Index, url: string}} */
+  const { document: index, url } = await fetchDocument(indexUrl, 'index');
   const paths = [
     index.model,
     ...Object.values(index.clips ?? {}).map(({ file }) => file),
@@ -49,9 +44,10 @@ async function readActorFiles(response, url) {
       return [file, ...Object.values(clips ?? {}), ...Object.values(tracks ?? {})];
     }),
   ];
+  const graphPaths = Object.values(index.graphs ?? {});
   const [models, graphs] = await Promise.all([
     loadAll(paths, (path) => loadModel(beside(url, path))),
-    loadAll(Object.values(index.graphs ?? {}), (path) => loadGraph(beside(url, path))),
+    loadAll(graphPaths, async (path) => (await fetchDocument(beside(url, path), 'graph')).document),
   ]);
   for (const [path, { extras }] of models) {
     if (extras.tree && index.tree && extras.tree !== index.tree) {
@@ -67,7 +63,7 @@ async function readActorFiles(response, url) {
  * @template Value
  * @param {Readonly<Record<string, Value>> | undefined} record
  */
-export function mapOf(record) {
+function mapOf(record) {
   return new Map(Object.entries(record ?? {}));
 }
 
@@ -75,13 +71,14 @@ export function mapOf(record) {
  * Tells whether the actor's own clip files hold the tracks of an item's shape keys and correctives.
  * @param {ItemEntry} entry
  */
-export function isInClips(entry) {
+function isInClips(entry) {
   return entry.kind !== 'rigid' && !entry.source;
 }
 
 /** This holds an actor's index, with its body, clips, items and graphs ready to play. */
 export class ActorFiles {
   #models;
+  #graphs;
 
   /**
    * @param {Index} index
@@ -90,29 +87,21 @@ export class ActorFiles {
    */
   constructor(index, models, graphs) {
     this.#models = models;
+    this.#graphs = new Map([...mapOf(index.graphs)].map(([name, path]) => [name, lookUp('file', path, graphs)]));
     this.index = index;
-    this.graphs = graphs;
-    this.model = this.file(index.model);
+    this.model = this.#file(index.model);
     this.tree = this.model.tree;
     this.joints = new Joints(this.tree, mapOf(index.joints), index.added_nodes && mapOf(index.added_nodes));
     this.clipEntries = mapOf(index.clips);
     this.itemEntries = mapOf(index.items);
     this.channels = this.#makeChannels();
     this.clips = new Map([...this.clipEntries].map(([name, entry]) => {
-      return [name, new ActorClip(name, entry, this.file(entry.file), this.joints, this.channels)];
+      return [name, new ActorClip(name, entry, this.#file(entry.file), this.joints, this.channels)];
     }));
     this.body = this.#makeBody();
     this.items = new Map([...this.itemEntries].map(([name, entry]) => [name, this.#makeItem(entry)]));
     /** The frame rate of the first clip serves the fades that belong to no one clip. */
     this.fps = [...this.clipEntries.values()][0]?.fps ?? 30;
-  }
-
-  /**
-   * Returns a file that the index names.
-   * @param {string} path
-   */
-  file(path) {
-    return lookUp('file', path, this.#models);
   }
 
   /**
@@ -124,11 +113,26 @@ export class ActorFiles {
   }
 
   /**
+   * Returns a compiled graph, and throws for an unknown name.
+   * @param {string} name
+   */
+  graph(name) {
+    if (this.#graphs.size) return lookUp('graph', name, this.#graphs);
+    const remedy = "Run 'kitbake graph compile GRAPH.xml --actor FOLDER' for it.";
+    throw new KitbakeError('no-graph', `'${this.index.name}' has no compiled graph. ${remedy}`);
+  }
+
+  /** @param {string} path */
+  #file(path) {
+    return lookUp('file', path, this.#models);
+  }
+
+  /**
    * Returns the actor's node for each of an item's, or -1 for those that it has for itself.
    * @param {ItemEntry} entry
    */
-  sharedNodes(entry) {
-    return this.file(entry.file).tree.names.map((name) => (entry.kind === 'rigid' ? -1 : this.tree.find(name)));
+  #sharedNodes(entry) {
+    return this.#file(entry.file).tree.names.map((name) => (entry.kind === 'rigid' ? -1 : this.tree.find(name)));
   }
 
   #makeChannels() {
@@ -140,8 +144,8 @@ export class ActorFiles {
     };
     addMeshes(this.model, [...this.tree.names.keys()]);
     for (const entry of [...this.itemEntries.values()].filter(isInClips)) {
-      const model = this.file(entry.file);
-      addMeshes(model, anchorsOf(model.tree, this.sharedNodes(entry)));
+      const model = this.#file(entry.file);
+      addMeshes(model, anchorsOf(model.tree, this.#sharedNodes(entry)));
     }
     return channels;
   }
@@ -150,23 +154,21 @@ export class ActorFiles {
     const framed = [...this.clipEntries].filter(([, { mode }]) => mode === 'frames');
     return new Part(this.model, this.channels, {
       follows: this.tree.names.map(() => -1),
-      joints: this.joints.nodes,
       slots: mapOf(this.index.slots),
-      frames: new Map(framed.map(([name, { file }]) => [name, new MeshFrames(this.file(file), this.model)])),
+      frames: new Map(framed.map(([name, { file }]) => [name, new MeshFrames(this.#file(file), this.model)])),
       isInClips: true,
     });
   }
 
   /** @param {ItemEntry} entry */
   #makeItem(entry) {
-    const model = this.file(entry.file);
-    const follows = this.sharedNodes(entry);
-    const tracks = new Map([...mapOf(entry.tracks)].map(([clip, path]) => [clip, this.file(path)]));
+    const model = this.#file(entry.file);
+    const follows = this.#sharedNodes(entry);
+    const tracks = new Map([...mapOf(entry.tracks)].map(([clip, path]) => [clip, this.#file(path)]));
     return new Part(model, this.channels, {
       follows,
-      joints: new Map([...model.tree.nodes].filter(([, node]) => follows[node] < 0)),
       slots: mapOf(entry.slots),
-      frames: new Map([...mapOf(entry.clips)].map(([clip, path]) => [clip, new MeshFrames(this.file(path), model)])),
+      frames: new Map([...mapOf(entry.clips)].map(([clip, path]) => [clip, new MeshFrames(this.#file(path), model)])),
       tracks: tracks.size ? new ItemTracks(model, follows, tracks, mapOf(entry.correctives)) : undefined,
       isInClips: isInClips(entry),
     });

@@ -36,35 +36,41 @@ export function beside(url, path) {
  * @param {(response: Response, url: string) => Promise<Result>} read
  */
 export async function fetchFile(url, read) {
+  const remedy = "Check the URL, and that the actor's whole folder is served.";
   let response;
   try {
     response = await fetch(url);
   } catch (cause) {
-    throw new KitbakeError('fetch-failed', `${url} could not be fetched: ${cause}`, { cause });
+    throw new KitbakeError('fetch-failed', `${url} could not be fetched (${cause}). ${remedy}`, { cause });
   }
-  if (!response.ok) throw new KitbakeError('fetch-failed', `${url} could not be fetched: HTTP ${response.status}.`);
+  if (!response.ok) {
+    throw new KitbakeError('fetch-failed', `${url} could not be fetched (HTTP ${response.status}). ${remedy}`);
+  }
   try {
     return await read(response, response.url || url);
   } catch (cause) {
     if (cause instanceof KitbakeError) throw cause;
-    throw new KitbakeError('bad-file', `${url} could not be read: ${cause}`, { cause });
+    const message = `${url} could not be read (${cause}). Check that the server sends the file as it was exported.`;
+    throw new KitbakeError('bad-file', message, { cause });
   }
 }
 
 /**
- * Throws unless a parsed index or graph is of a format that this package knows, and has the key that marks its kind.
- * @param {any} document
+ * Fetches an index or a compiled graph, and returns it with its URL after any redirect.
+ * @param {string} requested
  * @param {'index' | 'graph'} kind
- * @param {string} subject
  */
-export function checkFormat(document, kind, subject) {
-  if (document?.format > FORMAT) {
-    const message = `${subject} has format ${document.format}, and this package reads ${FORMAT}. Update kitbake-three.`;
-    throw new KitbakeError('newer-format', message);
-  }
-  if (!document?.format || !document[kind === 'index' ? 'model' : 'states']) {
-    throw new KitbakeError('bad-file', `${subject} is no ${kind} of Kitbake.`);
-  }
+export function fetchDocument(requested, kind) {
+  return fetchFile(requested, async (response, url) => {
+    const document = await response.json().catch(() => null);
+    if (document?.format > FORMAT) {
+      const message = `${url} has format ${document.format}, and this package reads ${FORMAT}. Update kitbake-three.`;
+      throw new KitbakeError('newer-format', message);
+    }
+    if (document?.format && document[kind === 'index' ? 'model' : 'states']) return { document, url };
+    const remedy = kind === 'index' ? "Give the URL of an actor's NAME.kit.json." : 'Compile the graph again.';
+    throw new KitbakeError('bad-file', `${url} is no ${kind} of Kitbake. ${remedy}`);
+  });
 }
 
 /**

@@ -25,8 +25,7 @@ const COMPARISONS = {
 export class GraphPlayer {
   finished = false;
   state = '';
-  /** These are the seconds in the state. */
-  time = 0;
+  #time = 0; // The seconds in the state.
   #parameters;
   #onChange;
   #states;
@@ -126,7 +125,7 @@ export class GraphPlayer {
   #enter(state, seconds) {
     this.#players = this.#regions.show(lookUp('state', state, this.#states), seconds, state === this.state);
     this.state = state;
-    this.time = 0;
+    this.#time = 0;
     for (const player of this.#players) player.startLap();
     // A held key, or a condition that stays true, must not start the state over and over.
     const shared = this.#transitions.get(ANY_STATE)?.filter(({ to_state }) => to_state !== state) ?? [];
@@ -146,7 +145,7 @@ export class GraphPlayer {
     let soonest = null;
     for (const transition of this.#leaving) {
       if (!transition.default || !this.#allows(transition)) continue;
-      const wait = Math.max(transition.after === null ? this.#secondsToEnd() : transition.after - this.time, 0);
+      const wait = Math.max(transition.after === null ? this.#secondsToEnd() : transition.after - this.#time, 0);
       if (!soonest || wait < soonest.wait) soonest = { transition, wait };
     }
     return soonest;
@@ -164,7 +163,7 @@ export class GraphPlayer {
    * @param {ClipEvent[] | null} events
    */
   #run(step, events) {
-    this.time += step;
+    this.#time += step;
     if (this.#regions.isFading) this.#onChange();
     return this.#regions.advance(step, events);
   }

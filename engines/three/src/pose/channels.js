@@ -1,6 +1,5 @@
 // This binds the tracks that belong to no joint: the weights of morph targets, and the values of materials.
 
-import { savedValue } from '../scene/material-values.js';
 import { Track } from './track.js';
 
 /** @import { Model, ModelMesh } from '../files/model.js' */
@@ -18,6 +17,8 @@ import { Track } from './track.js';
  */
 
 const SAME = 1e-6;
+// These are glTF's defaults, by a pointer's last step. All others are 1.
+const DEFAULTS = new Map([['alphaCutoff', 0.5], ['emissiveFactor', 0], ['offset', 0], ['rotation', 0]]);
 
 /** These are the channels that one set of clips animates: the actor's, or an item's own tracks. */
 export class Channels {
@@ -92,6 +93,19 @@ export class Channels {
     this.#materials.set(target, channels.set(path, channel));
     return channel;
   }
+}
+
+/**
+ * Returns the numbers that a material, as glTF has it, holds at a pointer such as '/emissiveFactor'.
+ * @param {any} json
+ * @param {string} pointer
+ * @param {number} width
+ * @returns {number[]}
+ */
+export function savedValue(json, pointer, width) {
+  const steps = pointer.split('/').slice(1);
+  const value = steps.reduce((holder, step) => holder?.[step], json);
+  return value === undefined ? Array(width).fill(DEFAULTS.get(steps[steps.length - 1]) ?? 1) : [value].flat();
 }
 
 /**

@@ -33,10 +33,12 @@ export function union(a, b) {
   return a && b && makeMask(a.map((value, node) => value | b[node]));
 }
 
-/** This knows an actor's nodes by their names in Blender. Its `leaves` hold a part of their parent's transform. */
+/** This knows an actor's nodes by their names in Blender. */
 export class Joints {
   /** @type {Map<string, Uint8Array>} */
   #below = new Map();
+  #leaves; // They hold a part of their parent's transform.
+  #nodes;
 
   /**
    * @param {NodeTree} tree
@@ -46,11 +48,11 @@ export class Joints {
   constructor(tree, renamed, added) {
     const taken = new Set(renamed.values());
     this.tree = tree;
-    this.nodes = new Map([...tree.nodes].filter(([name]) => !taken.has(name)));
+    this.#nodes = new Map([...tree.nodes].filter(([name]) => !taken.has(name)));
     for (const [name, inFile] of renamed) {
-      if (tree.nodes.has(inFile)) this.nodes.set(name, tree.find(inFile));
+      if (tree.nodes.has(inFile)) this.#nodes.set(name, tree.find(inFile));
     }
-    this.leaves = [...tree.names.keys()].filter((node) => {
+    this.#leaves = [...tree.names.keys()].filter((node) => {
       return added ? added.get(tree.names[node]) === 'leaf' : isNamedAsLeaf(tree, node);
     });
   }
@@ -60,7 +62,7 @@ export class Joints {
    * @param {string} name
    */
   find(name) {
-    return this.nodes.get(name) ?? this.tree.find(name);
+    return this.#nodes.get(name) ?? this.tree.find(name);
   }
 
   /**
@@ -69,7 +71,7 @@ export class Joints {
    */
   node(name) {
     const node = this.find(name);
-    if (node < 0) throw unknown('joint', name, this.nodes.keys());
+    if (node < 0) throw unknown('joint', name, this.#nodes.keys());
     return node;
   }
 
@@ -108,7 +110,7 @@ export class Joints {
   maskOf(nodes) {
     const { parents } = this.tree;
     const inside = new Set(nodes);
-    for (const leaf of this.leaves) {
+    for (const leaf of this.#leaves) {
       if (inside.has(parents[leaf])) inside.add(leaf);
     }
     return makeMask(parents.map((_, node) => inside.has(node)));

@@ -63,7 +63,7 @@ export class Track {
  * @param {ArrayLike<number>} sorted
  * @param {number} value
  */
-export function countUpTo(sorted, value) {
+function countUpTo(sorted, value) {
   let low = 0;
   let high = sorted.length;
   while (low < high) {

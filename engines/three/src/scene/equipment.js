@@ -1,196 +1,125 @@
 // This keeps what an actor wears, and where.
 
 import { KitbakeError, lookUp, unknown } from '../errors.js';
-import { lend } from './lending.js';
-import { PartView, resetTransform } from './part-view.js';
+import { PartView } from './part-view.js';
 
 /** @import { Object3D } from 'three' */
-/** @import { Part } from './part.js' */
-/** @import { Wearer } from './wearer.js' */
+/** @import { ItemEntry } from '../../index.js' */
+/** @import { ActorFiles } from '../files/actor-files.js' */
 
 /**
- * @typedef {object} Worn This is an item or another asset, as one actor has it on.
+ * @typedef {object} Worn This is an item, as one actor has it.
  * @property {string} name
+ * @property {ItemEntry} entry
  * @property {PartView} view
- * @property {Place} place
- * @property {readonly string[]} [bound] The clips in which it shows, if not all.
- * @property {readonly string[]} [hides]
- * @property {Wearer} [asset] The actor whose body it is.
- * @property {Wearer} [rider] The same, if that sits on `place` and plays its own clips.
+ * @property {Worn} [holder] The item that it sits on, if any.
  *
- * @typedef {{object: Object3D, holder?: string}} Place A place is a node of the actor, or of the worn item `holder`.
+ * @typedef {{object: Object3D, holder?: Worn}} Place A place is a node of the actor, or of the item `holder`.
  */
 
-/** This puts things on one actor, and takes them off. */
+/** This puts items on one actor, and takes them off. */
 export class Equipment {
-  /** @type {Worn[]} */
-  worn = [];
-  #wearer;
-  /** @type {Map<Part, PartView>} */
-  #views = new Map(); // They are kept when they come off, with what the game has done to them.
-
-  /** @param {Wearer} wearer */
-  constructor(wearer) {
-    this.#wearer = wearer;
-  }
+  /** @type {Map<string, Worn>} */
+  worn = new Map();
+  /** @type {Map<string, Worn>} */
+  #made = new Map(); // Items are kept when they come off, with what the game has done to their objects.
+  #files;
+  #object;
+  #body;
 
   /**
-   * Returns what is worn under a name, if anything.
-   * @param {string | undefined} name
+   * @param {ActorFiles} files
+   * @param {Object3D} object The actor's.
+   * @param {PartView} body
    */
-  find(name) {
-    return this.worn.find((worn) => worn.name === name);
+  constructor(files, object, body) {
+    this.#files = files;
+    this.#object = object;
+    this.#body = body;
   }
 
   /**
-   * Puts on an item of `source`, which may be the actor itself.
+   * Puts on an item, or moves it to another slot.
    * @param {string} name
    * @param {string | null} slot
-   * @param {Wearer} source
    */
-  addItem(name, slot, { files }) {
-    const entry = lookUp('item', name, files.itemEntries);
-    const isOwn = files === this.#wearer.files;
+  add(name, slot) {
+    const entry = lookUp('item', name, this.#files.itemEntries);
     if (entry.kind !== 'rigid' && slot !== null) {
       throw new KitbakeError('item-not-rigid', `'${name}' is ${entry.kind}, so it fits no slot. Equip it without one.`);
     }
-    if (entry.kind === 'baked' && !isOwn) {
-      throw new KitbakeError('item-not-rigid', `'${name}' is baked, so it fits only its own actor.`);
-    }
-    const part = isOwn ? lookUp('item', name, files.items) : lend(files, name, this.#wearer.files);
-    const place = this.#place(slot ?? entry.slot ?? null, name);
-    this.#putOn({ name, view: this.#view(part), place, bound: isOwn ? entry.bound : undefined, hides: entry.hides });
+    const { object, holder } = this.#place(slot ?? entry.slot, name);
+    const part = lookUp('item', name, this.#files.items);
+    const worn = this.#made.get(name) ?? { name, entry, view: new PartView(part, this.#object, this.#body) };
+    worn.holder = holder;
+    worn.view.attach(object);
+    this.#made.set(name, worn);
+    this.worn.set(name, worn);
   }
 
   /**
-   * Puts another actor on a slot. With none, its meshes follow this actor's joints.
-   * @param {Wearer} asset
-   * @param {string | null} slot
-   */
-  addAsset(asset, slot) {
-    const { name } = asset.files.index;
-    if (asset.withRiders().includes(this.#wearer)) {
-      throw new KitbakeError('bad-argument', `'${name}' is this actor, or carries it. Load it again, and equip that.`);
-    }
-    const place = this.#place(slot, name);
-    if (slot !== null) {
-      // An object has one parent, so the asset leaves any other wearer.
-      if (asset.carrier !== this.#wearer) asset.carrier?.equipment.remove(name);
-      this.#putOn({ name, view: asset.body, place, asset, rider: asset });
-    } else if (asset.files.model.meshes.some(({ skin }) => skin)) {
-      this.#putOn({ name, view: this.#view(lend(asset.files, null, this.#wearer.files)), place, asset });
-    } else {
-      throw new KitbakeError('bad-argument', `'${name}' has no mesh that could follow the joints. Name a slot for it.`);
-    }
-  }
-
-  /**
-   * Takes something off, with all that sits on it. For an own item that is not on, it does nothing.
+   * Takes an item off, with all that sits on it.
    * @param {string} name
    */
   remove(name) {
-    const { itemEntries } = this.#wearer.files;
-    if (this.find(name)) this.#takeOff(this.#withAttached(name));
-    else if (!itemEntries.has(name)) throw unknown('item', name, [...itemEntries.keys(), ...this.names()]);
-  }
-
-  /** Returns the names of what is worn, in the order in which it was put on. */
-  names() {
-    return this.worn.map(({ name }) => name);
+    lookUp('item', name, this.#files.items);
+    for (const worn of this.worn.values()) {
+      if (!isOrSitsOn(worn, name)) continue;
+      worn.view.detach();
+      this.worn.delete(worn.name);
+    }
   }
 
   /**
-   * Returns the actor's slot of this name, or else the place on a worn item other than those in `without`.
+   * Returns the actor's slot of this name, or else the place on a worn item.
    * @param {string} name
-   * @param {string[]} without
+   * @param {string} [item] The one that is to sit there, which cannot carry itself.
    * @returns {Place}
    */
-  slot(name, without = []) {
-    const { body } = this.#wearer;
-    const own = body.part.slots.get(name);
-    if (own !== undefined) return { object: body.nodes[own] };
-    const holders = this.worn.filter((worn) => !without.includes(worn.name));
-    const found = holders.flatMap(({ name: holder, view: { part, nodes } }) => {
-      const inner = String(name).startsWith(`${holder}/`) ? name.slice(holder.length + 1) : name;
-      const node = part.places.get(name) ?? part.places.get(inner);
-      return node === undefined ? [] : [{ object: nodes[node], holder }];
+  slot(name, item) {
+    const { part: { slots }, nodes } = this.#body;
+    const own = slots.get(name);
+    if (own !== undefined) return { object: nodes[own] };
+    const holders = [...this.worn.values()].filter((worn) => !isOrSitsOn(worn, item));
+    const found = holders.flatMap((holder) => {
+      const { places } = holder.view.part;
+      const inner = String(name).startsWith(`${holder.name}/`) ? name.slice(holder.name.length + 1) : name;
+      const node = places.get(name) ?? places.get(inner);
+      return node === undefined ? [] : [{ object: holder.view.nodes[node], holder }];
     });
     if (found.length === 1) return found[0];
     if (found.length) {
-      const choices = found.map(({ holder }) => `${holder}/${name}`).join(', ');
+      const choices = found.map(({ holder }) => `${holder.name}/${name}`).join(', ');
       throw new KitbakeError('bad-argument', `Several worn items have '${name}'. Name one: ${choices}.`);
     }
     const ofItems = holders.flatMap((worn) => [...worn.view.part.slots.keys()].map((slot) => `${worn.name}/${slot}`));
-    throw unknown('slot', name, [...body.part.slots.keys(), ...ofItems]);
+    throw unknown('slot', name, [...slots.keys(), ...ofItems]);
   }
 
-  /** Takes everything off, and frees what the items' views have on the GPU. */
+  /** Frees what the items' views have on the GPU. */
   dispose() {
-    this.#takeOff(this.names());
-    for (const view of this.#views.values()) view.dispose();
-  }
-
-  /** @param {Part} part */
-  #view(part) {
-    const view = this.#views.get(part) ?? new PartView(part, this.#wearer.object, this.#wearer.body);
-    this.#views.set(part, view);
-    return view;
+    for (const { view } of this.#made.values()) view.dispose();
   }
 
   /**
-   * Returns the slot, or else the joint, of this name for an item to sit on. Null means the root.
-   * @param {string | null} name
+   * Returns the slot, or else the joint, of this name for an item to sit on. With no name it is the root.
+   * @param {string | undefined} name
    * @param {string} item
    * @returns {Place}
    */
   #place(name, item) {
-    const { body, files } = this.#wearer;
-    if (name === null) return { object: body.nodes[0] };
-    const joint = body.part.slots.has(name) ? -1 : files.joints.find(name);
-    return joint < 0 ? this.slot(name, this.#withAttached(item)) : { object: body.nodes[joint] };
-  }
-
-  /** @param {Worn} worn */
-  #putOn(worn) {
-    const { name, view, place, rider } = worn;
-    const old = this.find(name);
-    if (old && old.view !== view) {
-      this.#takeOff(this.#withAttached(name).slice(1));
-      detach(old);
-    }
-    this.worn = old ? this.worn.map((each) => (each === old ? worn : each)) : [...this.worn, worn];
-    if (rider) {
-      rider.carrier = this.#wearer;
-      resetTransform(rider.object);
-      place.object.add(rider.object);
-    } else {
-      view.attach(place.object);
-    }
-  }
-
-  /** @param {string[]} names */
-  #takeOff(names) {
-    this.worn.filter(({ name }) => names.includes(name)).forEach(detach);
-    this.worn = this.worn.filter(({ name }) => !names.includes(name));
-  }
-
-  /**
-   * Returns an item's name, and then those of all that sit on it at any depth.
-   * @param {string} name
-   * @returns {string[]}
-   */
-  #withAttached(name) {
-    const attached = this.worn.filter(({ place }) => place.holder === name);
-    return [name, ...attached.flatMap((worn) => this.#withAttached(worn.name))];
+    const { part, nodes } = this.#body;
+    if (name === undefined) return { object: nodes[0] };
+    const joint = part.slots.has(name) ? -1 : this.#files.joints.find(name);
+    return joint < 0 ? this.slot(name, item) : { object: nodes[joint] };
   }
 }
 
-/** @param {Worn} worn */
-function detach({ view, rider }) {
-  if (rider) {
-    rider.carrier = null;
-    rider.object.removeFromParent();
-  } else {
-    view.detach();
-  }
+/**
+ * @param {Worn | undefined} worn
+ * @param {string | undefined} name
+ * @returns {boolean}
+ */
+function isOrSitsOn(worn, name) {
+  return worn !== undefined && (worn.name === name || isOrSitsOn(worn.holder, name));
 }

@@ -30,22 +30,6 @@ const MAPS = new Map([
 ]);
 const TEXTURE_TRANSFORM = /(\w+)\/extensions\/KHR_texture_transform\/(offset|rotation|scale)$/;
 
-// These are glTF's defaults, by a pointer's last step. All others are 1.
-const DEFAULTS = new Map([['alphaCutoff', 0.5], ['emissiveFactor', 0], ['offset', 0], ['rotation', 0]]);
-
-/**
- * Returns the numbers that a material, as glTF has it, holds at a pointer such as '/emissiveFactor'.
- * @param {any} json
- * @param {string} pointer
- * @param {number} width
- * @returns {number[]}
- */
-export function savedValue(json, pointer, width) {
-  const steps = pointer.split('/').slice(1);
-  const value = steps.reduce((holder, step) => holder?.[step], json);
-  return value === undefined ? Array(width).fill(DEFAULTS.get(steps[steps.length - 1]) ?? 1) : [value].flat();
-}
-
 /**
  * Returns the function that sets a pointer's value on one actor's copy of a material.
  *

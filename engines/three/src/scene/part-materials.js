@@ -1,7 +1,8 @@
 // This gives one actor its own copy of each material that a clip animates. All others stay shared.
 
 import { SAVED } from '../pose/blend-channel.js';
-import { ownTextures, savedValue, setterOf } from './material-values.js';
+import { savedValue } from '../pose/channels.js';
+import { ownTextures, setterOf } from './material-values.js';
 import { blendBinding } from './part.js';
 
 /** @import { Material, Mesh, MeshStandardMaterial } from 'three' */

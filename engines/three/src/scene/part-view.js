@@ -161,7 +161,9 @@ export class PartView {
       const holder = new Group();
       this.#roots.push({ object: holder, parent: object });
       object = model.objects[mesh.node].clone();
-      resetTransform(object);
+      object.position.set(0, 0, 0);
+      object.quaternion.identity();
+      object.scale.set(1, 1, 1);
       holder.add(object);
     }
     const primitives = primitivesOf(object);
@@ -194,16 +196,6 @@ export class PartView {
     primitive.receiveShadow = example.receiveShadow;
     primitive.layers.mask = example.layers.mask;
   }
-}
-
-/**
- * Puts an object where its parent is.
- * @param {Object3D} object
- */
-export function resetTransform(object) {
-  object.position.set(0, 0, 0);
-  object.quaternion.identity();
-  object.scale.set(1, 1, 1);
 }
 
 /**

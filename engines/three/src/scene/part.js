@@ -29,13 +29,12 @@ export class Part {
    * @param {Channels} channels Those of the actor's clips.
    * @param {object} how
    * @param {number[]} how.follows The actor's node for each of the model's, or -1 for one that it has for itself.
-   * @param {Map<string, number>} how.joints The nodes on which things can sit, beside its slots.
    * @param {Map<string, {node: string}>} how.slots
    * @param {Map<string, MeshFrames>} how.frames By clip.
    * @param {ItemTracks} [how.tracks]
    * @param {boolean} how.isInClips Whether the actor's clips hold the tracks of its morph targets.
    */
-  constructor(model, channels, { follows, joints, slots, frames, tracks, isInClips }) {
+  constructor(model, channels, { follows, slots, frames, tracks, isInClips }) {
     this.#channels = channels;
     this.model = model;
     this.follows = follows;
@@ -43,7 +42,8 @@ export class Part {
     this.tracks = tracks;
     const slotNodes = [...slots].filter(([, { node }]) => model.tree.nodes.has(node));
     this.slots = new Map(slotNodes.map(([name, { node }]) => [name, model.tree.find(node)]));
-    this.places = new Map([...joints, ...this.slots]);
+    /** Other items can sit on these: its own nodes, and its slots. */
+    this.places = new Map([...[...model.tree.nodes].filter(([, node]) => follows[node] < 0), ...this.slots]);
     const targetNames = model.meshes.flatMap((mesh) => mesh.targetNames);
     this.shapeKeys = new Set(targetNames.filter((name) => !CORRECTIVE.test(name)));
     /** @type {Binding[]} */
