@@ -39,7 +39,6 @@ def render_in_chromium(actor: Path, size: tuple[int, int]) -> list[Image.Image]:
         site = Path(scratch)
         shutil.copytree(actor, site / "elven")
         shutil.copy(HERE / "render_elf.html", site)
-        (site / "actor.js").write_text(web.snippets()[1])
         (site / "shots.json").write_text(json.dumps({**STUDIO, "size": size, "items": [*elven.ITEMS], "shots": shots}))
         answer = json.loads(web.first_post(site, "render_elf.html"))
     if "error" in answer:

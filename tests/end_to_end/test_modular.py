@@ -11,13 +11,13 @@ import pytest
 
 from kitbake.cli import main
 from kitbake.runtime import Actor
-from support import web
 from support.distance import distance_mm
 from support.equipment import changed, glb_files
 from support.graphs import ROOT, code_blocks
 from support.scenes import assign_action
 from support.teams import open_file
 from support.three import play_file, read_index, validate
+from support.three_package import play_steps
 from support.truth import errors_mm, sample
 
 pytestmark = pytest.mark.once
@@ -92,9 +92,9 @@ def test_an_item_plays_as_its_file_shows_it(project, item):
         assert distance_mm(actor.vertices(item), shown([mesh.name], clip, 17)) <= 1, clip
 
 
-def test_the_manuals_module_draws_the_bow_and_hides_what_the_armour_covers(project, tmp_path):
+def test_the_three_package_draws_the_bow_and_hides_what_the_armour_covers(project):
     steps = [{"clip": "shoot", "items": ["armour", "bow"], "seconds": 0.5}]
-    (page,) = web.run_snippet(web.snippets()[1], project / "export/elven", steps, tmp_path)
+    (page,) = play_steps(project / "export/elven", steps)
     expected = []
     for file, names in (("armour", ["armour@elven", "head", "limbs"]), ("bow", ["bow"])):
         open_file(project / f"{file}.blend")

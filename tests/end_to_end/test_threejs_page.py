@@ -1,4 +1,4 @@
-"""The manual's snippets that play the elf: under Node, in Chromium and in Python."""
+"""The elf's default export against Blender: in stock three.js, in kitbake-three and in the manual's Python."""
 
 import re
 import runpy
@@ -13,6 +13,7 @@ from support.distance import distance_mm
 from support.exports import export_scene
 from support.gltf_files import document_of
 from support.scenes import add_action
+from support.three_package import play_steps
 from support.truth import sample
 
 HERE = Path(__file__).resolve().parent
@@ -25,13 +26,13 @@ def blender_shows(clip, frame, items):
 
 
 def test_a_model_and_a_clip(elf_blend, elf_export, tmp_path):
-    (shown,) = web.run_snippet(web.snippets()[0], elf_export, [{"seconds": 0.3}], tmp_path)
+    (shown,) = web.run_snippet(web.snippets()[-1], elf_export, [{"seconds": 0.3}], tmp_path)
     bpy.ops.wm.open_mainfile(filepath=str(elf_blend))
     assert distance_mm(shown["vertices"], blender_shows("walk", 10, [])) <= 1
 
 
 @pytest.mark.parametrize("export", ["elf_export", "elf_frames_export"])
-def test_any_actor_with_its_items(request, export, elf_blend, tmp_path):
+def test_any_actor_with_its_items(request, export, elf_blend):
     # Clip, items, seconds, and the frame that they reach: the run has looped, and the strike holds its end.
     cases = [
         ("walk", [*elven.ITEMS], 0.3, 10),
@@ -40,7 +41,7 @@ def test_any_actor_with_its_items(request, export, elf_blend, tmp_path):
         ("walk", [], 0.5, 16),
     ]
     steps = [{"clip": clip, "items": items, "seconds": seconds} for clip, items, seconds, _ in cases]
-    results = web.run_snippet(web.snippets()[1], request.getfixturevalue(export), steps, tmp_path)
+    results = play_steps(request.getfixturevalue(export), steps)
     bpy.ops.wm.open_mainfile(filepath=str(elf_blend))
     for (clip, items, _, frame), shown in zip(cases, results, strict=True):
         assert distance_mm(shown["vertices"], blender_shows(clip, frame, items)) <= 1, clip
@@ -64,7 +65,7 @@ def test_shape_keys_of_items_material_tracks_and_compact_meshes(elf_blend, tmp_p
     export_scene(tmp_path / "out", only=("elven.walk",), compact=True, shared_textures=True)
     assert "KHR_animation_pointer" in document_of(tmp_path / "out/elven/elven.walk.glb")["extensionsUsed"]
     steps = [{"clip": "walk", "items": items, "seconds": 0.3} for items in ([], ["tunic", "shield", "cape"])]
-    results = web.run_snippet(web.snippets()[1], tmp_path / "out/elven", steps, tmp_path)
+    results = play_steps(tmp_path / "out/elven", steps)
     for step, shown in zip(steps, results, strict=True):
         expected = sample(["body", *(f"{item}@elven" for item in step["items"])], [1, 10], actions)[-1]
         assert distance_mm(shown["vertices"], expected) <= 1

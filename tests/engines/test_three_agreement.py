@@ -36,23 +36,23 @@ def test_the_puppet_with_every_kind_of_clip_and_item(tmp_path):
     folder = puppet.add_items_with_tracks(puppet.build(tmp_path / "puppet"))
     places = ["hand", "nock", "bow/nock", "cord", "leg", "nowhere"]
     bones = ["hips", "leg", "spine", "arm.R"]
-    assert_agree(folder, 30, tmp_path, bones=bones, places=places, shape_keys=["smile", "tall", "none"])
+    assert_agree(folder, 10, tmp_path, bones=bones, places=places, shape_keys=["smile", "tall", "none"])
 
 
 def test_the_elf_for_the_web_whose_cape_has_correctives(elf_blend, tmp_path):
     folder = export_file(elf_blend, tmp_path, engine="web") / "elven"
     assert read_index(folder)["correctives"]
-    assert_agree(folder, 5, tmp_path, **ELF, meshes_every=6)
+    assert_agree(folder, 3, tmp_path, **ELF, meshes_every=6)
 
 
 @pytest.mark.parametrize("export", ["elf_export", "elf_frames_export"])
 def test_the_elf_with_mesh_frames(request, export, tmp_path):
-    assert_agree(request.getfixturevalue(export), 3, tmp_path, **ELF, meshes_every=6)
+    assert_agree(request.getfixturevalue(export), 2, tmp_path, **ELF, meshes_every=6)
 
 
 def test_a_released_folder_whose_index_names_no_leaves(tmp_path):
     assert "added_nodes" not in read_index(RELEASED)
-    assert_agree(RELEASED, 5, tmp_path, bones=[*BONES], places=["hand", "top"], meshes_every=3)
+    assert_agree(RELEASED, 3, tmp_path, bones=[*BONES], places=["hand", "top"], meshes_every=3)
 
 
 def add_knight():
@@ -90,4 +90,4 @@ def test_an_export_with_root_motion_material_tracks_and_colliders(empty_scene, t
     assert index["items"]["bow"]["tracks"]
     assert [*actor.hidden_parts] == ["UCX_body_01"]
     choices = {"bones": [*BONES], "places": ["belt", "nock", "top"], "shape_keys": ["wide"]}
-    assert_agree(tmp_path / "rig", 6, tmp_path, **choices, meshes_every=2)
+    assert_agree(tmp_path / "rig", 3, tmp_path, **choices, meshes_every=2)

@@ -1,4 +1,4 @@
-"""Equipment from real exports: in the runtime, in a merged file and in the manual's module, against Blender."""
+"""Equipment from real exports: in the runtime, in a merged file and in the three.js package, against Blender."""
 
 import json
 
@@ -8,7 +8,6 @@ import pytest
 
 from kitbake.formats import merge
 from kitbake.runtime import Actor
-from support import web
 from support.deforming import add_shape_key
 from support.distance import distance_mm
 from support.equipment import Outfitter, add_bow, add_cape, add_outfit, add_twisting_outfit
@@ -17,6 +16,7 @@ from support.hazards import preserve_volume
 from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, reset
 from support.teams import BONES, add_stretch, open_file
 from support.three import play_file, read_index, validate
+from support.three_package import play_steps
 from support.truth import evaluated, playing, sample, step
 
 pytestmark = pytest.mark.once
@@ -64,13 +64,13 @@ def test_the_runtime_plays_added_items(armed):
         assert actor.slot_matrix("nock")[:3, 3] == pytest.approx(shown[clip, "nock"], abs=1e-3)
 
 
-def test_a_merged_file_and_the_manuals_module_play_them(armed, tmp_path):
+def test_a_merged_file_and_the_three_package_play_them(armed, tmp_path):
     folder, shown = armed
     merged = tmp_path / "merged.glb"
     assert merge(folder, [], merged, equip=WORN).problems == ()
     validate(merged)
     steps = [{"clip": clip, "items": [*WORN], "seconds": 0.2} for clip in ACTIONS]
-    *pages, bare = web.run_snippet(web.snippets()[1], folder, [*steps, steps[0] | {"items": []}], tmp_path)
+    *pages, bare = play_steps(folder, [*steps, steps[0] | {"items": []}])
     for clip, page in zip(ACTIONS, pages, strict=True):
         expected = np.concatenate([*shown[clip].values()])
         assert distance_mm(page["vertices"], expected) <= 1, clip

@@ -35,7 +35,8 @@ for (const calls of given.runs) {
       numbers: [...actor.rootTravel, actor.rootTurn, ...given.layers.map((n) => actor.getActionFrame(n) ?? 0)],
       joints: given.joints.map((name) => [...actor.getJoint(name).matrixWorld.elements]),
       vertices: withMeshes ? verticesOf(actor.object) : null,
-      factors: withMeshes && meshesOf(actor.object).map(({ material: { name, emissive, color, opacity, roughness } }) => {
+      factors: withMeshes && meshesOf(actor.object).map(({ material }) => {
+        const { name, emissive, color, opacity, roughness } = material;
         return [name, [...emissive, ...color, opacity, roughness]];
       }),
     }),
@@ -156,7 +157,9 @@ class Chooser(random.Random):
         calls = [("use_graph", [self.graph()], self.some(0.3, state=self.choice(STATES)))] if has_graph else []
         for step in range(steps):
             calls += [self.change(has_graph, places, shape_keys) for _ in range(self.randint(0, 2))]
-            calls.append(("update", [self.choice([0, 1 / 60, 1 / 30, 0.1, self.uniform(0, 0.1), self.uniform(0, 1)])], {}))
+            calls.append(
+                ("update", [self.choice([0, 1 / 60, 1 / 30, 0.1, self.uniform(0, 0.1), self.uniform(0, 1)])], {})
+            )
             calls.append(("look", [step % meshes_every == meshes_every - 1], {}))
         return calls
 

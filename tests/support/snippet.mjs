@@ -1,4 +1,5 @@
-// Runs a snippet of docs/threejs.md as a page would, and prints the vertices that show after each step.
+// Runs a module that needs only three.js as a page would, and prints the vertices that show after each step.
+// It exports `object` and `mixer`, as the one in docs/threejs.md does, or `loadActor`, as a released one does.
 import { readFileSync } from 'node:fs';
 import { Vector3 } from 'three';
 

@@ -19,6 +19,7 @@ const actor = await Actor.load(site + given.index);
 answer(given.steps.map(({ clip, items, seconds }) => {
   for (const item of actor.equipped) actor.unequip(item);
   for (const item of items) actor.equip(item);
+  actor.stopAction(); // Else a step that repeats a clip would go on where the last one ended.
   actor.playAction(clip, { playMode: actor.clips[clip].loop ? 'loop' : 'play' });
   actor.update(seconds);
   const textured = meshesOf(actor.object).filter(({ material }) => material.map).map(({ material }) => material.name);
@@ -44,7 +45,9 @@ def run_module(source, folder, given=None):
 
 def run_script(source, folder, given=None):
     """The same, with `Actor` and `THREE` imported."""
-    return run_module(f"import * as THREE from 'three';\nimport {{ Actor }} from 'kitbake-three';\n{source}", folder, given)
+    return run_module(
+        f"import * as THREE from 'three';\nimport {{ Actor }} from 'kitbake-three';\n{source}", folder, given
+    )
 
 
 def index_path(actor):

@@ -4,19 +4,20 @@ import json
 import os
 import queue
 import re
+import runpy
 import shutil
 import subprocess
 import tempfile
 import threading
 from contextlib import contextmanager
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 from .three import NODE_MODULES
 
 DOCS = Path(__file__).resolve().parents[2] / "docs"
 PACKAGE = DOCS.parent / "engines" / "three"
+EXAMPLE = DOCS.parent / "examples" / "web"
 CHROMIUM = os.environ.get("KITBAKE_CHROMIUM") or next(
     filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None
 )
@@ -24,37 +25,25 @@ _FLAGS = (
     "--headless --use-angle=swiftshader --enable-unsafe-swiftshader --disable-quic --no-first-run --disable-sync "
     "--disable-background-networking --disable-component-update --no-proxy-server"
 )
+_EXAMPLE_SERVER = runpy.run_path(str(EXAMPLE / "serve.py"))
 
 
 def snippets():
     return re.findall(r"```js\n(.*?)```", (DOCS / "threejs.md").read_text(encoding="utf-8"), re.DOTALL)
 
 
-class _Handler(SimpleHTTPRequestHandler):
-    def translate_path(self, path):
-        local = Path(super().translate_path(path))
-        inside = local.relative_to(self.directory)
-        if inside.parts[:1] == ("kitbake-three",):
-            return str(PACKAGE.joinpath(*inside.parts[1:]))
-        return str(NODE_MODULES / inside if inside.parts[:1] == ("three",) else local)
-
-    def do_POST(self):
+class _Handler(_EXAMPLE_SERVER["Handler"]):
+    def do_POST(self):  # noqa: N802
         self.server.posts.put(self.rfile.read(int(self.headers["Content-Length"])))
         self.send_response(204)
         self.end_headers()
-
-    def log_message(self, *_):
-        pass
-
-
-class _Server(ThreadingHTTPServer):
-    request_queue_size = 128  # An actor's files are asked for at once.
 
 
 @contextmanager
 def serving(folder):
     """A server with its `url`, and a queue `posts` of what pages send back."""
-    with _Server(("127.0.0.1", 0), partial(_Handler, directory=str(folder))) as server:
+    handler = partial(_Handler, directory=folder, folders={"kitbake-three": PACKAGE, "three": NODE_MODULES / "three"})
+    with _EXAMPLE_SERVER["Server"](("127.0.0.1", 0), handler) as server:
         server.url, server.posts = f"http://127.0.0.1:{server.server_port}/", queue.Queue()
         threading.Thread(target=server.serve_forever, args=(0.02,), daemon=True).start()
         try:
@@ -64,7 +53,7 @@ def serving(folder):
 
 
 def run_snippet(source, actor, steps, scratch):
-    """Run JavaScript under Node on the folder `actor`, and return what shows after each step."""
+    """Run a module that needs only three.js under Node on the folder `actor`, and return what shows after each step."""
     (scratch / "documented.mjs").write_text(source, encoding="utf-8")
     (scratch / "node_modules").symlink_to(NODE_MODULES)
     script = shutil.copy(Path(__file__).with_name("snippet.mjs"), scratch)
