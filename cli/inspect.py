@@ -86,12 +86,16 @@ def _actor(actor: Summary) -> Iterator[str]:
     yield f"{actor['path']}: the {'actor' if actor['clips'] else 'asset'} '{actor['name']}', {size}"
     if actor["source"]:
         yield f"  Source: {actor['source']}"
+    if actor.get("engine"):
+        yield f"  Engine: {actor['engine']}"
     yield f"  Model: {', '.join(stored(actor['model']))}"
     if actor["model"] in actor["files"]:
         yield from _model(actor["files"][actor["model"]])
     yield from _rows("Clips", [clip_row(*pair) for pair in actor["clips"].items()])
     yield from _rows("Items", [item_row(*pair) for pair in actor["items"].items()])
     yield from _listed("Slots", list(actor["slots"]))
+    if actor.get("graphs"):
+        yield from _listed("Graphs", list(actor["graphs"]))
     if actor.get("merged"):
         yield f"  Merged: {', '.join(stored(actor['merged']))}"
 

@@ -1,6 +1,7 @@
 """Commits a folder along with the files that its engine needs beside the .glb files, and its compiled graphs."""
 
 import re
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -32,7 +33,7 @@ def add_graph(index_path: Path, source: Path, graph: Graph) -> tuple[Path, list[
 
     A scene for Godot has one AnimationTree, so there it takes the place of any other graph.
     """
-    name = re.sub(r"(\.graph)?\.xml$", "", source.name, flags=re.IGNORECASE) or "graph"
+    name = re.sub(r"(\.graph|\.compiled)?\.xml$", "", source.name, flags=re.IGNORECASE) or "graph"
     with ActorFolder(index_path.parent) as folder:
         index = read_index(index_path)
         if index_path.name != folder.previous_name:
@@ -51,4 +52,11 @@ def _commit(folder: ActorFolder, index_name: str, index: Index) -> list[Problem]
     writer = _WRITERS.get(index.engine or "")
     names, problems = writer(folder, index) if writer else ([], [])
     folder.commit(index_name, replace(index, engine_files=tuple(sorted(names)) or None))
-    return problems
+    return [*problems, *_graphs_of_other_engines(index)]
+
+
+def _graphs_of_other_engines(index: Index) -> Iterator[Problem]:
+    for file in (index.graphs or {}).values():
+        if file.endswith(GRAPH_SUFFIX) != (index.engine == "godot"):
+            cause = f"{file} was compiled for another engine, and does not play in this one."
+            yield Problem("graph-outdated", index.name, cause, "Run kitbake graph compile again, or delete that file.")

@@ -1,6 +1,9 @@
-"""The playable example for Godot, driven by its keys."""
+"""The playable example for Godot, driven by its keys, and the scripts of the guide."""
 
+import re
 import shutil
+
+import pytest
 
 from kitbake.cli import main
 from support import godot
@@ -11,11 +14,33 @@ pytestmark = godot.needs_godot
 EXAMPLES = godot.ROOT / "examples"
 
 
-def test_the_elf_runs_strikes_and_changes_weapons(elf_blend, tmp_path):
-    project = shutil.copytree(EXAMPLES / "godot", tmp_path / "game")
+@pytest.fixture(scope="module")
+def project(elf_blend, tmp_path_factory):
+    project = shutil.copytree(EXAMPLES / "godot", tmp_path_factory.mktemp("example") / "game")
     export_file(elf_blend, godot.new_project(project), engine="godot")
     assert main(["graph", "compile", str(EXAMPLES / "elven.graph.xml"), "--actor", str(project / "elven")]) == 0
     godot.import_all(project)
+    return project
+
+
+def test_the_guides_scripts_run(project):
+    scripts = re.findall(r"```gdscript\n(.*?)```", (godot.ROOT / "docs" / "godot.md").read_text(), re.DOTALL)
+    (project / "guide.gd").write_text("\n".join(["extends Node3D", *scripts]))
+    body = """
+        var level = load("res://guide.gd").new()
+        var elven = load("res://elven/elven.tscn").instantiate()
+        elven.name = "Elven"
+        level.add_child(elven)
+        root.add_child(level)
+        level._on_charge()
+        for _frame in 5:
+            await process_frame
+        results.append_array([elven.equipped, elven.state, elven.parameters])
+    """
+    assert godot.run(project, body) == [["sword"], "move", {"speed": 4}]
+
+
+def test_the_elf_runs_strikes_and_changes_weapons(project):
     body = """
         var level = spawn("level.tscn")
         for step in [[KEY_D, true, 60], [KEY_SPACE, true, 10], [KEY_SPACE, false, 50], [KEY_E, true, 1], [KEY_D, false, 9]]:

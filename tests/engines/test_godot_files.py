@@ -204,6 +204,17 @@ def test_the_web_keeps_several_graphs(rig, out, capsys):
     assert read_index(out / "rig")["graphs"] == {"moves": "moves.graph.json", "Other": "Other.graph.json"}
 
 
+@pytest.mark.parametrize(("first", "then"), [("web", "godot"), ("godot", "web")])
+def test_a_graph_has_to_be_compiled_again_for_another_engine(rig, out, capsys, first, then):
+    export_scene(out, engine=first)
+    assert compile_graph(out) == 0
+    assert codes(export_scene(out, engine=then)) == codes(export_scene(out, engine=then)) == ["graph-outdated"]
+    assert compile_graph(out, None, "moves.graph.xml", "--strict") == 0
+    assert not export_scene(out, engine=then).problems
+    assert main(["inspect", str(out / "rig")]) == 0
+    assert re.search(rf"Engine: {then}\n.*Graphs \(1\): moves", capsys.readouterr().out, re.DOTALL)
+
+
 def test_a_graph_with_an_error_or_for_another_engine_writes_nothing(rig, out, capsys):
     for engine, body, said in (("godot", "\n" + state("bend", clip("bent")), "xml:2"), ("bevy", None, "--engine")):
         export_scene(out, engine=engine)
