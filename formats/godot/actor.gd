@@ -58,7 +58,10 @@ func equip(item: String, slot: String = "") -> bool:
 		push_error("The item '%s' cannot go to the slot '%s'. It must be rigid, and not carry the slot." % [item, slot])
 		return false
 	if holder and node.get_parent() != holder:
+		var scene := node.owner
+		node.owner = scene if is_inside_tree() else null  # Outside the tree, Godot warns of moving an owned node.
 		node.reparent(holder, false)
+		node.owner = scene
 	if item not in equipped:
 		equipped += PackedStringArray([item])
 	_show()

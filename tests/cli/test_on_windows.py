@@ -49,6 +49,16 @@ def test_an_export_and_the_next_ones(tmp_path):
     assert_bends_as_the_open_file(out / "rig")
 
 
+def test_a_scene_for_godot_that_git_gave_other_line_ends_is_not_taken_for_edited(tmp_path):
+    blend, out = save_rig(tmp_path / "héros.blend"), tmp_path / "my game"
+    export(blend, "-o", out, "--engine", "godot")
+    before = contents(out)
+    for path in (out / "rig" / name for name in ("rig.tscn", "rig.gd", "rig.bend.tres")):
+        path.write_bytes(path.read_bytes().replace(b"\n", b"\r\n"))
+    assert codes(export(blend, "-o", out, "--engine", "godot")[0]) == []
+    assert contents(out) == before
+
+
 def test_a_batch_with_a_file_that_crashes(tmp_path):
     save_rig(tmp_path / "lib/a.blend")
     save_rig(tmp_path / "lib/crash.blend", script=CRASH)

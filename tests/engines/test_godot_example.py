@@ -43,9 +43,9 @@ def test_the_guides_scripts_run(project):
 def test_the_elf_runs_strikes_and_changes_weapons(project):
     body = """
         var level = spawn("level.tscn")
-        for step in [[KEY_D, true, 60], [KEY_SPACE, true, 10], [KEY_SPACE, false, 50], [KEY_E, true, 1], [KEY_D, false, 9]]:
+        for step in [["D", true, 60], ["Space", true, 10], ["Space", false, 50], ["E", true, 1], ["D", false, 9]]:
             var key = InputEventKey.new()
-            key.physical_keycode = step[0]
+            key.physical_keycode = OS.find_keycode_from_string(step[0])
             key.pressed = step[1]
             Input.parse_input_event(key)
             for _frame in step[2] + 1:

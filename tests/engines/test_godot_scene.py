@@ -169,7 +169,8 @@ def test_items_go_on_and_off_and_to_other_slots(project):
             actor.equip("sword", slot)
             var holder = actor.get_node("%sword_item").get_parent()
             results.append([holder.get_class(), holder.bone_name])
-        results.append([actor.equip("axe"), actor.equip("coat", "belt"), actor.equip("bow", "nock"), actor.trigger("go")])
+        results.append([actor.equip("axe"), actor.equip("coat", "belt"), actor.equip("bow", "nock")])
+        results[-1].append(actor.trigger("go"))
     """
     errors = ["has no item 'axe'.*coat", "'coat' cannot go to", "'bow' cannot go to", "has no graph"]
     on, off, bare, *holders, refused = godot.run(project, body, errors=errors)
@@ -182,6 +183,22 @@ def test_items_go_on_and_off_and_to_other_slots(project):
     ]
     assert holders == [["BoneAttachment3D", slot["node"]] for slot in slots]
     assert refused == [False] * 4
+
+
+def test_an_actor_can_be_dressed_before_it_enters_the_tree(project):
+    body = """
+        var early = load("res://armed/rig/rig.tscn").instantiate()
+        var late = spawn("armed/rig/rig.tscn")
+        for actor in [early, late]:
+            actor.equip("bow", "belt")
+            actor.equip("sword", "bow/nock")
+        root.add_child(early)
+        await process_frame
+        results.append_array([await vertices(early), await vertices(late), early.unequip("sword")])
+    """
+    early, late, was_on = godot.run(project, body)
+    assert distance_mm(godot.points(early), godot.points(late)) < 0.01
+    assert was_on
 
 
 def test_root_motion_comes_from_the_player_and_the_body_stays(project):
@@ -205,7 +222,8 @@ def test_colliders_are_bodies_and_only_what_blender_renders_shows(project):
     body = """
         var crate = spawn("crate/crate/crate.tscn")
         results.append(await vertices(crate))
-        results.append(crate.find_children("*", "CollisionShape3D", true, false).map(func(n): return n.shape.get_class()))
+        var colliders = crate.find_children("*", "CollisionShape3D", true, false)
+        results.append(colliders.map(func(node): return node.shape.get_class()))
         await physics_frame
         var ray = PhysicsRayQueryParameters3D.create(Vector3(9, 0, 0), Vector3.ZERO)
         results.append(crate.get_world_3d().direct_space_state.intersect_ray(ray).position.x)
