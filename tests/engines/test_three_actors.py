@@ -169,3 +169,19 @@ def test_all_that_shows_goes_where_the_game_puts_the_object(site):
     before, after = run_script(LOAD + script, site)
     assert len(before) == 12
     assert distance_mm(after, before * np.array([-2, 2, -2]) + (5, 0, 0)) <= 0.01
+
+
+def test_a_game_finds_the_slots_of_the_actor_and_of_what_it_wears(site):
+    script = """
+    const actor = await load();
+    actor.equip('bow');
+    actor.playAction('walk');
+    actor.update(0.5);
+    const placeOf = (name) => [...actor.getSlot(name).getWorldPosition(new THREE.Vector3())];
+    const places = ['hand', 'nock', 'bow/nock'].map(placeOf);
+    actor.equip('sling');
+    answer([actor.slots, actor.items.bow.kind, places, await errorOf(() => actor.getSlot('nock'))]);
+    """
+    slots, kind, places, error = run_script(LOAD + script, site)
+    assert (slots, kind, places) == (["hand"], "rigid", [[1, 2, 0], [1, 5, 0.5], [1, 5, 0.5]])
+    assert "Name one: bow/nock, sling/nock." in error
