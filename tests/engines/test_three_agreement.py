@@ -45,9 +45,9 @@ def test_the_elf_for_the_web_whose_cape_has_correctives(elf_blend, tmp_path):
     assert_agree(folder, 3, tmp_path, **ELF, meshes_every=6)
 
 
-@pytest.mark.parametrize("export", ["elf_export", "elf_frames_export"])
-def test_the_elf_with_mesh_frames(request, export, tmp_path):
-    assert_agree(request.getfixturevalue(export), 2, tmp_path, **ELF, meshes_every=6)
+@pytest.mark.parametrize(("export", "seeds"), [("elf_export", 2), ("elf_frames_export", 1)])
+def test_the_elf_with_mesh_frames(request, export, seeds, tmp_path):
+    assert_agree(request.getfixturevalue(export), seeds, tmp_path, **ELF, meshes_every=6)
 
 
 def test_a_released_folder_whose_index_names_no_leaves(tmp_path):

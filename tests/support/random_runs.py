@@ -167,7 +167,7 @@ class Chooser(random.Random):
 def compare_runs(folder, seeds, scratch, *, bones, places, shape_keys=("none",), steps=60, meshes_every=1):
     """Fail unless both agree after every call. Return the number of events, and the largest distance in mm."""
     folder = shutil.copytree(folder, scratch / folder.name)
-    actor = _load(folder)
+    actor = Actor.load(folder)
     runs = [Chooser(seed, actor, bones, folder).run(steps, meshes_every, places, shape_keys) for seed in seeds]
     compiled = {path.name.removesuffix(".graph.json"): path.name for path in folder.glob("*.graph.json")}
     next(folder.glob("*.kit.json")).write_text(json.dumps(read_index(folder) | {"graphs": compiled}))
@@ -175,7 +175,7 @@ def compare_runs(folder, seeds, scratch, *, bones, places, shape_keys=("none",),
     given = {"index": index_path(folder), "runs": runs, "joints": joints, "layers": LAYERS}
     events, worst = 0, 0.0
     for seed, calls, answers in zip(seeds, runs, run_script(_REPLAY, folder.parent, given), strict=True):
-        actor = _load(folder)
+        actor = Actor.load(folder)
         for number, (call, answer) in enumerate(zip(calls, answers, strict=True)):
             where = f"seed {seed}, call {number}"
             if call[0] == "look":
@@ -184,15 +184,6 @@ def compare_runs(folder, seeds, scratch, *, bones, places, shape_keys=("none",),
                 assert answer == _call(actor, *call), f"{where}: {call}"
                 events += len(answer) if call[0] == "update" else 0
     return events, worst
-
-
-def _load(folder):
-    """The runtime reads an item on first use, and until then no mask passes its correctives."""
-    actor = Actor.load(folder)
-    for item in actor.items:
-        actor.equip(item)
-        actor.unequip(item)
-    return actor
 
 
 def _call(actor, name, values, keywords):
