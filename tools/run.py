@@ -97,7 +97,7 @@ def godot(scripts: Path) -> int:
     if status:
         return status
     names = (os.environ.get("KITBAKE_GODOT", ""), "godot4", "godot")
-    program = next((os.path.abspath(found) for found in map(shutil.which, names) if found), None)
+    program = next((Path(found).absolute() for found in map(shutil.which, names) if found), None)
     if not program:
         print(f"Open {project / 'project.godot'} in Godot 4.6 and press F5, or name that program in KITBAKE_GODOT.")
         return 0

@@ -84,9 +84,10 @@ export class Actor {
   /**
    * Plays a compiled graph on layer 0, from `state` or by default from its initial state.
    *
-   * Its name is the one under the index's `graphs`. Naming the graph that is playing, and no state, changes nothing.
+   * Give its name under the index's `graphs`, or that of its file. An actor with one graph needs neither. Naming the
+   * graph that is playing, and no state, changes nothing.
    */
-  useGraph(name: string, options?: { state?: string }): void;
+  useGraph(name?: string, options?: { state?: string }): void;
   /**
    * Takes the transition for an action, or returns false if this state has none whose conditions hold.
    *

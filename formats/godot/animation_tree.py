@@ -82,7 +82,7 @@ class _States:
     def node(self, node: Node | None) -> Node | None:
         if not node:
             return None
-        result = node | {"number": next(self._numbers)}
+        result: Node = node | {"number": next(self._numbers)}
         if id(node) in self._regions.moved:
             result["moves"] = self._regions.moved[id(node)]
         if node["type"] == "clip":

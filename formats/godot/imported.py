@@ -1,7 +1,7 @@
 """Foretells the scene that Godot's importer makes of a .glb file, so that our scene can name its bones and meshes.
 
-With `nodes/import_as_skeleton_bones`, a skinned mesh is a child of the one Skeleton3D, and every other node is a bone of
-that. An unskinned mesh is the child of a BoneAttachment3D.
+With `nodes/import_as_skeleton_bones`, a skinned mesh is a child of the one Skeleton3D, and every other node is a bone
+of that. An unskinned mesh is the child of a BoneAttachment3D.
 """
 
 import re

@@ -42,7 +42,8 @@ def find_regions(states: Mapping[str, Node], index: Index, parts: Parts, moved: 
         over = cut["inputs"][1] if "inputs" in cut else cut["upper"]
         if any(index.clips[clip].mode == "frames" for clip in _clips_in(over)):
             return set(paths)  # Mesh frames move the whole body.
-        below = skeleton.below(skeleton.index[index.joints.get(cut["root_bone"], cut["root_bone"])])
+        bone: str = cut["root_bone"]
+        below = skeleton.below(skeleton.index[index.joints.get(bone, bone)])
         return {path for path, joint in joints.items() if below[joint]} | moved_by(over)
 
     nodes = [node for state in states.values() for node in _nodes_in(state)]

@@ -57,7 +57,7 @@ class ActorScene:
             bound = entry.bound and [self._animations[clip] for clip in entry.bound if clip in self._animations]
             own = {"slot": entry.slot, "bound": bound, "hides": self._covered(entry.hides or ())}
             items[item] = self._described(self.parts.items[item]) | own
-        body = self._described(self.parts.body) | {"bound": None, "hides": []}
+        body = {**self._described(self.parts.body), "bound": None, "hides": []}
         script = self._scene.file("Script", name)
         self._scene.set(".", {"script": script, "_body": body, "_items": items, "_slots": self.parts.slots})
 
@@ -95,7 +95,8 @@ class ActorScene:
         index = self._index
         has_clocks = any(item.bound is not None or item.clips for item in index.items.values())
         has_clocks |= bool(self.parts.body.frames)
-        resources, rests = {}, {}
+        resources: dict[str, Any] = {}
+        rests: dict[tuple[str, str], Channel] = {}
         for clip, entry in index.clips.items():
             name, moving = self._animations[clip], self._channels(clip)
             self._moved[clip] = {channel.path for channel in moving}

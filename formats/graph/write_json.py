@@ -33,7 +33,7 @@ def _content(content: StateContent) -> dict[str, Any] | None:
     if isinstance(content, Split):
         halves = {"lower": _content(content.lower), "upper": _content(content.upper)}
         return {"type": "splitBody", "root_bone": content.root_bone, **halves}
-    return content and _node(content, content.output)
+    return _node(content, content.output) if content else None
 
 
 def _node(tree: StateTree, name: str) -> dict[str, Any]:

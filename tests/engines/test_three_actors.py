@@ -47,6 +47,7 @@ MISTAKES = [
     ("actor.setShapeKey('grin', 1)", "unknown-name", "The shape keys are: smile, tall."),
     ("actor.useGraph('puppet')", "no-graph", "kitbake graph compile"),
     ("actor.trigger('go')", "no-graph", "Call useGraph"),
+    ("steered.useGraph()", "bad-argument", "Give one of: walking, outdated."),
     ("steered.useGraph('other')", "unknown-name", "The graphs are: walking, outdated."),
     ("steered.useGraph('walking', { state: 'fly' })", "unknown-name", "The states are: walk."),
     ("steered.useGraph('outdated')", "unknown-name", "no clip 'dropped'"),
@@ -71,6 +72,7 @@ def site(tmp_path_factory):
         "newer": {"format": 2},
         "stale": {"tree": "two"},
         "wrong-graph": {"graphs": {"one": "puppet.kit.json"}},
+        "single": {"graphs": {"for Godot": "gone.compiled.xml", "walking": "walking.json"}},
         "steered": {"graphs": {"walking": "walking.json", "outdated": "outdated.json"}},
     }
     for name, change in changes.items():
@@ -105,6 +107,15 @@ def test_bad_input_gets_a_code_and_a_remedy(after_mistakes, number):
 
 def test_a_refused_call_changes_nothing(after_mistakes):
     assert (after_mistakes["legs"], after_mistakes["equipped"]) == ([0.25, 0.25], [])
+
+
+def test_a_graph_goes_by_its_name_or_its_file_or_is_the_only_one(site):
+    script = """
+    const names = ['walking', 'walking.graph.json', 'graphs/walking.graph.xml', undefined];
+    const actors = await Promise.all(names.map(() => load('single')));
+    answer(actors.map((actor, number) => (actor.useGraph(names[number]), actor.state)));
+    """
+    assert run_script(LOAD + script, site) == ["walk"] * 4
 
 
 def test_an_index_with_a_bom_and_odd_file_names_loads_after_a_failed_try(site):

@@ -8,4 +8,6 @@ scenes     reset, add_rig, add_tube, add_box, add_action, add_bend, assign_actio
 elven      the example's FRAMES, ITEMS and actions(clip)
 exports    export_scene(directory, **settings); export_file; contents
 web        the snippets of docs/threejs.md, a local server, Chromium
+godot      new_project, import_all(project); run(project, script); shown(project, moments)
+three_package   run_script(source, folder) with kitbake-three; random_runs compares that with the runtime
 """

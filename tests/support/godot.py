@@ -68,7 +68,7 @@ def points(text):
 
 
 def shown(project, moments):
-    """The vertices at each moment: a dict of a `scene`, `items` to put on, a clip to play `after`, `clip`, `seconds`."""
+    """The vertices at each moment, which has a `scene`, `items`, a clip to play it `after`, a `clip` and `seconds`."""
     body = """
         for moment in given:
             var actor = spawn(moment.scene)

@@ -201,7 +201,7 @@ export class Actor {
   }
 
   /**
-   * @param {string} name
+   * @param {string} [name]
    * @param {{state?: string}} options
    */
   useGraph(name, options = {}) {

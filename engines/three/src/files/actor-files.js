@@ -1,6 +1,6 @@
 // This loads all files of an actor once, and binds them into what its instances share.
 
-import { KitbakeError, lookUp } from '../errors.js';
+import { badArgument, KitbakeError, lookUp } from '../errors.js';
 import { Channels } from '../pose/channels.js';
 import { ActorClip } from '../pose/clip.js';
 import { Correctives } from '../pose/correctives.js';
@@ -14,6 +14,8 @@ import { loadModel } from './model.js';
 /** @import { ItemEntry } from '../../index.js' */
 /** @import { Graph, Index } from './formats.js' */
 /** @import { Model } from './model.js' */
+
+const AROUND_GRAPH_NAME = /^.*\/|(\.graph)?\.(json|xml)$/gi; // The rest of the path of a graph's file.
 
 /** @type {Map<string, Promise<ActorFiles>>} */
 const loaded = new Map();
@@ -44,7 +46,8 @@ async function fetchActorFiles(indexUrl) {
       return [file, ...Object.values(clips ?? {}), ...Object.values(tracks ?? {})];
     }),
   ];
-  const graphPaths = Object.values(index.graphs ?? {});
+  // A graph that was compiled for Godot is XML.
+  const graphPaths = Object.values(index.graphs ?? {}).filter((path) => path.endsWith('.json'));
   const [models, graphs] = await Promise.all([
     loadAll(paths, (path) => loadModel(beside(url, path))),
     loadAll(graphPaths, async (path) => (await fetchDocument(beside(url, path), 'graph')).document),
@@ -87,7 +90,8 @@ export class ActorFiles {
    */
   constructor(index, models, graphs) {
     this.#models = models;
-    this.#graphs = new Map([...mapOf(index.graphs)].map(([name, path]) => [name, lookUp('file', path, graphs)]));
+    const playable = [...mapOf(index.graphs)].filter(([, path]) => graphs.has(path));
+    this.#graphs = new Map(playable.map(([name, path]) => [name, lookUp('file', path, graphs)]));
     this.index = index;
     this.model = this.#file(index.model);
     this.tree = this.model.tree;
@@ -113,13 +117,18 @@ export class ActorFiles {
   }
 
   /**
-   * Returns a compiled graph, and throws for an unknown name.
-   * @param {string} name
+   * Returns the compiled graph that has this name or file, or with none the only one. It throws if there is no such.
+   * @param {string} [name]
    */
   graph(name) {
-    if (this.#graphs.size) return lookUp('graph', name, this.#graphs);
-    const remedy = "Run 'kitbake graph compile GRAPH.xml --actor FOLDER' for it.";
-    throw new KitbakeError('no-graph', `'${this.index.name}' has no compiled graph. ${remedy}`);
+    const names = [...this.#graphs.keys()];
+    if (!names.length) {
+      const remedy = "Export it with --engine web, and run 'kitbake graph compile GRAPH.xml --actor FOLDER'.";
+      throw new KitbakeError('no-graph', `'${this.index.name}' has no compiled graph. ${remedy}`);
+    }
+    if (name === undefined && names.length > 1) throw badArgument('name', name, `Give one of: ${names.join(', ')}.`);
+    const given = String(name ?? names[0]);
+    return lookUp('graph', names.includes(given) ? given : given.replace(AROUND_GRAPH_NAME, ''), this.#graphs);
   }
 
   /** @param {string} path */
