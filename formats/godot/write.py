@@ -57,7 +57,7 @@ class ActorScene:
             bound = entry.bound and [self._animations[clip] for clip in entry.bound if clip in self._animations]
             own = {"slot": entry.slot, "bound": bound, "hides": self._covered(entry.hides or ())}
             items[item] = self._described(self.parts.items[item]) | own
-        body = {**self._described(self.parts.body), "bound": None, "hides": []}
+        body: dict[str, Any] = {**self._described(self.parts.body), "bound": None, "hides": []}
         script = self._scene.file("Script", name)
         self._scene.set(".", {"script": script, "_body": body, "_items": items, "_slots": self.parts.slots})
 
