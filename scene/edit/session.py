@@ -25,8 +25,7 @@ class EditSession:
     """A session holds the file's `records`, which an operator changes and saves, and the `library` that they give.
 
     The records still hold what was deleted, so that `problems` reports it until the artist has seen it. Starting a
-    session raises KitbakeError if the records cannot be read. The `rule` is by default that of the panel's
-    options.
+    session raises KitbakeError if the records cannot be read. The `rule` is by default the panel's.
     """
 
     def __init__(self, rule: AssetRule | None = None) -> None:

@@ -37,7 +37,7 @@ def test_the_graphs_and_commands_work(project):
         (project / "shown.xml").write_text(text)
         assert main(["graph", "check", "shown.xml", "--actor", "out/elven", "--strict"]) == 0
     commands = re.findall(r"(?m)^\| `kitbake (graph .*?)`", (ROOT / "docs" / "graphs.md").read_text(encoding="utf-8"))
-    assert [main(command.split()) for command in commands] == [0] * 4
+    assert [main(command.split()) for command in commands] == [0] * 5
 
 
 def test_every_public_name_is_documented():
