@@ -94,8 +94,7 @@ def _actor(actor: Summary) -> Iterator[str]:
     yield from _rows("Clips", [clip_row(*pair) for pair in actor["clips"].items()])
     yield from _rows("Items", [item_row(*pair) for pair in actor["items"].items()])
     yield from _listed("Slots", list(actor["slots"]))
-    if actor.get("graphs"):
-        yield from _listed("Graphs", list(actor["graphs"]))
+    yield from _listed("Graphs", list(actor.get("graphs") or ()))
     if actor.get("merged"):
         yield f"  Merged: {', '.join(stored(actor['merged']))}"
 

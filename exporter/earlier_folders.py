@@ -1,7 +1,7 @@
 """What the folders that an output already has say about the open file."""
 
 import contextlib
-from collections.abc import Container, Iterator, Mapping
+from collections.abc import Container, Iterable, Iterator, Mapping
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,14 +50,12 @@ def has_added_to(folder: Path, blend: Path | None) -> bool:
     return index is not None and has_added(index, SourceFile(blend, folder))
 
 
-def choices_for_adding(directory: Path, blend: Path | None, *, only_again: bool) -> Choices:
+def _choices_for_adding(actors: Iterable[tuple[Path, Index]], blend: Path | None, *, only_again: bool) -> Choices:
     """Return the open file's choices, with the export names that other files have given to its objects.
 
     Choices do not travel with a linked or appended actor. With `only_again`, only those actors count that the file has
-    added to before. `directory` is an output, or one actor's folder.
+    added to before. Each of the `actors` is a folder with its index.
     """
-    own = _index_in(directory)
-    actors = [(directory, own)] if own else list(actors_in(directory))
     names: dict[str, list[tuple[str, Path]]] = {}
     outfitted = set()  # Its rig has to be found for the file's last item to be removed.
     for folder, index in actors:
@@ -74,9 +72,10 @@ def library_for_adding(directory: Path, blend: Path | None, rule: AssetRule, *, 
 
     With `only_again`, only those actors count that the file has added to before.
     """
-    choices = choices_for_adding(directory, blend, only_again=only_again)
+    actors = list(actors_in(directory))
+    choices = _choices_for_adding(_own_actor(directory) or actors, blend, only_again=only_again)
     library, other_way = find_library(choices, rule), set()
-    for folder, index in actors_in(directory):
+    for folder, index in actors:
         differs = engine_named(index.engine).takes_proxies != rule.takes_proxies
         if differs and _may_add_to(index, SourceFile(blend, folder), only_again=only_again):
             other_way.add(index.name)
@@ -91,10 +90,9 @@ def library_as_exported(directory: Path, blend: Path | None) -> Library:
 
     `directory` is an output, or one actor's folder. What has no folder is found as most of the others are.
     """
-    own = _index_in(directory)
-    indexes = [own] if own else [index for _, index in actors_in(directory)]
-    rules = {index.name: rule_of(record_of(index).stored_settings(), blend) for index in indexes}
-    choices = choices_for_adding(directory, blend, only_again=True)
+    actors = _own_actor(directory) or list(actors_in(directory))
+    rules = {index.name: rule_of(record_of(index).stored_settings(), blend) for _, index in actors}
+    choices = _choices_for_adding(actors, blend, only_again=True)
     by_objects = (replace(rule, kind="objects") for rule in rules.values() or [rule_of(Settings(), blend)])
     used = sorted({*by_objects, *rules.values()}, key=lambda rule: (rule.kind, rule.takes_proxies), reverse=True)
     libraries = {rule: find_library(choices, rule) for rule in used}
@@ -135,6 +133,12 @@ def actors_in(directory: Path, skipped: Container[str] = ()) -> Iterator[tuple[P
     for folder in folders:
         if folder.name not in skipped and not folder.name.startswith(".") and (index := _index_in(folder)):
             yield folder, index
+
+
+def _own_actor(directory: Path) -> list[tuple[Path, Index]]:
+    """Return the directory with its index if it is one actor's folder, and else nothing."""
+    index = _index_in(directory)
+    return [(directory, index)] if index else []
 
 
 def _index_in(folder: Path) -> Index | None:

@@ -49,11 +49,16 @@ def tooltip(properties: Any, *names: str) -> str:
 
 def why_not_editable(context: Any) -> str:
     """Give a reason if the scene is linked or empty, or in a mode whose undo would miss an edit."""
-    if context.scene.library:
-        return "The scene is linked from another file"
+    if reason := why_linked(context):
+        return reason
     if context.mode not in ("OBJECT", "POSE"):
         return "Switch to Object or Pose Mode: undo in this mode would miss the change"
     return why_no_objects(context)
+
+
+def why_linked(context: Any) -> str:
+    """Give a reason if the scene is linked."""
+    return "The scene is linked from another file" if context.scene.library else ""
 
 
 def why_no_objects(context: Any) -> str:

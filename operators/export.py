@@ -23,7 +23,7 @@ from ..scene.blender.undo_log import put
 from ..scene.edit import preview
 from ..scene.edit.session import EditSession, selected_assets
 from . import state
-from .base import OnAsset, OnClip, Operator, choice, why_no_asset, why_no_objects
+from .base import OnAsset, OnClip, Operator, choice, why_linked, why_no_asset, why_no_objects
 from .export_job import ExportJob
 from .linked_actors import take_export_names
 from .options import BY_ENGINE, LASTING, PER_RUN, folder_of, is_given, properties_for, settings_from
@@ -251,7 +251,7 @@ class KITBAKE_OT_reset_option(Operator):
 
     @classmethod
     def why_not(cls, context: Any) -> str:
-        return "The scene is linked from another file" if context.scene.library else ""
+        return why_linked(context)
 
     def run(self, context: Any) -> None:
         context.scene.kitbake.pop(self.option, None)

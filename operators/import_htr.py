@@ -8,7 +8,7 @@ from bpy.props import FloatProperty, StringProperty
 from bpy_extras.io_utils import ImportHelper
 
 from ..core.problem import printable
-from .base import Operator
+from .base import Operator, why_linked
 
 
 class IMPORT_ANIM_OT_kitbake_htr(Operator, ImportHelper):  # type: ignore[misc]
@@ -26,7 +26,7 @@ class IMPORT_ANIM_OT_kitbake_htr(Operator, ImportHelper):  # type: ignore[misc]
 
     @classmethod
     def why_not(cls, context: Any) -> str:
-        return "The scene is linked from another file" if context.scene.library else ""
+        return why_linked(context)
 
     def run(self, context: Any) -> None:
         from ..formats.mocap.htr_read import read_htr

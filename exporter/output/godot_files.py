@@ -1,5 +1,7 @@
 """Stages an actor's files for Godot. Godot and its user write into the same folder, and their work stays."""
 
+from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
 from ...core.model import Model
@@ -23,8 +25,13 @@ GRAPH_SUFFIX = ".compiled.xml"  # A copy of the graph, from which each export ma
 
 def stage_godot_files(folder: ActorFolder, index: Index) -> tuple[list[str], list[Problem]]:
     """Stage the scene with all that it needs. Return the names of the files that are ours alone, and warnings."""
-    graph, problems = _graph(folder, index)
-    scene = ActorScene(index, lambda name: read_model(folder.path_of(name)), _anchor, graph)
+
+    @cache  # The model and a clip's mesh frames are each asked for twice.
+    def read(name: str) -> Model:
+        return read_model(folder.path_of(name))
+
+    graph, problems = _graph(folder, index, read)
+    scene = ActorScene(index, read, _anchor, graph)
     for name, text in scene.texts.items():
         earlier = _text(folder.path / name)
         folder.stage(name, [signed(name, text, earlier).encode(errors="replace")])
@@ -52,12 +59,12 @@ def _anchor(frames: Model, model: Model) -> int:
     return MeshFrames(frames, model).anchor(model.skeleton.names[model.meshes[0].node]) if model.meshes else 0
 
 
-def _graph(folder: ActorFolder, index: Index) -> tuple[Graph | None, list[Problem]]:
+def _graph(folder: ActorFolder, index: Index, read: Callable[[str], Model]) -> tuple[Graph | None, list[Problem]]:
     """Read the graph that was compiled for Godot, if there is one, and check it against the actor as it is now."""
     file = next((file for file in (index.graphs or {}).values() if file.endswith(GRAPH_SUFFIX)), None)
     if not file:
         return None, []
-    bones = {*read_model(folder.path_of(index.model)).skeleton.names, *index.joints}
+    bones = {*read(index.model).skeleton.names, *index.joints}
     graph, problems = read_graph(folder.path_of(file), ActorNames(index.clips, bones))
     if graph:
         return graph, []

@@ -128,8 +128,9 @@ func _advance(step: float) -> void:
 		var wait := INF
 		var next := {}
 		for transition: Dictionary in _leaving:
-			if transition.default and _allows(transition) and _seconds_until(transition) < wait:
-				wait = _seconds_until(transition)
+			var seconds := _seconds_until(transition) if transition.default and _allows(transition) else INF
+			if seconds < wait:
+				wait = seconds
 				next = transition
 		if wait > step + TreePlayer.SLACK or state in passed_through:
 			break
@@ -154,9 +155,10 @@ func _seconds_until(transition: Dictionary) -> float:
 # Advances all trees within the present state. What is fading out fires no events.
 func _run(step: float) -> void:
 	_time += step
+	var newest := _newest()
 	for player in _players():
 		var events := player.advance(step)
-		if player in _newest():
+		if player in newest:
 			for event in events:
 				get_parent().call(&"_queue_event", event[0], event[1])
 	for stack in _stacks:

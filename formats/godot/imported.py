@@ -71,7 +71,9 @@ class Imported:
         return f"{SKELETON}/{self.mesh_names[mesh]}"
 
     def mesh_paths(self) -> dict[Mesh, str]:
-        """Return the path from the scene's root to each mesh that stays a mesh."""
+        """Return the path from the scene's root to each mesh that stays a mesh. Only `as_bones` gives any."""
+        if not self.as_bones:
+            return {}
         siblings, paths = set(self.mesh_names.values()), {}
         for mesh, name in self.mesh_names.items():
             if self.uses_suffixes:

@@ -26,8 +26,7 @@ class Instance:
 
     def meshes(self) -> dict[Mesh, str]:
         """Return a reference to each of its meshes that can be named."""
-        paths = self.imported.mesh_paths() if self.imported.as_bones else {}
-        return {mesh: f"{self.reference}/{path}" for mesh, path in paths.items()}
+        return {mesh: f"{self.reference}/{path}" for mesh, path in self.imported.mesh_paths().items()}
 
     def own_targets(self) -> Targets:
         """Return the targets of tracks that move its own skeleton."""
@@ -78,7 +77,7 @@ class Parts:
         self, imported: Imported, path: str, reference: str, properties: Mapping[str, object]
     ) -> Instance:
         self._scene.add(path, properties, instance=self._scene.file("PackedScene", imported.file))
-        for mesh, inner in imported.mesh_paths().items() if imported.as_bones else ():
+        for mesh, inner in imported.mesh_paths().items():
             # Godot's import does not read a mesh's saved weights.
             weights = zip(blend_shapes(mesh), mesh.weights, strict=False)
             own: dict[str, object] = {f"blend_shapes/{name}": weight for name, weight in weights if weight}

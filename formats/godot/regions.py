@@ -82,9 +82,8 @@ def _joints_of_tracks(index: Index, parts: Parts) -> dict[str, int]:
     for part in (parts.body, *worn):
         model = part.targets.model
         for mesh, path in part.targets.meshes.items():
-            for number, shape in enumerate(blend_shapes(mesh)):
-                if CORRECTIVE.fullmatch(shape):
-                    joints[f"{path}:{shape}"] = shared_above(model, _most_bent(model, mesh, number), shared)
+            for shape, joint in _most_bent(model, mesh).items():
+                joints[f"{path}:{shape}"] = shared_above(model, joint, shared)
     return joints
 
 
@@ -95,14 +94,20 @@ def shared_above(model: Model, node: int, shared: Mapping[str, int]) -> int:
     return shared[model.skeleton.names[node]] if node >= 0 else 0
 
 
-def _most_bent(model: Model, mesh: Mesh, target: int) -> int:
-    """Return the joint that bends the vertices which a morph target moves most."""
-    totals = np.zeros(len(model.skeleton.names))
+def _most_bent(model: Model, mesh: Mesh) -> dict[str, int]:
+    """Return for each of a mesh's correctives the joint that bends the vertices which it moves most."""
+    targets = {shape: number for number, shape in enumerate(blend_shapes(mesh)) if CORRECTIVE.fullmatch(shape)}
+    if not targets:
+        return {}
+    count = len(model.skeleton.names)
+    totals = {shape: np.zeros(count) for shape in targets}
     for primitive in mesh.primitives:
         offsets, weights = primitive.target_positions, primitive.weights
         if mesh.skin is None or offsets is None or weights is None:
-            return mesh.node
+            return dict.fromkeys(targets, mesh.node)
         nodes = model.skins[mesh.skin].joints[primitive.joints]
-        shares = driving_weights(model.skeleton, nodes, weights) * np.square(offsets[target]).sum(axis=1)[:, None]
-        totals += np.bincount(nodes.ravel(), shares.ravel(), len(totals))
-    return int(totals.argmax())
+        driving = driving_weights(model.skeleton, nodes, weights)
+        for shape, number in targets.items():
+            shares = driving * np.square(offsets[number]).sum(axis=1)[:, None]
+            totals[shape] += np.bincount(nodes.ravel(), shares.ravel(), count)
+    return {shape: int(total.argmax()) for shape, total in totals.items()}

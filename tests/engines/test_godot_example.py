@@ -1,6 +1,5 @@
 """The playable example for Godot, driven by its keys, and the scripts of the guide."""
 
-import re
 import shutil
 
 import pytest
@@ -8,10 +7,11 @@ import pytest
 from kitbake.cli import main
 from support import godot
 from support.exports import export_file
+from support.graphs import ROOT, code_blocks
 
 pytestmark = godot.needs_godot
 
-EXAMPLES = godot.ROOT / "examples"
+EXAMPLES = ROOT / "examples"
 
 
 @pytest.fixture(scope="module")
@@ -24,7 +24,7 @@ def project(elf_blend, tmp_path_factory):
 
 
 def test_the_guides_scripts_run(project):
-    scripts = re.findall(r"```gdscript\n(.*?)```", (godot.ROOT / "docs" / "godot.md").read_text(), re.DOTALL)
+    scripts = code_blocks("godot.md", "gdscript")
     (project / "guide.gd").write_text("\n".join(["extends Node3D", *scripts]))
     body = """
         var level = load("res://guide.gd").new()

@@ -46,9 +46,9 @@ class Moment:
     def items(self):
         return tuple(part for part in self.parts if part is not None)
 
-    def error_mm(self, folder, vertices, parts=None):
-        """How far vertices in the model space of an exported actor are from Blender's, of these parts or of all."""
-        expected = np.concatenate([self.parts[part] for part in parts or self.parts])
+    def error_mm(self, folder, vertices):
+        """How far vertices in the model space of an exported actor are from Blender's."""
+        expected = np.concatenate([*self.parts.values()])
         return distance_mm(np.reshape(vertices, (-1, 3)) + read_index(folder)["origin"], expected)
 
 

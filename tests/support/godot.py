@@ -17,7 +17,8 @@ from kitbake.exporter.output.actor_folder import ActorFolder
 from kitbake.exporter.output.engine_files import commit_for_engine
 from kitbake.formats.index import find_index, read_index
 
-ROOT = Path(__file__).resolve().parents[2]
+from .graphs import ROOT
+
 GODOT = Path(os.environ.get("KITBAKE_GODOT") or ROOT.parent / "shared" / "bin" / "godot")
 needs_godot = [pytest.mark.once, pytest.mark.skipif(not GODOT.exists(), reason="set KITBAKE_GODOT to Godot 4.6")]
 
@@ -32,9 +33,9 @@ def new_project(folder):
     return folder
 
 
-def godot(project, *words, before=()):
+def godot(project, *words):
     """Run Godot, and return the errors and warnings that it prints."""
-    command = [*before, str(GODOT), "--path", str(project), *map(str, words)]
+    command = [str(GODOT), "--path", str(project), *map(str, words)]
     done = subprocess.run(command, capture_output=True, text=True, timeout=300, cwd=project)
     output = re.sub(r"\x1b\[[\d;]*m", "", done.stdout + done.stderr)
     assert done.returncode == 0, output
