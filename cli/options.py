@@ -35,6 +35,8 @@ class _StoreGiven(argparse.Action):
     """This stores an option's value and notes that it was given, which the value does not show if it is the default."""
 
     def __call__(self, _parser: Any, namespace: argparse.Namespace, value: Any, _flag: str | None = None) -> None:
+        if isinstance(self.default, tuple):
+            value = (*getattr(namespace, self.dest), value)
         setattr(namespace, self.dest, True if self.nargs == 0 else value)
         namespace.given = (*namespace.given, self.dest)
 
@@ -52,7 +54,7 @@ def add_settings(parser: argparse.ArgumentParser, names: Collection[str] | None 
         if isinstance(default, bool):
             keywords = {"action": _StoreGiven, "nargs": 0, "default": False}
         elif isinstance(default, tuple):
-            keywords = {"action": "append", "default": [], "metavar": rules.get("metavar")}
+            keywords = {"action": _StoreGiven, "default": (), "metavar": rules.get("metavar")}
             text += "; may be repeated"
         else:
             choices = rules.get("choices")
@@ -89,7 +91,7 @@ def read_settings(arguments: argparse.Namespace) -> Settings:
     """Return the settings that the options give, or raise a KitbakeError that names the flag at fault."""
     given = {name: getattr(arguments, name) for name in arguments.given}
     try:
-        return Settings.of(**given, only=tuple(arguments.only))
+        return Settings.of(**given)
     except KitbakeError as error:
         problem = error.problem
         raise KitbakeError("bad-option", _flag(problem.subject), problem.cause, problem.remedy) from None

@@ -117,6 +117,12 @@ def lengths(vectors: Floats) -> Floats:
     return np.sqrt(np.einsum("...i,...i->...", vectors, vectors))
 
 
+def triangle_areas(corners: Floats) -> Floats:
+    """Return the area of each of (count, 3, 3) triangles, or of (count, 3, 2) in a plane."""
+    points = np.pad(corners, ((0, 0), (0, 0), (0, 3 - corners.shape[2])))
+    return lengths(np.cross(points[:, 1] - points[:, 0], points[:, 2] - points[:, 0])) / 2
+
+
 def box_of(points: Floats) -> Floats:
     """Return the (8, 3) corners of the axis-aligned box around (count, 3) points, or zeros if there are none."""
     if not len(points):

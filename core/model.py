@@ -22,6 +22,9 @@ class Primitive:
     target_positions: Floats | None = None  # (targets, vertices, 3), offsets
     target_normals: Floats | None = None
     material: int | None = None  # Into the model's materials.
+    tangents: Floats | None = None  # (vertices, 4), with the bitangent's sign last
+    target_tangents: Floats | None = None  # (targets, vertices, 3), offsets
+    attributes: dict[str, Floats] = field(default_factory=dict)  # (vertices, 1 to 4), by names such as _WIND
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,6 +47,7 @@ class Mesh:
     weights: tuple[float, ...] = ()  # One for each target, where no track sets them.
     quantized: bool = False  # Store as KHR_mesh_quantization, wherever values lie within -1 to 1.
     sparse: bool = False  # Store only the vertices that a target moves, wherever that is smaller.
+    extras: dict[str, Any] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,6 +72,7 @@ class Model:
     textures: tuple[Texture, ...] = ()
     clips: tuple[Clip, ...] = ()
     extras: dict[str, Any] = field(default_factory=dict)  # The file's asset.extras.kitbake.
+    node_extras: dict[str, dict[str, Any]] = field(default_factory=dict)  # By the nodes' names.
 
     @property
     def unrendered(self) -> tuple[str, ...]:

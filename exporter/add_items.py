@@ -16,6 +16,7 @@ from .cache.added_items import AddedItem, with_added_items
 from .cache.build_record import BuildRecord
 from .cache.input_hashes import hash_inputs
 from .cache.previous_export import PreviousExport
+from .cache.stored_textures import EarlierBakes, bake_records
 from .digest import digest_of
 from .export_clip import ClipExporter
 from .fit.fitter import Fitter, Start
@@ -102,7 +103,8 @@ def _stage(
     is_keyed = item_part.moves_its_object(part, keyed)
     others = {name: item for name, item in previous.added.items() if name not in earlier}
     with ExitStack() as stack:
-        asset, reader = stack.enter_context(sample_asset(part, keyed, dependencies, settings, meter.say))
+        sampling = sample_asset(part, keyed, dependencies, settings, meter.say, EarlierBakes(previous))
+        asset, reader = stack.enter_context(sampling)
         asset = item_part.on_actor(asset, previous.index, previous.record, nodes, is_keyed=is_keyed)
         clips = [take.name for take in part.takes if take.enabled and take.name not in previous.misfits]
         drafter = _Drafter(previous, existing, settings, reader, Fitter(reader, settings, stack, meter.say), clips)
@@ -184,7 +186,7 @@ class _Drafter:
         for name, entry in exporter.index.items.items():
             made = item_records.record_item(builder, name, entry, record, by_clip, reach, self._earlier.get(name))
             problems = (*of_the_file, *add_warnings.unplayed(builder, name, unplayed, index.source))
-            items[name] = AddedItem(entry, replace(made, problems=problems))
+            items[name] = AddedItem(entry, replace(made, problems=problems, bakes=bake_records(plan.rest.baked)))
             of_the_file = []  # The first item keeps them.
         return _Draft(index, record, items)
 

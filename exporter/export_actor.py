@@ -12,6 +12,7 @@ from .cache.added_items import with_added_items
 from .cache.build_record import as_texts
 from .cache.plan_hashes import plan_digest, record_plan
 from .cache.stored_fits import fit_records
+from .cache.stored_textures import EarlierBakes, bake_records, image_records
 from .export_clip import ClipExporter
 from .fit.fitter import Fitter, Start
 from .multi_file.convert_files import rebind_weights
@@ -41,7 +42,8 @@ def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter)
 
     # Sample: read the asset at rest, and play the takes that have changed.
     with ExitStack() as stack:
-        asset, reader = stack.enter_context(sample_asset(policy.asset, policy.keyed, dependencies, settings, meter.say))
+        sampling = sample_asset(policy.asset, policy.keyed, dependencies, settings, meter.say, EarlierBakes(previous))
+        asset, reader = stack.enter_context(sampling)
         asset, fitter = policy.align(asset), Fitter(reader, settings, stack, meter.say)
         for clip in policy.clips:
             if not policy.is_unchanged(clip):
@@ -86,7 +88,11 @@ def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter
     exporter = ClipExporter(builder, reader, index, folder)
     for clip in baked:
         exporter.refuse_too_large(clip)
-    textures = write_models(folder, builder, index, names, is_actor=bool(policy.clips or policy.kept))
+    files = {index.model: builder.model(is_actor=bool(policy.clips or policy.kept))}
+    files |= {item.file: builder.item(name) for name, item in index.items.items()}
+    textures = write_models(folder, files, index.name, names, shares_textures=settings.shared_textures)
+    images = image_records(files.values(), are_shared=settings.shared_textures)
+    record = replace(record, bakes=bake_records(plan.rest.baked), images=images)
 
     # Bake, reduce and check each clip.
     entries, records = {}, {}

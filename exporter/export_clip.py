@@ -1,6 +1,6 @@
 """Takes one clip through the steps that bake, reduce and check it."""
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -93,7 +93,8 @@ class ClipExporter:
             errors = self._bake_and_check(clip, posed, keyed, fitted, recordings, may_keep)
             # A clip that is off moves in Blender, and its warning says why.
             is_still = not errors[0].cause and self._is_still(posed, fitted, recordings.values())
-        problems = (*self._size_problems(clip), *(self._reader.still_problems(clip) if is_still else ()))
+        problems = (*self._size_problems(clip), *_layout_problems(clip, recordings.values()))
+        problems += tuple(self._reader.still_problems(clip) if is_still else ())
 
         fps = plan.rest.fps
         entry = replace(
@@ -280,6 +281,17 @@ def _budget(fit_error: float) -> float:
     if fit_error > 1:  # No keys would save it.
         return _BUDGET_AFTER_A_MISS
     return float(np.clip(_ROUNDED - fit_error, _LEAST_BUDGET, _MOST_BUDGET))
+
+
+def _layout_problems(clip: str, recordings: Iterable[MeshRecording]) -> Iterator[Problem]:
+    for recording in recordings:
+        if any(frame.layout.has_lost_layout for frame in recording.frames):
+            name = recording.mesh.name
+            cause = (
+                f"Its textures were baked for its faces at rest, and show one colour where '{clip}' has other faces."
+            )
+            remedy = "Have its material read images by a UV map, or take its colours from an attribute."
+            yield Problem("material-nodes", name, cause, remedy, object=name)
 
 
 def _posed(plan: Plan, motion: TakeSamples, settings: Settings, clip: str) -> PosedTake:

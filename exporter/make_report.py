@@ -1,17 +1,17 @@
 """Turns a plan or an index into what people are told about an asset."""
 
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import groupby
 from pathlib import Path
 
-from ..core.problem import Problem
+from ..core.problem import Problem, some
 from ..formats.index import ClipMode, Index
 from ..scene.assets import Asset, Binding, Take
 from ..scene.blender.dependencies import animation_of
 from ..scene.blender.text import name_of
 from .bake.loops import Looping
-from .cache.build_record import BuildRecord
+from .cache.build_record import BuildRecord, ImageRecord
 from .plan.plan import Plan
 from .report import AssetReport, ClipReport, ItemReport, MeshError, in_mm, with_correctives
 
@@ -131,3 +131,21 @@ def _binding(binding: Binding) -> str:
 
 def _size(path: Path) -> int:
     return path.stat().st_size if path.is_file() else 0
+
+
+def repeated_image_hints(images: Mapping[str, Mapping[str, ImageRecord]]) -> Iterator[str]:
+    """Yield a hint where an image is stored several times. `images` has each asset's, by their hashes."""
+    holders: dict[str, list[ImageRecord]] = {}
+    for asset, own in images.items():
+        if repeated := [(image, image.copies) for image in own.values() if image.copies > 1]:
+            yield f"{_repeats(repeated)} in the files of '{asset}'. Export with --shared-textures to store each once."
+        for digest, image in own.items():
+            holders.setdefault(digest, []).append(image)
+    if repeated := [(found[0], len(found)) for found in holders.values() if len(found) > 1]:
+        yield f"{_repeats(repeated)} in the folders of several assets. If those are one thing, export with --assets file."
+
+
+def _repeats(images: Sequence[tuple[ImageRecord, int]]) -> str:
+    names = some([f"'{image.name}' {copies} times" for image, copies in images], 3)
+    spare = sum(image.bytes * (copies - 1) for image, copies in images)
+    return f"Images are stored more than once ({names}), which wastes {max(spare / 1e3, 1):,.0f} kB"

@@ -19,14 +19,14 @@ from ..scene.discovery.find_assets import find_library
 from ..scene.staging.stage import object_mode
 from ..scene.storage.read_choices import read_choices
 from .add_items import add_items
-from .cache.build_record import record_of
+from .cache.build_record import ImageRecord, record_of
 from .cache.previous_export import PreviousExport
 from .cache.source_file import SourceFile
 from .earlier_folders import has_added_to, left_behind, library_as_exported, library_for_adding, rule_of
 from .engine_warnings import godot_project_hints, option_hints, unplayable_problems
 from .export_actor import export_actor, plan_afresh
 from .export_clip import planned_loopings
-from .make_report import planned_report, tolerance_problems, written_report
+from .make_report import planned_report, repeated_image_hints, tolerance_problems, written_report
 from .output.actor_folder import ActorFolder, sweep
 from .output.file_names import folder_names
 from .policy.add_clips import AddClips
@@ -71,6 +71,7 @@ def export(
     if collection:
         settings = replace(settings, assets="collections")  # The index tells `verify` by this how to find the asset.
     hints: list[str] = []
+    images: dict[str, dict[str, ImageRecord]] = {}
 
     @cache
     def folders(library: Library) -> dict[str, str]:
@@ -95,6 +96,7 @@ def export(
         hints.extend(
             [*godot_project_hints(directory, policy.settings), *option_hints(keyed, settings, policy.settings)]
         )
+        images[asset.name] = done.record.images or {}
         records = {clip: done.record.of(clip) for clip in done.clips}
         problems = [*done.problems, *(problem for record in records.values() for problem in record.problems)]
         problems += _unit_scale_problems(asset, policy.settings)
@@ -116,6 +118,7 @@ def export(
         library = _with_collection_problem(library, collection)
         hints += _hints(library, settings)
         report = _for_each_asset(add_or_export, library, settings.only, blend, progress)
+    hints += repeated_image_hints(images)
     is_whole = report.assets and not (settings.only or collection)
     old = left_behind(directory, folders(library), blend) if is_whole else []
     problems = (*report.problems, *(replace(problem, file=report.file) for problem in old))

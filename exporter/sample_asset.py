@@ -11,6 +11,7 @@ import numpy as np
 from ..core.affine import box_of, transformed
 from ..core.arrays import Floats
 from ..core.problem import KitbakeError, Problem
+from ..formats.gltf.materials import BLANK_TEXTURE
 from ..scene.animation.keyed_channels import KeyedChannels
 from ..scene.animation.linked_data import is_linked, rig_library
 from ..scene.assets import Asset, Take
@@ -19,10 +20,22 @@ from ..scene.blender.text import name_of
 from ..scene.diagnostics.dependency_cycles import find_cycle
 from ..scene.diagnostics.key_warnings import still_clip_problems
 from ..scene.diagnostics.rig_warnings import driver_problems
+from ..scene.materials.export_materials import MaterialExporter
 from ..scene.read.evaluator import Evaluator
 from ..scene.read.rest_state import read_rest_state
 from ..scene.read.sample_take import TakeSampler
-from ..scene.samples import MeshFrame, ObjectOrBone, OnFrame, ReadMesh, RestMesh, RestState, TakeSamples
+from ..scene.samples import (
+    EarlierBake,
+    EncodedTexture,
+    MaterialOptions,
+    MeshFrame,
+    ObjectOrBone,
+    OnFrame,
+    ReadMesh,
+    RestMesh,
+    RestState,
+    TakeSamples,
+)
 from ..scene.staging.simulation_caches import fixed_bakes
 from ..scene.staging.stage import Stage, staged
 from .plan.sampled_asset import ItemInfo, SampledAsset, TakeInfo, TakeReader
@@ -35,19 +48,26 @@ _LEAST_SIZE = 0.001  # Metres. Single precision cannot keep a thousandth of less
 
 @contextmanager
 def sample_asset(
-    asset: Asset, keyed: KeyedChannels, dependencies: Dependencies, settings: Settings, say: Callable[[str], None]
+    asset: Asset,
+    keyed: KeyedChannels,
+    dependencies: Dependencies,
+    settings: Settings,
+    say: Callable[[str], None],
+    earlier_bake: EarlierBake | None = None,
 ) -> Iterator[tuple[SampledAsset, TakeReader]]:
     """Give the asset as plain data in metres, and a reader that works until the block ends and the scene is put back.
 
-    `say` hears the name of each take as it is sampled.
+    `say` hears of each take as it is sampled, and of each texture as it is baked. Without `earlier_bake` nothing is
+    going to be written, so a blank texture stands for each bake.
     """
     with staged(asset, keyed, dependencies, settings.pre_roll) as stage:
         _refuse_replays(stage)
         with_bones = ("bones", None, "auto") if settings.prefer == "bones" else ("bones",)
         rigged_items = {item.name for item in asset.items if item.mode in with_bones}
-        evaluator = Evaluator(stage, reads_envelopes=settings.correctives > 0, rigged_items=rigged_items)
         scale = settings.scale_factor(asset.unit_scale)
-        rest = rescaled_rest(read_rest_state(evaluator), scale)
+        materials = MaterialExporter(keyed, _material_options(settings, scale, earlier_bake), say)
+        evaluator = Evaluator(stage, materials, reads_envelopes=settings.correctives > 0, rigged_items=rigged_items)
+        rest = rescaled_rest(read_rest_state(evaluator, settings.attribute), scale)
         joints, deforming = select_joints(rest, whole_rig=settings.skeleton == "rig"), deforming_bones(rest)
         exported = [ObjectOrBone(name) for name, ob in rest.objects.items() if ob.is_exported]
         recorded = [*exported, *joints, *deforming, *rest.slots.values(), *followed_bones(rest)]
@@ -128,6 +148,13 @@ class _BlenderReader:
 
     def driver_problems(self) -> list[Problem]:
         return driver_problems(self._evaluator.stage.asset, self._evaluator.stage.needed)
+
+
+def _material_options(settings: Settings, scale: float, earlier_bake: EarlierBake | None) -> MaterialOptions:
+    options = MaterialOptions(settings.bake == "auto", settings.bake_size, settings.max_texture, scale)
+    if earlier_bake is None:
+        return replace(options, earlier_bake=lambda _: EncodedTexture(BLANK_TEXTURE.data))
+    return options if settings.force else replace(options, earlier_bake=earlier_bake)
 
 
 def _plain(kind: Any, found: object, **more: object) -> Any:

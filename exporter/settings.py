@@ -114,6 +114,34 @@ class Settings:
         "Whether clips animate materials",
         choices={"on": "They do, with KHR_animation_pointer", "off": "Materials stay as they are at rest"},
     )
+    bake: Literal["auto", "off"] = _option(
+        "auto",
+        "Bake Materials",
+        "What becomes of an input of a material that glTF cannot hold",
+        choices={"auto": "Cycles bakes it to a texture", "off": "It gets a plain value or image, and a warning"},
+    )
+    bake_size: int = _option(
+        0,
+        "Bake Size",
+        "The pixels a side of a baked texture; 0 follows its images and its mesh",
+        minimum=0,
+        maximum=8192,
+        metavar="PIXELS",
+    )
+    max_texture: int = _option(
+        0,
+        "Max Texture",
+        "The pixels a side that larger images are scaled down to; 0 leaves them as they are",
+        minimum=0,
+        maximum=65536,
+        metavar="PIXELS",
+    )
+    attribute: tuple[str, ...] = _option(
+        (),
+        "Attributes",
+        "Keep this colour layer, other attribute or vertex group for the game's own shaders",
+        metavar="NAME",
+    )
     compact: bool = _option(False, "Compact", "Quantize meshes; loaders then need KHR_mesh_quantization")
     weights: int = _option(
         4, "Weights", "Bones a vertex", choices={4: "Every engine plays four", 8: "Some engines play eight"}

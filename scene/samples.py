@@ -74,8 +74,33 @@ class MeshData:
     triangles: Ints  # (triangles, 3), corners
     triangle_materials: Ints  # Into the rest state's materials, -1 for none.
     uvs: tuple[Floats, ...]  # (corners, 2) each
-    colors: dict[int, Floats]  # (corners, 4), by the material that shows them
+    colors: dict[int, tuple[Floats, ...]]  # (corners, 4) each, by material. The first tints it.
     topology: bytes  # A hash of the faces and their materials.
+    material_uvs: dict[int, tuple[Floats, ...]] = field(default_factory=dict)  # For those that need others than `uvs`.
+    tangents: dict[int, Floats] = field(default_factory=dict)  # (corners, 4), for the materials that need them
+    attributes: dict[str, Floats] = field(default_factory=dict)  # (corners, width), by their names in glTF
+    has_lost_layout: bool = False  # A texture was baked for other faces than these.
+
+
+class EncodedTexture(NamedTuple):
+    """An encoded texture is a PNG or a JPEG file, whose pixels have been divided by `gain`."""
+
+    data: bytes
+    gain: float = 1.0
+
+
+EarlierBake = Callable[[str], EncodedTexture | None]  # It gives the texture that an export has baked with some key.
+
+
+@dataclass(frozen=True)
+class MaterialOptions:
+    """Material options say how textures are made. Sizes are pixels a side, with 0 for no choice."""
+
+    bakes: bool = True
+    bake_size: int = 0
+    max_size: int = 0
+    metres: float = 1.0  # In one Blender unit.
+    earlier_bake: EarlierBake = lambda _: None
 
 
 @dataclass(frozen=True, eq=False)
@@ -129,6 +154,7 @@ class RestMesh:
     has_driven_shape_keys: bool = False
     creases_by_angle: bool = False  # Any edge may turn sharp as it bends.
     visibility: str = ""  # The property whose keys hide it.
+    extras: dict[str, Any] = field(default_factory=dict)  # The custom properties of its data.
 
 
 ReadMesh = Callable[[RestMesh, bool], MeshFrame]  # It reads a mesh on the current frame, with or without normals.
@@ -177,6 +203,8 @@ class RestState:
     kept_bones: tuple[ObjectOrBone, ...] = ()
     materials: tuple[dict[str, Any], ...] = ()  # As in glTF.
     textures: tuple[Texture, ...] = ()
+    baked: dict[str, EncodedTexture] = field(default_factory=dict)  # By their keys for an `EarlierBake`.
+    extras: dict[ObjectOrBone, dict[str, Any]] = field(default_factory=dict)  # Of the bones and meshes that have any.
     has_rigid_bodies: bool = False
     problems: tuple[Problem, ...] = ()
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from ..exporter.engines import engine_named
 from ..operators import state
+from ..operators.attributes import kept_names
 from ..operators.options import BY_ENGINE, LASTING
 from ..scene.edit import preview
 from . import widgets
@@ -78,9 +79,14 @@ class KITBAKE_PT_options(Panel):
                 if option in BY_ENGINE and getattr(options, option.name) != defaults[option.name]:
                     button(row, "reset_option", icon="LOOP_BACK", option=option.name)
         for option in sorted(LASTING, key=lambda option: isinstance(option.default, bool)):
-            if not _has_label_beside(option):
+            if not (_has_label_beside(option) or option.name == "attribute"):
                 column.prop(options, option.name)
         column.prop(options, "export_on_save")
+        button(widgets.labelled(column, "Attributes"), "keep_attribute", "Keep", "ADD")
+        for name in kept_names(context):
+            row = column.row(align=True)
+            widgets.name(row, name)
+            button(row, "drop_attribute", icon="X", name=name)
 
 
 def _has_label_beside(option: Field[Any]) -> bool:

@@ -9,6 +9,7 @@ from bpy.props import PointerProperty
 
 from ..operators import (
     assets,
+    attributes,
     bindings,
     clips,
     equipment,
@@ -31,6 +32,7 @@ _MODULES = (
     export,
     export_collection,
     assets,
+    attributes,
     clips,
     new_clips,
     bindings,

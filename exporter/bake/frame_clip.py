@@ -211,14 +211,18 @@ class _FrameClip:
         if len(kept) == 1:
             self._meshes.append(Mesh(name, node, layout.primitives(base[0], base[1], mirrored), quantized=quantized))
             return
-        targets = np.empty((2, len(kept), *base.shape[1:]), np.float32)
+        has_tangents = any(layout.tangents)
+        targets = np.empty((2 + has_tangents, len(kept), *base.shape[1:]), np.float32)
         for target, number in enumerate(kept):
-            targets[:, target] = frames.read(number) - base
+            targets[:2, target] = frames.read(number) - base
+            if has_tangents:
+                targets[2, target] = layout.tangents_on(*frames.read(number))
+        if has_tangents:
+            targets[2] -= targets[2, 0].copy()
         gain = _gain(targets, frames.tolerance) if quantized else 1.0
         targets /= np.float32(gain)
-        primitives = layout.primitives(
-            base[0], base[1], mirrored, target_positions=targets[0], target_normals=targets[1]
-        )
+        offsets = dict(zip(("target_positions", "target_normals", "target_tangents"), targets, strict=False))
+        primitives = layout.primitives(base[0], base[1], mirrored, **offsets)
         self._meshes.append(Mesh(name, node, primitives, weights=(0.0,) * len(kept), quantized=quantized))
         names = self._file.skeleton.names
         node_name = names[node] if node < len(names) else self._pieces[-1].name

@@ -1,6 +1,6 @@
 """Builds the model file and the items' files, and holds the parts of them that clip files repeat."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 from copy import deepcopy
 from dataclasses import replace
 from typing import Any
@@ -25,7 +25,7 @@ from ..plan.item_kinds import ItemPlan
 from ..plan.plan import Plan
 from ..settings import Settings
 from ..skeleton.file_trees import FileTree, extended_tree, own_tree, shared_tree
-from ..skeleton.logical_nodes import NodeKey
+from ..skeleton.logical_nodes import NodeKey, bone_key
 from ..skeleton.node_names import NodeNames
 from ..traits import Trait, TraitKind
 
@@ -70,13 +70,18 @@ class ModelBuilder:
         meshes = self.meshes_of(None)
         clips = (Clip(REST_CLIP, tuple(rest_tracks(skeleton, meshes))),) if is_actor else ()
         extras = self.extras("model") | self.unrendered(None)
-        return self.finish(Model(skeleton, meshes, skins, clips=clips, extras=extras))
+        return self.finish(
+            Model(skeleton, meshes, skins, clips=clips, extras=extras, node_extras=self._node_extras(None))
+        )
 
     def item(self, name: str) -> Model:
         """Return an item's file. A rigid item has a small tree of its own, and the others begin with the actor's."""
         _, skeleton, skins = self.trees[name]
         extras = {"format": FORMAT, "role": "item"} if self.plan.items[name].kind == "rigid" else self.extras("item")
-        return self.finish(Model(skeleton, self.meshes_of(name), skins, extras=extras | self.unrendered(name)))
+        extras |= self.unrendered(name)
+        return self.finish(
+            Model(skeleton, self.meshes_of(name), skins, extras=extras, node_extras=self._node_extras(name))
+        )
 
     def meshes_of(self, item: str | None) -> tuple[Mesh, ...]:
         """Return the meshes of an item's file, or with None those of the model."""
@@ -152,10 +157,22 @@ class ModelBuilder:
             materials = tuple(gltf_materials.for_clip(m, pointers.get(m["name"], ())) for m in chosen)
             textures = (gltf_materials.BLANK_TEXTURE,) if any(map(gltf_materials.texture_numbers, materials)) else ()
         meshes = tuple(
-            replace(mesh, primitives=tuple(_with_material(p, numbers, materials) for p in mesh.primitives))
+            replace(mesh, primitives=tuple(_with_material(p, numbers) for p in mesh.primitives))
             for mesh in model.meshes
         )
         return replace(model, meshes=meshes, materials=materials, textures=textures)
+
+    def _node_extras(self, item: str | None) -> dict[str, Json]:
+        """Return the custom properties of an item's bones and meshes, or with None the model's, by their nodes."""
+        rest, tree, found = self.plan.rest, self.plan.tree, {}
+        for owner, extras in rest.extras.items():
+            if rest.objects[owner.object].item != item:
+                continue
+            if not owner.bone and owner.object in self.node_names:
+                found[self.node_names[owner.object]] = extras
+            elif owner.bone and (key := bone_key(rest, owner)) in tree.number:
+                found[tree.name(key)] = extras
+        return found
 
     def _animatable_material(self, number: int) -> Json:
         """Return a material that has each animated value, as it is at rest and not on the artist's current frame."""
@@ -205,6 +222,7 @@ class ModelBuilder:
             weights=(*(key.value for key in mesh.shape_keys), *[0.0] * len(correctives)),
             quantized=self.settings.compact and not shorts_are_coarse,
             sparse=bool(correctives),
+            extras={key: value for key, value in mesh.extras.items() if key != "targetNames"},
         )
 
     def _joints_and_weights(self, mesh: str) -> tuple[Ints, Floats]:
@@ -239,12 +257,5 @@ def shown_materials(meshes: Iterable[Mesh]) -> set[int]:
     return {primitive.material for mesh in meshes for primitive in mesh.primitives if primitive.material is not None}
 
 
-def _with_material(primitive: Primitive, numbers: list[int], materials: Sequence[Json]) -> Primitive:
-    """Renumber the primitive's material. A textured one needs UVs, even on a mesh that has none."""
-    if primitive.material is None:
-        return primitive
-    number = numbers.index(primitive.material)
-    places = gltf_materials.texture_places(materials[number])
-    needed = max((owner[key].get("texCoord", 0) + 1 for owner, key in places), default=0)
-    corner = np.broadcast_to(np.array([0, 1], np.float32), (len(primitive.positions), 2))
-    return replace(primitive, material=number, uvs=(*primitive.uvs, *[corner] * (needed - len(primitive.uvs))))
+def _with_material(primitive: Primitive, numbers: list[int]) -> Primitive:
+    return primitive if primitive.material is None else replace(primitive, material=numbers.index(primitive.material))

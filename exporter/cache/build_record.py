@@ -27,6 +27,23 @@ class FitRecord:
 
 
 @dataclass(frozen=True)
+class BakeRecord:
+    """A bake record leads to a texture that need not be baked again."""
+
+    image: str  # A hash of its file.
+    gain: float  # What its pixels have been divided by.
+
+
+@dataclass(frozen=True)
+class ImageRecord:
+    """An image record tells of one image in the model and the items."""
+
+    name: str
+    bytes: int
+    copies: int
+
+
+@dataclass(frozen=True)
 class ClipBuildRecord:
     """A clip's build record says what the clip was baked from, and what the check found."""
 
@@ -57,6 +74,7 @@ class ItemBuildRecord:
     reach: dict[str, float] | None = None  # How far it lies from nodes whose keys were too coarse, by their keys.
     takes: dict[str, str] | None = None  # Where it has files for clips: the `take` of each clip that there was.
     traits: tuple[str, ...] = ()  # Those that only a fit shows.
+    bakes: dict[str, BakeRecord] | None = None  # As the actor's.
     error_mm: float | None = None  # The largest in any clip that its file could play.
     misses: dict[str, tuple[MeshError, ...]] | None = None  # Its meshes that are past the tolerance, by clip.
     problems: tuple[Problem, ...] = ()
@@ -81,6 +99,8 @@ class BuildRecord:
     driven: tuple[str, ...] = ()  # Meshes whose shape keys have drivers.
     geometry: dict[str, str] = field(default_factory=dict)  # A hash for each item, and under "" for the model.
     fits: dict[str, FitRecord] | None = None  # By mesh.
+    bakes: dict[str, BakeRecord] | None = None  # By a hash of what was baked.
+    images: dict[str, ImageRecord] | None = None  # By a hash of the file.
     vertices: int = 0  # Mesh frames in one clip can split vertices in all files. It is 0 where there are none.
     facts: tuple[str, ...] = ()  # The traits that its tree was made for, as text, sorted.
     demands: str = ""  # A hash of what all clips asked of the plan when the actor's own file made it.

@@ -37,14 +37,14 @@ def hash_inputs(asset: Asset, keyed: KeyedChannels, settings: Settings) -> Input
     channels = sorted((block.id_type, name_of(block), sorted(found)) for block, found in keyed.by_datablock.items())
     options = lasting(settings)
     packaging = [options.pop(name) for name in _NOT_FOR_CLIPS]
-    common = digest_of(_our_code(), np.__version__, options, fingerprint, channels)
+    common = digest_of(our_code(), np.__version__, options, fingerprint, channels)
     clips = {name: digest_of(common, take) for name, take in takes.items()}
     end = asset.takes[0].end if asset.takes else None  # A mesh that starts as nothing is read there.
     return InputHashes(digest_of(common, packaging, end), clips, takes)
 
 
 @cache
-def _our_code() -> str:
+def our_code() -> str:
     """Hash the code that makes the files. Unlike the version number, this also changes between releases."""
     digest = hashlib.sha256()
     package = Path(__file__).parents[2]

@@ -1,6 +1,7 @@
 """Hashes what a clip's files take from the planned actor as a whole, and makes the record that keeps it."""
 
 import hashlib
+from itertools import chain
 
 import numpy as np
 
@@ -73,6 +74,7 @@ def _geometry(rest: RestState, item: str | None) -> str:
         used = np.flatnonzero(np.bincount(geometry.triangle_materials + 1)[1:])  # Without -1, which is no material.
         digest.update(ascii((mesh.name, [rest.materials[number]["name"] for number in used])).encode())
         offsets = (key.positions for key in mesh.shape_keys)
-        for array in (geometry.positions, geometry.corner_vertices, *geometry.uvs, *offsets):
+        further = (*chain(*geometry.material_uvs.values()), *geometry.tangents.values(), *geometry.attributes.values())
+        for array in (geometry.positions, geometry.corner_vertices, *geometry.uvs, *offsets, *further):
             digest.update(np.ascontiguousarray(array).ravel().data)
     return digest.hexdigest()[:16]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ...core.affine import lengths
+from ...core.affine import triangle_areas
 from ...core.arrays import Floats, Ints
 from ...scene.samples import MeshData, MeshFrame
 
@@ -34,5 +34,4 @@ def as_at_rest(frame: MeshFrame, rest: MeshData) -> MeshFrame | None:
 
 
 def _area(mesh: MeshData, triangles: Ints) -> float:
-    first, second, third = mesh.positions[triangles.T]
-    return float(lengths(np.cross(second - first, third - first)).sum())
+    return float(triangle_areas(mesh.positions[triangles]).sum())

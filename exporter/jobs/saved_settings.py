@@ -33,6 +33,8 @@ def _value(option: Field[Any], stored: Any) -> Any:
     if choices and stored in range(len(choices)):
         return choices[int(stored)]
     kind: Any = type(option.default)
+    if kind is tuple and isinstance(stored, str):
+        return tuple(filter(None, stored.splitlines()))
     if not choices and isinstance(stored, str if kind is str else int | float):
         # Blender holds 32 bits: 0.1 there must be the command line's 0.1.
         return float(f"{stored:.6g}") if kind is float else kind(stored)

@@ -12,6 +12,7 @@ from ...core.arrays import Bools, Floats, Ints
 from ...core.model import Mesh, Primitive
 from ...scene.samples import MeshData, RestMesh
 from .mesh_fit import MeshFit
+from .tangents import BoundTangents, bind_tangents
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # The golden ratio, as multiplicative hashes use it.
 _NORMAL_STEPS = 2000  # Normals that differ by less than one part in this many share a vertex.
@@ -21,13 +22,16 @@ _NORMAL_STEPS = 2000  # Normals that differ by less than one part in this many s
 class VertexLayout:
     """A vertex layout cuts a mesh into one primitive for each material, with a vertex for each distinct corner."""
 
-    materials: tuple[int, ...]  # By primitive, as are the next three.
+    materials: tuple[int, ...]  # By primitive, as are the next five.
     triangles: tuple[Ints, ...]
     uvs: tuple[tuple[Floats, ...], ...]
     colors: tuple[tuple[Floats, ...], ...]
+    attributes: tuple[dict[str, Floats], ...]
+    tangents: tuple[BoundTangents | None, ...]
     starts: tuple[int, ...]  # Where each primitive's vertices begin, and where the last one's end.
     corners: Ints  # Blender's corner for each vertex.
     vertices: Ints  # Blender's vertex for each vertex.
+    has_lost_layout: bool = False  # As the mesh's data.
 
     @cached_property
     def spans(self) -> list[slice]:
@@ -60,33 +64,47 @@ class VertexLayout:
 
         `by_vertex` are further fields of a primitive, with the vertices on their last axis but one.
         """
-        return tuple(
-            Primitive(
+        primitives = []
+        for number, (span, bound) in enumerate(zip(self.spans, self.tangents, strict=True)):
+            more: dict[str, Any] = {name: values[..., span, :] for name, values in by_vertex.items()}
+            if not bound:
+                more.pop("target_tangents", None)
+            else:
+                signs = -bound.signs if mirrored else bound.signs
+                more["tangents"] = np.column_stack([bound.on(positions[span], normals[span]), signs]).astype(np.float32)
+            primitive = Primitive(
                 positions[span],
-                triangles[:, ::-1] if mirrored else triangles,
+                self.triangles[number][:, ::-1] if mirrored else self.triangles[number],
                 normals[span],
-                uvs,
-                colors,
-                material=material if material >= 0 else None,
-                **{name: values[..., span, :] for name, values in by_vertex.items()},
+                self.uvs[number],
+                self.colors[number],
+                material=self.materials[number] if self.materials[number] >= 0 else None,
+                attributes=self.attributes[number],
+                **more,
             )
-            for span, triangles, uvs, colors, material in zip(
-                self.spans, self.triangles, self.uvs, self.colors, self.materials, strict=True
-            )
-        )
+            primitives.append(primitive)
+        return tuple(primitives)
+
+    def tangents_on(self, positions: Floats, normals: Floats) -> Floats:
+        """Return (vertices, 3) tangents for a shape, which are 0 in the primitives that have none."""
+        tangents = np.zeros_like(positions)
+        for span, bound in zip(self.spans, self.tangents, strict=True):
+            if bound:
+                tangents[span] = bound.on(positions[span], normals[span])
+        return tangents
 
 
 def lay_out(
     geometry: MeshData, *, deforms: bool, splits_all: bool = False, most_vertices: int | None = None
 ) -> VertexLayout:
-    """Give corners one vertex where they agree in position, normal, UVs and colour.
+    """Give corners one vertex where they agree in position, normal, UVs, colours and all else that they have.
 
     In a mesh that `deforms`, faces that only happen to be level with each other get vertices of their own. With
     `splits_all` every corner does, for a mesh in which any edge may turn sharp. A material that needs more than
     `most_vertices` gets several primitives.
     """
     count = len(geometry.corner_vertices)
-    columns = [np.rint(np.nan_to_num(geometry.normals) * _NORMAL_STEPS).astype(np.int32), *geometry.uvs]
+    columns = [_in_steps(geometry.normals), *geometry.uvs, *geometry.attributes.values()]
     shading = _hashed(np.zeros(count, np.uint64), columns)
     if deforms:
         creases = np.arange(count) if splits_all else geometry.corner_creases
@@ -94,13 +112,15 @@ def lay_out(
 
     present = np.unique(geometry.triangle_materials).tolist()
     waiting = [(material, geometry.triangles[geometry.triangle_materials == material]) for material in present]
-    materials, corners, triangles, uvs, colors = [], [], [], [], []
+    materials, corners, triangles, uvs, colors, tangents = [], [], [], [], [], []
     while waiting:
         material, faces = waiting.pop(0)
         used = faces.ravel()
-        shown = [geometry.colors[material]] if material in geometry.colors else []
+        shown, own_tangents = geometry.colors.get(material, ()), geometry.tangents.get(material)
+        own = [values[used] for values in (*shown, *geometry.material_uvs.get(material, ()))]
+        own += [] if own_tangents is None else [_in_steps(own_tangents[used])]
         # Blender's vertex goes above the hash, so that one sort finds the distinct corners and keeps copies together.
-        keys = _hashed(shading[used], [values[used] for values in shown]) >> np.uint64(28)
+        keys = _hashed(shading[used], own) >> np.uint64(28)
         keys |= geometry.corner_vertices[used].astype(np.uint64) << np.uint64(36)
         _, first, numbers = np.unique(keys, return_index=True, return_inverse=True)
         if most_vertices and len(first) > most_vertices:
@@ -110,8 +130,10 @@ def lay_out(
         materials.append(material)
         corners.append(kept)
         triangles.append(numbers.reshape(-1, 3).astype(np.uint32))
-        uvs.append(tuple(_with_v_downwards(uv[kept]) for uv in geometry.uvs))
+        uvs.append(tuple(_with_v_downwards(uv[kept]) for uv in geometry.material_uvs.get(material, geometry.uvs)))
         colors.append(tuple(values[kept] for values in shown))
+        at_rest = geometry.positions[geometry.corner_vertices[kept]], geometry.normals[kept]
+        tangents.append(None if own_tangents is None else bind_tangents(own_tangents[kept], *at_rest, triangles[-1]))
 
     all_corners = np.concatenate([np.empty(0, np.int32), *corners])
     return VertexLayout(
@@ -119,10 +141,17 @@ def lay_out(
         triangles=tuple(triangles),
         uvs=tuple(uvs),
         colors=tuple(colors),
+        attributes=tuple({name: values[kept] for name, values in geometry.attributes.items()} for kept in corners),
+        tangents=tuple(tangents),
         starts=tuple(np.cumsum([0, *map(len, corners)]).tolist()),
         corners=all_corners,
         vertices=geometry.corner_vertices[all_corners],
+        has_lost_layout=geometry.has_lost_layout,
     )
+
+
+def _in_steps(directions: Floats) -> Ints:
+    return np.rint(np.nan_to_num(directions) * _NORMAL_STEPS).astype(np.int32)
 
 
 def _with_v_downwards(uvs: Floats) -> Floats:
@@ -170,7 +199,7 @@ def stand_in(mesh: Mesh, *, is_skinned: bool) -> Mesh:
     """
     skin = mesh.skin if is_skinned else None
     primitives = tuple(_empty_triangle(primitive, has_joints=skin is not None) for primitive in mesh.primitives)
-    return replace(mesh, primitives=primitives, skin=skin, quantized=False)
+    return replace(mesh, primitives=primitives, skin=skin, quantized=False, extras={})
 
 
 def _empty_triangle(primitive: Primitive, *, has_joints: bool) -> Primitive:

@@ -9,7 +9,6 @@ from ...core.problem import Problem
 from ...formats.gltf.write import encode_glb
 from ...formats.index import Index
 from ...formats.merging.merge import merged_actor
-from ..bake.model_builder import ModelBuilder
 from .actor_folder import ActorFolder
 from .file_names import FileNames
 
@@ -22,14 +21,12 @@ def write_glb(folder: ActorFolder, name: str, model: Model) -> None:
 
 
 def write_models(
-    folder: ActorFolder, builder: ModelBuilder, index: Index, names: FileNames, *, is_actor: bool
+    folder: ActorFolder, files: Mapping[str, Model], actor: str, names: FileNames, *, shares_textures: bool
 ) -> tuple[str, ...] | None:
     """Stage the model and the items, and return the file names of the textures that they share, if any."""
-    files = {index.model: builder.model(is_actor=is_actor)}
-    files |= {item.file: builder.item(name) for name, item in index.items.items()}
     images: dict[str, bytes] = {}
-    if builder.settings.shared_textures:
-        files, images = _share_textures(files, index.name, names)
+    if shares_textures:
+        files, images = _share_textures(files, actor, names)
     for name, data in images.items():
         folder.stage(name, [data])
     for name, model in files.items():

@@ -179,6 +179,10 @@ def _like_the_actors(settings: Settings, actors: Settings) -> Settings:
         origin=actors.origin,
         weights=actors.weights,
         correctives=actors.correctives,
+        bake=actors.bake,
+        bake_size=actors.bake_size,
+        max_texture=actors.max_texture,
+        attribute=actors.attribute,
         shared_textures=False,
         merged=False,
     )

@@ -99,12 +99,12 @@ def subset(
 
 
 def for_clip(material: Json, pointers: Iterable[str]) -> Json:
-    """Return a copy of a material without textures, but for those that a pointer leads into.
+    """Return a copy of a material without extras and textures, but for those that a pointer leads into.
 
     These get index 0, which is meant for BLANK_TEXTURE.
     """
     steps = {step for pointer in pointers for step in pointer.split("/")}
-    bare = deepcopy(material)
+    bare = deepcopy({key: value for key, value in material.items() if key != "extras"})
     for owner, key in list(texture_places(bare)):
         if key in steps:
             owner[key]["index"] = 0

@@ -97,6 +97,14 @@ def image_type(image: Json) -> str:
     return str(image.get("mimeType") or embedded or _MIME_TYPES.get(Path(uri[-10:]).suffix.lower(), "image/png"))
 
 
+def _extras(entry: Json) -> Json:
+    """Return a copy of an entry's extras, or none if they are no object."""
+    if not isinstance(extras := entry.get("extras"), dict):
+        return {}
+    check_nesting(extras)
+    return dict(extras)
+
+
 class _ModelReader:
     """This decodes one file. It sorts the nodes parents first, and decodes what the file shares only once."""
 
@@ -128,7 +136,10 @@ class _ModelReader:
             Clip(name, tuple(self.tracks(entry)))
             for name, entry in zip(unique_names(animations, "animation"), animations, strict=True)
         )
-        return Model(skeleton, meshes, skins, self.materials(), textures, clips, extras)
+        node_extras = {
+            name: own for name, node in zip(self.names["nodes"], self.nodes, strict=True) if (own := _extras(node))
+        }
+        return Model(skeleton, meshes, skins, self.materials(), textures, clips, extras, node_extras)
 
     def floats(self, accessor: int) -> Floats:
         if accessor not in self._floats:
@@ -181,7 +192,8 @@ class _ModelReader:
         count = self.target_count(number)
         if any(len(primitive.get("targets", ())) not in (0, count) for primitive in drawn):
             raise ValueError(f"the primitives of mesh {number} differ in their number of morph targets")
-        names = entry["extras"].get("targetNames") if isinstance(entry.get("extras"), dict) else None
+        extras = _extras(entry)
+        names = extras.pop("targetNames", None)
         named = isinstance(names, list) and len(names) == count
         quantized = any(
             self.file.entry("accessors", accessor)["componentType"] != FLOAT
@@ -194,10 +206,11 @@ class _ModelReader:
             str(entry.get("name", "")),
             -1,
             tuple(self.primitive(primitive) for primitive in drawn),
-            target_names=tuple(map(str, entry["extras"]["targetNames"])) if named else (),
+            target_names=tuple(map(str, names)) if named else (),
             weights=_weights(entry, count),
             quantized=quantized,
             sparse=any("sparse" in self.file.entry("accessors", accessor) for accessor in offsets),
+            extras=extras,
         )
 
     def target_count(self, mesh: int) -> int:
@@ -226,19 +239,24 @@ class _ModelReader:
         self.file.spend(16 * count * (2 * len(joints) + len(colors)))
         material = index_into(self.names["materials"], entry["material"], "materials") if "material" in entry else None
         targets = entry.get("targets", ())
-        has_normals = "NORMAL" in attributes
-        morphs_normals = has_normals and any("NORMAL" in target for target in targets)
+        custom = {name: self.floats(accessor) for name, accessor in attributes.items() if name.startswith("_")}
+        morphed = {name for target in targets for name in target if name in attributes}
         return Primitive(
             positions=attribute("POSITION", 3),
             triangles=self.triangles(entry, count),
-            normals=attribute("NORMAL", 3) if has_normals else None,
+            normals=attribute("NORMAL", 3) if "NORMAL" in attributes else None,
             uvs=tuple(numbered("TEXCOORD", 2)),
             colors=tuple(np.pad(color, ((0, 0), (0, 4 - color.shape[1])), constant_values=1) for color in colors),
             joints=np.concatenate(joints, axis=1).astype(np.int32) if joints else None,
             weights=np.concatenate(weights, axis=1) if weights else None,
             target_positions=self.offsets(targets, "POSITION", count) if targets else None,
-            target_normals=self.offsets(targets, "NORMAL", count) if morphs_normals else None,
+            target_normals=self.offsets(targets, "NORMAL", count) if "NORMAL" in morphed else None,
             material=material,
+            tangents=attribute("TANGENT", 4) if "TANGENT" in attributes else None,
+            target_tangents=self.offsets(targets, "TANGENT", count) if "TANGENT" in morphed else None,
+            attributes={
+                name: values for name, values in custom.items() if values.shape[0] == count and values.shape[1] <= 4
+            },
         )
 
     def offsets(self, targets: list[Json], name: str, count: int) -> Floats:

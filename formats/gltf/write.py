@@ -241,6 +241,9 @@ def _nodes(model: Model) -> list[Json]:
         for node, value in zip(nodes, rounded.tolist(), strict=True):
             if value != default:
                 node[path] = value
+    for node in nodes:
+        if extras := model.node_extras.get(node["name"]):
+            node["extras"] = extras
     for child, parent in enumerate(skeleton.parents.tolist()):
         if parent >= 0:
             nodes[parent].setdefault("children", []).append(child)
@@ -255,8 +258,8 @@ def _mesh(mesh: Mesh, buffer: Buffer) -> Json:
     entry: Json = {"name": mesh.name, "primitives": [_primitive(p, mesh, buffer) for p in mesh.primitives]}
     if mesh.weights:
         entry["weights"] = [float(weight) for weight in mesh.weights]
-    if mesh.target_names:
-        entry["extras"] = {"targetNames": list(mesh.target_names)}
+    if extras := mesh.extras | ({"targetNames": list(mesh.target_names)} if mesh.target_names else {}):
+        entry["extras"] = extras
     return entry
 
 
@@ -271,10 +274,17 @@ def _primitive(primitive: Primitive, mesh: Mesh, buffer: Buffer) -> Json:
     attributes = {"POSITION": buffer.attribute(primitive.positions, bounds=True)}
     if primitive.normals is not None:
         attributes["NORMAL"] = buffer.attribute(primitive.normals, scaled_to=np.int8 if quantized else None)
+    if primitive.tangents is not None:
+        attributes["TANGENT"] = buffer.attribute(primitive.tangents, scaled_to=np.int8 if quantized else None)
     for number, uv in enumerate(primitive.uvs):
         attributes[f"TEXCOORD_{number}"] = buffer.attribute(uv, scaled_to=integer_type(uv, np.uint16, 0))
     for number, color in enumerate(primitive.colors):
-        attributes[f"COLOR_{number}"] = buffer.attribute(np.clip(color, 0, 1), scaled_to=np.uint16)
+        clipped = np.clip(color, 0, 1)
+        is_data = number > 0 and not np.array_equal(clipped, color)  # glTF limits only the colours that tint.
+        attributes[f"COLOR_{number}"] = (
+            buffer.attribute(color) if is_data else buffer.attribute(clipped, scaled_to=np.uint16)
+        )
+    attributes |= {name: buffer.attribute(values) for name, values in primitive.attributes.items()}
     if primitive.joints is not None and primitive.weights is not None:
         joints = primitive.joints.astype(np.uint8 if primitive.joints.max() < 256 else np.uint16)
         for first in range(0, joints.shape[1], 4):
@@ -290,10 +300,11 @@ def _primitive(primitive: Primitive, mesh: Mesh, buffer: Buffer) -> Json:
             {"POSITION": store_offsets(offsets, scaled_to=scaled_to, bounds=True)}
             for offsets in primitive.target_positions
         ]
-        if primitive.target_normals is not None:
-            scaled_to = integer_type(primitive.target_normals, np.int8)
-            for target, offsets in zip(entry["targets"], primitive.target_normals, strict=True):
-                target["NORMAL"] = store_offsets(offsets, scaled_to=scaled_to)
+        for name, directions in (("NORMAL", primitive.target_normals), ("TANGENT", primitive.target_tangents)):
+            if directions is not None:
+                scaled_to = integer_type(directions, np.int8)
+                for target, offsets in zip(entry["targets"], directions, strict=True):
+                    target[name] = store_offsets(offsets, scaled_to=scaled_to)
     return entry
 
 

@@ -22,8 +22,8 @@ class _UnfitError(Exception):
     """The value has no place in JSON, or is past the limits."""
 
 
-def extras_of(datablock: ID) -> dict[str, Any]:
-    """Return the artist's custom properties as glTF extras.
+def extras_of(datablock: Any) -> dict[str, Any]:
+    """Return the artist's custom properties of a datablock or a bone, as glTF extras.
 
     Add-ons' records are left out, as are properties that JSON cannot hold and those past the limits.
     """

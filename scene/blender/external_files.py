@@ -17,6 +17,15 @@ def file_at(path: str, owner: Any) -> Path:
     return Path(bpy.path.abspath(path, library=owner.id_data.library).replace("\\", "/"))
 
 
+def tile_paths(image: Any) -> list[str]:
+    """Return the path of each of an image's UDIM tiles, or its one path if it has none."""
+    paths = []
+    for number in [tile.number for tile in image.tiles] if image.source == "TILED" else [1001]:
+        tile = f"u{(number - 1001) % 10 + 1}_v{(number - 1001) // 10 + 1}"
+        paths.append(image.filepath_raw.replace("<UDIM>", str(number)).replace("<UVTILE>", tile))
+    return paths
+
+
 def is_present(file: Path) -> bool:
     """Tell whether the file exists. Raise OSError if the system does not say."""
     try:

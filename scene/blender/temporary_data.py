@@ -1,5 +1,7 @@
 """Temporary objects that let Blender do bulk work, and the scenes that hold them."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any, cast
 
 import bpy
@@ -25,6 +27,19 @@ def temporary_scene(undo_log: UndoLog, like: Scene | None = None) -> Scene:
 def temporary_object(undo_log: UndoLog, data: Any = None) -> Object:
     """Return an object that is in no scene and that the undo log removes. Without data it is an empty."""
     return undo_log.temporary(bpy.data.objects.new(TEMPORARY, data))
+
+
+@contextmanager
+def working_on(ob: Object, scene: Scene) -> Iterator[None]:
+    """Have operators in the block see a temporary scene, in which this object is the active and only selected one."""
+    layer = scene.view_layers[0]
+    if not ob.users_collection:
+        scene.collection.objects.link(ob)
+    layer.objects.active = ob
+    ob.select_set(True, view_layer=layer)
+    selection = {"active_object": ob, "object": ob, "selected_objects": [ob], "selected_editable_objects": [ob]}
+    with bpy.context.temp_override(scene=scene, view_layer=layer, **selection):
+        yield
 
 
 def evaluate(scene: Scene, frame: float) -> Depsgraph:

@@ -9,6 +9,8 @@ from bpy.types import ID, Action, AnimData, FCurve
 from .text import text_of
 
 HAS_ACTION_SLOTS = bpy.app.version >= (4, 4)
+# Whether a shader group's number socket turns a colour grey. Later, only the socket at the end of the link does.
+GROUP_SOCKETS_CONVERT = bpy.app.version < (5, 0)
 
 
 def action_slots(action: Action) -> list[Any]:

@@ -17,7 +17,7 @@ from ..blender.data_paths import bone_of, member_path, shape_key_of
 from ..blender.modifiers import node_trees
 from ..blender.text import name_of
 from ..choices import owner_of
-from ..materials.animated_values import animatable_values
+from ..materials.material_values import carried_channels
 from .rig_warnings import with_idle_armature
 
 _ROTATIONS = {"rotation_euler": "Euler", "rotation_quaternion": "Quaternion", "rotation_axis_angle": "Axis Angle"}
@@ -82,8 +82,7 @@ def _label(datablock: ID, path: str) -> str:
 
 def animated_materials(keyed: KeyedChannels) -> list[str]:
     """Return the names of the materials that have keys which tracks can carry."""
-    carried = _carried_channels(keyed).items()
-    return [name_of(material) for material, own in carried if any(path in keyed.paths(block) for block, path in own)]
+    return [name_of(material) for material, carried in _carried_channels(keyed).items() if carried]
 
 
 def _material_tracks(keyed: KeyedChannels) -> set[tuple[ID, str]]:
@@ -95,7 +94,7 @@ def _carried_channels(keyed: KeyedChannels) -> dict[Material, set[tuple[ID, str]
     """Return for each keyed material the properties that tracks can carry."""
     shading = set(filter(_is_shading, keyed.by_datablock))
     materials = [m for m in bpy.data.materials if shading & {m, *node_trees(m.node_tree)}] if shading else []
-    return {m: {channel for value in animatable_values(m) for channel in value.channels} for m in materials}
+    return {material: carried_channels(material, keyed) for material in materials}
 
 
 def _is_shading(datablock: ID) -> bool:

@@ -11,7 +11,7 @@ from typing import Any
 
 import bpy
 import numpy as np
-from bpy.types import ID, Action
+from bpy.types import ID, Action, Scene
 
 from ..animation.fcurves import Curves, read_curves
 from ..assets import Asset, Take
@@ -21,7 +21,7 @@ from ..blender.data_paths import last_step, resolves
 from ..blender.dependencies import animation_of
 from ..blender.drivers import is_arithmetic, needs_python
 from ..blender.effectors import acts_on, enabled_objects, is_effector
-from ..blender.external_files import file_at, is_present, reading
+from ..blender.external_files import file_at, is_present, reading, tile_paths
 from ..blender.text import name_of, text_of
 from .rna_hash import RnaDigest, identity
 from .rna_ignored import is_derived
@@ -48,16 +48,12 @@ def asset_fingerprint(asset: Asset, ignored: Mapping[ID, Channels] | None = None
     """
     controlled = {binding.datablock for take in asset.takes for binding in take.bindings}.union(asset.silenced)
     fingerprinter = _Fingerprinter(asset.scene, controlled, ignored or {})
-    try:
-        fingerprinter.add_record(asset)
-        fingerprinter.add_scene_settings()
-        with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Every property is read.
-            fingerprinter.add_datablocks()
-    except (UnreadableError, UnicodeError, RecursionError):
-        return None
-    if fingerprinter.may_move and not asset.takes:  # It is read on the current frame.
-        fingerprinter.digest.add(asset.scene.frame_current)
-    return fingerprinter.digest.hexdigest()
+    return fingerprinter.hash_of(asset, on_current_frame=not asset.takes)
+
+
+def datablock_fingerprint(datablock: ID, scene: Scene) -> str | None:
+    """Return a hash of a datablock and all that it depends on, on the scene's current frame, or None as above."""
+    return _Fingerprinter(scene, set(), {}).hash_of(datablock, on_current_frame=True)
 
 
 def take_fingerprint(take: Take, read: CurveReader = read_curves) -> str:
@@ -97,6 +93,19 @@ class _Fingerprinter:
         self.may_move = False
         self._effectors: dict[Any, bool] | None = None  # Those not added yet, and whether each is enabled.
         self._weighed: set[Any] = set()  # Meshes whose weights are added.
+
+    def hash_of(self, record: Any, *, on_current_frame: bool) -> str | None:
+        """Add a record or a datablock with all that it depends on, and return the hash, or None if that fails."""
+        try:
+            self.add_record(record)
+            self.add_scene_settings()
+            with warnings.catch_warnings(action="ignore", category=DeprecationWarning):  # Every property is read.
+                self.add_datablocks()
+        except (UnreadableError, UnicodeError, RecursionError):
+            return None
+        if self.may_move and on_current_frame:
+            self.digest.add(self._scene.frame_current)
+        return self.digest.hexdigest()
 
     def add_record(self, record: Any) -> None:
         """Add the asset as it was found: its parts, and the artist's choices."""
@@ -181,13 +190,11 @@ class _Fingerprinter:
             digest.add(mesh.texspace_location[:], mesh.texspace_size[:])
 
     def _add_image(self, image: Any) -> None:
-        path = image.filepath_raw
         if image.source == "GENERATED" or image.packed_files:
-            self.digest.add(file_at(path, image).name)  # The texture is named after it.
+            self.digest.add(file_at(image.filepath_raw, image).name)  # The texture is named after it.
             return
-        for number in [tile.number for tile in image.tiles] if image.source == "TILED" else [1001]:
-            tile = f"u{(number - 1001) % 10 + 1}_v{(number - 1001) // 10 + 1}"
-            saved_at = self._add_file(path.replace("<UDIM>", str(number)).replace("<UVTILE>", tile), image)
+        for path in tile_paths(image):
+            saved_at = self._add_file(path, image)
             if image.has_data and saved_at > _WINDOW_OPENED_AT:  # Until it is reloaded, Blender has the old pixels.
                 pixels = np.empty(len(image.pixels), np.float32)
                 image.pixels.foreach_get(pixels)

@@ -1,1 +1,1 @@
-"""Turns shader nodes into glTF materials."""
+"""Turns the materials of meshes into glTF materials and textures."""

@@ -1,161 +1,190 @@
-"""Blender's materials as glTF's.
+"""Collects the glTF materials of an asset's meshes. A material becomes several where it differs between them."""
 
-Textures and extensions come from Blender's glTF add-on. The values that clips can animate are read here, so that they
-are the same at rest as in a track.
-"""
-
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from bpy.types import Material
 
+from ...core.arrays import Bools, Floats
 from ...core.model import Texture
 from ...core.problem import Problem
-from ...formats.gltf.materials import BASE_COLOR, holder_of, set_value, texture_places
+from ...formats.gltf.materials import holder_of, set_value
 from ...formats.gltf.nodes import unique_names
 from ...formats.gltf.write import Json
-from ..blender.text import name_of, text_of
-from .animated_values import material_values, texture_images
-from .gltf_addon import AddonError, AddonMaterial, MaterialUse, export_with_addon
-from .image_files import is_lost
-from .pbr_inputs import MaterialInputs, material_inputs
-from .shader_graph import surface_input, upstream
+from ..animation.keyed_channels import KeyedChannels
+from ..baking.cycles_bake import BakeError
+from ..baking.mesh_surface import MeshSurface
+from ..blender.custom_properties import extras_of
+from ..blender.text import name_of
+from ..samples import EncodedTexture, MaterialOptions
+from ..shading.node_dependencies import OBJECT
+from ..shading.pbr_inputs import MaterialInputs, material_inputs
+from .convert_material import ConvertedMaterial, convert_material
+from .material_problems import conversion_problems, input_problems, unbaked_problem
+from .material_values import MaterialValue
+from .texture_maker import TextureMaker, TextureStore
+from .vertex_colors import Tint
+
+MAX_UV_MAPS = 4  # The most that three.js reads.
 
 
-@dataclass(frozen=True)
-class ExportedMaterials:
-    """These are glTF materials, the textures that their indices refer to, and warnings of what was lost."""
+@dataclass(frozen=True, eq=False)
+class MaterialUse:
+    """A material use says what one material needs of one mesh's corners."""
 
-    materials: tuple[Json, ...]  # One for each use, with unique names.
-    textures: tuple[Texture, ...]
-    problems: tuple[Problem, ...]
+    number: int
+    uv_maps: tuple[str | None, ...]  # In TEXCOORD order. None is `layout`.
+    layout: Floats | None = None  # UVs of our own, for the mesh as it is at rest.
+    tint: Tint | None = None
+    tangents: tuple[str | None, ...] = ()  # The UV map that they follow, if it needs any.
 
 
-def export_materials(uses: Sequence[MaterialUse]) -> ExportedMaterials:
-    """Convert materials to glTF's. One that the add-on fails on gives a warning, and has no textures.
+@dataclass(eq=False)
+class _Variant:
+    """A variant is one glTF material."""
 
-    A failure of the machine, such as a full disk or an image that may not be read, raises KitbakeError.
+    material: Material
+    converted: ConvertedMaterial
+    texcoords: tuple[int, ...]  # For each UV map that its textures use, in the order of their first use.
+    number: int
+    is_shown: bool = False
+
+
+class MaterialExporter:
+    """A material exporter converts each material for each mesh that it is given, and bakes what needs that.
+
+    A material that fails gives a warning. A failure of the machine, such as a full disk, raises KitbakeError.
     """
-    names = unique_names([{"name": name_of(use.material)} for use in uses], "material")
-    problems: list[Problem] = []
-    missing = [list(_missing_images(use.material)) for use in uses]
-    inputs = [_readable_inputs(use.material) for use in uses]
-    with_nodes = {n: use for n, use in enumerate(uses) if inputs[n] is None or inputs[n].from_nodes}
-    from_addon = _through_addon(with_nodes, problems)
-    materials: list[Json] = []
-    textures: list[Texture] = []
-    texture_numbers: dict[tuple[object, ...], int] = {}  # By image and sampler, so that equal ones are stored once.
-    for number, use in enumerate(uses):
-        converted = from_addon.get(number, AddonMaterial({}, (), ()))
-        material = {**converted.material, "name": names[number]}
-        if number not in from_addon and not use.material.use_backface_culling:
-            material["doubleSided"] = True
-        problems += missing[number]
-        if (found := inputs[number]) is not None:
-            _set_values(material, found)
-            if number in from_addon:
-                problems += _left_out(material, found, converted.simplified)
-        for owner, key in texture_places(material):
-            texture = converted.textures[owner[key]["index"]]
-            content = (texture.data, *sorted(texture.sampler.items()))
-            if content not in texture_numbers:
-                texture_numbers[content] = len(textures)
-                textures.append(texture)
-            owner[key]["index"] = texture_numbers[content]
-        materials.append(material)
-    return ExportedMaterials(tuple(materials), tuple(textures), tuple(dict.fromkeys(problems)))
+
+    def __init__(self, keyed: KeyedChannels, options: MaterialOptions, say: Callable[[str], None]) -> None:
+        self.problems: list[Problem] = []
+        self._keyed = keyed
+        self._store = TextureStore(options, say)
+        self._inputs: dict[Material, MaterialInputs] = {}
+        self._for_any_mesh: dict[tuple[Material, tuple[str, ...]], ConvertedMaterial] = {}
+        self._variants: dict[Hashable, _Variant] = {}
+
+    @property
+    def baked(self) -> dict[str, EncodedTexture]:
+        """Return the baked textures, by keys for `MaterialOptions.earlier_bake`."""
+        return self._store.baked
+
+    def use(self, material: Material, surface: MeshSurface, corners: Bools, *, may_show: bool) -> MaterialUse:
+        """Convert a material for the faces whose corners are marked. `may_show` is for one that may get some later."""
+        is_shown = may_show or bool(corners.any())
+        converted = self._for_any_mesh.get((material, surface.uv_names))
+        converted = converted or self._convert(material, surface, corners, is_shown)
+        needed = list(dict.fromkeys(texture.uv_map for texture in converted.textures.values()))
+        textures = [
+            (slot, t.key, needed.index(t.uv_map), *t.texture.sampler.items()) for slot, t in converted.textures.items()
+        ]
+        values = [(value.pointer, value.read(None)) for value in converted.values]
+        key = (material, converted.alpha_mode, *textures, *values)
+        if key not in self._variants:
+            self._variants[key] = _Variant(
+                material, converted, _texcoords(needed, surface.uv_names), len(self._variants)
+            )
+        variant = self._variants[key]
+        variant.is_shown |= is_shown
+        uv_maps = _arranged(surface.uv_names, dict(zip(variant.texcoords, needed, strict=True)))
+        return MaterialUse(variant.number, uv_maps, converted.layout, converted.tint, converted.tangents)
+
+    def animated_values(self) -> dict[tuple[int, str], MaterialValue]:
+        """Return the values that keys or drivers may change, by their material's number and their pointer."""
+        variants = self._variants.values()
+        return {(v.number, value.pointer): value for v in variants for value in v.converted.values if value.channels}
+
+    def materials(self) -> list[Material]:
+        """Return Blender's materials that have been converted."""
+        return list(self._inputs)
+
+    def finish(self) -> tuple[tuple[Json, ...], tuple[Texture, ...]]:
+        """Return the glTF materials, which have unique names, and the textures that their indices refer to."""
+        variants = self._variants.values()
+        shown = {variant.number for variant in variants if variant.is_shown}
+        names = unique_names([{"name": name_of(variant.material)} for variant in variants], "material", shown)
+        textures: dict[Hashable, tuple[int, Texture]] = {}
+
+        def number_of(texture: Texture) -> int:
+            return textures.setdefault((texture.data, *texture.sampler.items()), (len(textures), texture))[0]
+
+        materials = tuple(_as_json(variant, name, number_of) for variant, name in zip(variants, names, strict=True))
+        return materials, tuple(texture for _, texture in textures.values())
+
+    def _convert(self, material: Material, surface: MeshSurface, corners: Bools, is_shown: bool) -> ConvertedMaterial:
+        if material not in self._inputs:
+            self._inputs[material] = material_inputs(material, self._keyed)
+            self.problems += input_problems(material, self._inputs[material])
+        inputs = self._inputs[material]
+        if reads_object := any(OBJECT in value.dependencies for value in inputs.values.values()):
+            inputs = material_inputs(material, self._keyed, surface.object_value)
+        new_maker = partial(TextureMaker, self._store, material, inputs, surface, corners)
+        has_failed = False
+        try:
+            converted = convert_material(
+                inputs, new_maker(may_bake=self._store.options.bakes and is_shown), surface, corners
+            )
+        except BakeError:
+            has_failed = True
+            converted = convert_material(inputs, new_maker(may_bake=False, has_cycles=False), surface, corners)
+        if is_shown:
+            self.problems += conversion_problems(material, inputs, converted, surface, self._keyed)
+            if converted.unbaked or has_failed:
+                has_faces = bool(corners.any()) or not self._store.options.bakes
+                self.problems.append(
+                    unbaked_problem(material, converted.unbaked, has_failed=has_failed, has_faces=has_faces)
+                )
+            if converted.fits_any_mesh and not reads_object:
+                self._for_any_mesh[material, surface.uv_names] = converted
+        return converted
 
 
-def color_attribute(material: Material) -> str | None:
-    """Return the colour attribute that tints the material: "" for the mesh's default one, None if there is none."""
-    inputs = _readable_inputs(material)
-    if inputs is None:
-        return None
-    return inputs.alpha.attribute if inputs.color.attribute is None else inputs.color.attribute
+def _texcoords(needed: Sequence[str | None], uv_names: Sequence[str]) -> tuple[int, ...]:
+    """Number the UV maps that a material needs, so that the mesh's first maps stay where they are if they can."""
+    if needed == [None]:
+        return (0,)  # Some engines read no other.
+    own = list(uv_names[:MAX_UV_MAPS])
+    free = [*range(len(own), MAX_UV_MAPS), *(n for n in reversed(range(len(own))) if own[n] not in needed)]
+    free += range(MAX_UV_MAPS, len(needed))
+    return tuple(own.index(name) if name in own else free.pop(0) for name in needed)
 
 
-def _readable_inputs(material: Material) -> MaterialInputs | None:
-    try:
-        return material_inputs(material)
-    except UnicodeError:
-        return None
+def _arranged(uv_names: Sequence[str], placed: dict[int, str | None]) -> tuple[str | None, ...]:
+    """Return the UV maps to export: those that are `placed` at their numbers, and the mesh's others around them."""
+    others = [name for name in uv_names if name not in placed.values()]
+    count = max(min(len(placed) + len(others), MAX_UV_MAPS), max(placed, default=-1) + 1)
+    return tuple(placed[n] if n in placed else others.pop(0) if others else "" for n in range(count))
 
 
-def _through_addon(uses: dict[int, MaterialUse], problems: list[Problem]) -> dict[int, AddonMaterial]:
-    """Return what the add-on makes of each material that it can handle, and add a problem for each other.
-
-    It gets all at once, which is quick. After a failure it gets halves, until the material at fault stands alone.
-    """
-    try:
-        return dict(zip(uses, export_with_addon(list(uses.values())), strict=True)) if uses else {}
-    except AddonError as error:
-        reason = str(error)
-    pairs = list(uses.items())
-    if len(pairs) > 1:
-        half = len(pairs) // 2
-        return _through_addon(dict(pairs[:half]), problems) | _through_addon(dict(pairs[half:]), problems)
-    cause = f"Blender's glTF add-on failed on it ({reason}), so it has no textures."
-    problems.append(Problem("material-failed", name_of(pairs[0][1].material), cause, "Simplify its nodes."))
-    return {}
-
-
-def _set_values(material: Json, inputs: MaterialInputs) -> None:
-    """Write the values that clips can animate over the add-on's, leaving glTF's defaults out."""
-    if inputs.is_unlit != ("KHR_materials_unlit" in material.get("extensions", {})):
-        if not inputs.is_unlit:
-            return
-        material.setdefault("extensions", {})["KHR_materials_unlit"] = {}
-    if inputs.bump and inputs.normal_image is None:
-        material.pop("normalTexture", None)  # The add-on takes a Bump node's height image for a normal map.
-    material.pop("alphaCutoff", None)
-    material.pop("alphaMode", None)
-    for value in material_values(inputs):
-        numbers = value.read(None)
-        set_value(material, value.pointer, numbers)
-        if value.pointer == BASE_COLOR and (round(numbers[3], 7) < 1 or not inputs.alpha.is_uniform):
-            material["alphaMode"] = "BLEND"
-    if inputs.cutoff:
-        material["alphaMode"] = "MASK"
+def _as_json(variant: _Variant, name: str, number_of: Callable[[Texture], int]) -> Json:
+    converted = variant.converted
+    material: Json = {"name": name, "pbrMetallicRoughness": {}}
+    needed = list(dict.fromkeys(texture.uv_map for texture in converted.textures.values()))
+    for slot, texture in converted.textures.items():
+        reference = {"index": number_of(texture.texture)}
+        if texcoord := variant.texcoords[needed.index(texture.uv_map)]:
+            reference["texCoord"] = texcoord
+        holder_of(material, slot.pointer)[f"{slot.name}Texture"] = reference  # type: ignore[index]
+    for value in converted.values:
+        set_value(material, value.pointer, value.read(None))
     _drop_empty(material)
+    if converted.is_unlit:
+        material["extensions"] = {"KHR_materials_unlit": {}}
+        # For a loader that lacks the extension.
+        material.setdefault("pbrMetallicRoughness", {}).update(metallicFactor=0, roughnessFactor=0.9)
+    if converted.alpha_mode != "OPAQUE":
+        material["alphaMode"] = converted.alpha_mode
+    if not variant.material.use_backface_culling:
+        material["doubleSided"] = True
+    if extras := extras_of(variant.material):
+        material["extras"] = extras
+    return material
 
 
 def _drop_empty(holder: Json) -> None:
     for key, item in list(holder.items()):
         if isinstance(item, dict):
             _drop_empty(item)
-            if not item and key in ("extensions", "KHR_texture_transform", "KHR_materials_emissive_strength"):
+            if not item and key != "pbrMetallicRoughness":
                 del holder[key]
-
-
-def _missing_images(material: Material) -> Iterator[Problem]:
-    start = surface_input(material)
-    for source in upstream(start) if start else ():
-        image = source.node.image if source.kind == "TEX_IMAGE" else None
-        if image is not None and is_lost(image):
-            cause = (
-                f"The image '{text_of(image, 'filepath') or name_of(image)}' is missing or unreadable, and left out."
-            )
-            remedy = "Use File > External Data > Find Missing Files."
-            yield Problem("missing-image", name_of(material), cause, remedy)
-
-
-def _left_out(material: Json, inputs: MaterialInputs, simplified: Sequence[str]) -> Iterator[Problem]:
-    """Yield a warning if the material has nodes or images that its glTF form lacks."""
-    values = {
-        "colour": inputs.color,
-        "alpha": inputs.alpha,
-        "metallic": inputs.metallic,
-        "roughness": inputs.roughness,
-        "emission": inputs.emission,
-    }
-    lost = [f"the node '{value.skipped_node}' in its {label}" for label, value in values.items() if value.skipped_node]
-    lost += [f"all the nodes in its '{name}'" for name in simplified]
-    if inputs.bump:
-        lost.append(f"the node '{inputs.bump}' in its normal")
-    for pointer, image in texture_images(inputs).items():
-        is_dark = pointer == "/emissiveTexture" and "emissiveFactor" not in material
-        if holder_of(material, f"{pointer}/index") is None and not is_dark:
-            lost.append(f"the image '{name_of(image.node.image)}' as it is used")
-    if lost:
-        cause = f"It will look different, because glTF cannot hold {', or '.join(lost)}."
-        yield Problem("material-nodes", material["name"], cause, "Bake the result to an image, and link that directly.")

@@ -9,15 +9,19 @@ from mathutils import Matrix
 
 from ...core.problem import Problem
 from ..assets import Take
+from ..baking.mesh_surface import MeshSurface
+from ..blender import mesh_arrays
 from ..blender.modifiers import metaball_family, node_trees
 from ..blender.temporary_data import realized_copy, transform_watcher
 from ..blender.text import name_of
 from ..blender.undo_log import UndoLog
 from ..discovery.object_graph import armatures_of
-from ..samples import MeshFrame, RestMesh
+from ..materials.export_materials import MaterialExporter, MaterialUse
+from ..samples import MeshData, MeshFrame, RestMesh
 from ..staging.shared_items import lend_items
 from ..staging.stage import Stage
 from . import mesh_data
+from .kept_attributes import KeptAttributes
 from .modifier_stack import ModifierStack, read_stack
 from .unsupported import omissions
 
@@ -32,7 +36,14 @@ class Evaluator:
     `armatures` are those that can skin a mesh: the actor's, and those of the `rigged_items` that it does not deform.
     """
 
-    def __init__(self, stage: Stage, *, reads_envelopes: bool = False, rigged_items: Container[str] = ()) -> None:
+    def __init__(
+        self,
+        stage: Stage,
+        materials: MaterialExporter,
+        *,
+        reads_envelopes: bool = False,
+        rigged_items: Container[str] = (),
+    ) -> None:
         self.stage = stage
         self.reads_envelopes = reads_envelopes
         asset = stage.asset
@@ -55,7 +66,9 @@ class Evaluator:
         self.stacks: dict[str, ModifierStack] = {
             self.names[ob]: read_stack(ob, actors | self._rigs_beside(ob), stage.keyed) for ob in meshes
         }
-        self.materials: dict[Material, tuple[int, str | None]] = {}  # A `MaterialTable`, filled at rest.
+        self.materials = materials
+        self.material_uses: dict[str, dict[Material, MaterialUse]] = {}  # By mesh. Like the next, it is filled at rest.
+        self.kept_attributes = KeptAttributes()
         # Asked now, since a run may switch simulations off.
         self._simulated = {name for name, ob in self.objects.items() if stage.simulates([ob])}
         self._copies = {
@@ -114,6 +127,18 @@ class Evaluator:
         with mesh_data.mesh_of(evaluated) as mesh:
             yield evaluated, mesh
 
+    @contextmanager
+    def surface(self, name: str, depsgraph: Depsgraph) -> Iterator[MeshSurface]:
+        """Yield the same mesh as its materials see it."""
+        ob = self.objects[name]
+        matrix = np.array(self.matrix_of(ob, depsgraph))
+        with self.mesh(name, depsgraph) as (evaluated, mesh):
+            yield MeshSurface(ob, evaluated, mesh, matrix, depsgraph, self.stacks[name].may_instance)
+
+    def geometry(self, name: str, surface: MeshSurface) -> MeshData:
+        """Read a mesh whole, with what its materials and the kept attributes need."""
+        return mesh_data.read_mesh_data(surface, self.material_uses[name], self.kept_attributes)
+
     def shapes(
         self, take: Take | None, meshes: Sequence[RestMesh], frames: Sequence[float], *, normals: bool = False
     ) -> Generator[dict[str, MeshFrame], None, None]:
@@ -131,11 +156,11 @@ class Evaluator:
         self, depsgraph: Depsgraph, topologies: dict[str, bytes], rest_mesh: RestMesh, normals: bool
     ) -> MeshFrame:
         """Read one mesh. `topologies` has those of the frame before, if not the model's, and is brought up to date."""
-        matrix = np.array(self.matrix_of(self.objects[rest_mesh.name], depsgraph))
-        with self.mesh(rest_mesh.name, depsgraph) as (evaluated, mesh):
+        with self.surface(rest_mesh.name, depsgraph) as surface:
+            evaluated, mesh = surface.evaluated, surface.mesh
             # Skinning and shape keys alone change no face.
             may_change = rest_mesh.has_other_modifiers or rest_mesh.extra_deformer or evaluated.type != "MESH"
-            corners = mesh_data.corner_vertices_of(mesh) if may_change else rest_mesh.geometry.corner_vertices
+            corners = mesh_arrays.corner_vertices_of(mesh) if may_change else rest_mesh.geometry.corner_vertices
             topology = mesh_data.topology_of(mesh, corners) if may_change else rest_mesh.geometry.topology
             new_geometry = None
             if topology != topologies.get(rest_mesh.name, rest_mesh.geometry.topology):
@@ -143,9 +168,9 @@ class Evaluator:
                 if topology == rest_mesh.geometry.topology:
                     new_geometry = rest_mesh.geometry
                 else:
-                    new_geometry = mesh_data.read_mesh_data(evaluated, mesh, self.materials)
-            read_normals = mesh_data.normals_of(mesh, corners) if normals else None
-            return MeshFrame(matrix, mesh_data.positions_of(mesh), read_normals, new_geometry)
+                    new_geometry = self.geometry(rest_mesh.name, surface)
+            read_normals = mesh_arrays.normals_of(mesh, corners) if normals else None
+            return MeshFrame(surface.matrix, mesh_arrays.positions_of(mesh), read_normals, new_geometry)
 
     @contextmanager
     def unskinned(self, name: str) -> Iterator[bool]:

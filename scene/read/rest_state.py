@@ -1,12 +1,13 @@
 """Reading an asset at rest."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from bpy.types import Depsgraph, Material, Object
+from bpy.utils import escape_identifier
 from mathutils import Vector
 
 from ...core.affine import determinant, transformed
@@ -15,15 +16,17 @@ from ...core.names import unique_name
 from ...core.problem import Problem, some
 from ..animation.keyed_channels import driven_paths
 from ..animation.linked_data import shape_keys_of
+from ..baking.mesh_surface import MeshSurface
+from ..blender import mesh_arrays
 from ..blender.constraints import followed, parent_bone_of
+from ..blender.custom_properties import extras_of
 from ..blender.data_paths import member_path
 from ..blender.dependencies import animation_of
 from ..blender.modifiers import is_falling
 from ..blender.text import name_of
 from ..blender.undo_log import UndoLog
 from ..discovery.excluded_objects import slot_name_in
-from ..materials.export_materials import color_attribute, export_materials
-from ..materials.gltf_addon import MaterialUse
+from ..materials.export_materials import MaterialUse
 from ..samples import (
     Cause,
     Deformer,
@@ -39,33 +42,32 @@ from ..samples import (
 from . import mesh_data
 from .envelopes import Envelopes
 from .evaluator import Evaluator
+from .kept_attributes import kept_attributes
 from .skin import bendy_bones, read_influences, read_rig
 
 
-def read_rest_state(evaluator: Evaluator) -> RestState:
-    """Read the staged asset with no animation and its armatures in Rest Position, and fill `evaluator.materials`."""
+def read_rest_state(evaluator: Evaluator, attributes: Sequence[str] = ()) -> RestState:
+    """Read the staged asset with no animation and its armatures in Rest Position, and convert its materials.
+
+    The meshes keep the `attributes` of these names.
+    """
     asset = evaluator.stage.asset
     rigs = {name: read_rig(ob) for name, ob in evaluator.objects.items() if ob in evaluator.armatures}
-    uses: list[MaterialUse] = []
-    problems: list[Problem] = []
     evaluator.stage.play(None)
     with UndoLog() as undo_log:
         _put_at_rest(evaluator, undo_log)
         with _evaluated(evaluator, list(evaluator.objects), asset.rest_frame) as depsgraph:
             objects = {name: _rest_object(evaluator, name, depsgraph) for name in evaluator.objects}
-            meshes = {name: _rest_mesh(evaluator, name, depsgraph, rigs, uses) for name in evaluator.stacks}
+            evaluator.kept_attributes, problems = kept_attributes(attributes, _surfaces(evaluator, depsgraph))
+            meshes = {name: _rest_mesh(evaluator, name, depsgraph, rigs) for name in evaluator.stacks}
         for name, rest_mesh in meshes.items():
             frame = asset.rest_frame
             if rest_mesh.extra_deformer and asset.takes and not len(rest_mesh.geometry.triangles):
                 frame = asset.takes[0].end  # What is built over time starts with nothing.
                 with _evaluated(evaluator, [name], frame) as depsgraph:
-                    rest_mesh = _rest_mesh(evaluator, name, depsgraph, rigs, uses)
+                    rest_mesh = _rest_mesh(evaluator, name, depsgraph, rigs)
             meshes[name] = _with_shape_keys(evaluator, rest_mesh, frame, problems)
-    for name in meshes:
-        for material in evaluator.later_materials(name):
-            uv_layers = getattr(evaluator.objects[name].data, "uv_layers", ())
-            _add_material(evaluator, material, tuple(map(name_of, uv_layers)), uses)
-    materials = export_materials(uses)
+    materials, textures = evaluator.materials.finish()
     names = evaluator.names
     top = names[asset.top]
     return RestState(
@@ -78,10 +80,12 @@ def read_rest_state(evaluator: Evaluator) -> RestState:
         kept_bones=tuple(ObjectOrBone(names[ob], bone) for ob, bone in asset.kept_bones if ob in names),
         standing=_standing(asset.top, objects[top]) if asset.origin is None else np.array(asset.origin),
         fps=asset.scene.render.fps / asset.scene.render.fps_base,
-        materials=materials.materials,
-        textures=materials.textures,
+        materials=materials,
+        textures=textures,
+        baked=evaluator.materials.baked,
+        extras=_extras(evaluator),
         has_rigid_bodies=any(map(is_falling, evaluator.stage.simulated)),
-        problems=(*problems, *evaluator.problems(), *materials.problems),
+        problems=(*problems, *evaluator.problems(), *dict.fromkeys(evaluator.materials.problems)),
     )
 
 
@@ -98,6 +102,12 @@ def _put_at_rest(evaluator: Evaluator, undo_log: UndoLog) -> None:
 def _evaluated(evaluator: Evaluator, names: list[str], frame: float) -> Iterator[Depsgraph]:
     with closing(evaluator.steps(names, [frame])) as steps:
         yield next(steps)
+
+
+def _surfaces(evaluator: Evaluator, depsgraph: Depsgraph) -> Iterator[MeshSurface]:
+    for name in evaluator.stacks:
+        with evaluator.surface(name, depsgraph) as surface:
+            yield surface
 
 
 def _slots(evaluator: Evaluator, rigs: dict[str, Rig]) -> dict[str, ObjectOrBone]:
@@ -142,16 +152,12 @@ def _follows(evaluator: Evaluator, ob: Object) -> ObjectOrBone | None:
     return ObjectOrBone(evaluator.names[evaluator.instancers[ob]]) if ob in evaluator.instancers else None
 
 
-def _rest_mesh(
-    evaluator: Evaluator, name: str, depsgraph: Depsgraph, rigs: dict[str, Rig], uses: list[MaterialUse]
-) -> RestMesh:
-    """Read a mesh and its weights but not its shape keys, and add its materials to `uses`."""
+def _rest_mesh(evaluator: Evaluator, name: str, depsgraph: Depsgraph, rigs: dict[str, Rig]) -> RestMesh:
+    """Read a mesh and its weights but not its shape keys, and convert its materials."""
     stack = evaluator.stacks[name]
-    with evaluator.mesh(name, depsgraph) as (evaluated, mesh):
-        uv_names = tuple(map(name_of, mesh_data.uv_layers_of(mesh)))
-        for material in mesh_data.materials_of(evaluated, mesh):
-            _add_material(evaluator, material, uv_names, uses)
-        geometry = mesh_data.read_mesh_data(evaluated, mesh, evaluator.materials)
+    with evaluator.surface(name, depsgraph) as surface:
+        evaluator.material_uses[name] = _material_uses(evaluator, name, surface)
+        geometry = evaluator.geometry(name, surface)
     ob = evaluator.objects[name]
     paths = evaluator.stage.keyed.paths(ob)
     keys = shape_keys_of(ob)
@@ -168,6 +174,7 @@ def _rest_mesh(
         has_driven_shape_keys=bool(keys and driven_paths(keys)),
         creases_by_angle=stack.creases_by_angle,
         visibility=next((path for path in ("hide_render", "hide_viewport") if path in paths), ""),
+        extras=_still_extras(evaluator, ob.data),
     )
     if stack.armature is None or not len(geometry.triangles):
         return rest_mesh
@@ -176,7 +183,7 @@ def _rest_mesh(
     if evaluator.reads_envelopes:
         into_rig = evaluator.matrix_of(stack.armature, depsgraph).inverted_safe() @ evaluator.matrix_of(ob, depsgraph)
         envelopes = Envelopes(stack.armature, rigs[armature], transformed(np.array(into_rig), geometry.positions))
-    influences = read_influences(evaluated, depsgraph, stack, rigs[armature], envelopes)
+    influences = read_influences(surface.evaluated, depsgraph, stack, rigs[armature], envelopes)
     if (influences.bones < 0).all():
         return rest_mesh
     limits = rest_mesh.skinning_limits
@@ -185,12 +192,39 @@ def _rest_mesh(
     return replace(rest_mesh, armature=armature, influences=influences, skinning_limits=limits)
 
 
-def _add_material(
-    evaluator: Evaluator, material: Material | None, uv_names: tuple[str, ...], uses: list[MaterialUse]
-) -> None:
-    if material is not None and material not in evaluator.materials:
-        evaluator.materials[material] = (len(uses), color_attribute(material))
-        uses.append(MaterialUse(material, uv_names))
+def _material_uses(evaluator: Evaluator, name: str, surface: MeshSurface) -> dict[Material, MaterialUse]:
+    """Convert the materials in a mesh's slots, and those that its modifiers may bring in later."""
+    materials, face_materials = mesh_data.materials_of(surface.evaluated, surface.mesh)
+    later = evaluator.later_materials(name)
+    corner_materials = face_materials[mesh_arrays.corner_faces_of(surface.mesh)]
+    return {
+        material: evaluator.materials.use(material, surface, corner_materials == number, may_show=material in later)
+        for number, material in enumerate(dict.fromkeys([*materials, *later]))
+        if material is not None
+    }
+
+
+def _extras(evaluator: Evaluator) -> dict[ObjectOrBone, dict[str, Any]]:
+    """Return the custom properties of the meshes' objects, and those of the bones in Edit Mode and in Pose Mode."""
+    found = {}
+    for name, ob in evaluator.objects.items():
+        if name in evaluator.stacks:
+            found[ObjectOrBone(name)] = _still_extras(evaluator, ob)
+        for bone in ob.pose.bones if ob in evaluator.armatures and ob.pose else ():
+            found[ObjectOrBone(name, name_of(bone))] = _still_extras(evaluator, bone.bone) | _still_extras(
+                evaluator, bone
+            )
+    return {owner: extras for owner, extras in found.items() if extras}
+
+
+def _still_extras(evaluator: Evaluator, owner: Any) -> dict[str, Any]:
+    """Return the custom properties that nothing animates. The others have the value of the artist's current frame."""
+    extras = extras_of(owner) if owner else {}
+    if not extras:
+        return extras
+    prefix = "" if owner == owner.id_data else member_path("pose.bones" if hasattr(owner, "bone") else "bones", owner)
+    animated = evaluator.stage.keyed.paths(owner.id_data)
+    return {key: value for key, value in extras.items() if f'{prefix}["{escape_identifier(key)}"]' not in animated}
 
 
 def _with_shape_keys(evaluator: Evaluator, rest_mesh: RestMesh, frame: float, problems: list[Problem]) -> RestMesh:
@@ -209,9 +243,9 @@ def _with_shape_keys(evaluator: Evaluator, rest_mesh: RestMesh, frame: float, pr
         _free_keys(ob, undo_log)
         with (
             _evaluated(evaluator, [rest_mesh.name], frame) as depsgraph,
-            evaluator.mesh(rest_mesh.name, depsgraph) as (evaluated, mesh),
+            evaluator.surface(rest_mesh.name, depsgraph) as surface,
         ):
-            basis = mesh_data.read_mesh_data(evaluated, mesh, evaluator.materials)
+            basis = evaluator.geometry(rest_mesh.name, surface)
         offsets = []
         for block in blocks:
             block.value = 1
@@ -248,7 +282,7 @@ def _free_keys(ob: Object, undo_log: UndoLog) -> None:
 def _offsets(evaluator: Evaluator, name: str, frame: float, basis: MeshData) -> tuple[Floats, Floats] | None:
     """Return how far positions and normals are from `basis` as the keys stand, or None if the topology differs."""
     with _evaluated(evaluator, [name], frame) as depsgraph, evaluator.mesh(name, depsgraph) as (_, mesh):
-        corners = mesh_data.corner_vertices_of(mesh)
+        corners = mesh_arrays.corner_vertices_of(mesh)
         if mesh_data.topology_of(mesh, corners) != basis.topology:
             return None
-        return mesh_data.positions_of(mesh) - basis.positions, mesh_data.normals_of(mesh, corners) - basis.normals
+        return mesh_arrays.positions_of(mesh) - basis.positions, mesh_arrays.normals_of(mesh, corners) - basis.normals

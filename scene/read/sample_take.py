@@ -14,14 +14,13 @@ from ...core.arrays import Bools, Floats
 from ..animation.pose_from_curves import PoseFromCurves
 from ..animation.sample_frames import sample_frames
 from ..assets import Take
+from ..blender import mesh_arrays
 from ..blender.data_paths import bone_of
 from ..blender.dependencies import animation_of
-from ..blender.modifiers import is_falling, node_trees
+from ..blender.modifiers import is_falling
 from ..blender.temporary_data import TEMPORARY, temporary_object, transform_watcher
 from ..blender.text import name_of
-from ..materials.animated_values import animatable_values
 from ..samples import ObjectOrBone, OnFrame, RestState, TakeSamples
-from . import mesh_data
 from .evaluator import Evaluator
 
 _INSTANT = 2.0**-12  # Of a frame.
@@ -33,7 +32,6 @@ class TakeSampler:
     def __init__(self, evaluator: Evaluator, rest_state: RestState, recorded: Iterable[ObjectOrBone]) -> None:
         self._evaluator = evaluator
         self._stage = evaluator.stage
-        keyed = evaluator.stage.keyed
         recorded = list(dict.fromkeys(recorded))
         self._objects = {name: evaluator.objects[name] for name, _ in recorded}
         self._bones: dict[str, list[str]] = {}
@@ -45,13 +43,7 @@ class TakeSampler:
             mesh.name: evaluator.objects[mesh.name].data.shape_keys for mesh in meshes if mesh.shape_keys
         }
         self._hiding = {mesh.name: mesh.visibility for mesh in meshes if mesh.visibility}
-        self._material_values = {
-            (number, value.pointer): value
-            for material, (number, _) in evaluator.materials.items()
-            if keyed.paths(material) or any(map(keyed.paths, node_trees(material.node_tree)))
-            for value in animatable_values(material)
-            if any(path in keyed.paths(datablock) for datablock, path in value.channels)
-        }
+        self._material_values = evaluator.materials.animated_values()
         self._simulate = any(_rides_simulation(ob, evaluator.stage.simulated) for ob in evaluator.objects.values())
         self._shown = self._stand_ins()
         # The actor is computed whatever its items need, so that a new item changes no bit of its samples.
@@ -67,7 +59,7 @@ class TakeSampler:
         shown += [temporary_object(undo_log, self._evaluator.objects[name].data) for name in self._shape_keys]
         if self._material_values:
             palette = undo_log.temporary(bpy.data.meshes.new(TEMPORARY))
-            for material in self._evaluator.materials:
+            for material in self._evaluator.materials.materials():
                 palette.materials.append(material)
             shown.append(temporary_object(undo_log, palette))
         return shown + self._evaluator.shown(list(self._hiding))
@@ -125,7 +117,7 @@ class TakeSampler:
                         if name not in rows:
                             order = {name_of(bone): row for row, bone in enumerate(bones)}
                             rows[name] = [order[bone] for bone in self._bones[name]]
-                        poses[name][number] = mesh_data.read(bones, "matrix", 16).take(rows[name], axis=0)
+                        poses[name][number] = mesh_arrays.read(bones, "matrix", 16).take(rows[name], axis=0)
                 weights.append(self._read_weights(depsgraph))
                 visible.append(self._read_visibility(depsgraph))
                 materials.append({key: value.read(depsgraph) for key, value in self._material_values.items()})
@@ -155,7 +147,7 @@ class TakeSampler:
         weights = {}
         for name, keys in self._shape_keys.items():
             blocks = keys.evaluated_get(depsgraph).key_blocks
-            weights[name] = (mesh_data.read(blocks, "value") * ~mesh_data.read(blocks, "mute", dtype=bool))[1:]
+            weights[name] = (mesh_arrays.read(blocks, "value") * ~mesh_arrays.read(blocks, "mute", dtype=bool))[1:]
         return weights
 
     def _read_visibility(self, depsgraph: Depsgraph) -> dict[str, bool]:

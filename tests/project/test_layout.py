@@ -20,8 +20,8 @@ PARTS = {
     "export_actor adapt_files raylib_files policy "
     "make_report export_clip sample_asset rescale multi_file cache output check fit bake plan optimize mesh skeleton "
     "traits report settings engines digest",
-    "scene": "edit fingerprint diagnostics read materials staging storage discovery choices animation assets blender "
-    "samples",
+    "scene": "edit diagnostics read materials baking shading fingerprint staging storage discovery choices animation "
+    "assets blender samples",
     "runtime": "__init__ ik crowd actor equipment lending animator playback actor_files mesh pose arguments",
     "formats": "__init__ inspecting converting godot merging graph mocap gltf index index_layout "
     "conflict_markers blend_header records file_io",

@@ -1,30 +1,37 @@
 """Materials built node by node, and what the exporter makes of them."""
 
 import io
+import tempfile
+from pathlib import Path
 
 import bpy
+import numpy as np
 from PIL import Image
 
-from kitbake.scene.materials.animated_values import animatable_values
-from kitbake.scene.materials.export_materials import export_materials
-from kitbake.scene.materials.gltf_addon import MaterialUse
+from kitbake.formats.gltf.read import read_model
 
 from . import scenes
+from .exports import export_scene
 
 
 class Nodes:
     def __init__(self, name="paint"):
         self.material = bpy.data.materials.new(name)
-        self.material.use_nodes = True
+        if bpy.app.version < (5, 0):
+            self.material.use_nodes = True
         self.tree = self.material.node_tree
         self.bsdf, self.output = self.tree.nodes["Principled BSDF"], self.tree.nodes["Material Output"]
 
     def feed(self, node, inputs):
+        shown = [socket for socket in node.inputs if socket.enabled]
         for key, value in inputs.items():
-            if isinstance(value, bpy.types.NodeSocket | bpy.types.Node):
-                self.tree.links.new(value.outputs[0] if isinstance(value, bpy.types.Node) else value, node.inputs[key])
+            socket = shown[key] if isinstance(key, int) else next(each for each in shown if each.name == key)
+            if isinstance(value, bpy.types.Node):
+                value = next(output for output in value.outputs if output.enabled)
+            if isinstance(value, bpy.types.NodeSocket):
+                self.tree.links.new(value, socket)
             else:
-                node.inputs[key].default_value = value
+                socket.default_value = value
         return node
 
     def add(self, kind, inputs=None, **properties):
@@ -33,26 +40,79 @@ class Nodes:
             setattr(node, name, value)
         return self.feed(node, inputs or {})
 
-    def image(self, rgba=(1, 0, 0, 1), name="image"):
-        image = bpy.data.images.new(name, 2, 2, alpha=True)
-        image.pixels = list(rgba) * 4
+    def image(self, rgba=(1, 0, 0, 1), name="image", *, space="sRGB", **properties):
+        """An image node with one colour, or with (height, width, 4) pixels."""
+        pixels = np.broadcast_to(np.float32(rgba), (2, 2, 4)) if np.ndim(rgba) == 1 else np.float32(rgba)
+        image = bpy.data.images.new(name, pixels.shape[1], pixels.shape[0], alpha=True)
+        image.pixels.foreach_set(pixels.ravel())
         image.pack()
-        return self.add("TexImage", image=image)
+        image.colorspace_settings.name = space
+        return self.add("TexImage", image=image, **properties)
+
+    def noise_image(self, seed=0, size=4, *, low=(0.1, 0.1, 0.1, 1), high=(0.9, 0.9, 0.9, 1), **properties):
+        pixels = np.random.default_rng(seed).uniform(low, high, (size, size, 4))
+        return self.image(pixels, f"noise{seed}", **{"interpolation": "Closest", **properties})
 
     def surface(self, node):
         self.feed(self.output, {0: node})
 
-    def export(self, uv_names=("UVMap",)):
-        exported = export_materials([MaterialUse(self.material, uv_names)])
-        return exported.materials[0], exported.textures, [problem.code for problem in exported.problems]
+    def sheet(self, name="sheet", cuts=2, size=2.0, **placement):
+        """A square in the XY plane with this material, whose UVs fill their square."""
+        steps = np.linspace(0, 1, cuts + 1)
+        uvs = np.array([(u, v) for v in steps for u in steps])
+        starts = [row * (cuts + 1) + column for row in range(cuts) for column in range(cuts)]
+        faces = [(n, n + 1, n + cuts + 2, n + cuts + 1) for n in starts]
+        sheet = scenes.add_mesh(name, np.pad((uvs - 0.5) * size, ((0, 0), (0, 1))), faces, **placement)
+        sheet.data.uv_layers.new(name="UVMap").uv.foreach_set("vector", uvs[np.ravel(faces)].ravel())
+        return self.on(sheet)
 
-    def read(self, frame):
-        if "box" not in bpy.data.objects:
-            scenes.add_box("box").data.materials.append(self.material)
-        bpy.context.scene.frame_set(frame)
-        depsgraph = bpy.context.evaluated_depsgraph_get()
-        return {value.pointer: value.read(depsgraph) for value in animatable_values(self.material)}
+    def on(self, ob):
+        ob.data.materials.append(self.material)
+        return ob
+
+    def export(self, **settings):
+        """The first material of the scene's one asset, its textures, and the problems. It adds a sheet if need be."""
+        if not self.material.users:
+            self.sheet()
+        with tempfile.TemporaryDirectory() as folder:
+            report = export_scene(Path(folder), **settings)
+            (asset,) = report.assets
+            self.model = read_model(Path(asset.folder, f"{asset.name}.glb"))
+        return self.model.materials[0], self.model.textures, list(report.problems)
+
+
+def pixels(textures, reference):
+    return np.array(Image.open(io.BytesIO(textures[reference["index"]].data)).convert("RGBA"))
 
 
 def pixel(textures, reference):
-    return Image.open(io.BytesIO(textures[reference["index"]].data)).convert("RGBA").getpixel((0, 0))
+    return tuple(pixels(textures, reference)[0, 0].tolist())
+
+
+def add_uv_map(ob, name, change):
+    """A further UV map, which is `change` of the first one's (corners, 2) UVs."""
+    uvs = np.empty((len(ob.data.loops), 2), np.float32)
+    ob.data.uv_layers[0].uv.foreach_get("vector", uvs.ravel())
+    layer = ob.data.uv_layers.get(name) or ob.data.uv_layers.new(name=name)
+    layer.uv.foreach_set("vector", np.float32(change(uvs)).ravel())
+
+
+def paint(ob, name, domain="CORNER", kind="FLOAT_COLOR", seed=0, low=0.1, high=0.9):
+    """An attribute of seeded noise. Gives its values."""
+    attribute = ob.data.attributes.new(name, kind, domain)
+    field, width = {"FLOAT": ("value", 1), "FLOAT_VECTOR": ("vector", 3)}.get(kind, ("color", 4))
+    values = np.random.default_rng(seed).uniform(low, high, (len(attribute.data), width)).astype(np.float32)
+    attribute.data.foreach_set(field, values.ravel())
+    if width == 4 and ob.data.color_attributes.render_color_index < 0:
+        ob.data.color_attributes.render_color_index = 0
+    return values
+
+
+def new_group(inputs, outputs, name="group"):
+    """A shader group with sockets of these types, such as "Color". Gives it as `Nodes`, with its two ends."""
+    group = Nodes.__new__(Nodes)
+    group.tree = bpy.data.node_groups.new(name, "ShaderNodeTree")
+    for side, kinds in (("INPUT", inputs), ("OUTPUT", outputs)):
+        for number, kind in enumerate(kinds):
+            group.tree.interface.new_socket(f"{kind} {number}", in_out=side, socket_type=f"NodeSocket{kind}")
+    return group, group.add("NodeGroupInput"), group.add("NodeGroupOutput")

@@ -5,7 +5,7 @@ from typing import cast
 from bpy.types import Image
 
 from ...core.problem import KitbakeError
-from ..blender.external_files import file_at, is_present, reading, require_access
+from ..blender.external_files import file_at, is_present, reading, require_access, tile_paths
 from ..blender.text import name_of
 
 
@@ -14,24 +14,39 @@ def has_pixels(image: Image | None) -> bool:
     return image is not None and image.size[0] > 0
 
 
+def has_alpha(image: Image) -> bool:
+    """Tell whether the image's alpha may be other than 1."""
+    bits = image.depth // 4 if image.is_float else image.depth
+    is_opaque_file = is_plain_file(image) and not image.is_dirty and bits in (8, 24)
+    return not (is_opaque_file or (image.alpha_mode == "NONE" and not image.colorspace_settings.is_data))
+
+
 def is_lost(image: Image) -> bool:
-    """Tell whether the image's file is gone or holds no image. Raise KitbakeError if it only cannot be had just now."""
-    file = file_at(image.filepath_raw, image)
+    """Tell whether a file of the image is gone or holds none. Raise KitbakeError if it only cannot be had just now."""
     if image.source != "GENERATED" and not image.packed_file:
-        require_access(file)
+        files = [file_at(path, image) for path in tile_paths(image)]
+        for file in files:
+            require_access(file)
+        if image.source == "TILED":
+            return not (has_pixels(image) and all(map(is_present, files)))
     if has_pixels(image):
         return False
-    with reading(file):
-        if image.packed_file:
-            data = cast(bytes, image.packed_file.data)
-        elif is_present(file):
-            data = file.read_bytes()
-        else:
-            return True
+    data = file_bytes(image)
+    if data is None:
+        return True
     image.reload()  # Blender remembers that loading failed, though the cause may have passed.
     if not has_pixels(image) and is_plain_file(image) and is_whole_image(data):
         raise not_loaded(image)
     return not has_pixels(image)
+
+
+def file_bytes(image: Image) -> bytes | None:
+    """Return the image's file, packed or not, or None if it is gone. Raise KitbakeError if it cannot be read."""
+    if image.packed_file:
+        return cast(bytes, image.packed_file.data)
+    file = file_at(image.filepath_raw, image)
+    with reading(file):
+        return file.read_bytes() if is_present(file) else None
 
 
 def is_plain_file(image: Image) -> bool:

@@ -1,0 +1,1 @@
+"""Has Cycles bake expressions of shader nodes to pixels."""

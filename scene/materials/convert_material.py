@@ -1,0 +1,170 @@
+"""Converts one material as it shows on one mesh."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field, replace
+
+from ...core.arrays import Bools, Floats
+from ...core.problem import some
+from ..baking.mesh_surface import MeshSurface
+from ..blender.text import name_of
+from ..shading.image_coordinates import coordinates_of
+from ..shading.pbr_inputs import Inputs, MaterialInputs
+from ..shading.shader_values import ONE, PropertyPath, ShaderValue, constant, product
+from .material_values import MaterialValue, factor_values, transform_values
+from .split_input import SplitInput, split_input
+from .texture_maker import SlotTexture, TextureMaker
+from .texture_slots import SLOT_OF, SLOTS, TextureSlot, gltf_inputs
+from .vertex_colors import Tint, fits_vertex_colors
+
+
+@dataclass
+class ConvertedMaterial:
+    """A converted material is all that a glTF material and the primitives that show it need."""
+
+    is_unlit: bool
+    alpha_mode: str = "OPAQUE"
+    values: list[MaterialValue] = field(default_factory=list)
+    textures: dict[TextureSlot, SlotTexture] = field(default_factory=dict)
+    tint: Tint | None = None
+    layout: Floats | None = None  # The UVs of our own, as (corners, 2).
+    tangents: tuple[str | None, ...] = ()  # The UV map that they follow, if it needs any. None is `layout`.
+    fits_any_mesh: bool = True  # Any that has UV maps of the same names.
+    unbaked: list[str] = field(default_factory=list)  # What it would have taken a bake to hold, in words.
+    lost: list[str] = field(default_factory=list)  # What glTF has no place for.
+    frozen: list[PropertyPath] = field(default_factory=list)  # Keyed and driven properties that no track follows.
+
+
+def convert_material(
+    inputs: MaterialInputs, maker: TextureMaker, surface: MeshSurface, corners: Bools
+) -> ConvertedMaterial:
+    """Convert a material for the faces whose corners are marked. Raise `BakeError` if Cycles fails."""
+    return _Converter(inputs, maker, surface, corners).convert()
+
+
+class _Converter:
+    def __init__(self, inputs: MaterialInputs, maker: TextureMaker, surface: MeshSurface, corners: Bools) -> None:
+        self._inputs = gltf_inputs(inputs.values)
+        self._maker = maker
+        self._surface = surface
+        self._corners = corners
+        self._result = ConvertedMaterial(inputs.is_unlit, lost=list(inputs.lost))
+        self._splits: dict[str, SplitInput] = {}
+
+    def convert(self) -> ConvertedMaterial:
+        result, splits = self._result, self._splits
+        for name, value in self._inputs.items():
+            if name in SLOT_OF:
+                splits[name] = split_input(name, value, self._maker.worked_out, self._may_tint)
+            elif value.dependencies:
+                result.lost.append(f"{_nodes_of(value)} in its {name}")
+            else:
+                splits[name] = SplitInput(value if value.is_uniform else self._maker.worked_out(value))
+        for slot in SLOTS:
+            self._add_texture(slot)
+        result.values += factor_values(_without_idle_ior({name: split.factor for name, split in splits.items()}))
+
+        color, alpha = splits["Base Color"], splits["Alpha"]
+        if "Cutoff" in splits:
+            result.alpha_mode = "MASK"
+        elif round(alpha.factor.evaluate()[0], 7) < 1 or not product(alpha.pattern, alpha.tint).is_uniform:
+            result.alpha_mode = "BLEND"
+        if not (color.tint.is_always(1) and alpha.tint.is_always(1)):
+            result.tint = Tint(color.tint, None if self._is_opaque() else alpha.tint)
+        if any(texture.uv_map is None for texture in result.textures.values()):
+            result.layout = self._maker.layout.uvs
+        if "Anisotropic" in splits and not result.tangents:
+            result.tangents = (self._surface.uv_name(""),)
+        carried = {channel for value in result.values for channel in value.channels}
+        varying = (value for split in splits.values() for value in (split.pattern, split.tint))
+        result.frozen = [channel for value in varying for channel in value.channels if channel not in carried]
+        result.fits_any_mesh &= self._maker.fits_any_mesh
+        return result
+
+    def _may_tint(self, value: ShaderValue) -> bool:
+        self._result.fits_any_mesh = False
+        return fits_vertex_colors(value, self._surface, self._corners)
+
+    def _is_opaque(self) -> bool:
+        return self._inputs["Alpha"].is_always(1) and "Cutoff" not in self._inputs
+
+    def _patterns(self, slot: TextureSlot) -> Inputs:
+        """Return the patterns that a slot's texture has to hold. None are left if it needs no texture."""
+        splits = {name: self._splits[name] for name in slot.channels if name in self._splits}
+        idle = [
+            name
+            for name, split in splits.items()
+            if split.factor.is_always(0) or (name == "Alpha" and self._is_opaque())
+        ]
+        patterns = {name: split.pattern for name, split in splits.items() if name not in idle}
+        return {} if all(pattern.is_uniform for pattern in patterns.values()) else patterns
+
+    def _add_texture(self, slot: TextureSlot) -> None:
+        if not (patterns := self._patterns(slot)):
+            return
+        name = next(iter(patterns))
+        tangent_uv = self._splits[name].tangent_uv
+        if tangent_uv is not None and self._surface.uv_name(tangent_uv) not in self._surface.uv_names:
+            return  # Without tangents Blender shows no normal map either.
+        if (
+            tangent_uv is not None
+            and self._splits[name].factor.fixed is not None
+            and self._maker.needs_layout(patterns[name])
+        ):
+            # A loader that makes its own tangents takes them from the texture's UVs.
+            self._splits[name], tangent_uv = SplitInput(pattern=self._inputs[name]), None
+            patterns = self._patterns(slot)
+        texture = self._maker.make(slot, patterns, is_normal=slot.is_normal and tangent_uv is None)
+        if texture is None:
+            self._result.unbaked += [f"{_nodes_of(p)} in its {n}" for n, p in patterns.items() if not p.is_uniform]
+            texture, tangent_uv = self._approximate(slot, patterns), self._splits[name].tangent_uv
+        if texture is None:
+            return
+        self._result.textures[slot] = texture
+        self._splits[name] = replace(
+            self._splits[name], factor=product(self._splits[name].factor, constant(texture.gain))
+        )
+        if texture.coordinates:
+            self._result.values += transform_values(slot, texture.coordinates)
+        if slot.is_normal and not self._result.tangents:
+            self._result.tangents = (texture.uv_map if tangent_uv is None else self._surface.uv_name(tangent_uv),)
+
+    def _approximate(self, slot: TextureSlot, patterns: Inputs) -> SlotTexture | None:
+        """Put one image in the place of the patterns, or else their mean values, and return its texture."""
+        found = ((name, split) for name in patterns for split in _plain_images(name, self._splits[name]))
+        name, split = next(found, ("", SplitInput()))
+        for other, pattern in patterns.items():
+            own = self._splits[other]
+            # A guess at alpha could hide the surface.
+            mean = ONE if other == "Alpha" or slot.is_normal else constant(pattern.evaluate())
+            self._splits[other] = (
+                split if other == name else replace(own, factor=product(own.factor, mean), pattern=ONE)
+            )
+        return self._maker.make(slot, self._patterns(slot)) if name and self._patterns(slot) else None
+
+
+def _plain_images(name: str, split: SplitInput) -> Iterator[SplitInput]:
+    """Yield the input with each image that it is made of in the place of its pattern."""
+    if SLOT_OF[name].is_normal and split.tangent_uv is None:
+        maps = (step for step in split.pattern.steps if step.kind == "NORMAL_MAP")
+        splits = [found for step in maps if (found := split_input(name, step)).tangent_uv is not None]
+    else:
+        splits = [split]
+    for each in splits:
+        images = (leaf for leaf in each.pattern.leaves if leaf.kind == "TEX_IMAGE" and coordinates_of(leaf))
+        yield from (replace(each, pattern=image) for image in images)
+
+
+def _without_idle_ior(factors: Inputs) -> Inputs:
+    """Leave out an IOR that is near glTF's own and bends no light. Engines take a slower shader for the extension."""
+    is_idle = (
+        "IOR" in factors and abs(factors["IOR"].evaluate()[0] - 1.5) < 0.1 and "Transmission Weight" not in factors
+    )
+    return {name: factor for name, factor in factors.items() if not (is_idle and name == "IOR")}
+
+
+def _nodes_of(value: ShaderValue) -> str:
+    """Name the nodes that only Cycles can compute or, if there are none, the last one."""
+    steps = [step for step in value.all_steps if step.source]
+    culprits = [step for step in steps if not (step.function or step.is_leaf)] or steps[-1:]
+    names = list(dict.fromkeys(f"'{name_of(step.source.node)}'" for step in culprits))
+    return f"the node{'s' * (len(names) > 1)} {some(names, 3)}" if names else "the vector"
