@@ -142,7 +142,8 @@ def repeated_image_hints(images: Mapping[str, Mapping[str, ImageRecord]]) -> Ite
         for digest, image in own.items():
             holders.setdefault(digest, []).append(image)
     if repeated := [(found[0], len(found)) for found in holders.values() if len(found) > 1]:
-        yield f"{_repeats(repeated)} in the folders of several assets. If those are one thing, export with --assets file."
+        cure = "If those are one thing in the game, export with --assets file."
+        yield f"{_repeats(repeated)} in the folders of several assets. {cure}"
 
 
 def _repeats(images: Sequence[tuple[ImageRecord, int]]) -> str:

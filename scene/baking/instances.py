@@ -1,6 +1,7 @@
 """What each instance has of its own, which a mesh loses when its instances are made real."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from bpy.types import Depsgraph, Mesh, Object
@@ -37,13 +38,15 @@ def instances_of(ob: Object, depsgraph: Depsgraph) -> list[Instance]:
     shapes: dict[int, tuple[Floats, Floats]] = {}
     for shown in depsgraph.object_instances:
         if shown.is_instance and shown.parent.original == ob and shown.object.type == "MESH":
-            mesh = shown.object.data
+            mesh: Any = shown.object.data
             if mesh.as_pointer() not in shapes:
                 positions = positions_of(mesh)
                 shapes[mesh.as_pointer()] = positions, in_texture_space(positions, mesh)
             owner = shown.object.original.evaluated_get(depsgraph)  # `shown` is valid only in this step.
             found.append(
-                Instance(owner, np.array(shown.matrix_world), (shown.random_id & _WORD) / _WORD, *shapes[mesh.as_pointer()])
+                Instance(
+                    owner, np.array(shown.matrix_world), (shown.random_id & _WORD) / _WORD, *shapes[mesh.as_pointer()]
+                )
             )
     return found
 

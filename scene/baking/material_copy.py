@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 from typing import Any
 
+import bpy
 from bpy.types import Material
 
 from ...core.arrays import Floats
-from ..blender.temporary_data import TEMPORARY
 from ..blender.undo_log import UndoLog
+from ..shading.image_files import is_plain_file, pixels_of
 from ..shading.shader_graph import ScopedSocket, surface_input
 from ..shading.shader_values import ShaderValue
 from ..shading.walk_order import inputs_first
+from .stand_ins import NAME
 
 
 class MaterialCopy:
@@ -18,7 +20,7 @@ class MaterialCopy:
 
     def __init__(self, undo_log: UndoLog, original: Material) -> None:
         self.material = undo_log.temporary(original.copy())
-        self.material.name = f"{TEMPORARY} bake"
+        self.material.name = NAME
         self.material.displacement_method = "BUMP"
         self._undo_log = undo_log
         self._tree = tree = self.material.node_tree
@@ -26,6 +28,11 @@ class MaterialCopy:
         self._outputs: dict[ShaderValue, Any] = {}
         self._displacement = surface_input(original).input("Displacement").source()
         self._shaders: list[Any] = []
+        self.material.animation_data_clear()
+        if animation := tree.animation_data:  # Removing a node would take its curves out of the artist's actions.
+            animation.use_tweak_mode, animation.action = False, None
+            for track in list(animation.nla_tracks):
+                animation.nla_tracks.remove(track)
         for node in [node for node in tree.nodes if node.type == "OUTPUT_MATERIAL"]:
             tree.nodes.remove(node)
         self._output = tree.nodes.new("ShaderNodeOutputMaterial")
@@ -71,6 +78,19 @@ class MaterialCopy:
         coordinates = node.id_data.nodes.new("ShaderNodeUVMap")
         coordinates.uv_map = uv_map
         node.id_data.links.new(coordinates.outputs[0], node.inputs["Vector"])
+
+    def use_painted_pixels(self, source: ScopedSocket) -> None:
+        """Give an image node a copy of what is painted and not saved, since Cycles 4 would read the file."""
+        image = source.node.image
+        if image.is_dirty and is_plain_file(image):
+            copy = self._undo_log.temporary(
+                bpy.data.images.new(NAME, *image.size, alpha=True, float_buffer=image.is_float)
+            )
+            if not image.is_float or image.colorspace_settings.is_data:  # Other floats are linear in memory.
+                copy.colorspace_settings.name = image.colorspace_settings.name
+            copy.alpha_mode = image.alpha_mode
+            copy.pixels.foreach_set(pixels_of(image).ravel())
+            self._copy_of(source).node.image = copy
 
     def remove_unused(self) -> None:
         """Remove the nodes that the shaders do not need, so that a change in those is no reason to bake again."""
@@ -140,7 +160,7 @@ class MaterialCopy:
         for depth, original in enumerate(groups, 1):
             if groups[:depth] not in self._scopes:
                 tree = self._undo_log.temporary(original.node_tree.copy())
-                tree.name = f"{TEMPORARY} bake"
+                tree.name = NAME
                 self._scopes[groups[: depth - 1]][original].node_tree = tree
                 self._scopes[groups[:depth]] = dict(zip(original.node_tree.nodes, tree.nodes, strict=True))
         return self._scopes[groups]

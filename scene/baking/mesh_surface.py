@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from bpy.types import Depsgraph, Mesh, Object
 
+from ...core.affine import lengths
 from ...core.arrays import Bools, Floats, Ints
 from ..blender import mesh_arrays
 from ..blender.temporary_data import evaluate, temporary_scene
@@ -31,7 +32,7 @@ class MeshSurface:
     Where `may_instance` is set, `evaluated` is a stand-in for the artist's `object`.
     """
 
-    object: Object
+    object: Any
     evaluated: Object
     mesh: Mesh
     matrix: Floats  # In Blender's world.
@@ -42,6 +43,11 @@ class MeshSurface:
     def uv_names(self) -> tuple[str, ...]:
         """Return the names of the UV maps, with the one that renders first."""
         return mesh_arrays.uv_names_of(self.mesh)
+
+    @property
+    def scale(self) -> list[float]:
+        """Return the object's scale in the world, rounded so that turning the object does not change it."""
+        return [float(f"{size:.4g}") for size in lengths(self.matrix[:3, :3].T)]
 
     def uv_name(self, name: str) -> str:
         """Return the name of the UV map that a node means, which with an empty one is that which renders."""
@@ -116,8 +122,8 @@ class MeshSurface:
             return None
         with UndoLog() as undo_log:
             copy = undo_log.temporary(self.object.copy())
-            for modifier in [modifier for modifier in copy.modifiers if modifier.type in _DEFORMERS]:
-                copy.modifiers.remove(modifier)
+            for modifier in copy.modifiers:
+                modifier.show_viewport &= modifier.type not in _DEFORMERS
             copy.show_only_shape_key, copy.active_shape_key_index, copy.hide_viewport = True, 0, False
             scene = temporary_scene(undo_log)
             scene.collection.objects.link(copy)

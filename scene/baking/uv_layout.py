@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import bpy
 import numpy as np
 
-from ...core.affine import lengths, transformed, triangle_areas
+from ...core.affine import triangle_areas
 from ...core.arrays import Bools, Floats, Ints
 from ..blender import mesh_arrays
 from ..blender.temporary_data import temporary_object, temporary_scene, working_on
@@ -34,7 +34,7 @@ class UvLayout:
 def find_layout(surface: MeshSurface, corners: Bools, size_for: SizeFor) -> UvLayout:
     """Return a layout for the faces whose corners are marked. It says nothing of the others."""
     mesh, triangles = surface.mesh, surface.triangles_at(corners)
-    positions = transformed(np.diag([*lengths(surface.matrix[:3, :3].T), 1]), mesh_arrays.positions_of(mesh))
+    positions = mesh_arrays.positions_of(mesh) * surface.scale
     vertices = mesh_arrays.corner_vertices_of(mesh)
     areas = triangle_areas(positions[vertices[triangles]])
     for name in surface.uv_names:

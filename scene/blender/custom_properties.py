@@ -14,7 +14,7 @@ DEEPEST = 16
 # Blender's and common add-ons' own records, which lie among the artist's properties.
 _BOOKKEEPING = re.compile(
     r"_.*|kitbake.*|cycles(_visibility|_curves)?|rig_id|rig_ui|rigify.*|arp_.*|wiggle.*|ant_landscape|hops|MM|"
-    r"fast64|vs|sb_props|booleans|luxcore|octane|vray|yafaray|gltf.*|glTF2ExportSettings|blenderkit.*|mmd_.*|vrm_addon.*"
+    r"fast64|vs|yp|sb_props|booleans|luxcore|octane|vray|yafaray|gltf.*|glTF2ExportSettings|blenderkit.*|mmd_.*|vrm_addon.*"
 )
 
 

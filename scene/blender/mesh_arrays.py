@@ -87,7 +87,7 @@ def attribute_named(mesh: Mesh, name: str) -> Any:
 
 
 def at_corners(mesh: Mesh, name: str) -> Floats | None:
-    """Return an attribute of any domain as (corners, width) floats, or None if the mesh lacks it. Colours are linear."""
+    """Return an attribute of any domain as linear (corners, width) floats, or None if the mesh lacks it."""
     attribute = attribute_named(mesh, name)
     if attribute is None:
         return None

@@ -37,7 +37,7 @@ def working_on(ob: Object, scene: Scene) -> Iterator[None]:
         scene.collection.objects.link(ob)
     layer.objects.active = ob
     ob.select_set(True, view_layer=layer)
-    selection = {"active_object": ob, "object": ob, "selected_objects": [ob], "selected_editable_objects": [ob]}
+    selection: Any = {"active_object": ob, "object": ob, "selected_objects": [ob], "selected_editable_objects": [ob]}
     with bpy.context.temp_override(scene=scene, view_layer=layer, **selection):
         yield
 

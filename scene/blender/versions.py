@@ -9,8 +9,8 @@ from bpy.types import ID, Action, AnimData, FCurve
 from .text import text_of
 
 HAS_ACTION_SLOTS = bpy.app.version >= (4, 4)
-# Whether a shader group's number socket turns a colour grey. Later, only the socket at the end of the link does.
-GROUP_SOCKETS_CONVERT = bpy.app.version < (5, 0)
+# Whether the sockets of shader groups and muted nodes convert what passes them. Later, they do so only to constants.
+CONVERTS_ALONG_LINKS = bpy.app.version < (5, 0)
 
 
 def action_slots(action: Action) -> list[Any]:

@@ -3,17 +3,18 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
-from ...core.arrays import Bools, Floats
+from ...core.arrays import Floats
 from ...core.problem import some
-from ..baking.mesh_surface import MeshSurface
+from ..baking.cycles_bake import PaintedFaces
 from ..blender.text import name_of
 from ..shading.image_coordinates import coordinates_of
-from ..shading.pbr_inputs import Inputs, MaterialInputs
+from ..shading.pbr_inputs import Inputs
 from ..shading.shader_values import ONE, PropertyPath, ShaderValue, constant, product
 from .material_values import MaterialValue, factor_values, transform_values
 from .split_input import SplitInput, split_input
-from .texture_maker import SlotTexture, TextureMaker
+from .texture_maker import CyclesUse, SlotTexture, TextureMaker
 from .texture_slots import SLOT_OF, SLOTS, TextureSlot, gltf_inputs
+from .texture_store import TextureStore
 from .vertex_colors import Tint, fits_vertex_colors
 
 
@@ -34,20 +35,18 @@ class ConvertedMaterial:
     frozen: list[PropertyPath] = field(default_factory=list)  # Keyed and driven properties that no track follows.
 
 
-def convert_material(
-    inputs: MaterialInputs, maker: TextureMaker, surface: MeshSurface, corners: Bools
-) -> ConvertedMaterial:
-    """Convert a material for the faces whose corners are marked. Raise `BakeError` if Cycles fails."""
-    return _Converter(inputs, maker, surface, corners).convert()
+def convert_material(faces: PaintedFaces, store: TextureStore, cycles_use: CyclesUse) -> ConvertedMaterial:
+    """Convert the material of these faces. Raise `BakeError` if Cycles fails."""
+    return _Converter(faces, TextureMaker(store, faces, cycles_use)).convert()
 
 
 class _Converter:
-    def __init__(self, inputs: MaterialInputs, maker: TextureMaker, surface: MeshSurface, corners: Bools) -> None:
-        self._inputs = gltf_inputs(inputs.values)
+    def __init__(self, faces: PaintedFaces, maker: TextureMaker) -> None:
+        self._inputs = gltf_inputs(faces.inputs.values)
         self._maker = maker
-        self._surface = surface
-        self._corners = corners
-        self._result = ConvertedMaterial(inputs.is_unlit, lost=list(inputs.lost))
+        self._surface = faces.surface
+        self._corners = faces.corners
+        self._result = ConvertedMaterial(faces.inputs.is_unlit, lost=list(faces.inputs.lost))
         self._splits: dict[str, SplitInput] = {}
 
     def convert(self) -> ConvertedMaterial:
@@ -61,7 +60,7 @@ class _Converter:
                 splits[name] = SplitInput(value if value.is_uniform else self._maker.worked_out(value))
         for slot in SLOTS:
             self._add_texture(slot)
-        result.values += factor_values(_without_idle_ior({name: split.factor for name, split in splits.items()}))
+        result.values += factor_values({name: split.factor for name, split in splits.items()})
 
         color, alpha = splits["Base Color"], splits["Alpha"]
         if "Cutoff" in splits:
@@ -152,14 +151,6 @@ def _plain_images(name: str, split: SplitInput) -> Iterator[SplitInput]:
     for each in splits:
         images = (leaf for leaf in each.pattern.leaves if leaf.kind == "TEX_IMAGE" and coordinates_of(leaf))
         yield from (replace(each, pattern=image) for image in images)
-
-
-def _without_idle_ior(factors: Inputs) -> Inputs:
-    """Leave out an IOR that is near glTF's own and bends no light. Engines take a slower shader for the extension."""
-    is_idle = (
-        "IOR" in factors and abs(factors["IOR"].evaluate()[0] - 1.5) < 0.1 and "Transmission Weight" not in factors
-    )
-    return {name: factor for name, factor in factors.items() if not (is_idle and name == "IOR")}
 
 
 def _nodes_of(value: ShaderValue) -> str:

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
-from functools import partial
 
 from bpy.types import Material
 
@@ -13,7 +12,7 @@ from ...formats.gltf.materials import holder_of, set_value
 from ...formats.gltf.nodes import unique_names
 from ...formats.gltf.write import Json
 from ..animation.keyed_channels import KeyedChannels
-from ..baking.cycles_bake import BakeError
+from ..baking.cycles_bake import BakeError, PaintedFaces
 from ..baking.mesh_surface import MeshSurface
 from ..blender.custom_properties import extras_of
 from ..blender.text import name_of
@@ -21,9 +20,10 @@ from ..samples import EncodedTexture, MaterialOptions
 from ..shading.node_dependencies import OBJECT
 from ..shading.pbr_inputs import MaterialInputs, material_inputs
 from .convert_material import ConvertedMaterial, convert_material
-from .material_problems import conversion_problems, input_problems, unbaked_problem
+from .material_problems import conversion_problems, input_problems
 from .material_values import MaterialValue
-from .texture_maker import TextureMaker, TextureStore
+from .texture_maker import CyclesUse
+from .texture_store import TextureStore
 from .vertex_colors import Tint
 
 MAX_UV_MAPS = 4  # The most that three.js reads.
@@ -119,22 +119,15 @@ class MaterialExporter:
         inputs = self._inputs[material]
         if reads_object := any(OBJECT in value.dependencies for value in inputs.values.values()):
             inputs = material_inputs(material, self._keyed, surface.object_value)
-        new_maker = partial(TextureMaker, self._store, material, inputs, surface, corners)
-        has_failed = False
+        faces = PaintedFaces(material, inputs, surface, corners)
+        cycles_use: CyclesUse = "all" if self._store.options.bakes and is_shown else "lossless"
         try:
-            converted = convert_material(
-                inputs, new_maker(may_bake=self._store.options.bakes and is_shown), surface, corners
-            )
+            converted = convert_material(faces, self._store, cycles_use)
         except BakeError:
-            has_failed = True
-            converted = convert_material(inputs, new_maker(may_bake=False, has_cycles=False), surface, corners)
+            cycles_use = "nothing"
+            converted = convert_material(faces, self._store, cycles_use)
         if is_shown:
-            self.problems += conversion_problems(material, inputs, converted, surface, self._keyed)
-            if converted.unbaked or has_failed:
-                has_faces = bool(corners.any()) or not self._store.options.bakes
-                self.problems.append(
-                    unbaked_problem(material, converted.unbaked, has_failed=has_failed, has_faces=has_faces)
-                )
+            self.problems += conversion_problems(faces, converted, cycles_use, self._keyed)
             if converted.fits_any_mesh and not reads_object:
                 self._for_any_mesh[material, surface.uv_names] = converted
         return converted

@@ -3,12 +3,13 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from bpy.types import Image
 
 from ...core.arrays import Floats
-from ..shading.image_files import file_bytes, has_alpha, is_plain_file
+from ..shading.image_files import file_bytes, has_alpha, is_plain_file, pixels_of
 from ..shading.shader_values import ShaderValue, affine_form
 from .texture_files import from_srgb, mime_type_of
 
@@ -34,7 +35,9 @@ class AffineImage:
 def affine_image(value: ShaderValue) -> AffineImage | None:
     """Return the value as an affine image, or None if it is not one."""
     leaves = value.leaves
-    images = {leaf.source.node.image if leaf.kind == "TEX_IMAGE" and leaf.dependencies else None for leaf in leaves}
+    images: set[Any] = {
+        leaf.source.node.image if leaf.kind == "TEX_IMAGE" and leaf.dependencies else None for leaf in leaves
+    }
     if len(images) != 1 or None in images or not value.is_known:
         return None
     form = affine_form(value, _output_of, np.zeros(4), np.ones(4))
@@ -59,11 +62,10 @@ class ImagePixels:
     @cached_property
     def stored(self) -> Floats:
         """Return (height, width, 4) as Blender has them: bytes as in the file, floats linear."""
-        width, height = self.image.size
-        pixels = np.empty((height, width, self.image.channels), np.float32)
-        self.image.pixels.foreach_get(pixels.ravel())
+        pixels = pixels_of(self.image)
+        plane = pixels.shape[:2]
         if pixels.shape[2] < 4:
-            pixels = np.dstack([np.broadcast_to(pixels[..., :3], (height, width, 3)), np.ones((height, width), "f")])
+            pixels = np.dstack([np.broadcast_to(pixels, (*plane, 3)), np.ones(plane, np.float32)])
         return pixels
 
     @cached_property
@@ -139,8 +141,8 @@ def packed(
     for channel, (value, component) in channels.items():
         *slopes, offset = value.form[:, component].tolist()
         plane = np.full(value.image.size[:][::-1], offset, np.float32)
-        for number in np.flatnonzero(slopes):
-            plane += slopes[number] * images[value.image].channel(number)
+        for source in np.flatnonzero(slopes).tolist():
+            plane += slopes[source] * images[value.image].channel(source)
         result[..., channel] = _enlarged(_enlarged(plane, height, is_smooth).T, width, is_smooth).T
     return result
 

@@ -6,66 +6,75 @@ from bpy.types import Material
 
 from ...core.problem import Problem, some
 from ..animation.keyed_channels import KeyedChannels, driven_paths
-from ..baking.mesh_surface import MeshSurface
+from ..baking.cycles_bake import PaintedFaces
 from ..blender.text import name_of, text_of
-from ..shading.image_files import is_lost
 from ..shading.node_dependencies import GENERATED, OBJECT
 from ..shading.pbr_inputs import MaterialInputs
-from ..shading.value_reader import MAX_VISITS
+from ..shading.shader_graph import ScopedSocket
 from .convert_material import ConvertedMaterial
 from .material_values import carried_channels
+from .texture_maker import CyclesUse
 
 _BY_HAND = "Rebuild that in the game's shader, or take it out to see in Blender what the game will show."
 
 
 def input_problems(material: Material, inputs: MaterialInputs) -> Iterator[Problem]:
-    """Yield the warnings that hold on any mesh. An image that cannot be had just now raises KitbakeError."""
+    """Yield the warnings that hold on any mesh."""
     name = name_of(material)
-    for image in filter(is_lost, inputs.images):
+    for image in (image for image, is_lost in inputs.images.items() if is_lost):
         cause = f"The image '{text_of(image, 'filepath') or name_of(image)}' is missing or unreadable, and left out."
         yield Problem("missing-image", name, cause, "Use File > External Data > Find Missing Files.")
-    if inputs.has_too_many_nodes:
-        cause = (
-            f"It has over {MAX_VISITS:,} nodes, counting a group's once for each use, so it gets its viewport colour."
-        )
-        yield Problem("material-failed", name, cause, "Simplify its nodes.")
+    if inputs.why_unread:
+        cause = f"It gets its Viewport Display colour, because {inputs.why_unread}."
+        yield Problem("material-failed", name, cause, "Simplify or rename its nodes.")
     if nodes := [f"'{node}'" for node in inputs.view_dependent]:
-        cause = f"It will look different, because no texture can follow the view or the light, as these nodes do: {some(nodes, 3)}."
+        cause = f"It will look different, because what depends on the view or the light cannot be baked: {some(nodes)}."
         yield Problem("material-nodes", name, cause, _BY_HAND)
 
 
 def conversion_problems(
-    material: Material, inputs: MaterialInputs, converted: ConvertedMaterial, surface: MeshSurface, keyed: KeyedChannels
+    faces: PaintedFaces, converted: ConvertedMaterial, cycles_use: CyclesUse, keyed: KeyedChannels
 ) -> Iterator[Problem]:
-    """Yield a warning of what glTF has no place for, on this mesh."""
-    lost = [*converted.lost]
-    lost += [f"more than one frame of '{name_of(i)}'" for i in inputs.images if i.source in ("SEQUENCE", "MOVIE")]
-    # Keys that no mesh could carry have a warning of their own.
-    expected = carried_channels(material, keyed) if converted.frozen else ()
-    frozen = (pair for pair in converted.frozen if pair in expected or pair[1] in driven_paths(pair[0]))
-    lost += [f"changes of {path.removesuffix('.default_value')}" for _, path in frozen]
-    ob = surface.object
-    sources = [source for source in inputs.stand_ins if source.kind in ("OBJECT_INFO", "ATTRIBUTE")]
-    for source in sources:
-        read = f'["{text_of(source.node, "attribute_name")}"]' if source.kind == "ATTRIBUTE" else "color"
-        if read in keyed.paths(ob) and source.socket.name not in ("Location", "Random", "Object Index"):
-            lost.append(f"changes of what '{name_of(source.node)}' reads from '{name_of(ob)}'")
-    needs_instances = sources or any({GENERATED, OBJECT} & value.dependencies for value in inputs.values.values())
-    if needs_instances and surface.has_lost_instances:
-        lost.append(f"what differs between the instances of '{name_of(ob)}'")
+    """Yield warnings of what glTF has no place for on these faces, and of what needed a bake and got none."""
+    name, unbaked = name_of(faces.material), some(converted.unbaked, 4)
+    lost = [*converted.lost, *_lost_changes(faces, converted, keyed)]
+    dependencies = frozenset().union(*(value.dependencies for value in faces.inputs.values.values()))
+    if (_object_outputs(faces) or dependencies & {GENERATED, OBJECT}) and faces.surface.has_lost_instances:
+        lost.append(f"what differs between the instances of '{name_of(faces.surface.object)}'")
     if lost:
         cause = f"It will look different, because glTF cannot hold {some(list(dict.fromkeys(lost)), 4)}."
-        yield Problem("material-nodes", name_of(material), cause, _BY_HAND)
+        yield Problem("material-nodes", name, cause, _BY_HAND)
+    if cycles_use == "nothing":
+        cause = f"It will look different, because Cycles could not bake {unbaked or 'some of its values'}."
+        yield Problem("material-failed", name, cause, "Check that Cycles can render it, or link an image directly.")
+    elif unbaked and cycles_use == "all":
+        cause = f"It will look different, because no face shows it at rest, where {unbaked} would be baked."
+        yield Problem("material-nodes", name, cause, "Have a face show it on frame 1, or link an image directly.")
+    elif unbaked:
+        cause = f"It will look different, because glTF cannot hold {unbaked}."
+        yield Problem("material-nodes", name, cause, "Export with --bake auto.", setting=("bake", "auto"))
 
 
-def unbaked_problem(material: Material, unbaked: list[str], *, has_failed: bool, has_faces: bool) -> Problem:
-    """Return the warning for inputs that needed a bake, and got none."""
-    name, what = name_of(material), some(unbaked, 4)
-    if has_failed:
-        cause = f"It will look different, because Cycles could not bake {what or 'some of its values'}."
-        return Problem("material-failed", name, cause, "Check that Cycles can render it, or link an image directly.")
-    if not has_faces:
-        cause = f"It will look different, because no face shows it at rest, where {what} would be baked."
-        return Problem("material-nodes", name, cause, "Have a face show it on frame 1, or link an image directly.")
-    cause = f"It will look different, because glTF cannot hold {what}."
-    return Problem("material-nodes", name, cause, "Export with --bake auto.", setting=("bake", "auto"))
+def _lost_changes(faces: PaintedFaces, converted: ConvertedMaterial, keyed: KeyedChannels) -> Iterator[str]:
+    """Yield what may change over time, and keeps its value at rest."""
+    for image in faces.inputs.images:
+        if image.source in ("SEQUENCE", "MOVIE"):
+            yield f"more than one frame of '{name_of(image)}'"
+    # Keys that no mesh could carry have a warning of their own.
+    expected = carried_channels(faces.material, keyed) if converted.frozen else ()
+    for datablock, path in converted.frozen:
+        if (datablock, path) in expected or path in driven_paths(datablock):
+            socket = datablock.path_resolve(path.removesuffix(".default_value"))
+            yield f"changes of '{name_of(socket)}' on the node '{name_of(socket.node)}'"
+    ob = faces.surface.object
+    for source in _object_outputs(faces):
+        if source.kind == "ATTRIBUTE":
+            path = f'["{text_of(source.node, "attribute_name")}"]'
+        else:
+            path = "color" if source.socket.name in ("Color", "Alpha") else ""
+        if path in keyed.paths(ob):
+            yield f"changes of what '{name_of(source.node)}' reads from '{name_of(ob)}'"
+
+
+def _object_outputs(faces: PaintedFaces) -> list[ScopedSocket]:
+    return [source for source in faces.inputs.stand_ins if source.kind in ("OBJECT_INFO", "ATTRIBUTE")]

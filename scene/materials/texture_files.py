@@ -10,7 +10,9 @@ from ...core.arrays import Floats
 from ...core.problem import KitbakeError
 from ..blender.temporary_data import TEMPORARY
 from ..blender.undo_log import UndoLog
-from ..shading.image_files import is_whole_image
+from ..shading.image_files import is_whole_image, pixels_of
+
+Size = tuple[int, int]  # A width and a height in pixels.
 
 _MIME_TYPES = {b"\x89PN": "image/png", b"\xff\xd8\xff": "image/jpeg"}
 
@@ -29,8 +31,8 @@ def _to_srgb(values: Floats) -> Floats:
     return np.where(values <= 0.0031308, values * 12.92, 1.055 * values ** (1 / 2.4) - 0.055)
 
 
-def limited(size: tuple[int, int], most: int) -> tuple[int, int]:
-    """Return a width and a height in the same proportion, and none above `most` unless that is 0."""
+def limited(size: Size, most: int) -> Size:
+    """Return a size in the same proportion, with no side above `most` unless that is 0."""
     factor = min(1, most / max(size)) if most else 1
     return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
 
@@ -48,8 +50,7 @@ def encoded(pixels: Floats, *, is_srgb: bool, most: int = 0, as_jpeg: bool = Fal
             large = undo_log.temporary(bpy.data.images.new(TEMPORARY, width, height, float_buffer=True, is_data=True))
             large.pixels.foreach_set(rgba.ravel())
             large.scale(*size)
-            rgba = np.empty((size[1], size[0], 4), np.float32)
-            large.pixels.foreach_get(rgba.ravel())
+            rgba = pixels_of(large)
         if is_srgb:
             rgba[..., :3] = _to_srgb(rgba[..., :3])
         image = undo_log.temporary(bpy.data.images.new(TEMPORARY, *size, alpha=channels == 4, is_data=True))

@@ -77,4 +77,8 @@ def gltf_inputs(values: Inputs) -> Inputs:
     for gate, gated in _GATES.items():
         if inputs.get(gate, ZERO).is_always(0):
             inputs = {name: value for name, value in inputs.items() if name not in (gate, *gated)}
+    # Engines take a slower shader for any extension, and older files have an IOR of 1.45 on every material.
+    is_plain = inputs.get("Specular IOR Level", ZERO).is_always(0.5) and "Transmission Weight" not in inputs
+    if is_plain and inputs["IOR"].is_uniform and abs(inputs["IOR"].evaluate()[0] - 1.5) < 0.1:
+        del inputs["IOR"]
     return inputs

@@ -1,6 +1,7 @@
 """Vertex colours, which carry what a material takes from colour layers, other attributes and instances."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -50,7 +51,7 @@ def fits_vertex_colors(value: ShaderValue, surface: MeshSurface, corners: Bools)
         return False
     if not corners.any():
         return True
-    found = {leaf: surface.at_corners(leaf.source) for leaf in value.leaves}
+    found: dict[ShaderValue, Any] = {leaf: surface.at_corners(leaf.source) for leaf in value.leaves}
     if any(values is None for values in found.values()):
         return False
     triangles = surface.triangles_at(corners)

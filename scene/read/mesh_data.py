@@ -10,7 +10,7 @@ import bpy
 import numpy as np
 from bpy.types import Material, Mesh, Object
 
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Ints
 from ..baking.mesh_surface import MeshSurface
 from ..blender import mesh_arrays
 from ..blender.mesh_arrays import built_in, read
@@ -58,25 +58,27 @@ def materials_of(evaluated: Object, mesh: Mesh) -> tuple[list[Material | None], 
     return materials, np.array([materials.index(material) for material in originals])[slots]
 
 
-def read_mesh_data(surface: MeshSurface, uses: Mapping[Material, MaterialUse], kept: KeptAttributes) -> MeshData:
+def read_mesh_data(surface: MeshSurface, uses: Mapping[Any, MaterialUse], kept: KeptAttributes) -> MeshData:
     """Read an evaluated mesh whole. Faces whose material is not among the `uses` get the material -1."""
     mesh = surface.mesh
     corner_vertices = mesh_arrays.corner_vertices_of(mesh)
     materials, face_materials = materials_of(surface.evaluated, mesh)
     numbers = np.array([uses[material].number if material in uses else -1 for material in materials])
-    shown = {int(numbers[n]): uses.get(materials[n]) for n in np.flatnonzero(np.bincount(face_materials))}  # type: ignore[arg-type]
+    shown = {int(numbers[n]): uses.get(materials[n]) for n in np.flatnonzero(np.bincount(face_materials))}
     usual = surface.uv_names[:MAX_UV_MAPS]
     further_colors, attributes = kept.read(surface)
     uv_map = cache(lambda name: mesh_arrays.uvs_of(mesh, name))
     tangents_for = cache(lambda name: mesh_arrays.tangents_of(mesh, uv_map(name)))
 
-    material_uvs, colors, tangents = {}, {}, {}
+    material_uvs, colors, tangents, has_lost_layout = {}, {}, {}, False
     for number, use in shown.items():
         if use is None:
             tint = mesh_arrays.at_corners(mesh, mesh_arrays.rendered_color_layer(mesh))
         else:
             tint = use.tint.at_corners(surface) if use.tint else None
-            layout = use.layout if _fits(use.layout, mesh) else uv_map("")
+            fits = use.layout is not None and len(use.layout) == len(corner_vertices)
+            layout: Any = use.layout if fits else uv_map("")
+            has_lost_layout |= use.layout is not None and not fits
             if use.uv_maps != usual:
                 material_uvs[number] = tuple(layout if name is None else uv_map(name) for name in use.uv_maps)
             for name in use.tangents:
@@ -96,12 +98,8 @@ def read_mesh_data(surface: MeshSurface, uses: Mapping[Material, MaterialUse], k
         material_uvs=material_uvs,
         tangents=tangents,
         attributes=attributes,
-        has_lost_layout=any(use and use.layout is not None and not _fits(use.layout, mesh) for use in shown.values()),
+        has_lost_layout=has_lost_layout,
     )
-
-
-def _fits(layout: Floats | None, mesh: Mesh) -> bool:
-    return layout is not None and len(layout) == len(mesh.loops)
 
 
 def _creases(mesh: Mesh, corner_vertices: Ints) -> Ints:

@@ -1,9 +1,11 @@
-"""Whether an image has pixels, and if not, whether the image or the machine is at fault."""
+"""What an image holds. If it has no pixels, this tells whether the image or the machine is at fault."""
 
 from typing import cast
 
+import numpy as np
 from bpy.types import Image
 
+from ...core.arrays import Floats
 from ...core.problem import KitbakeError
 from ..blender.external_files import file_at, is_present, reading, require_access, tile_paths
 from ..blender.text import name_of
@@ -40,6 +42,13 @@ def is_lost(image: Image) -> bool:
     return not has_pixels(image)
 
 
+def is_gone(image: Image) -> bool:
+    """Tell whether the image is one file that is not packed, and is not there."""
+    file = file_at(image.filepath_raw, image)
+    with reading(file):
+        return is_plain_file(image) and not image.packed_file and not is_present(file)
+
+
 def file_bytes(image: Image) -> bytes | None:
     """Return the image's file, packed or not, or None if it is gone. Raise KitbakeError if it cannot be read."""
     if image.packed_file:
@@ -47,6 +56,14 @@ def file_bytes(image: Image) -> bytes | None:
     file = file_at(image.filepath_raw, image)
     with reading(file):
         return file.read_bytes() if is_present(file) else None
+
+
+def pixels_of(image: Image) -> Floats:
+    """Return the image's pixels as Blender holds them, as (height, width, channels) from the bottom row up."""
+    width, height = image.size
+    pixels = np.empty((height, width, image.channels), np.float32)
+    image.pixels.foreach_get(pixels.ravel())
+    return pixels
 
 
 def is_plain_file(image: Image) -> bool:

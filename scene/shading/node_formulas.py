@@ -42,6 +42,7 @@ BLENDS: dict[str, Callable[..., Any]] = {
     "LIGHTEN": np.maximum,
     **{name: MATH[name] for name in ("ADD", "SUBTRACT", "MULTIPLY")},
 }
+_CHANNEL_HUES = np.array([0, 2, 4])  # In sixths of a turn.
 _RAMP_STEPS = np.linspace(0, 1, 257)  # Cycles, too, looks a ramp up in a table.
 
 
@@ -104,14 +105,14 @@ def _joined(*scalars: Floats) -> Floats:
 
 
 def _from_hsv(hue: Floats, saturation: Floats, value: Floats) -> Floats:
-    pure = np.clip(np.abs((hue * 6 + (0, 4, 2)) % 6 - 3) - 1, 0, 1)
+    pure = np.clip(np.abs((hue * 6 - _CHANNEL_HUES) % 6 - 3) - 1, 0, 1)
     return value * (1 + saturation * (pure - 1))
 
 
 def _shift_hue(hue: Floats, saturation: Floats, value: Floats, amount: Floats, color: Floats) -> Floats:
     most, spread = color.max(axis=-1, keepdims=True), np.ptp(color, axis=-1, keepdims=True)
-    # Each channel's candidate for the hue, in sixths of a turn. That of the largest channel counts.
-    sixths = np.nan_to_num((np.roll(color, -1, axis=-1) - np.roll(color, 1, axis=-1)) / spread) + (0, 2, 4)
+    # Each channel's candidate for the hue. That of the largest channel counts.
+    sixths = np.nan_to_num((np.roll(color, -1, axis=-1) - np.roll(color, 1, axis=-1)) / spread) + _CHANNEL_HUES
     own_hue = np.take_along_axis(sixths, color.argmax(axis=-1, keepdims=True), axis=-1) / 6
     own_saturation = np.where(most != 0, spread / most, 0)
     shifted = _from_hsv(own_hue + hue + 0.5, np.clip(own_saturation * saturation, 0, 1), most * value)

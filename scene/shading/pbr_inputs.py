@@ -26,7 +26,7 @@ from .shader_values import (
     unsaturated,
     weighted_sum,
 )
-from .value_reader import ObjectLookup, TooManyNodesError, ValueReader
+from .value_reader import MAX_VISITS, ObjectLookup, TooManyNodesError, ValueReader
 from .walk_order import inputs_first
 
 Inputs = dict[str, ShaderValue]
@@ -77,10 +77,10 @@ class MaterialInputs:
     values: Inputs
     is_unlit: bool = False
     stand_ins: dict[ScopedSocket, Floats | None] = field(default_factory=dict)  # As a `ValueReader` has them.
-    images: tuple[Image, ...] = ()
+    images: dict[Image, bool] = field(default_factory=dict)  # With whether each is lost.
     view_dependent: tuple[str, ...] = ()  # The names of such nodes.
     lost: tuple[str, ...] = ()  # Whatever else glTF has no place for, in words.
-    has_too_many_nodes: bool = False  # Then the values are those of its Viewport Display.
+    why_unread: str = ""  # Why the values are those of its Viewport Display, though it has shaders.
 
 
 class _Layer(NamedTuple):
@@ -99,7 +99,10 @@ def material_inputs(material: Material, keyed: KeyedChannels, look_up: ObjectLoo
     try:
         return _ShaderReader(material, reader).inputs(surface)
     except TooManyNodesError:
-        return MaterialInputs(_viewport_inputs(material, reader), has_too_many_nodes=True)
+        reason = f"it uses over {MAX_VISITS:,} nodes, counting a group's once for each use"
+    except UnicodeError:
+        reason = "the name of one of its sockets is not UTF-8"
+    return MaterialInputs(_viewport_inputs(material, reader), why_unread=reason)
 
 
 def _viewport_inputs(material: Material, reader: ValueReader) -> Inputs:
@@ -138,7 +141,7 @@ class _ShaderReader:
             values | _with_cutoff(unsaturated(alpha)),
             is_unlit,
             stand_ins=reader.stand_ins,
-            images=tuple(reader.images),
+            images=reader.images,
             view_dependent=tuple(reader.view_dependent),
             lost=tuple(dict.fromkeys(self._lost)),
         )

@@ -16,7 +16,7 @@ class _Wiring:
 
     def __init__(self) -> None:
         self.sources: dict[ScopedSocket, ScopedSocket] = {}
-        self.through_scalar: set[ScopedSocket] = set()
+        self.types: dict[ScopedSocket, tuple[str, ...]] = {}  # What arrives at an input, as `_converted` has it.
         self.passed_on: dict[tuple[Any, str], str] = {}  # The input that a group passes to an output, by identifiers.
         self._links: dict[Any, dict[Any, Any]] = {}
 
@@ -68,12 +68,11 @@ class ScopedSocket:
     def source(self) -> "ScopedSocket":
         """Return the output that feeds this input, or else the unlinked input that holds its value."""
         known = self.wiring.sources
-        way: dict[ScopedSocket, bool] = {}  # Its inputs, and whether each or the output linked to it is a scalar.
+        way: dict[ScopedSocket, Any] = {}  # Each input, and the output that is linked to it.
         entered: list[tuple[Any, str]] = []  # The groups that the way is inside, each with the output it came in by.
         current = self
         while current not in known and current not in way:
-            linked = self.wiring.output_linked_to(current.socket)
-            way[current] = current.is_scalar or (linked is not None and linked.type in _SCALARS)
+            linked = way[current] = self.wiring.output_linked_to(current.socket)
             if linked is None:
                 break
             output = replace(current, socket=linked)
@@ -83,22 +82,34 @@ class ScopedSocket:
                 break
             current = _input_behind(output, entered) or current
         found = known.get(current, current)
-        known.update(dict.fromkeys(way, found))
-        has_scalar = current in self.wiring.through_scalar
-        for fed, is_scalar in reversed(way.items()):
-            if has_scalar := has_scalar or is_scalar:
-                self.wiring.through_scalar.add(fed)
-        return found
+        types = self.wiring.types.get(current, (found.socket.type,))
+        for fed, linked in reversed(way.items()):
+            if found.node.mute or found.node.type == "REROUTE":  # A link that begins there counts as none.
+                found, types = fed, (fed.socket.type,)
+            elif linked:
+                types = _converted(types, linked.type)
+            if not fed.node.mute:
+                types = _converted(types, fed.socket.type)
+            known[fed], self.wiring.types[fed] = found, types
+        return known[self]
 
-    def narrows(self) -> bool:
-        """Tell whether a colour or a vector is turned into one number on its way to this input."""
-        if self.source().is_scalar:
-            return False
-        return self in self.wiring.through_scalar if versions.GROUP_SOCKETS_CONVERT else self.is_scalar
+    def narrowed_from(self, *, is_constant: bool) -> str:
+        """Return the type, such as RGBA, that is turned into one number on the way to this input, or an empty text."""
+        types: tuple[str, ...] = (self.source().socket.type,)
+        if is_constant or versions.CONVERTS_ALONG_LINKS:
+            types = self.wiring.types[self]
+        return "".join(_converted(types, self.socket.type)[1:])
 
     def inputs(self) -> list["ScopedSocket"]:
         """Return all inputs of the same node that it shows."""
         return [replace(self, socket=socket) for socket in self.node.inputs if socket.enabled]
+
+
+def _converted(types: tuple[str, ...], socket_type: str) -> tuple[str, ...]:
+    """Return a value's type after a socket, followed by the type that it had when it first became one number."""
+    if len(types) > 1 or types[0] in _SCALARS:
+        return types
+    return (socket_type, types[0]) if socket_type in _SCALARS else (socket_type,)
 
 
 def _input_behind(output: ScopedSocket, entered: list[tuple[Any, str]]) -> ScopedSocket | None:

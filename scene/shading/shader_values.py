@@ -11,7 +11,6 @@ from bpy.types import ID, Depsgraph
 from ...core.arrays import Floats
 from .node_dependencies import Dependency
 from .node_formulas import MATH
-from .shader_graph import ScopedSocket
 from .walk_order import inputs_first
 
 PropertyPath = tuple[ID, str]  # A datablock, and a data path on it.
@@ -23,14 +22,14 @@ _MOST_FACTORS = 16  # A product of a product with itself doubles them.
 class ShaderValue:
     """A shader value is three numbers at each point of a surface, equal ones for a scalar.
 
-    It is `fixed`, or a keyed property, or a leaf such as an image, or `function` of its `parts`, which values may share.
-    With none of these, only Cycles can compute it.
+    It is `fixed`, or a keyed property, or a leaf such as an image, or `function` of its `parts`, which values may
+    share. With none of these, only Cycles can compute it.
     """
 
     function: Callable[..., Any] | None = None  # For a property, it takes the property's value.
     parts: tuple["ShaderValue", ...] = ()  # An image's one part is its coordinates.
     operation: str = ""  # That of a Math or a Vector Math node which gives the value from its parts.
-    source: ScopedSocket | None = None  # The output that gives it.
+    source: Any = None  # The `ScopedSocket` of the output that gives it, if one does.
     stored_at: PropertyPath | None = None
     fixed: Floats | None = None
     is_leaf: bool = False  # It only looks something up: an image, a UV map, an attribute or the object's colour.

@@ -11,7 +11,7 @@ from bpy.types import ID, Image
 from ...core.arrays import Floats
 from ..animation.keyed_channels import KeyedChannels
 from ..blender.text import name_of
-from .image_files import has_alpha, has_pixels
+from .image_files import has_alpha, is_lost
 from .node_dependencies import OBJECT, Dependency, dependencies_of, stand_in_for
 from .node_formulas import LUMINANCE, blend_type, clamps, formula_of
 from .shader_graph import ScopedSocket
@@ -43,14 +43,14 @@ class ValueReader:
     def __init__(self, keyed: KeyedChannels, look_up: ObjectLookup) -> None:
         self.stand_ins: dict[ScopedSocket, Floats | None] = {}
         self.view_dependent: dict[str, None] = {}  # The nodes' names, in order.
-        self.images: dict[Image, None] = {}  # All that were met, in order.
+        self.images: dict[Image, bool] = {}  # All that were met, and whether each is lost.
         self._keyed = keyed
         self._look_up = look_up
         self._values: dict[ScopedSocket, ShaderValue] = {}
         self._visits = 0
 
     def read(self, fed: ScopedSocket) -> ShaderValue:
-        """Return the value of an input, or raise `TooManyNodesError`."""
+        """Return the value of an input. It raises `TooManyNodesError`, and KitbakeError for an image as `is_lost`."""
         if (last := self._output_feeding(fed)) and last not in self._values:
             for source in inputs_first(last, self._unread_outputs_feeding):
                 self._values[source] = self._output_value(source)
@@ -69,8 +69,7 @@ class ValueReader:
 
     def _output_feeding(self, fed: ScopedSocket) -> ScopedSocket | None:
         source = fed.source()
-        if source.kind in ("TEX_IMAGE", "TEX_ENVIRONMENT") and not has_pixels(source.node.image):
-            self._note_image(source)
+        if source.kind in ("TEX_IMAGE", "TEX_ENVIRONMENT") and self._is_blank(source.node.image):
             is_alpha = "Alpha" in (source.socket.name, fed.socket.name)
             self.stand_ins[source] = ONE.fixed if source.socket.name == "Alpha" else None
             self._values[source] = ONE
@@ -88,9 +87,11 @@ class ValueReader:
         else:
             output = fed if fed.source().kind else fed.source()
             value = self._socket_value(output.socket)
-        if not fed.narrows() or output.is_scalar:
+        if output.is_scalar or not (
+            kind := fed.narrowed_from(is_constant=not value.dependencies and output.kind != "RGB")
+        ):
             return value
-        return weighted_sum(value, LUMINANCE if output.socket.type == "RGBA" else 1 / 3)
+        return weighted_sum(value, LUMINANCE if kind == "RGBA" else 1 / 3)
 
     def _socket_value(self, socket: Any) -> ShaderValue:
         if socket.type not in ("VALUE", "INT", "BOOLEAN", "RGBA", "VECTOR"):
@@ -116,7 +117,6 @@ class ValueReader:
             return constant(numbers)
         parts = [self._input_value(fed) for fed in _inputs_that_count(source)]
         if source.kind == "TEX_IMAGE":
-            self._note_image(source)
             if source.socket.name == "Alpha" and source.node.extension != "CLIP" and not has_alpha(source.node.image):
                 return ONE
             parts = parts if source.input("Vector").source().kind else [_RENDERED_UV]
@@ -132,9 +132,10 @@ class ValueReader:
         value = combined(None, *parts, source=source, is_leaf=is_leaf, dependencies=dependencies)
         return saturated(value) if clamps(source) else value
 
-    def _note_image(self, source: ScopedSocket) -> None:
-        if source.node.image:
-            self.images[source.node.image] = None
+    def _is_blank(self, image: Image | None) -> bool:
+        if image and image not in self.images:
+            self.images[image] = is_lost(image)
+        return not image or self.images[image]
 
 
 def _inputs_that_count(source: ScopedSocket) -> list[ScopedSocket]:

@@ -80,6 +80,25 @@ class Nodes:
             self.model = read_model(Path(asset.folder, f"{asset.name}.glb"))
         return self.model.materials[0], self.model.textures, list(report.problems)
 
+    def track(self, pointer, **settings):
+        """The values of the one clip's track for a pointer into the first material, with a row for each key."""
+        if not self.material.users:
+            self.sheet()
+        with tempfile.TemporaryDirectory() as folder:
+            (asset,) = export_scene(Path(folder), **settings).assets
+            (clip,) = read_model(Path(asset.folder, f"{asset.name}.{asset.clips[0].name}.glb")).clips
+        return next(track.values for track in clip.tracks if track.path == pointer)
+
+
+def key(socket, values):
+    for frame, value in values.items():
+        socket.default_value = value
+        socket.keyframe_insert("default_value", frame=frame)
+
+
+def codes(problems):
+    return [problem.code for problem in problems]
+
 
 def pixels(textures, reference):
     return np.array(Image.open(io.BytesIO(textures[reference["index"]].data)).convert("RGBA"))

@@ -300,7 +300,9 @@ def images_of_one_texture_on_different_coordinates(nodes):
 def a_clipped_decal(nodes):
     small = nodes.add("Mapping", {0: coordinates(nodes, "UV"), "Scale": (2, 2, 1), "Location": (-0.5, -0.5, 0)})
     decal = placed(nodes, nodes.noise_image(size=2, low=0.3, extension="CLIP"), small)
-    lit(nodes, base_color=mix(nodes, decal.outputs["Alpha"], (0.2, 0.6, 0.1, 1), decal), metallic=decal.outputs["Alpha"])
+    lit(
+        nodes, base_color=mix(nodes, decal.outputs["Alpha"], (0.2, 0.6, 0.1, 1), decal), metallic=decal.outputs["Alpha"]
+    )
 
 
 @case(BAKED)
@@ -363,7 +365,12 @@ def a_normal_map_in_object_space(nodes):
 
 @case(BAKED, "Coat Weight", "Coat Roughness", "Transmission Weight", "Specular Tint", "Sheen Roughness")
 def the_inputs_of_extensions(nodes):
-    lit(nodes, coat_weight=noise(nodes), coat_roughness=nodes.noise_image(), transmission_weight=nodes.add("TexGradient"))
+    lit(
+        nodes,
+        coat_weight=noise(nodes),
+        coat_roughness=nodes.noise_image(),
+        transmission_weight=nodes.add("TexGradient"),
+    )
     lit(nodes, specular_tint=noise(nodes).outputs["Color"], sheen_weight=1, sheen_roughness=noise(nodes, scale=3))
 
 

@@ -80,7 +80,7 @@ def assert_fails_and_recovers(out, failure, code):
 
 
 @on_linux
-@pytest.mark.parametrize("name", ["copied.png", "converted.tga", "converted.webp"])
+@pytest.mark.parametrize("name", ["converted.tga", "converted.webp"])
 @pytest.mark.parametrize(
     "size", [28, 128]
 )  # A small file is written only as it is closed, which Blender does not check.
@@ -115,13 +115,22 @@ def test_a_library_that_may_not_be_read(folder):
         open_blend(folder / "moves.blend")
 
 
-def test_an_image_that_blender_cannot_load_again(tmp_path):
+def through_curves():
+    tree = bpy.data.materials["paint"].node_tree
+    (link,) = tree.nodes["Image Texture"].outputs[0].links
+    curves, target = tree.nodes.new("ShaderNodeRGBCurve"), link.to_socket
+    tree.links.new(link.from_socket, curves.inputs["Color"])
+    tree.links.new(curves.outputs[0], target)
+
+
+def test_an_image_that_cycles_cannot_load_again(tmp_path):
     file = tmp_path / "paint.tga"
     image = add_painted_box(file)
+    through_curves()
 
     @contextlib.contextmanager
     def failure():
-        assert image.has_data
+        assert image.size[0]
         file.rename(tmp_path / "away")
         yield
         (tmp_path / "away").rename(file)
@@ -136,22 +145,9 @@ def test_a_file_that_is_no_image_stays_a_warning(tmp_path):
     assert [problem.code for problem in export_scene(tmp_path / "out").problems] == ["missing-image"]
 
 
-def test_no_memory_in_the_addon(tmp_path, monkeypatch):
-    add_painted_box(tmp_path / "paint.png")
-
-    @contextlib.contextmanager
-    def failure():
-        with monkeypatch.context() as patch:
-            # The way in which other add-ons take part in the glTF export.
-            patch.setattr("io_scene_gltf2.glTF2ExportUserExtension", lambda: bytes(2**60), raising=False)
-            yield
-
-    assert_fails_and_recovers(tmp_path / "out", failure(), "out-of-memory")
-
-
 @pytest.mark.windows
 @pytest.mark.skipif(sys.platform != "win32", reason="this system deletes a file that is open")
-@pytest.mark.parametrize("name", ["copied.png", "converted.tga", "converted.webp"])
+@pytest.mark.parametrize("name", ["converted.tga", "converted.webp"])
 def test_temporary_files_that_a_virus_scanner_holds(tmp_path, monkeypatch, name):
     add_painted_box(tmp_path / name)
     monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))

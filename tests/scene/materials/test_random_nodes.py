@@ -79,7 +79,8 @@ class RandomGraph:
                 socket.default_value = pick([1, self.random.random()])
             else:
                 socket.default_value = [self.random.random() for _ in socket.default_value]
-        node.mute = self.random.random() < 0.05
+        # Cycles 4 and EEVEE disagree on a muted node that has nothing to pass on.
+        node.mute = self.random.random() < 0.3 and all(socket.is_linked for socket in node.inputs if socket.enabled)
         self.made.append(pick([output for output in node.outputs if output.enabled]))
         return self.made[-1]
 
