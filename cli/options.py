@@ -35,8 +35,6 @@ class _StoreGiven(argparse.Action):
     """This stores an option's value and notes that it was given, which the value does not show if it is the default."""
 
     def __call__(self, _parser: Any, namespace: argparse.Namespace, value: Any, _flag: str | None = None) -> None:
-        if isinstance(self.default, tuple):
-            value = (*getattr(namespace, self.dest), value)
         setattr(namespace, self.dest, True if self.nargs == 0 else value)
         namespace.given = (*namespace.given, self.dest)
 
@@ -54,7 +52,7 @@ def add_settings(parser: argparse.ArgumentParser, names: Collection[str] | None 
         if isinstance(default, bool):
             keywords = {"action": _StoreGiven, "nargs": 0, "default": False}
         elif isinstance(default, tuple):
-            keywords = {"action": _StoreGiven, "default": (), "metavar": rules.get("metavar")}
+            keywords = {"action": "append", "default": [], "metavar": rules.get("metavar")}
             text += "; may be repeated"
         else:
             choices = rules.get("choices")
@@ -84,17 +82,23 @@ def add_saved_options(parser: argparse.ArgumentParser) -> None:
 
 def read_overrides(arguments: argparse.Namespace) -> tuple[str, ...] | None:
     """Return the names of the settings that go before a file's saved options, or None if those are not to be used."""
-    return arguments.given if arguments.saved_options else None
+    return tuple(_given(arguments)) if arguments.saved_options else None
 
 
 def read_settings(arguments: argparse.Namespace) -> Settings:
     """Return the settings that the options give, or raise a KitbakeError that names the flag at fault."""
-    given = {name: getattr(arguments, name) for name in arguments.given}
     try:
-        return Settings.of(**given)
+        return Settings.of(**_given(arguments))
     except KitbakeError as error:
         problem = error.problem
         raise KitbakeError("bad-option", _flag(problem.subject), problem.cause, problem.remedy) from None
+
+
+def _given(arguments: argparse.Namespace) -> dict[str, Any]:
+    """Return the values of the settings that were given. One that may be repeated was, if it has any."""
+    repeated = (option.name for option in dataclasses.fields(Settings) if isinstance(option.default, tuple))
+    given = {name: tuple(values) for name in repeated if (values := getattr(arguments, name, ()))}
+    return given | {name: getattr(arguments, name) for name in arguments.given}
 
 
 def _flag(name: str) -> str:

@@ -18,6 +18,7 @@ class Engine:
     cautions: Mapping[tuple[str, Any], str] = field(default_factory=dict)  # Hints, for what loads and may not play.
     takes_proxies: bool = False  # Colliders and levels of detail go along, since our code for it hides them.
     plays_only_joints: bool = False  # It plays no morph targets, and no tracks of other nodes.
+    has_one_uv_set: bool = False  # A material's textures all take the UV map and the transform of its colour.
     hidden_scale: float = 0.0  # The rest scale of a piece of mesh frames that does not show first.
     most_vertices: int | None = None  # In one primitive.
 
@@ -50,6 +51,7 @@ ENGINES = {
         refuses={("compact", True): "Godot does not import a file with KHR_mesh_quantization."},
         cautions={("material_tracks", "on"): "Godot plays no material tracks."},
         hidden_scale=1e-6,  # Its import prints an error for 0.
+        has_one_uv_set=True,
         takes_proxies=True,
     ),
     "web": Engine(

@@ -38,6 +38,7 @@ from ..scene.samples import (
 )
 from ..scene.staging.simulation_caches import fixed_bakes
 from ..scene.staging.stage import Stage, staged
+from .engines import engine_named
 from .plan.sampled_asset import ItemInfo, SampledAsset, TakeInfo, TakeReader
 from .rescale import rescaled_frame, rescaled_rest, rescaled_samples
 from .settings import Settings
@@ -151,7 +152,8 @@ class _BlenderReader:
 
 
 def _material_options(settings: Settings, scale: float, earlier_bake: EarlierBake | None) -> MaterialOptions:
-    options = MaterialOptions(settings.bake == "auto", settings.bake_size, settings.max_texture, scale)
+    has_one_uv_set = engine_named(settings.engine).has_one_uv_set
+    options = MaterialOptions(settings.bake == "auto", settings.bake_size, settings.max_texture, scale, has_one_uv_set)
     if earlier_bake is None:
         return replace(options, earlier_bake=lambda _: EncodedTexture(BLANK_TEXTURE.data))
     return options if settings.force else replace(options, earlier_bake=earlier_bake)

@@ -12,8 +12,8 @@ from ..shading.pbr_inputs import Inputs
 from ..shading.shader_values import ONE, PropertyPath, ShaderValue, constant, product
 from .material_values import MaterialValue, factor_values, transform_values
 from .split_input import SplitInput, split_input
-from .texture_maker import CyclesUse, SlotTexture, TextureMaker
-from .texture_slots import SLOT_OF, SLOTS, TextureSlot, gltf_inputs
+from .texture_maker import CyclesUse, Placement, SlotTexture, TextureMaker
+from .texture_slots import CORE_SLOTS, SLOT_OF, SLOTS, TextureSlot, gltf_inputs
 from .texture_store import TextureStore
 from .vertex_colors import Tint, fits_vertex_colors
 
@@ -34,16 +34,22 @@ class ConvertedMaterial:
     lost: list[str] = field(default_factory=list)  # What glTF has no place for.
     frozen: list[PropertyPath] = field(default_factory=list)  # Keyed and driven properties that no track follows.
 
+    @property
+    def uv_maps(self) -> list[str | None]:
+        """Return the UV maps of its textures, in the order of their first use. None is `layout`."""
+        return list(dict.fromkeys(texture.placement.uv_map for texture in self.textures.values()))
+
 
 def convert_material(faces: PaintedFaces, store: TextureStore, cycles_use: CyclesUse) -> ConvertedMaterial:
     """Convert the material of these faces. Raise `BakeError` if Cycles fails."""
-    return _Converter(faces, TextureMaker(store, faces, cycles_use)).convert()
+    return _Converter(faces, store, cycles_use).convert()
 
 
 class _Converter:
-    def __init__(self, faces: PaintedFaces, maker: TextureMaker) -> None:
+    def __init__(self, faces: PaintedFaces, store: TextureStore, cycles_use: CyclesUse) -> None:
         self._inputs = gltf_inputs(faces.inputs.values)
-        self._maker = maker
+        self._maker = TextureMaker(store, faces, cycles_use)
+        self._has_one_uv_set = store.options.has_one_uv_set
         self._surface = faces.surface
         self._corners = faces.corners
         self._result = ConvertedMaterial(faces.inputs.is_unlit, lost=list(faces.inputs.lost))
@@ -58,8 +64,8 @@ class _Converter:
                 result.lost.append(f"{_nodes_of(value)} in its {name}")
             else:
                 splits[name] = SplitInput(value if value.is_uniform else self._maker.worked_out(value))
-        for slot in SLOTS:
-            self._add_texture(slot)
+        for slot, placement in self._placements().items():
+            self._add_texture(slot, placement)
         result.values += factor_values({name: split.factor for name, split in splits.items()})
 
         color, alpha = splits["Base Color"], splits["Alpha"]
@@ -69,7 +75,7 @@ class _Converter:
             result.alpha_mode = "BLEND"
         if not (color.tint.is_always(1) and alpha.tint.is_always(1)):
             result.tint = Tint(color.tint, None if self._is_opaque() else alpha.tint)
-        if any(texture.uv_map is None for texture in result.textures.values()):
+        if None in result.uv_maps:
             result.layout = self._maker.layout.uvs
         if "Anisotropic" in splits and not result.tangents:
             result.tangents = (self._surface.uv_name(""),)
@@ -86,46 +92,62 @@ class _Converter:
     def _is_opaque(self) -> bool:
         return self._inputs["Alpha"].is_always(1) and "Cutoff" not in self._inputs
 
+    def _lacks_tangents(self, split: SplitInput) -> bool:
+        """Tell whether it is a normal map for a UV map that the mesh lacks, which Blender does not show either."""
+        return split.tangent_uv is not None and self._surface.uv_name(split.tangent_uv) not in self._surface.uv_names
+
     def _patterns(self, slot: TextureSlot) -> Inputs:
         """Return the patterns that a slot's texture has to hold. None are left if it needs no texture."""
         splits = {name: self._splits[name] for name in slot.channels if name in self._splits}
         idle = [
             name
             for name, split in splits.items()
-            if split.factor.is_always(0) or (name == "Alpha" and self._is_opaque())
+            if split.factor.is_always(0) or self._lacks_tangents(split) or (name == "Alpha" and self._is_opaque())
         ]
         patterns = {name: split.pattern for name, split in splits.items() if name not in idle}
         return {} if all(pattern.is_uniform for pattern in patterns.values()) else patterns
 
-    def _add_texture(self, slot: TextureSlot) -> None:
-        if not (patterns := self._patterns(slot)):
-            return
-        name = next(iter(patterns))
-        tangent_uv = self._splits[name].tangent_uv
-        if tangent_uv is not None and self._surface.uv_name(tangent_uv) not in self._surface.uv_names:
-            return  # Without tangents Blender shows no normal map either.
-        if (
-            tangent_uv is not None
-            and self._splits[name].factor.fixed is not None
-            and self._maker.needs_layout(patterns[name])
-        ):
-            # A loader that makes its own tangents takes them from the texture's UVs.
-            self._splits[name], tangent_uv = SplitInput(pattern=self._inputs[name]), None
-            patterns = self._patterns(slot)
-        texture = self._maker.make(slot, patterns, is_normal=slot.is_normal and tangent_uv is None)
+    def _placements(self) -> dict[TextureSlot, Placement | None]:
+        """Return the slots that need a texture, each with its placement or with None for a bake on the faces."""
+        maker = self._maker
+        placements = {
+            slot: None if self._is_normal_itself(slot) else maker.placement_of(patterns)
+            for slot in SLOTS
+            if (patterns := self._patterns(slot))
+        }
+        core = {slot: placements[slot] for slot in CORE_SLOTS if slot in placements}
+        if self._has_one_uv_set and len({placement and placement.at_rest for placement in core.values()}) > 1:
+            if maker.may_bake_on_faces:
+                on_faces = Placement(maker.layout.uv_map).at_rest
+                placements |= {slot: None for slot, own in core.items() if own and own.at_rest != on_faces}
+            else:
+                self._result.unbaked.append("textures on different UVs, for this engine")
+        return placements
+
+    def _is_normal_itself(self, slot: TextureSlot) -> bool:
+        """Tell whether the slot's pattern is a normal, and not the colour of a normal map."""
+        return slot.is_normal and all(self._splits[name].tangent_uv is None for name in slot.channels)
+
+    def _add_texture(self, slot: TextureSlot, placement: Placement | None) -> None:
+        name = next(iter(slot.channels))
+        is_map = slot.is_normal and not self._is_normal_itself(slot)
+        if is_map and not placement and self._maker.may_bake_on_faces and not self._splits[name].factor.channels:
+            # A loader that makes its own tangents takes them from the texture's UVs, and not from the node's.
+            self._splits[name] = SplitInput(pattern=self._inputs[name])
+        patterns = self._patterns(slot)
+        texture = self._maker.make(slot, patterns, placement, is_normal=self._is_normal_itself(slot))
         if texture is None:
             self._result.unbaked += [f"{_nodes_of(p)} in its {n}" for n, p in patterns.items() if not p.is_uniform]
-            texture, tangent_uv = self._approximate(slot, patterns), self._splits[name].tangent_uv
+            texture = self._approximate(slot, patterns)
         if texture is None:
             return
+        split, (uv_map, coordinates) = self._splits[name], texture.placement
+        self._splits[name] = replace(split, factor=product(split.factor, constant(texture.gain)))
         self._result.textures[slot] = texture
-        self._splits[name] = replace(
-            self._splits[name], factor=product(self._splits[name].factor, constant(texture.gain))
-        )
-        if texture.coordinates:
-            self._result.values += transform_values(slot, texture.coordinates)
+        if coordinates:
+            self._result.values += transform_values(slot, coordinates)
         if slot.is_normal and not self._result.tangents:
-            self._result.tangents = (texture.uv_map if tangent_uv is None else self._surface.uv_name(tangent_uv),)
+            self._result.tangents = (uv_map if split.tangent_uv is None else self._surface.uv_name(split.tangent_uv),)
 
     def _approximate(self, slot: TextureSlot, patterns: Inputs) -> SlotTexture | None:
         """Put one image in the place of the patterns, or else their mean values, and return its texture."""
@@ -138,7 +160,8 @@ class _Converter:
             self._splits[other] = (
                 split if other == name else replace(own, factor=product(own.factor, mean), pattern=ONE)
             )
-        return self._maker.make(slot, self._patterns(slot)) if name and self._patterns(slot) else None
+        patterns = self._patterns(slot)
+        return self._maker.make(slot, patterns, self._maker.placement_of(patterns)) if patterns else None
 
 
 def _plain_images(name: str, split: SplitInput) -> Iterator[SplitInput]:

@@ -75,9 +75,10 @@ class MaterialExporter:
         is_shown = may_show or bool(corners.any())
         converted = self._for_any_mesh.get((material, surface.uv_names))
         converted = converted or self._convert(material, surface, corners, is_shown)
-        needed = list(dict.fromkeys(texture.uv_map for texture in converted.textures.values()))
+        needed = converted.uv_maps
         textures = [
-            (slot, t.key, needed.index(t.uv_map), *t.texture.sampler.items()) for slot, t in converted.textures.items()
+            (slot, t.key, needed.index(t.placement.uv_map), *t.texture.sampler.items())
+            for slot, t in converted.textures.items()
         ]
         values = [(value.pointer, value.read(None)) for value in converted.values]
         key = (material, converted.alpha_mode, *textures, *values)
@@ -153,10 +154,10 @@ def _arranged(uv_names: Sequence[str], placed: dict[int, str | None]) -> tuple[s
 def _as_json(variant: _Variant, name: str, number_of: Callable[[Texture], int]) -> Json:
     converted = variant.converted
     material: Json = {"name": name, "pbrMetallicRoughness": {}}
-    needed = list(dict.fromkeys(texture.uv_map for texture in converted.textures.values()))
+    needed = converted.uv_maps
     for slot, texture in converted.textures.items():
         reference = {"index": number_of(texture.texture)}
-        if texcoord := variant.texcoords[needed.index(texture.uv_map)]:
+        if texcoord := variant.texcoords[needed.index(texture.placement.uv_map)]:
             reference["texCoord"] = texcoord
         holder_of(material, slot.pointer)[f"{slot.name}Texture"] = reference  # type: ignore[index]
     for value in converted.values:

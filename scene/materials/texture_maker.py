@@ -4,7 +4,7 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import PurePosixPath
-from typing import Literal
+from typing import Literal, NamedTuple
 
 import numpy as np
 from bpy.types import Image
@@ -33,6 +33,18 @@ _WRAPS = {"REPEAT": {}, "EXTEND": _CLAMPED, "CLIP": _CLAMPED, "MIRROR": {"wrapS"
 _CUBIC_AS_LINEAR_FROM = 256  # Pixels a side.
 
 
+class Placement(NamedTuple):
+    """A placement says where on a mesh a texture lies."""
+
+    uv_map: str | None  # None for a layout of our own.
+    coordinates: ImageCoordinates | None = None  # For a texture that repeats and moves as its images do.
+
+    @property
+    def at_rest(self) -> tuple[object, ...]:
+        """Return what is equal for two placements that look a texture up at the same UVs."""
+        return self.uv_map, self.coordinates.at_rest if self.coordinates else (1, 0, 0, 1, 0, 0)
+
+
 @dataclass(frozen=True, eq=False)
 class SlotTexture:
     """A slot texture is a texture together with the way that a material looks it up."""
@@ -40,8 +52,7 @@ class SlotTexture:
     key: Hashable  # As the store gives it.
     texture: Texture
     gain: float  # What its pixels have been divided by.
-    uv_map: str | None  # None for a layout of our own.
-    coordinates: ImageCoordinates | None = None
+    placement: Placement
 
 
 class TextureMaker:
@@ -52,6 +63,8 @@ class TextureMaker:
 
     def __init__(self, store: TextureStore, faces: PaintedFaces, cycles_use: CyclesUse) -> None:
         self.fits_any_mesh = True
+        self.may_bake = cycles_use == "all"
+        self.may_bake_on_faces = self.may_bake and bool(faces.corners.any())
         self._store = store
         self._faces = faces
         self._surface = faces.surface
@@ -70,31 +83,35 @@ class TextureMaker:
         with prepared_bake(self._faces, [value], Canvas((2, 2))) as bake:
             return constant(bake.pixels(0)[0, 0])
 
-    def make(self, slot: TextureSlot, patterns: Inputs, *, is_normal: bool = False) -> SlotTexture | None:
+    def placement_of(self, patterns: Inputs) -> Placement | None:
+        """Return how a texture with these inputs can do without the mesh's faces, or None if it is baked on those."""
+        varying = [pattern for pattern in patterns.values() if not pattern.is_uniform]
+        if coordinates := self._held_coordinates(varying):
+            return Placement(coordinates.uv_map, coordinates)
+        self.fits_any_mesh = False
+        uv_map = self._only_uv_map(varying)
+        return Placement(uv_map) if uv_map else None
+
+    def make(
+        self, slot: TextureSlot, patterns: Inputs, placement: Placement | None, *, is_normal: bool = False
+    ) -> SlotTexture | None:
         """Return a texture with these inputs, or None if that needs a bake that is not allowed.
 
         It may hold anything for an input that is left out. With `is_normal` the one pattern is a normal itself.
         """
-        varying = [pattern for pattern in patterns.values() if not pattern.is_uniform]
-        images = [step for pattern in varying for step in pattern.all_steps if step.kind == "TEX_IMAGE"]
-        if not is_normal and (coordinates := self._held_coordinates(varying)):
-            return self._from_images(slot, patterns, images, coordinates)
+        images = [step for pattern in patterns.values() for step in pattern.all_steps if step.kind == "TEX_IMAGE"]
+        if placement and placement.coordinates:
+            return self._from_images(slot, patterns, images, placement)
         self.fits_any_mesh = False
-        if self._cycles_use != "all":
+        if not (self.may_bake if placement else self.may_bake_on_faces):
             return None
         options = self._store.options
-        if not is_normal and (uv_map := self._only_uv_map(varying)):
-            canvas = Canvas(square_size(options, images, None), uv_map)
-        elif self._faces.corners.any():
-            canvas = Canvas(square_size(options, images, self.layout.extent), self.layout.uv_map, self.layout.uvs)
+        if placement:
+            canvas = Canvas(square_size(options, images, None), placement.uv_map)
         else:
-            return None
+            canvas = Canvas(square_size(options, images, self.layout.extent), self.layout.uv_map, self.layout.uvs)
         made = self._baked(slot, patterns, canvas, is_normal=is_normal)
-        return _slot_texture(self._name_for(slot), made, _SMOOTH | _CLAMPED, canvas.uv_map)
-
-    def needs_layout(self, pattern: ShaderValue) -> bool:
-        """Tell whether a pattern would be baked on the faces."""
-        return self._cycles_use == "all" and not (self._held_coordinates([pattern]) or self._only_uv_map([pattern]))
+        return _slot_texture(self._name_for(slot), made, _SMOOTH | _CLAMPED, Placement(canvas.uv_map))
 
     def _held_coordinates(self, patterns: Sequence[ShaderValue]) -> ImageCoordinates | None:
         """Return the coordinates of all images, if the patterns depend on nothing else and glTF can say them."""
@@ -119,7 +136,7 @@ class TextureMaker:
         return uvs_of(self._surface.mesh, name)[self._faces.corners]
 
     def _from_images(
-        self, slot: TextureSlot, patterns: Inputs, images: Sequence[ShaderValue], coordinates: ImageCoordinates
+        self, slot: TextureSlot, patterns: Inputs, images: Sequence[ShaderValue], placement: Placement
     ) -> SlotTexture | None:
         """Return a texture that repeats and moves as the images do."""
         sources = list(dict.fromkeys(image.source.node.image for image in images))
@@ -142,13 +159,13 @@ class TextureMaker:
         name = "-".join(map(_stem_of, sources))
         made = self._store.convert(slot, channels, others, is_smooth=not is_sharp) if is_lossless else None
         if made is None:
-            if self._cycles_use not in (("all", "lossless") if is_lossless else ("all",)):
+            if not (self.may_bake or (is_lossless and self._cycles_use == "lossless")):
                 return None
             if not (is_lossless or is_sharp):
                 size = limited(enlarged_size(self._store.options, size), self._store.options.max_size)
             name, made = self._name_for(slot), self._baked(slot, patterns, Canvas(size))
-        sampler = (_SHARP if is_sharp else _SMOOTH) | _WRAPS[coordinates.extension]
-        return _slot_texture(name, made, sampler, coordinates.uv_map, coordinates)
+        sampler = (_SHARP if is_sharp else _SMOOTH) | _WRAPS[placement.coordinates.extension]
+        return _slot_texture(name, made, sampler, placement)
 
     def _baked(self, slot: TextureSlot, patterns: Inputs, canvas: Canvas, *, is_normal: bool = False) -> KeyedTexture:
         with prepared_bake(self._faces, _passes(slot, patterns), canvas, is_normal=is_normal) as bake:
@@ -158,15 +175,9 @@ class TextureMaker:
         return f"{name_of(self._faces.material)}_{slot.name}"
 
 
-def _slot_texture(
-    name: str,
-    made: KeyedTexture,
-    sampler: dict[str, int],
-    uv_map: str | None,
-    coordinates: ImageCoordinates | None = None,
-) -> SlotTexture:
+def _slot_texture(name: str, made: KeyedTexture, sampler: dict[str, int], placement: Placement) -> SlotTexture:
     key, (data, gain) = made
-    return SlotTexture(key, Texture(name, mime_type_of(data), data, sampler=sampler), gain, uv_map, coordinates)
+    return SlotTexture(key, Texture(name, mime_type_of(data), data, sampler=sampler), gain, placement)
 
 
 def _passes(slot: TextureSlot, patterns: Inputs) -> list[ShaderValue]:

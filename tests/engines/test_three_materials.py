@@ -4,7 +4,7 @@ import pytest
 
 from support.deforming import add_grid
 from support.exports import export_scene
-from support.scenes import add_action, reset
+from support.scenes import add_action, add_bend, add_rig, add_tube, reset
 from support.shader_nodes import Nodes
 from support.three_package import run_script
 
@@ -70,3 +70,25 @@ def test_every_value_reaches_the_material_of_the_one_actor_that_plays(tmp_path):
     assert playing == pytest.approx(at_end, abs=0.005)
     assert resting == pytest.approx(at_start, abs=1e-6)
     assert sum(first != last for first, last in zip(at_start, at_end, strict=True)) == 20
+
+
+def test_mesh_frames_get_tangents_that_are_derived_as_they_are_drawn(tmp_path):
+    reset()
+    nodes, rig = Nodes(), add_rig()
+    nodes.feed(nodes.bsdf, {"Normal": nodes.add("NormalMap", {"Color": nodes.image(), "Strength": 0.5})})
+    nodes.on(add_tube(rig=rig)).data.uv_layers.new()
+    add_bend("bend", rig)
+    for mode in ("bones", "frames"):
+        export_scene(tmp_path / mode, mode=mode)
+    script = """
+        const shown = async (mode) => {
+          const actor = await Actor.load(`${site}${mode}/rig/rig.kit.json`);
+          actor.playAction('bend');
+          actor.update(0.1);
+          const [{ geometry, material }] = meshesOf(actor.object);
+          return [geometry.hasAttribute('tangent'), ...material.normalScale];
+        };
+        answer([await shown('bones'), await shown('frames')]);
+    """
+    # As three's own loader sets a material up for a mesh with tangents, and for one without.
+    assert run_script(script, tmp_path) == [[True, 0.5, 0.5], [False, 0.5, -0.5]]

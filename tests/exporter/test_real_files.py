@@ -77,7 +77,8 @@ def test_only_claras_cycles_loop(real_files):
 @pytest.mark.skipif(bpy.app.version >= (5, 0), reason="this Blender crashes as it opens the file")
 def test_the_fox_with_two_groups_called_head(real_files, tmp_path):
     open_file(real_files, "foxThief")
-    (_,) = export_scene(tmp_path).problems  # It is of a missing library.
+    codes = {problem.code for problem in export_scene(tmp_path).problems}
+    assert codes == {"missing-library", "material-nodes"}  # Its materials have a Light Path node.
     assert verify(tmp_path).problems == ()
 
 

@@ -107,7 +107,7 @@ def export(asset, reader, path):
     names = FileNames()
     index = draft_index(plan, "", names)
     with ActorFolder(path) as folder:
-        write_models(folder, builder, index, names, is_actor=True)
+        write_models(folder, {index.model: builder.model(is_actor=True)}, index.name, names, shares_textures=False)
         unfitted = FittedClip(reader.motion("rise"))
         entry, record = ClipExporter(builder, reader, index, folder).export("rise", unfitted, lambda _: None)
         folder.commit("rig.kit.json", replace(index, clips={"rise": entry}))

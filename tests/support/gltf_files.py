@@ -158,9 +158,10 @@ def rich_model(seed=0, *, quantized=False, influences=4):
     paths = {"translation": 3, "rotation": 4, "scale": 3}
     tracks = [track(name, *pair, kinds[n % 3]) for pair in paths.items() for n, name in enumerate(joints[:7])]
     tracks += [track("body", "weights", 2, kinds[seed % 3]), track("plain", "/emissiveFactor", 3, "LINEAR")]
+    further = {"tangents": np.tile([0.6, 0, 0.8, -1], (5, 1)), "attributes": {"_WIND": np.arange(10.0).reshape(5, 2)}}
     meshes = (
         Mesh("body_mesh", 10, (skinned(0), skinned(1)), 0, ("smile", "blink"), (0.0, 0.25), quantized),
-        Mesh("prop_mesh", 11, (primitive(1),), quantized=quantized),
+        Mesh("prop_mesh", 11, (primitive(1, **further),), quantized=quantized, extras={"lod": [1, 2]}),
     )
     moved = {"index": 0, "texCoord": 1, "extensions": {"KHR_texture_transform": {"offset": [0.5, 0]}}}
     materials = (

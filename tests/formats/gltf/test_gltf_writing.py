@@ -37,11 +37,13 @@ def test_all_that_a_model_holds_is_valid_and_comes_back(tmp_path, quantized, inf
     for found, given in zip(back.meshes, model.meshes, strict=True):
         assert vars(found) | {"primitives": 0} == vars(given) | {"primitives": 0}
         for a, b in zip(found.primitives, given.primitives, strict=True):
-            for name, value in vars(b).items():
-                room = 2e-5 if "normals" not in name or not quantized else 4e-3
-                assert (getattr(a, name) is None) == (value is None)
+            assert a.attributes.keys() == b.attributes.keys()
+            arrays = vars(a) | a.attributes
+            for name, value in (vars(b) | b.attributes | {"attributes": None}).items():
+                room = 4e-3 if quantized and name.endswith(("normals", "tangents")) else 2e-5
+                assert name == "attributes" or (arrays[name] is None) == (value is None)
                 if value is not None:
-                    np.testing.assert_allclose(getattr(a, name), value, atol=room, err_msg=name)
+                    np.testing.assert_allclose(arrays[name], value, atol=room, err_msg=name)
     for a, b in zip(back.clips[0].tracks, model.clips[0].tracks, strict=True):
         assert (a.target, a.path, a.interpolation, a.quantized) == (b.target, b.path, b.interpolation, b.quantized)
         np.testing.assert_array_equal(a.times, b.times)

@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from kitbake.formats.gltf.materials import texture_places
 from kitbake.formats.gltf.read import read_model
 from support import scenes
 from support.looks import assert_looks_alike
@@ -406,3 +407,14 @@ def test_udim_tiles(tmp_path):
     lit(nodes, base_color=nodes.add("TexImage", image=image))
     add_uv_map(nodes.sheet(), "UVMap", lambda uvs: uvs * (2, 1))
     assert_looks_alike(tmp_path, COLOUR, bake_size=256)
+
+
+def test_for_godot_all_textures_lie_on_the_same_uvs(tmp_path):
+    nodes = Nodes()
+    tiled = nodes.add("Mapping", {0: coordinates(nodes, "UV"), "Scale": (2, 2, 1)})
+    normals = nodes.add("NormalMap", {"Color": placed(nodes, normal_image(nodes), tiled)})
+    lit(nodes, base_color=nodes.noise_image(size=2), roughness=noise(nodes), normal=normals)
+    add_uv_map(nodes.sheet(), "UVMap", lambda uvs: np.abs(uvs - 0.5))
+    assert_looks_alike(tmp_path, engine="godot", bake_size=256)
+    (material,) = read_model(tmp_path / "out/sheet/sheet.glb").materials
+    assert [owner[key] for owner, key in texture_places(material)] == [{"index": number} for number in range(3)]

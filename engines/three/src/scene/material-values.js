@@ -17,8 +17,10 @@ const FACTORS = new Map([
   ['/extensions/KHR_materials_emissive_strength/emissiveStrength', (material, numbers) => {
     material.emissiveIntensity = numbers[0];
   }],
-  // The loader turns Y round for meshes without tangents, and Kitbake writes none.
-  ['/normalTexture/scale', (material, numbers) => material.normalScale?.set(numbers[0], -numbers[0])],
+  ['/normalTexture/scale', ({ normalScale }, [scale]) => {
+    // Y is turned round for a mesh without tangents. Dividing shows that even at a scale of 0.
+    normalScale?.set(scale, Math.sign(1 / (normalScale.x * normalScale.y)) * scale);
+  }],
 ]);
 
 /** @type {Map<string, ('map' | 'metalnessMap' | 'roughnessMap' | 'emissiveMap' | 'normalMap')[]>} */

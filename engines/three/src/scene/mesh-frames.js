@@ -7,7 +7,7 @@ import { Sample } from '../pose/expression.js';
 import { SCALE, STRIDE } from '../pose/node-tree.js';
 import { addPosed, topologyOf } from './deform.js';
 
-/** @import { Matrix4 } from 'three' */
+/** @import { Matrix4, MeshPhysicalMaterial } from 'three' */
 /** @import { Model } from '../files/model.js' */
 /** @import { PosedMesh } from './deform.js' */
 
@@ -31,6 +31,7 @@ export class MeshFrames {
    * @param {Model} model
    */
   constructor(file, model) {
+    [file, model].forEach(dropTangents);
     const { tree, tracks } = file;
     this.#tree = tree;
     this.#modelTree = model.tree;
@@ -91,6 +92,18 @@ export class MeshFrames {
     const paths = shared.map(([, node]) => matrices.map((ofMoment) => ofMoment[node]));
     const found = stillest(paths, shapes.map(pointsOf));
     return found < 0 ? 0 : this.#modelTree.find(shared[found][0]);
+  }
+}
+
+/**
+ * Has three.js derive tangents as it draws, as its loader does for a file without any. It cannot morph stored ones.
+ * @param {Model} model
+ */
+function dropTangents({ meshes }) {
+  const primitives = meshes.flatMap((mesh) => mesh.primitives).filter(({ geometry }) => geometry.attributes.tangent);
+  for (const { geometry } of primitives) geometry.deleteAttribute('tangent');
+  for (const material of new Set(primitives.map((each) => /** @type {MeshPhysicalMaterial} */ (each.material)))) {
+    for (const scale of [material.normalScale, material.clearcoatNormalScale]) scale?.setY(-scale.y);
   }
 }
 
