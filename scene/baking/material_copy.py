@@ -83,9 +83,9 @@ class MaterialCopy:
         """Give an image node a copy of what is painted and not saved, since Cycles 4 would read the file."""
         image = source.node.image
         if image.is_dirty and is_plain_file(image):
-            copy = self._undo_log.temporary(
-                bpy.data.images.new(NAME, *image.size, alpha=True, float_buffer=image.is_float)
-            )
+            width, height = image.size
+            copy = bpy.data.images.new(NAME, width, height, alpha=True, float_buffer=image.is_float)
+            self._undo_log.temporary(copy)
             if not image.is_float or image.colorspace_settings.is_data:  # Other floats are linear in memory.
                 copy.colorspace_settings.name = image.colorspace_settings.name
             copy.alpha_mode = image.alpha_mode

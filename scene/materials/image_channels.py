@@ -79,14 +79,13 @@ class ImagePixels:
         red, green, blue, _ = np.moveaxis(self.stored, -1, 0)
         return np.array_equal(red, green) and np.array_equal(green, blue)
 
-    def channel(self, number: int) -> Floats:
-        """Return one channel as a node gives it, in (height, width)."""
-        values = self.stored[..., number]
-        if number == 3:
-            return values if has_alpha(self.image) else np.ones_like(values)
-        if self.is_srgb and not self.image.is_float:
-            return from_srgb(np.linspace(0, 1, 256, dtype=np.float32))[np.rint(values * 255).astype(np.uint8)]
-        return values
+    @cached_property
+    def linear(self) -> Floats:
+        """Return (height, width, 4) as a node gives them. An alpha that Blender ignores is as in the file."""
+        if self.image.is_float or not self.is_srgb:
+            return self.stored
+        table = from_srgb(np.linspace(0, 1, 256, dtype=np.float32))
+        return np.dstack([table[np.rint(self.stored[..., :3] * 255).astype(np.uint8)], self.stored[..., 3]])
 
     def shows_file_colors(self, value: AffineImage) -> bool:
         """Tell whether the node gives the colours of the file. Blender darkens them by an alpha that is not in use."""
@@ -94,7 +93,7 @@ class ImagePixels:
         return self.has_independent_alpha or is_straight or self.is_opaque
 
     def can_convert(self, value: AffineImage) -> bool:
-        """Tell whether `channel` gives what the node does."""
+        """Tell whether `linear` is what the node does."""
         if self.image.source not in ("FILE", "GENERATED") or self.image.type == "MULTILAYER":
             return False
         if self.image.is_float:  # Blender has them premultiplied.
@@ -133,17 +132,16 @@ def unchanged_file(channels: Channels, others: Mapping[int, float], is_srgb: boo
 def packed(
     channels: Channels, others: Mapping[int, float], images: Mapping[Image, ImagePixels], *, is_smooth: bool
 ) -> Floats:
-    """Return linear (height, width, 3 or 4) pixels with these channels, at the size of the largest image."""
+    """Return linear (height, width, 4) pixels with these channels, at the size of the largest image."""
     width, height = np.max([value.image.size for value, _ in channels.values()], axis=0)
-    result = np.ones((height, width, max(2, *channels) + 1), np.float32)
-    for channel, number in others.items():
-        result[..., channel : channel + 1] = number
+    result = np.empty((height, width, 4), np.float32)
+    for channel in set(range(4)).difference(channels):
+        result[..., channel] = others.get(channel, 1)
     for channel, (value, component) in channels.items():
         *slopes, offset = value.form[:, component].tolist()
-        plane = np.full(value.image.size[:][::-1], offset, np.float32)
-        for source in np.flatnonzero(slopes).tolist():
-            plane += slopes[source] * images[value.image].channel(source)
-        result[..., channel] = _enlarged(_enlarged(plane, height, is_smooth).T, width, is_smooth).T
+        plane = np.einsum("hwc,c->hw", images[value.image].linear, np.array(slopes, np.float32))
+        plane = _enlarged(_enlarged(plane, height, is_smooth).T, width, is_smooth).T
+        np.add(plane, offset, out=result[..., channel])
     return result
 
 

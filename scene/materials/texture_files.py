@@ -28,7 +28,7 @@ def from_srgb(values: Floats) -> Floats:
 
 
 def _to_srgb(values: Floats) -> Floats:
-    return np.where(values <= 0.0031308, values * 12.92, 1.055 * values ** (1 / 2.4) - 0.055)
+    return np.where(values <= 0.0031308, values * 12.92, 1.055 * np.abs(values) ** (1 / 2.4) - 0.055)
 
 
 def limited(size: Size, most: int) -> Size:
@@ -37,24 +37,22 @@ def limited(size: Size, most: int) -> Size:
     return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
 
 
-def encoded(pixels: Floats, *, is_srgb: bool, most: int = 0, as_jpeg: bool = False) -> bytes:
-    """Return the file of linear (height, width, 3 or 4) pixels, whose rows run upwards. They are clamped to 0 and 1.
+def encoded(rgba: Floats, *, has_alpha: bool, is_srgb: bool, most: int = 0, as_jpeg: bool = False) -> bytes:
+    """Return the file of linear (height, width, 4) pixels, whose rows run upwards. It overwrites them.
 
-    It is scaled down to `most` pixels a side. A full temporary folder raises KitbakeError.
+    They are clamped to 0 and 1, and scaled down to `most` pixels a side. A full temporary folder raises KitbakeError.
     """
-    height, width, channels = pixels.shape
-    rgba = np.ones((height, width, 4), np.float32)
-    np.clip(pixels, 0, 1, out=rgba[..., :channels])
+    height, width, _ = rgba.shape
     with UndoLog() as undo_log:
         if (size := limited((width, height), most)) != (width, height):
             large = undo_log.temporary(bpy.data.images.new(TEMPORARY, width, height, float_buffer=True, is_data=True))
-            large.pixels.foreach_set(rgba.ravel())
+            large.pixels.foreach_set(np.clip(rgba, 0, 1).ravel())
             large.scale(*size)
             rgba = pixels_of(large)
         if is_srgb:
             rgba[..., :3] = _to_srgb(rgba[..., :3])
-        image = undo_log.temporary(bpy.data.images.new(TEMPORARY, *size, alpha=channels == 4, is_data=True))
-        image.pixels.foreach_set(rgba.ravel())
+        image = undo_log.temporary(bpy.data.images.new(TEMPORARY, *size, alpha=has_alpha, is_data=True))
+        image.pixels.foreach_set(rgba.ravel())  # This clamps.
         image.file_format = "JPEG" if as_jpeg else "PNG"
         return _saved(image)
 

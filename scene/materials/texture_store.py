@@ -48,7 +48,7 @@ class TextureStore:
         if not all(images[value.image].can_convert(value) for value, _ in channels.values()):
             return None
         pixels = packed(channels, others, images, is_smooth=is_smooth)
-        return self._encode(slot, pixels, as_jpeg=mime_type_of(file or b"") == "image/jpeg")
+        return self._encode(slot, pixels, has_alpha=3 in channels, as_jpeg=mime_type_of(file or b"") == "image/jpeg")
 
     def bake(self, slot: TextureSlot, bake: Bake, material: str) -> KeyedTexture:
         """Return the texture of a bake of colour and maybe alpha: from this export, from the last, or from Cycles."""
@@ -59,18 +59,20 @@ class TextureStore:
             for number, name in enumerate((slot.name, "alpha")[: len(bake.values)]):
                 self._say(f"{material}, baking {name}")
                 planes.append(bake.pixels(number))
-            pixels = np.dstack(planes)[..., :4]
-            is_one_color = np.abs(pixels - pixels[0, 0]).max() < 1e-3 * min(np.abs(pixels[0, 0]).max(), 1) + 1e-9
-            texture = self._encode(slot, pixels[:1, :1] if is_one_color else pixels)
+            has_alpha = len(planes) > 1
+            pixels = np.dstack([planes[0], planes[1][..., 0] if has_alpha else np.ones_like(planes[0][..., 0])])
+            is_one_color = np.allclose(pixels, pixels[0, 0], rtol=1e-3, atol=1e-6)
+            texture = self._encode(slot, pixels[:1, :1] if is_one_color else pixels, has_alpha=has_alpha)
         if key:
             self.baked[key] = texture
         return key or object(), texture
 
-    def _encode(self, slot: TextureSlot, pixels: Floats, *, as_jpeg: bool = False) -> EncodedTexture:
+    def _encode(self, slot: TextureSlot, pixels: Floats, *, has_alpha: bool, as_jpeg: bool = False) -> EncodedTexture:
         """Encode pixels. Those of an input that has no bounds are scaled to reach just 1."""
         gain = 1.0
         if not slot.is_bounded:
             (channels,) = slot.channels.values()
             gain = max(float(f"{pixels[..., list(channels)].max():.4g}"), 0) or 1.0
-            pixels = pixels / np.float32(gain)
-        return EncodedTexture(encoded(pixels, is_srgb=slot.is_srgb, most=self.options.max_size, as_jpeg=as_jpeg), gain)
+            pixels[..., :3] /= gain
+        data = encoded(pixels, has_alpha=has_alpha, is_srgb=slot.is_srgb, most=self.options.max_size, as_jpeg=as_jpeg)
+        return EncodedTexture(data, gain)
