@@ -24,6 +24,7 @@ from .material_copy import MaterialCopy
 from .mesh_surface import MeshSurface
 
 _TRACING_NODES = ("AMBIENT_OCCLUSION", "BEVEL")  # They need several samples. For all others one in the centre does.
+_NOISY_SAMPLES = 4 * 1024**2  # For a whole image, which takes about ten seconds on two cores.
 
 
 class BakeError(Exception):
@@ -74,11 +75,13 @@ class Bake:
         for step in steps:
             if step.kind == "TEX_IMAGE" and is_gone(step.source.node.image):
                 raise not_loaded(step.source.node.image)  # Blender still shows it, but Cycles reads the file.
+        is_noisy = any(step.kind in _TRACING_NODES for step in steps)
+        samples = int(np.clip(_NOISY_SAMPLES // (width * height), 1, 16)) if is_noisy else 1
         with UndoLog() as undo_log:
             image = bpy.data.images.new(stand_ins.NAME, width, height, alpha=True, float_buffer=True, is_data=True)
             undo_log.temporary(image).generated_color = (0, 0, 0, 0)
             self._copy.show(number, image)
-            self._run(undo_log, samples=8 if any(step.kind in _TRACING_NODES for step in steps) else 1)
+            self._run(undo_log, samples=samples)
             pixels = pixels_of(image)
         values, is_baked = np.nan_to_num(pixels[..., :3], posinf=0, neginf=0), pixels[..., 3] > 0
         if is_baked.any() and not is_baked.all():

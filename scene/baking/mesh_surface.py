@@ -81,15 +81,11 @@ class MeshSurface:
 
     def generated(self) -> Floats:
         """Return each vertex's Generated coordinates, as (vertices, 3)."""
-        instances, _ = self._instances
-        own = instances[0].generated
-        if self.object.type == "MESH" and len(own):
-            undeformed = self._undeformed()
-            positions = (
-                undeformed if undeformed is not None and undeformed.shape == own.shape else instances[0].positions
-            )
-            own = in_texture_space(positions, self.object.data.texco_mesh or self.object.data)
-        return np.concatenate([own, *(each.generated for each in instances[1:])])
+        own, *others = (each.generated for each in self._instances[0])
+        undeformed = self._undeformed() if self.object.type == "MESH" else None
+        if undeformed is not None and undeformed.shape == own.shape:
+            own = in_texture_space(undeformed, self.object.data)
+        return np.concatenate([own, *others])
 
     @property
     def has_lost_instances(self) -> bool:

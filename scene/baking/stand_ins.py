@@ -34,13 +34,14 @@ def square(undo_log: UndoLog, uv_map: str | None) -> Any:
 
 def copy_of_mesh(undo_log: UndoLog, surface: MeshSurface, values: Sequence[ShaderValue], *, is_normal: bool) -> Any:
     """Return an object without materials on which the values are what they are on the mesh."""
-    mesh = undo_log.temporary(bpy.data.meshes.new_from_object(surface.evaluated))
+    mesh = undo_log.temporary(surface.mesh.copy())
     mesh.name = NAME
     mesh.animation_data_clear()
     mesh.materials.clear()
     if not surface.uv_names:  # Else the layout would become the UV map that renders.
         mesh.uv_layers[mesh_arrays.add_attribute(mesh, "UVMap", np.zeros((len(mesh.loops), 2)))].active_render = True
     ob = undo_log.temporary(bpy.data.objects.new(NAME, mesh))
+    ob.shape_key_clear()
     dependencies = frozenset().union(*(value.dependencies for value in values))
     if PLACE in dependencies or (NORMAL in dependencies and not is_normal):
         ob.matrix_basis = Matrix(surface.matrix.tolist())

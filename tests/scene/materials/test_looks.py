@@ -255,8 +255,18 @@ def generated_coordinates_through_modifiers_and_a_shape_key(nodes):
 
 
 @case(BAKED)
-def generated_coordinates_of_text(nodes):
+def generated_coordinates_of_what_geometry_nodes_build(nodes):
     lit(nodes, base_color=coordinates(nodes, "Generated"))
+    scatter(nodes)
+    tree = bpy.data.node_groups["scatter"]
+    tree.links.new(tree.nodes["Set Material"].outputs[0], tree.nodes["Group Output"].inputs[0])
+
+
+@case(BAKED)
+def generated_coordinates_of_text_and_a_metaball(nodes):
+    lit(nodes, base_color=coordinates(nodes, "Generated"))
+    bpy.ops.object.metaball_add(radius=0.5, location=(-0.5, 0, 0))
+    nodes.on(bpy.context.object).data.render_resolution = bpy.context.object.data.resolution
     text = bpy.data.curves.new("text", "FONT")
     text.body, text.extrude = "B", 0.1
     nodes.on(scenes.add_object("text", text))
