@@ -14,7 +14,6 @@ from ...core.arrays import Bools, Floats
 from ..blender.mesh_arrays import add_attribute
 from ..blender.temporary_data import evaluate, temporary_scene, working_on
 from ..blender.undo_log import UndoLog
-from ..fingerprint.fingerprint import datablock_fingerprint
 from ..shading.image_files import is_gone, is_plain_file, not_loaded, pixels_of
 from ..shading.node_dependencies import OBJECT
 from ..shading.pbr_inputs import MaterialInputs
@@ -140,7 +139,7 @@ def prepared_bake(
 
         scene = temporary_scene(undo_log, surface.depsgraph.scene)
         evaluate(scene, surface.depsgraph.scene.frame_current)
-        fingerprint = datablock_fingerprint(ob, scene)
+        fingerprint = stand_ins.fingerprint(ob, scene, None if canvas.uvs is None else surface)
         yield Bake(values, canvas.size, is_normal, fingerprint and f"{fingerprint} {canvas.size}", copy, ob, scene)
 
 

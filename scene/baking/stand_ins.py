@@ -4,17 +4,20 @@ Each has only as much of the artist's object as shows in the bake. So copies of 
 is no reason to bake again.
 """
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
 import bpy
 import numpy as np
+from bpy.types import Scene
 from mathutils import Matrix
 
 from ...core.arrays import Floats
 from ..blender import mesh_arrays
 from ..blender.temporary_data import TEMPORARY
 from ..blender.undo_log import UndoLog
+from ..fingerprint.fingerprint import datablock_fingerprint
 from ..shading.node_dependencies import GENERATED, NORMAL, PLACE
 from ..shading.shader_values import ShaderValue
 from .mesh_surface import MeshSurface
@@ -52,6 +55,28 @@ def copy_of_mesh(undo_log: UndoLog, surface: MeshSurface, values: Sequence[Shade
     if not any(kind == "attribute" for kind, _ in dependencies):
         ob.vertex_groups.clear()
     return ob
+
+
+def fingerprint(ob: Any, scene: Scene, copied: MeshSurface | None) -> str | None:
+    """Return a hash of a stand-in with its material, or None if it has none. `copied` is the mesh that it stands for.
+
+    Subdivision and Bevel give UVs whose last bits differ each time, and rounding each would not always hide that. So
+    the UVs before the modifiers count exactly, and those after them by a few rounded sums.
+    """
+    if copied is None or copied.object.type != "MESH" or not copied.object.modifiers:
+        return datablock_fingerprint(ob, scene)
+    digest, painted = hashlib.sha256(), copied.object.data
+    for name in mesh_arrays.uv_names_of(painted):
+        digest.update(mesh_arrays.uvs_of(painted, name).tobytes())
+    with UndoLog() as undo_log:
+        for layer in ob.data.uv_layers:
+            uvs = mesh_arrays.read(layer.uv, "vector", 2).ravel()
+            weights = np.random.default_rng(0).standard_normal((4, len(uvs)))
+            digest.update((np.round((weights * uvs).sum(axis=1) / np.sqrt(len(uvs)), 4) + 0.0).tobytes())
+            undo_log.on_restore(layer.uv.foreach_set, "vector", uvs)
+            layer.uv.foreach_set("vector", np.zeros_like(uvs))
+        rest = datablock_fingerprint(ob, scene)
+    return rest and f"{rest} {digest.hexdigest()}"
 
 
 def _set_generated(ob: Any, generated: Floats) -> None:

@@ -100,6 +100,19 @@ def test_a_bake_is_repeated_only_for_a_change_in_its_inputs(tmp_path, shared):
     assert len(bakes_in(out, shared_textures=shared)) == 1
 
 
+def test_the_noise_in_bevelled_uvs_is_no_change(tmp_path):
+    bpy.ops.mesh.primitive_monkey_add()
+    monkey = mottled().on(bpy.context.object)
+    monkey.modifiers.new("bevel", "BEVEL")
+    monkey.modifiers.new("smooth", "SUBSURF")
+    warp = monkey.modifiers.new("warp", "UV_WARP")
+    assert len(bakes_in(tmp_path)) == 1
+    monkey["note"] = "changed"
+    assert bakes_in(tmp_path) == []
+    warp.offset = (0.002, 0)
+    assert len(bakes_in(tmp_path)) == 1
+
+
 def test_listing_and_verifying_bake_nothing(tmp_path, monkeypatch):
     nodes = mottled()
     nodes.feed(nodes.bsdf, {"Normal": nodes.add("Bump", {"Height": nodes.add("TexWave")})})
