@@ -164,7 +164,7 @@ class Settings:
     only: tuple[str, ...] = _option(
         (), "Only", "Export only the assets or clips (asset.clip) that match this pattern", metavar="GLOB", per_run=True
     )
-    force: bool = _option(False, "Force", "Bake unchanged clips again", per_run=True)
+    force: bool = _option(False, "Force", "Bake unchanged clips and textures again", per_run=True)
     add: bool = _option(False, "Add", "Add this file's clips and items to an actor from another .blend", per_run=True)
     replace: bool = _option(False, "Replace", "Replace an actor that was exported from another .blend", per_run=True)
 

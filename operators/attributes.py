@@ -1,16 +1,23 @@
 """These operators change the list of attributes that are kept for the game's own shaders."""
 
+from collections.abc import Iterable
 from typing import Any
 
 from bpy.props import StringProperty
 
 from ..scene.read.kept_attributes import attribute_names
+from . import state
 from .base import Operator
 
 
 def kept_names(context: Any) -> list[str]:
     """Return the names in the scene's list."""
     return list(filter(None, context.scene.kitbake.attribute.splitlines()))
+
+
+def _keep(context: Any, names: Iterable[str]) -> None:
+    context.scene.kitbake.attribute = "\n".join(dict.fromkeys(filter(None, names)))
+    state.redraw()
 
 
 def _offered(_operator: Any, context: Any, _typed: str) -> list[str]:
@@ -23,7 +30,6 @@ class KITBAKE_OT_keep_attribute(Operator):
     bl_idname = "kitbake.keep_attribute"
     bl_label = "Keep Attribute"
     bl_options = {"UNDO"}
-    bl_property = "name"
 
     name: StringProperty(name="Name", search=_offered, options={"SKIP_SAVE"})
 
@@ -31,7 +37,7 @@ class KITBAKE_OT_keep_attribute(Operator):
         return context.window_manager.invoke_props_dialog(self, confirm_text="Keep")
 
     def run(self, context: Any) -> None:
-        context.scene.kitbake.attribute = "\n".join(dict.fromkeys([*kept_names(context), self.name])).strip("\n")
+        _keep(context, [*kept_names(context), self.name])
 
 
 class KITBAKE_OT_drop_attribute(Operator):
@@ -44,7 +50,7 @@ class KITBAKE_OT_drop_attribute(Operator):
     name: StringProperty(name="Name", options={"SKIP_SAVE"})
 
     def run(self, context: Any) -> None:
-        context.scene.kitbake.attribute = "\n".join(name for name in kept_names(context) if name != self.name)
+        _keep(context, (name for name in kept_names(context) if name != self.name))
 
 
 CLASSES = (KITBAKE_OT_keep_attribute, KITBAKE_OT_drop_attribute)
