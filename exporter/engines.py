@@ -18,7 +18,7 @@ class Engine:
     cautions: Mapping[tuple[str, Any], str] = field(default_factory=dict)  # Hints, for what loads and may not play.
     takes_proxies: bool = False  # Colliders and levels of detail go along, since our code for it hides them.
     plays_only_joints: bool = False  # It plays no morph targets, and no tracks of other nodes.
-    has_one_uv_set: bool = False  # A material's textures all take the UV map and the transform of its colour.
+    has_one_uv_set: bool = False  # A material's textures are all looked up at the same UVs.
     hidden_scale: float = 0.0  # The rest scale of a piece of mesh frames that does not show first.
     most_vertices: int | None = None  # In one primitive.
 
@@ -82,6 +82,7 @@ ENGINES = {
         },
         cautions={("material_tracks", "on"): "raylib plays no material tracks."},
         plays_only_joints=True,
+        has_one_uv_set=True,
         most_vertices=65_535,
     ),
 }

@@ -100,7 +100,7 @@ class MaterialOptions:
     bake_size: int = 0
     max_size: int = 0
     metres: float = 1.0  # In one Blender unit.
-    has_one_uv_set: bool = False  # The engine places all of a material's textures as it does its colour.
+    has_one_uv_set: bool = False  # The engine looks all of a material's textures up at the same UVs.
     earlier_bake: EarlierBake = lambda _: None
 
 

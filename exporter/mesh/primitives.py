@@ -132,8 +132,7 @@ def lay_out(
         triangles.append(numbers.reshape(-1, 3).astype(np.uint32))
         uvs.append(tuple(_with_v_downwards(uv[kept]) for uv in geometry.material_uvs.get(material, geometry.uvs)))
         colors.append(tuple(values[kept] for values in shown))
-        at_rest = geometry.positions[geometry.corner_vertices[kept]], geometry.normals[kept]
-        tangents.append(None if own_tangents is None else bind_tangents(own_tangents[kept], *at_rest, triangles[-1]))
+        tangents.append(None if own_tangents is None else _bound(own_tangents, geometry, kept, triangles[-1]))
 
     all_corners = np.concatenate([np.empty(0, np.int32), *corners])
     return VertexLayout(
@@ -148,6 +147,11 @@ def lay_out(
         vertices=geometry.corner_vertices[all_corners],
         has_lost_layout=geometry.has_lost_layout,
     )
+
+
+def _bound(tangents: Floats, geometry: MeshData, corners: Ints, triangles: Ints) -> BoundTangents:
+    positions = geometry.positions[geometry.corner_vertices[corners]]
+    return bind_tangents(tangents[corners], positions, geometry.normals[corners], triangles)
 
 
 def _in_steps(directions: Floats) -> Ints:

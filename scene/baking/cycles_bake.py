@@ -27,7 +27,7 @@ _NOISY_SAMPLES = 4 * 1024**2  # For a whole image, which takes about ten seconds
 
 
 class BakeError(Exception):
-    """Cycles has refused to bake, through no fault of the machine."""
+    """Blender has refused to unwrap or to bake, through no fault of the machine."""
 
 
 @dataclass(frozen=True, eq=False)

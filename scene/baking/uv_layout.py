@@ -11,13 +11,17 @@ from ...core.arrays import Bools, Floats, Ints
 from ..blender import mesh_arrays
 from ..blender.temporary_data import temporary_object, temporary_scene, working_on
 from ..blender.undo_log import UndoLog
+from .cycles_bake import BakeError
 from .mesh_surface import MeshSurface
 
 _GRID = 1024  # Pixels a side, on which overlaps are looked for.
 _MOST_SPOILT = 0.002  # The share of a surface that may overlap, or be squeezed to nothing.
 _LEAST_COVERAGE = 0.01
 _OWN_COVERAGE = 0.5  # About what Smart UV Project reaches.
+_CROWDED_COVERAGE = 0.15
 _MARGIN = 2  # Pixels around each new island.
+_LEAST_FOR_MARGINS = 64  # Pixels a side. In a smaller image they would take all the room.
+_ATTEMPTS = 4
 
 SizeFor = Callable[[float], int]  # It gives an image's side in pixels from that of the surface that it would hold.
 
@@ -28,7 +32,7 @@ class UvLayout:
 
     uvs: Floats  # (corners, 2)
     uv_map: str | None  # The mesh's UV map that has them, if one does.
-    extent: float  # The side of the surface that the whole image would hold, in Blender's units.
+    extent: float  # The side, in Blender's units, of a square that needs as large an image.
 
 
 def find_layout(surface: MeshSurface, corners: Bools, size_for: SizeFor) -> UvLayout:
@@ -48,18 +52,30 @@ def find_layout(surface: MeshSurface, corners: Bools, size_for: SizeFor) -> UvLa
         if is_usable and _spoilt_share(fitted[triangles], areas) <= _MOST_SPOILT:
             return UvLayout(fitted, name if np.array_equal(fitted, uvs) else None, np.sqrt(areas.sum() / coverage))
 
-    extent = float(np.sqrt(areas.sum() / _OWN_COVERAGE))
-    faces = mesh_arrays.corner_faces_of(mesh)
+    return _own_layout(positions, vertices, mesh_arrays.corner_faces_of(mesh), triangles, size_for)
+
+
+def _own_layout(positions: Floats, vertices: Ints, faces: Ints, triangles: Ints, size_for: SizeFor) -> UvLayout:
+    """Return new UVs for the faces that have these triangles. `vertices` and `faces` are those of all corners."""
+    areas, corners = triangle_areas(positions[vertices[triangles]]), np.unique(triangles)
     sizes = np.unique(faces[corners], return_counts=True)[1]
-    uvs = np.zeros((len(corners), 2), np.float32)
-    uvs[corners] = _projected(positions, vertices[corners], sizes, _MARGIN / size_for(extent))
-    overlaps = _overlapping(uvs[triangles])
-    if areas[overlaps].sum() > _MOST_SPOILT * areas.sum():
-        # An island that winds, as a screw does, lies on itself. Those faces get vertices, and so islands, of their own.
-        loose = np.isin(faces, faces[triangles[overlaps, 0]])
-        vertices = np.where(loose, len(positions) + np.arange(len(vertices)), vertices)
-        positions = np.concatenate([positions, positions[mesh_arrays.corner_vertices_of(mesh)]])
-        uvs[corners] = _projected(positions, vertices[corners], sizes, _MARGIN / size_for(extent))
+    extent = float(np.sqrt(areas.sum() / _OWN_COVERAGE))
+    margin = _MARGIN / max(size_for(extent), _LEAST_FOR_MARGINS)
+    uvs = np.zeros((len(vertices), 2), np.float32)
+    for _ in range(_ATTEMPTS):
+        uvs[corners] = _projected(positions, vertices[corners], sizes, margin)
+        overlaps = _overlapping(uvs[triangles])
+        if areas[overlaps].sum() > _MOST_SPOILT * areas.sum():
+            # An island that winds, as a screw does, lies on itself. So those faces become islands of their own.
+            is_loose = np.isin(faces, faces[triangles[overlaps, 0]])
+            loose_vertices = len(positions) + np.arange(len(vertices))
+            positions = np.concatenate([positions, positions[vertices]])
+            vertices = np.where(is_loose, loose_vertices, vertices)
+        elif triangle_areas(uvs[triangles]).sum() < _CROWDED_COVERAGE:
+            # The margins of so many islands leave no room. This asks for an image of twice the size.
+            extent, margin = extent * 4, margin / 2
+        else:
+            break
     return UvLayout(uvs, None, extent)
 
 
@@ -76,6 +92,8 @@ def _projected(positions: Floats, corner_vertices: Ints, face_sizes: Ints, margi
                 with bpy.context.temp_override(edit_object=ob):
                     bpy.ops.mesh.select_all(action="SELECT")
                     bpy.ops.uv.smart_project(angle_limit=1.1, margin_method="FRACTION", island_margin=margin)
+            except RuntimeError:
+                raise BakeError from None
             finally:
                 bpy.ops.object.mode_set(mode="OBJECT")
         return mesh_arrays.uvs_of(mesh, mesh.uv_layers[0].name)

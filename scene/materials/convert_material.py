@@ -3,6 +3,8 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 
+import numpy as np
+
 from ...core.arrays import Floats
 from ...core.problem import some
 from ..baking.cycles_bake import PaintedFaces
@@ -30,6 +32,8 @@ class ConvertedMaterial:
     layout: Floats | None = None  # The UVs of our own, as (corners, 2).
     tangents: tuple[str | None, ...] = ()  # The UV map that they follow, if it needs any. None is `layout`.
     fits_any_mesh: bool = True  # Any that has UV maps of the same names.
+    # What it reads from its object, if it is animated. A factor that is 0 at rest would not show that.
+    object_values: tuple[bytes, ...] = ()
     unbaked: list[str] = field(default_factory=list)  # What it would have taken a bake to hold, in words.
     lost: list[str] = field(default_factory=list)  # What glTF has no place for.
     frozen: list[PropertyPath] = field(default_factory=list)  # Keyed and driven properties that no track follows.
@@ -50,6 +54,7 @@ class _Converter:
         self._inputs = gltf_inputs(faces.inputs.values)
         self._maker = TextureMaker(store, faces, cycles_use)
         self._has_one_uv_set = store.options.has_one_uv_set
+        self._stand_ins = faces.inputs.stand_ins
         self._surface = faces.surface
         self._corners = faces.corners
         self._result = ConvertedMaterial(faces.inputs.is_unlit, lost=list(faces.inputs.lost))
@@ -80,6 +85,8 @@ class _Converter:
         if "Anisotropic" in splits and not result.tangents:
             result.tangents = (self._surface.uv_name(""),)
         carried = {channel for value in result.values for channel in value.channels}
+        if carried:
+            result.object_values = tuple(np.array(numbers, float).tobytes() for numbers in self._stand_ins.values())
         varying = (value for split in splits.values() for value in (split.pattern, split.tint))
         result.frozen = [channel for value in varying for channel in value.channels if channel not in carried]
         result.fits_any_mesh &= self._maker.fits_any_mesh

@@ -81,11 +81,10 @@ class MaterialExporter:
             for slot, t in converted.textures.items()
         ]
         values = [(value.pointer, value.read(None)) for value in converted.values]
-        key = (material, converted.alpha_mode, *textures, *values)
+        key = (material, converted.alpha_mode, converted.object_values, *textures, *values)
         if key not in self._variants:
-            self._variants[key] = _Variant(
-                material, converted, _texcoords(needed, surface.uv_names), len(self._variants)
-            )
+            texcoords = _texcoords(needed, surface.uv_names)
+            self._variants[key] = _Variant(material, converted, texcoords, len(self._variants))
         variant = self._variants[key]
         variant.is_shown |= is_shown
         uv_maps = _arranged(surface.uv_names, dict(zip(variant.texcoords, needed, strict=True)))
@@ -166,7 +165,7 @@ def _as_json(variant: _Variant, name: str, number_of: Callable[[Texture], int]) 
     if converted.is_unlit:
         material["extensions"] = {"KHR_materials_unlit": {}}
         # For a loader that lacks the extension.
-        material.setdefault("pbrMetallicRoughness", {}).update(metallicFactor=0, roughnessFactor=0.9)
+        material["pbrMetallicRoughness"].update(metallicFactor=0, roughnessFactor=0.9)
     if converted.alpha_mode != "OPAQUE":
         material["alphaMode"] = converted.alpha_mode
     if not variant.material.use_backface_culling:

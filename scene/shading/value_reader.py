@@ -87,9 +87,8 @@ class ValueReader:
         else:
             output = fed if fed.source().kind else fed.source()
             value = self._socket_value(output.socket)
-        if output.is_scalar or not (
-            kind := fed.narrowed_from(is_constant=not value.dependencies and output.kind != "RGB")
-        ):
+        kind = fed.narrowed_from(is_constant=not value.dependencies and output.kind != "RGB")
+        if output.is_scalar or not kind:
             return value
         return weighted_sum(value, LUMINANCE if kind == "RGBA" else 1 / 3)
 

@@ -11,6 +11,7 @@ from support import scenes
 from support.exports import contents, export_scene
 from support.shader_nodes import Nodes, add_uv_map, codes, key, new_group, pixel, pixels
 from support.snapshot import changes, snapshot
+from support.teams import link_rig
 from support.three import validate
 
 pytestmark = pytest.mark.usefixtures("empty_scene")
@@ -243,23 +244,28 @@ def test_with_cycles_disabled_and_no_window():
         addon_utils.enable("cycles", default_set=True)
 
 
-@pytest.mark.parametrize("overrides", [False, True])
-def test_a_linked_material(tmp_path, overrides):
+def test_another_files_clips_and_items_keep_to_the_bakes(tmp_path):
     add_actor(mottled())
-    library = scenes.save(tmp_path / "library.blend")
-    bakes_in(tmp_path / "own")
-    scenes.reset()
-    with bpy.data.libraries.load(str(library), link=True) as (found, linked):
-        linked.objects, linked.actions = found.objects, found.actions
-    for ob in linked.objects:
-        bpy.context.scene.collection.objects.link(ob)
-    for block in [*linked.objects, *bpy.data.meshes, *bpy.data.materials] if overrides else ():
-        block.override_create(remap_local_usages=True)
+    collection = bpy.data.collections.new("hero")
+    bpy.context.scene.collection.children.link(collection)
+    for ob in bpy.data.objects:
+        bpy.context.scene.collection.objects.unlink(ob)
+        collection.objects.link(ob)
+    hero, out = scenes.save(tmp_path / "hero.blend"), tmp_path / "out"
+    assert len(bakes_in(out)) == 1
+    rig = link_rig(hero, tmp_path / "more.blend")
     assert len(bakes_in(tmp_path / "linked")) == 1
-    own, other = (
-        read_model(file).textures[0].data for file in tmp_path.glob("*/rig*/rig*.glb") if "bend" not in file.name
-    )
-    assert own == other
+    own, linked = (read_model(folder / "rig/rig.glb").textures[0].data for folder in (out, tmp_path / "linked"))
+    assert own == linked
+
+    mottled("felt").on(scenes.add_box("hat@rig", parent=rig, bone="upper"))
+    scenes.add_bend("nod", rig)
+    scenes.save(tmp_path / "more.blend")
+    assert bakes_in(out, add=True, mode="frames", bake_size=64) == ["rig.felt, baking baseColor"]
+    bpy.data.materials["felt"].node_tree.nodes["Principled BSDF"].inputs["Roughness"].default_value = 0.1
+    assert bakes_in(out, add=True, mode="frames") == []
+    model, frames = (read_model(out / f"rig/{name}.glb").meshes[0].primitives[0] for name in ("rig", "rig.nod"))
+    assert np.array_equal(np.unique(model.uvs[0], axis=0), np.unique(frames.uvs[0], axis=0))
 
 
 def test_faces_that_come_later_than_the_bake_are_named(tmp_path):

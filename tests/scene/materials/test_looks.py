@@ -406,6 +406,14 @@ def test_baked(tmp_path, name):
     assert_looks_alike(tmp_path, *build(BAKED, name), bake_size=256)
 
 
+def test_more_islands_than_the_usual_size_has_room_for(tmp_path):
+    nodes, random = Nodes(), np.random.default_rng(0)
+    lit(nodes, base_color=coordinates(nodes, "Generated"))
+    leaves = random.uniform(0, 0.01, (3000, 1, 3)) + random.normal(0, 0.0003, (3000, 3, 3))
+    nodes.on(scenes.add_mesh("bush", leaves.reshape(-1, 3), np.arange(9000).reshape(-1, 3).tolist()))
+    assert_looks_alike(tmp_path, COLOUR)
+
+
 def test_udim_tiles(tmp_path):
     for number in (1001, 1002, 1011):
         pixels = np.random.default_rng(number).integers(0, 255, (2, 2, 3), np.uint8)

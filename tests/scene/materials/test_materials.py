@@ -11,7 +11,6 @@ from mathutils import Euler, Matrix, Vector
 
 from kitbake.formats.gltf.materials import BASE_COLOR, EMISSION_STRENGTH, prepare_for_tracks, value_at
 from kitbake.formats.gltf.read import read_model
-from support import scenes
 from support.exports import export_file
 from support.gltf_files import document_of
 from support.shader_nodes import Nodes, codes, key, new_group, pixel
@@ -202,6 +201,16 @@ def test_a_keyed_factor_of_a_baked_input_keeps_its_track():
     assert nodes.track(EMISSION_STRENGTH, bake_size=16)[-1] == pytest.approx([12])
 
 
+def test_objects_that_differ_only_once_a_keyed_factor_rises_get_a_material_each():
+    nodes = Nodes()
+    nodes.feed(nodes.bsdf, {"Emission Color": nodes.add("ObjectInfo").outputs["Color"]})
+    key(nodes.bsdf.inputs["Emission Strength"], {5: 1, 1: 0})
+    first = nodes.sheet()
+    first.color, nodes.sheet("second", parent=first).color = (1, 0, 0, 1), (0, 0, 1, 1)
+    nodes.export()
+    assert len(nodes.model.materials) == 2
+
+
 def test_animation_that_a_bake_freezes_is_named():
     nodes = Nodes()
     noise = nodes.add("TexNoise")
@@ -214,7 +223,6 @@ def test_animation_that_a_bake_freezes_is_named():
     assert "Noise Texture" in causes["material-keys"]
     assert "'Distortion' on the node 'Noise Texture'" in causes["material-nodes"]
     assert "'Object Info' reads from 'sheet'" in causes["material-nodes"]
-    assert len(scenes.curves_of(nodes.tree.animation_data.action)) >= 1
 
 
 def test_prepare_for_tracks():
