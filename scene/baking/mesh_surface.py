@@ -70,7 +70,7 @@ class MeshSurface:
 
         None means that only Cycles knows.
         """
-        if (values := attribute_output(self.mesh, source)) is not None or is_mesh_attribute(source):
+        if (values := _attribute_output(self.mesh, source)) is not None or _is_mesh_attribute(source):
             return values
         instances, numbers = self._instances
         if source.kind == "TEX_COORD":
@@ -127,12 +127,12 @@ class MeshSurface:
             return mesh_arrays.positions_of(copy.evaluated_get(depsgraph).data)
 
 
-def is_mesh_attribute(source: ScopedSocket) -> bool:
+def _is_mesh_attribute(source: ScopedSocket) -> bool:
     """Tell whether the output is that of an attribute which only the mesh itself can have."""
     return source.kind == "VERTEX_COLOR" or getattr(source.node, "attribute_type", "") == "GEOMETRY"
 
 
-def attribute_output(mesh: Mesh, source: ScopedSocket) -> Floats | None:
+def _attribute_output(mesh: Mesh, source: ScopedSocket) -> Floats | None:
     """Return an output of a Color Attribute or an Attribute node as (corners, 3), or None if the mesh has no such."""
     values = None
     if source.kind == "VERTEX_COLOR":

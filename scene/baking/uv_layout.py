@@ -64,7 +64,7 @@ def _own_layout(positions: Floats, vertices: Ints, faces: Ints, triangles: Ints,
     uvs = np.zeros((len(vertices), 2), np.float32)
     for _ in range(_ATTEMPTS):
         uvs[corners] = _projected(positions, vertices[corners], sizes, margin)
-        overlaps = _overlapping(uvs[triangles])
+        overlaps = overlapping(uvs[triangles])
         if areas[overlaps].sum() > _MOST_SPOILT * areas.sum():
             # An island that winds, as a screw does, lies on itself. So those faces become islands of their own.
             is_loose = np.isin(faces, faces[triangles[overlaps, 0]])
@@ -105,10 +105,10 @@ def _spoilt_share(triangles: Floats, areas: Floats) -> float:
     if uv_areas.sum() > 1.01:  # They must overlap, and finding out where would take long.
         return 1.0
     is_squeezed = uv_areas * areas.sum() < 0.01 * areas * uv_areas.sum()
-    return float(areas[is_squeezed | _overlapping(triangles)].sum() / max(areas.sum(), 1e-30))
+    return float(areas[is_squeezed | overlapping(triangles)].sum() / max(areas.sum(), 1e-30))
 
 
-def _overlapping(triangles: Floats) -> Bools:
+def overlapping(triangles: Floats) -> Bools:
     """Mark those of (count, 3, 2) UV triangles that share the centre of a pixel with another."""
     # The odd offset keeps the centres off edges, which artists snap to round numbers.
     points = np.clip(triangles.astype(float), 0, 1) * _GRID - (0.4871, 0.5137)

@@ -80,16 +80,10 @@ def rendered_color_layer(mesh: Mesh) -> str:
     return name_of(layers[index]) if 0 <= index < len(layers) else ""
 
 
-def attribute_named(mesh: Mesh, name: str) -> Any:
-    """Return the attribute of this name if it holds numbers, or else None."""
-    found = (each for each in mesh.attributes if name_of(each) == name and each.data_type in _ATTRIBUTE_TYPES)
-    return next(found, None)
-
-
 def at_corners(mesh: Mesh, name: str) -> Floats | None:
     """Return an attribute of any domain as linear (corners, width) floats, or None if the mesh lacks it."""
-    attribute = attribute_named(mesh, name)
-    if attribute is None:
+    attribute: Any = next((each for each in mesh.attributes if name_of(each) == name), None)
+    if attribute is None or attribute.data_type not in _ATTRIBUTE_TYPES:
         return None
     field, width, dtype = _ATTRIBUTE_TYPES[attribute.data_type]
     values = read(attribute.data, field, width, dtype).reshape(-1, width).astype(np.float32, copy=False)

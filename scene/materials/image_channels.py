@@ -26,7 +26,9 @@ class AffineImage:
 
     @property
     def is_within_unit(self) -> bool:
-        """Tell whether the value stays between 0 and 1 where the image does."""
+        """Tell whether the value stays between 0 and 1."""
+        if self.image.is_float and self.image.file_format != "PNG":
+            return False
         slopes, offset = self.form[:4], self.form[4]
         least, most = offset + np.minimum(slopes, 0).sum(axis=0), offset + np.maximum(slopes, 0).sum(axis=0)
         return bool(least.min() >= -1e-6 and most.max() <= 1 + 1e-6)

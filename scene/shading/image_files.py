@@ -11,7 +11,7 @@ from ..blender.external_files import file_at, is_present, reading, require_acces
 from ..blender.text import name_of
 
 
-def has_pixels(image: Image | None) -> bool:
+def _has_pixels(image: Image | None) -> bool:
     """Tell whether there is an image and Blender can load it."""
     return image is not None and image.size[0] > 0
 
@@ -30,16 +30,16 @@ def is_lost(image: Image) -> bool:
         for file in files:
             require_access(file)
         if image.source == "TILED":
-            return not (has_pixels(image) and all(map(is_present, files)))
-    if has_pixels(image):
+            return not (_has_pixels(image) and all(map(is_present, files)))
+    if _has_pixels(image):
         return False
     data = file_bytes(image)
     if data is None:
         return True
     image.reload()  # Blender remembers that loading failed, though the cause may have passed.
-    if not has_pixels(image) and is_plain_file(image) and is_whole_image(data):
+    if not _has_pixels(image) and is_plain_file(image) and is_whole_image(data):
         raise not_loaded(image)
-    return not has_pixels(image)
+    return not _has_pixels(image)
 
 
 def is_gone(image: Image) -> bool:

@@ -35,7 +35,7 @@ MATH: dict[str, Callable[..., Any]] = {
     "FRACT": lambda a: a % 1,
     "MULTIPLY_ADD": lambda a, b, c: a * b + c,
 }
-BLENDS: dict[str, Callable[..., Any]] = {
+_BLENDS: dict[str, Callable[..., Any]] = {
     "MIX": lambda a, b: b,
     "SCREEN": lambda a, b: a + b - a * b,
     "DARKEN": np.minimum,
@@ -53,7 +53,7 @@ def formula_of(source: ScopedSocket) -> Formula | None:
     if kind in ("MATH", "VECT_MATH") and node.operation in MATH:
         operation = MATH[node.operation]
         return operation, operation.nin if isinstance(operation, np.ufunc) else operation.__code__.co_argcount
-    if blend := BLENDS.get(blend_type(source)):
+    if blend := _BLENDS.get(blend_type(source)):
         limits = (0, 1) if getattr(node, "clamp_factor", True) else (-np.inf, np.inf)
         return lambda t, a, b: a + np.clip(t, *limits) * (blend(a, b) - a), 3
     if kind == "VALTORGB":

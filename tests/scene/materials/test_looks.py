@@ -414,6 +414,18 @@ def test_more_islands_than_the_usual_size_has_room_for(tmp_path):
     assert_looks_alike(tmp_path, COLOUR)
 
 
+def test_an_image_that_is_brighter_than_white(tmp_path):
+    image = bpy.data.images.new("sky", 4, 4, float_buffer=True)
+    image.pixels = np.random.default_rng(0).uniform((0, 0, 0, 1), (3, 3, 3, 1), (16, 4)).ravel()
+    image.file_format = "OPEN_EXR"
+    image.save(filepath=str(tmp_path / "sky.exr"))
+    nodes = Nodes()
+    sky = nodes.add("TexImage", image=bpy.data.images.load(str(tmp_path / "sky.exr")), interpolation="Closest")
+    lit(nodes, base_color=mix(nodes, 1, sky, (0.3, 0.3, 0.3, 1), "MULTIPLY"), emission_color=sky, emission_strength=1)
+    nodes.sheet()
+    assert_looks_alike(tmp_path, COLOUR, EMISSION, bake="off")
+
+
 def test_udim_tiles(tmp_path):
     for number in (1001, 1002, 1011):
         pixels = np.random.default_rng(number).integers(0, 255, (2, 2, 3), np.uint8)
