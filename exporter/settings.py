@@ -213,6 +213,11 @@ class Settings:
             return math.nan
 
 
+def lines_of(text: str) -> tuple[str, ...]:
+    """Return the values of an option that may be repeated, which Blender's properties hold as lines of text."""
+    return tuple(filter(None, text.splitlines()))
+
+
 def matches(name: str, patterns: Iterable[str]) -> bool:
     """Tell whether a pattern of `Settings.only` matches an asset's name, or a clip's as `asset.clip`."""
     return any(pattern == name or fnmatchcase(name, pattern) for pattern in patterns)

@@ -5,14 +5,15 @@ from typing import Any
 
 from bpy.props import StringProperty
 
+from ..exporter.settings import lines_of
 from ..scene.read.kept_attributes import attribute_names
 from . import state
 from .base import Operator
 
 
-def kept_names(context: Any) -> list[str]:
+def kept_names(context: Any) -> tuple[str, ...]:
     """Return the names in the scene's list."""
-    return list(filter(None, context.scene.kitbake.attribute.splitlines()))
+    return lines_of(context.scene.kitbake.attribute)
 
 
 def _keep(context: Any, names: Iterable[str]) -> None:

@@ -9,7 +9,7 @@ from bpy.props import BoolProperty, EnumProperty, FloatProperty, IntProperty, St
 
 from ..core.problem import KitbakeError
 from ..exporter.engines import ENGINES, PLAIN, engine_named
-from ..exporter.settings import Settings
+from ..exporter.settings import Settings, lines_of
 
 # A file remembers the lasting options. The others hold for one export only.
 LASTING = tuple(option for option in fields(Settings) if not option.metadata.get("per_run"))
@@ -95,9 +95,9 @@ def _following_the_engine(option: Field[Any]) -> dict[str, Any]:
 
 
 def value_of(option: Field[Any], value: Any) -> Any:
-    """Turn a property's value into that of its field. A tuple is held as lines of text."""
+    """Turn a property's value into that of its field."""
     if isinstance(option.default, tuple):
-        return tuple(filter(None, value.splitlines()))
+        return lines_of(value)
     if isinstance(option.default, float):
         return float(f"{value:.6g}")  # Blender holds 32 bits: 0.1 here must be the command line's 0.1.
     return int(value) if "choices" in option.metadata and isinstance(option.default, int) else value

@@ -6,7 +6,7 @@ from typing import Any
 
 from ...core.problem import KitbakeError
 from ...scene.storage.saved_options import stored_options
-from ..settings import Settings
+from ..settings import Settings, lines_of
 
 
 def with_saved_options(settings: Settings, overrides: Container[str]) -> Settings:
@@ -34,7 +34,7 @@ def _value(option: Field[Any], stored: Any) -> Any:
         return choices[int(stored)]
     kind: Any = type(option.default)
     if kind is tuple and isinstance(stored, str):
-        return tuple(filter(None, stored.splitlines()))
+        return lines_of(stored)
     if not choices and isinstance(stored, str if kind is str else int | float):
         # Blender holds 32 bits: 0.1 there must be the command line's 0.1.
         return float(f"{stored:.6g}") if kind is float else kind(stored)

@@ -11,10 +11,10 @@ import numpy as np
 from bpy.types import Image, Material, Object, Scene
 
 from ...core.arrays import Bools, Floats
+from ..blender.image_files import is_gone, is_plain_file, not_loaded, pixels_of
 from ..blender.mesh_arrays import add_attribute
 from ..blender.temporary_data import evaluate, temporary_scene, working_on
 from ..blender.undo_log import UndoLog
-from ..shading.image_files import is_gone, is_plain_file, not_loaded, pixels_of
 from ..shading.node_dependencies import OBJECT
 from ..shading.pbr_inputs import MaterialInputs
 from ..shading.shader_values import ShaderValue
@@ -70,11 +70,10 @@ class Bake:
 
         A normal is in tangent space, from 0 to 1. Far from any face the pixels have the mean of the others.
         """
-        (width, height), steps = self.size, self.values[number].all_steps
-        for step in steps:
-            if step.kind == "TEX_IMAGE" and is_gone(step.source.node.image):
-                raise not_loaded(step.source.node.image)  # Blender still shows it, but Cycles reads the file.
-        is_noisy = any(step.kind in _TRACING_NODES for step in steps)
+        (width, height), value = self.size, self.values[number]
+        for gone in filter(is_gone, (step.source.node.image for step in value.images)):
+            raise not_loaded(gone)  # Blender still shows it, but Cycles reads the file.
+        is_noisy = any(step.kind in _TRACING_NODES for step in value.all_steps)
         samples = int(np.clip(_NOISY_SAMPLES // (width * height), 1, 16)) if is_noisy else 1
         with UndoLog() as undo_log:
             image = bpy.data.images.new(stand_ins.NAME, width, height, alpha=True, float_buffer=True, is_data=True)
@@ -131,8 +130,8 @@ def prepared_bake(
         if canvas.uvs is None and canvas.uv_map is None:
             for leaf in (leaf for value in values for leaf in value.leaves if leaf.dependencies):
                 copy.place_image(leaf.source, target)
-        for step in (step for value in values for step in value.all_steps if step.kind == "TEX_IMAGE"):
-            copy.use_painted_pixels(step.source)
+        for image in (image for value in values for image in value.images):
+            copy.use_painted_pixels(image.source)
         copy.replace_outputs(replaced)
         copy.remove_unused()
         ob.data.materials.append(copy.material)

@@ -7,8 +7,8 @@ import bpy
 from bpy.types import Material
 
 from ...core.arrays import Floats
+from ..blender.image_files import is_plain_file, pixels_of
 from ..blender.undo_log import UndoLog
-from ..shading.image_files import is_plain_file, pixels_of
 from ..shading.shader_graph import ScopedSocket, surface_input
 from ..shading.shader_values import ShaderValue
 from ..shading.walk_order import inputs_first
@@ -44,7 +44,7 @@ class MaterialCopy:
         if any(step.operation == "DISPLACED" for step in value.steps):
             self._tree.links.new(self._exposed(self._displacement), self._output.inputs["Displacement"])
         # Blender multiplies an image's colour by its alpha unless that is in use, as it is in the whole material.
-        images = dict.fromkeys(_alpha_of(step.source) for step in value.all_steps if step.kind == "TEX_IMAGE")
+        images = dict.fromkeys(_alpha_of(image.source) for image in value.images)
         kept = shader.inputs["Roughness" if is_normal else "Strength"]
         for alpha in (alpha for alpha in images if alpha.socket.is_linked):
             node = self._tree.nodes.new("ShaderNodeMath")

@@ -70,8 +70,12 @@ class MeshSurface:
 
         None means that only Cycles knows.
         """
-        if (values := _attribute_output(self.mesh, source)) is not None or _is_mesh_attribute(source):
-            return values
+        if (attribute := attribute_read_by(source, self.mesh)) is not None:
+            return _output_of(attribute, source)
+        if source.kind == "VERTEX_COLOR":  # A missing layer is black.
+            return np.zeros((len(self.mesh.loops), 3), np.float32)
+        if source.kind == "ATTRIBUTE" and source.node.attribute_type == "GEOMETRY":
+            return None
         instances, numbers = self._instances
         if source.kind == "TEX_COORD":
             return np.concatenate([each.positions for each in instances])[self._corner_vertices]
@@ -79,6 +83,7 @@ class MeshSurface:
         values = np.array([_object_output(source, each, owner) for each in instances])
         return values if numbers is None else values[numbers[self._corner_vertices]]
 
+    @cached_property
     def generated(self) -> Floats:
         """Return each vertex's Generated coordinates, as (vertices, 3)."""
         own, *others = (each.generated for each in self._instances[0])
@@ -90,7 +95,7 @@ class MeshSurface:
     @property
     def has_lost_instances(self) -> bool:
         """Tell whether the mesh holds instances that cannot be told apart."""
-        return self._instances[1] is None and bool(self._shown_instances)
+        return bool(self._shown_instances) and self._instances[1] is None
 
     @cached_property
     def _corner_vertices(self) -> Ints:
@@ -127,22 +132,14 @@ class MeshSurface:
             return mesh_arrays.positions_of(copy.evaluated_get(depsgraph).data)
 
 
-def _is_mesh_attribute(source: ScopedSocket) -> bool:
-    """Tell whether the output is that of an attribute which only the mesh itself can have."""
-    return source.kind == "VERTEX_COLOR" or getattr(source.node, "attribute_type", "") == "GEOMETRY"
-
-
-def _attribute_output(mesh: Mesh, source: ScopedSocket) -> Floats | None:
-    """Return an output of a Color Attribute or an Attribute node as (corners, 3), or None if the mesh has no such."""
-    values = None
+def attribute_read_by(source: ScopedSocket, mesh: Mesh) -> Floats | None:
+    """Return what a Color Attribute or an Attribute node reads, as (corners, width), or None if the mesh lacks it."""
     if source.kind == "VERTEX_COLOR":
-        values = mesh_arrays.at_corners(
-            mesh, text_of(source.node, "layer_name") or mesh_arrays.rendered_color_layer(mesh)
-        )
-        values = np.zeros((len(mesh.loops), 4), np.float32) if values is None else values
-    elif source.kind == "ATTRIBUTE" and source.node.attribute_type != "OBJECT":  # Instances hand theirs to the mesh.
-        values = mesh_arrays.at_corners(mesh, text_of(source.node, "attribute_name"))
-    return None if values is None else _output_of(values, source)
+        name = text_of(source.node, "layer_name") or mesh_arrays.rendered_color_layer(mesh)
+        return mesh_arrays.at_corners(mesh, name)
+    if source.kind == "ATTRIBUTE" and source.node.attribute_type != "OBJECT":  # Instances hand theirs to the mesh.
+        return mesh_arrays.at_corners(mesh, text_of(source.node, "attribute_name"))
+    return None
 
 
 def _output_of(values: Floats, source: ScopedSocket) -> Floats:

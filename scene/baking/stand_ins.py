@@ -19,7 +19,7 @@ from ..blender.temporary_data import TEMPORARY
 from ..blender.undo_log import UndoLog
 from ..fingerprint.fingerprint import datablock_fingerprint
 from ..shading.node_dependencies import GENERATED, NORMAL, PLACE
-from ..shading.shader_values import ShaderValue
+from ..shading.shader_values import ShaderValue, dependencies_in
 from .mesh_surface import MeshSurface
 
 NAME = f"{TEMPORARY} bake"  # Names are part of a fingerprint, so no other temporary data may have this one.
@@ -45,13 +45,13 @@ def copy_of_mesh(undo_log: UndoLog, surface: MeshSurface, values: Sequence[Shade
         mesh.uv_layers[mesh_arrays.add_attribute(mesh, "UVMap", np.zeros((len(mesh.loops), 2)))].active_render = True
     ob = undo_log.temporary(bpy.data.objects.new(NAME, mesh))
     ob.shape_key_clear()
-    dependencies = frozenset().union(*(value.dependencies for value in values))
+    dependencies = dependencies_in(values)
     if PLACE in dependencies or (NORMAL in dependencies and not is_normal):
         ob.matrix_basis = Matrix(surface.matrix.tolist())
     else:
         ob.scale = surface.scale
     if GENERATED in dependencies:
-        _set_generated(ob, surface.generated())
+        _set_generated(ob, surface.generated)
     if not any(kind == "attribute" for kind, _ in dependencies):
         ob.vertex_groups.clear()
     return ob

@@ -47,9 +47,10 @@ def find_layout(surface: MeshSurface, corners: Bools, size_for: SizeFor) -> UvLa
         low, high = np.floor(uvs[corners].min(axis=0) + 1e-4), np.ceil(uvs[corners].max(axis=0) - 1e-4)
         tiles = np.maximum(high - low, 1)
         fitted = (uvs - low) / tiles
-        coverage = triangle_areas(fitted[triangles]).sum()
+        uv_areas = triangle_areas(fitted[triangles])
+        coverage = uv_areas.sum()
         is_usable = coverage >= _LEAST_COVERAGE and tiles.max() <= 4 * tiles.min()
-        if is_usable and _spoilt_share(fitted[triangles], areas) <= _MOST_SPOILT:
+        if is_usable and _spoilt_share(fitted[triangles], uv_areas, areas) <= _MOST_SPOILT:
             return UvLayout(fitted, name if np.array_equal(fitted, uvs) else None, np.sqrt(areas.sum() / coverage))
 
     return _own_layout(positions, vertices, mesh_arrays.corner_faces_of(mesh), triangles, size_for)
@@ -99,9 +100,8 @@ def _projected(positions: Floats, corner_vertices: Ints, face_sizes: Ints, margi
         return mesh_arrays.uvs_of(mesh, mesh.uv_layers[0].name)
 
 
-def _spoilt_share(triangles: Floats, areas: Floats) -> float:
+def _spoilt_share(triangles: Floats, uv_areas: Floats, areas: Floats) -> float:
     """Return the share of a surface whose (count, 3, 2) UVs overlap, or have under a hundredth of their due area."""
-    uv_areas = triangle_areas(triangles)
     if uv_areas.sum() > 1.01:  # They must overlap, and finding out where would take long.
         return 1.0
     is_squeezed = uv_areas * areas.sum() < 0.01 * areas * uv_areas.sum()

@@ -22,6 +22,7 @@ from ..blender.dependencies import animation_of
 from ..blender.drivers import is_arithmetic, needs_python
 from ..blender.effectors import acts_on, enabled_objects, is_effector
 from ..blender.external_files import file_at, is_present, reading, tile_paths
+from ..blender.image_files import pixels_of
 from ..blender.text import name_of, text_of
 from .rna_hash import RnaDigest, identity
 from .rna_ignored import is_derived
@@ -196,9 +197,7 @@ class _Fingerprinter:
         for path in tile_paths(image):
             saved_at = self._add_file(path, image)
             if image.has_data and saved_at > _WINDOW_OPENED_AT:  # Until it is reloaded, Blender has the old pixels.
-                pixels = np.empty(len(image.pixels), np.float32)
-                image.pixels.foreach_get(pixels)
-                self.digest.add_array(pixels)
+                self.digest.add_array(pixels_of(image))
 
     def _add_file(self, path: str, owner: Any) -> float:
         """Add a file by content, so that a project can move. Return when it was last written, or 0 if it is missing."""

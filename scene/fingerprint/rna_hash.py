@@ -11,6 +11,7 @@ import bpy
 import numpy as np
 from bpy.types import ID
 
+from ..blender import mesh_arrays
 from ..blender.custom_properties import limits_of
 from ..blender.text import name_of, text_of
 from .rna_ignored import skipped_properties
@@ -104,9 +105,7 @@ class RnaDigest:
 
     def add_bulk(self, collection: Any, name: str, dtype: Any, width: int = 1) -> None:
         """Add one numeric property of every item in a collection, which has `width` numbers an item."""
-        values = np.empty(len(collection) * width, dtype=dtype)
-        collection.foreach_get(name, values)
-        self.add_array(values)
+        self.add_array(mesh_arrays.read(collection, name, width, dtype).ravel())
 
     def reference(self, datablock: Any) -> tuple[int, str] | None:
         """Queue a datablock if it is new, and return its place in the queue and its name. None gives None."""

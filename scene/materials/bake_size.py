@@ -8,7 +8,7 @@ import numpy as np
 from ..samples import MaterialOptions
 from ..shading.image_coordinates import coordinates_of
 from ..shading.shader_values import ShaderValue
-from .texture_files import Size, limited
+from .texture_files import Size, limited, scaled
 
 _USUAL = 1024  # For a surface that is two metres a side.
 _LEAST, _MOST = 256, 2048
@@ -30,7 +30,7 @@ def square_size(options: MaterialOptions, images: Sequence[ShaderValue], extent:
 def enlarged_size(options: MaterialOptions, size: Size) -> Size:
     """Return the size for nodes on images of this size, where what happens between the pixels has to be baked too."""
     factor = (options.bake_size or max(*size, _LEAST_BETWEEN_PIXELS)) / max(size)
-    return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
+    return limited(scaled(size, factor), options.max_size)
 
 
 def _side_for_image(image: ShaderValue) -> int:

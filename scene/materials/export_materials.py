@@ -19,6 +19,7 @@ from ..blender.text import name_of
 from ..samples import EncodedTexture, MaterialOptions
 from ..shading.node_dependencies import OBJECT
 from ..shading.pbr_inputs import MaterialInputs, material_inputs
+from ..shading.shader_values import dependencies_in
 from .convert_material import ConvertedMaterial, convert_material
 from .material_problems import conversion_problems, input_problems
 from .material_values import MaterialValue
@@ -117,7 +118,7 @@ class MaterialExporter:
             self._inputs[material] = material_inputs(material, self._keyed)
             self.problems += input_problems(material, self._inputs[material])
         inputs = self._inputs[material]
-        if reads_object := any(OBJECT in value.dependencies for value in inputs.values.values()):
+        if reads_object := OBJECT in dependencies_in(inputs.values.values()):
             inputs = material_inputs(material, self._keyed, surface.object_value)
         faces = PaintedFaces(material, inputs, surface, corners)
         cycles_use: CyclesUse = "all" if self._store.options.bakes and is_shown else "lossless"

@@ -9,7 +9,7 @@ import numpy as np
 from bpy.types import Image
 
 from ...core.arrays import Floats
-from ..shading.image_files import file_bytes, has_alpha, is_plain_file, pixels_of
+from ..blender.image_files import file_bytes, has_alpha, is_plain_file, pixels_of
 from ..shading.shader_values import ShaderValue, affine_form
 from .texture_files import from_srgb, mime_type_of
 

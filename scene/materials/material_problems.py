@@ -11,6 +11,7 @@ from ..blender.text import name_of, text_of
 from ..shading.node_dependencies import GENERATED, OBJECT
 from ..shading.pbr_inputs import MaterialInputs
 from ..shading.shader_graph import ScopedSocket
+from ..shading.shader_values import dependencies_in
 from .convert_material import ConvertedMaterial
 from .material_values import carried_channels
 from .texture_maker import CyclesUse
@@ -38,7 +39,7 @@ def conversion_problems(
     """Yield warnings of what glTF has no place for on these faces, and of what needed a bake and got none."""
     name, unbaked = name_of(faces.material), some(converted.unbaked, 4)
     lost = [*converted.lost, *_lost_changes(faces, converted, keyed)]
-    dependencies = frozenset().union(*(value.dependencies for value in faces.inputs.values.values()))
+    dependencies = dependencies_in(faces.inputs.values.values())
     if (_object_outputs(faces) or dependencies & {GENERATED, OBJECT}) and faces.surface.has_lost_instances:
         lost.append(f"what differs between the instances of '{name_of(faces.surface.object)}'")
     if lost:

@@ -53,18 +53,14 @@ def split_input(
     numbers = fixed.evaluate()
     fits = numbers.min() >= 0 and (numbers.max() <= 1 or not slot.is_bounded)
     outer, inner = (product(keyed, fixed), ONE) if fits else (keyed, fixed)
-    from_images = product(*(part for part in varying if _has_image(part)))
-    others = product(inner, *(part for part in varying if not _has_image(part)))
+    from_images = product(*(part for part in varying if part.images))
+    others = product(inner, *(part for part in varying if not part.images))
     if name in ("Base Color", "Alpha") and others.fixed is None and _is_within_unit(from_images) and may_tint(others):
         return SplitInput(outer, from_images, others)
     pattern = product(from_images, others)
     if not slot.is_bounded or _is_within_unit(pattern):
         return SplitInput(outer, pattern)
     return SplitInput(keyed, product(fixed, *varying))
-
-
-def _has_image(value: ShaderValue) -> bool:
-    return any(leaf.kind == "TEX_IMAGE" for leaf in value.leaves)
 
 
 def _is_within_unit(value: ShaderValue) -> bool:

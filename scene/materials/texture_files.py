@@ -8,9 +8,9 @@ import numpy as np
 
 from ...core.arrays import Floats
 from ...core.problem import KitbakeError
+from ..blender.image_files import is_whole_image, pixels_of
 from ..blender.temporary_data import TEMPORARY
 from ..blender.undo_log import UndoLog
-from ..shading.image_files import is_whole_image, pixels_of
 
 Size = tuple[int, int]  # A width and a height in pixels.
 
@@ -33,7 +33,11 @@ def _to_srgb(values: Floats) -> Floats:
 
 def limited(size: Size, most: int) -> Size:
     """Return a size in the same proportion, with no side above `most` unless that is 0."""
-    factor = min(1, most / max(size)) if most else 1
+    return scaled(size, min(1, most / max(size))) if most else size
+
+
+def scaled(size: Size, factor: float) -> Size:
+    """Return a size times a factor, in whole pixels and at least one."""
     return max(1, round(size[0] * factor)), max(1, round(size[1] * factor))
 
 

@@ -17,10 +17,10 @@ from ..blender.mesh_arrays import uvs_of
 from ..blender.text import name_of, text_of
 from ..shading.image_coordinates import ImageCoordinates, shared_coordinates
 from ..shading.pbr_inputs import Inputs
-from ..shading.shader_values import ONE, ZERO, ShaderValue, constant, product, total
+from ..shading.shader_values import ONE, ZERO, ShaderValue, constant, dependencies_in, product, total
 from .bake_size import enlarged_size, square_size
 from .image_channels import AffineImage, affine_image
-from .texture_files import limited, mime_type_of
+from .texture_files import mime_type_of
 from .texture_slots import ALPHA, TextureSlot
 from .texture_store import KeyedTexture, TextureStore
 
@@ -99,7 +99,7 @@ class TextureMaker:
 
         It may hold anything for an input that is left out. With `is_normal` the one pattern is a normal itself.
         """
-        images = [step for pattern in patterns.values() for step in pattern.all_steps if step.kind == "TEX_IMAGE"]
+        images = [image for pattern in patterns.values() for image in pattern.images]
         if placement and placement.coordinates:
             return self._from_images(slot, patterns, images, placement)
         self.fits_any_mesh = False
@@ -128,7 +128,7 @@ class TextureMaker:
 
     def _only_uv_map(self, patterns: Sequence[ShaderValue]) -> str | None:
         """Return the UV map that the patterns alone depend on, if it stays in its square. Faces may overlap then."""
-        found = {(kind, self._surface.uv_name(name)) for pattern in patterns for kind, name in pattern.dependencies}
+        found = {(kind, self._surface.uv_name(name)) for kind, name in dependencies_in(patterns)}
         names = [name for name in self._surface.uv_names if found == {("uv", name)}]
         return next((name for name in names if (np.abs(self._uvs(name) - 0.5) <= 0.5001).all()), None)
 
@@ -162,7 +162,7 @@ class TextureMaker:
             if not (self.may_bake or (is_lossless and self._cycles_use == "lossless")):
                 return None
             if not (is_lossless or is_sharp):
-                size = limited(enlarged_size(self._store.options, size), self._store.options.max_size)
+                size = enlarged_size(self._store.options, size)
             name, made = self._name_for(slot), self._baked(slot, patterns, Canvas(size))
         sampler = (_SHARP if is_sharp else _SMOOTH) | _WRAPS[placement.coordinates.extension]
         return _slot_texture(name, made, sampler, placement)

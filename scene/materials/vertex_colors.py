@@ -7,9 +7,8 @@ import numpy as np
 
 from ...core.affine import triangle_areas
 from ...core.arrays import Bools, Floats
-from ..baking.mesh_surface import MeshSurface
+from ..baking.mesh_surface import MeshSurface, attribute_read_by
 from ..blender import mesh_arrays
-from ..blender.text import text_of
 from ..shading.shader_values import ShaderValue
 
 _MOST_MISS = 0.04  # Of a colour, on nine tenths of a surface.
@@ -29,14 +28,8 @@ class Tint:
         colors[:, :3] = _at_corners(self.color, surface)
         if self.alpha:
             colors[:, 3] = _at_corners(self.alpha, surface)[..., 0]
-        elif self.color.kind in (
-            "VERTEX_COLOR",
-            "ATTRIBUTE",
-        ):  # The layer's alpha does no harm, and a game may read it.
-            name = text_of(
-                self.color.source.node, "layer_name" if self.color.kind == "VERTEX_COLOR" else "attribute_name"
-            )
-            layer = mesh_arrays.at_corners(surface.mesh, name or mesh_arrays.rendered_color_layer(surface.mesh))
+        elif self.color.is_leaf:  # A lone layer's alpha does no harm, and a game may read it.
+            layer = attribute_read_by(self.color.source, surface.mesh)
             colors[:, 3] = layer[:, 3] if layer is not None and layer.shape[1] == 4 else 1
         return colors
 

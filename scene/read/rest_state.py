@@ -211,9 +211,8 @@ def _extras(evaluator: Evaluator) -> dict[ObjectOrBone, dict[str, Any]]:
         if name in evaluator.stacks:
             found[ObjectOrBone(name)] = _still_extras(evaluator, ob)
         for bone in ob.pose.bones if ob in evaluator.armatures and ob.pose else ():
-            found[ObjectOrBone(name, name_of(bone))] = _still_extras(evaluator, bone.bone) | _still_extras(
-                evaluator, bone
-            )
+            extras = _still_extras(evaluator, bone.bone) | _still_extras(evaluator, bone)
+            found[ObjectOrBone(name, name_of(bone))] = extras
     return {owner: extras for owner, extras in found.items() if extras}
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from bpy.types import Depsgraph
 
 from ...core.arrays import Floats
-from .shader_values import PropertyPath, ShaderValue, affine_form
+from .shader_values import PropertyPath, ShaderValue, affine_form, dependencies_in
 
 _UV_RANGE = np.full(2, 16.0)  # How far from the origin coordinates have to be an affine function of the UVs.
 _UNIT = np.array([[1.0, 0, 0], [0, 1, 0], [0, 0, 0]])  # Two unit steps in UV space, and its origin.
@@ -54,7 +54,7 @@ def shared_coordinates(
         if step.kind == "TEX_IMAGE" and step.dependencies:
             coordinates = coordinates_of(step)
             found.add(coordinates and replace(coordinates, uv_map=uv_name(coordinates.uv_map)))
-        elif step.dependencies.difference(*(part.dependencies for part in step.parts)):
+        elif step.dependencies - dependencies_in(step.parts):
             return None
     return found.pop() if len(found) == 1 else None
 

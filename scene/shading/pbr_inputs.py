@@ -18,6 +18,7 @@ from .shader_values import (
     calculated,
     combined,
     constant,
+    dependencies_in,
     mixed,
     one_minus,
     product,
@@ -39,6 +40,7 @@ _LIT: Inputs = {
     "Metallic": ZERO,
     "Roughness": ONE,
     "Normal": MESH_NORMAL,
+    "Emission": ZERO,  # Its colour times its strength.
     "IOR": constant(1.5),
     "Specular IOR Level": constant(0.5),
     "Specular Tint": ONE,
@@ -113,7 +115,6 @@ def _viewport_inputs(material: Material, reader: ValueReader) -> Inputs:
         "Alpha": ONE if alpha.is_always(0) else alpha,
         "Metallic": reader.stored(material, "metallic"),
         "Roughness": reader.stored(material, "roughness"),
-        "Emission": ZERO,
     }
 
 
@@ -134,7 +135,7 @@ class _ShaderReader:
         if is_unlit:
             values = {"Base Color": values["Emission"]}
         else:
-            values = _LIT | {"Emission": ZERO} | values | self._settings() | self._volume(surface)
+            values = _LIT | values | self._settings() | self._volume(surface)
             values["Normal"] = self._displaced(values["Normal"], surface.input("Displacement"))
         reader = self._reader
         return MaterialInputs(
@@ -183,7 +184,7 @@ class _ShaderReader:
 
     def _lit(self, shader: ScopedSocket) -> _Layer:
         read = self._reader.read
-        values = _LIT | {"Emission": ZERO}
+        values = dict(_LIT)
         for fed in shader.inputs():
             name = "Base Color" if fed.socket.name == "Color" else fed.socket.name
             if name in _LIT and (_LIT[name] is not MESH_NORMAL or fed.source().kind):
@@ -225,7 +226,7 @@ class _ShaderReader:
     def _displaced(self, normal: ShaderValue, displacement: ScopedSocket) -> ShaderValue:
         """Return the normal with the bumps that a displacement gives."""
         offset = self._reader.read(displacement)
-        if not any(part.dependencies for part in offset.parts):
+        if not dependencies_in(offset.parts):
             return normal
         if self._material.displacement_method != "BUMP":
             self._lost.append(f"more than the bumps of '{name_of(displacement.source().node)}'")

@@ -1,6 +1,6 @@
 """What feeds a shader's input, as an expression that numpy can compute or Cycles can bake."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import cached_property, reduce
 from typing import Any
@@ -54,6 +54,11 @@ class ShaderValue:
     def leaves(self) -> list["ShaderValue"]:
         """Return the leaves among the `steps`."""
         return [step for step in self.steps if step.is_leaf]
+
+    @property
+    def images(self) -> list["ShaderValue"]:
+        """Return the outputs of image nodes among `all_steps`."""
+        return [step for step in self.all_steps if step.kind == "TEX_IMAGE"]
 
     @property
     def is_known(self) -> bool:
@@ -117,11 +122,16 @@ def constant(value: Any) -> ShaderValue:
 ZERO, ONE = constant(0), constant(1)
 
 
+def dependencies_in(values: Iterable[ShaderValue]) -> frozenset[Dependency]:
+    """Return all that any of the values depends on."""
+    return frozenset().union(*(value.dependencies for value in values))
+
+
 def combined(function: Callable[..., Any] | None, *parts: ShaderValue, **more: Any) -> ShaderValue:
     """Return `function` of the parts, worked out if they are fixed. `more` are further fields."""
     if function and all(part.fixed is not None for part in parts):
         return constant(_computed(function, *(part.fixed for part in parts)))
-    dependencies = frozenset(more.pop("dependencies", ())).union(*(part.dependencies for part in parts))
+    dependencies = dependencies_in(parts).union(more.pop("dependencies", ()))
     return ShaderValue(function, parts, dependencies=dependencies, **more)
 
 

@@ -10,8 +10,8 @@ from bpy.types import ID, Image
 
 from ...core.arrays import Floats
 from ..animation.keyed_channels import KeyedChannels
+from ..blender.image_files import has_alpha, is_lost
 from ..blender.text import name_of
-from .image_files import has_alpha, is_lost
 from .node_dependencies import OBJECT, Dependency, dependencies_of, stand_in_for
 from .node_formulas import LUMINANCE, blend_type, clamps, formula_of
 from .shader_graph import ScopedSocket

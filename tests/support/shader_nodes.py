@@ -10,7 +10,7 @@ from PIL import Image
 
 from kitbake.formats.gltf.read import read_model
 
-from . import scenes
+from .deforming import add_grid
 from .exports import export_scene
 
 
@@ -58,13 +58,7 @@ class Nodes:
 
     def sheet(self, name="sheet", cuts=2, size=2.0, **placement):
         """A square in the XY plane with this material, whose UVs fill their square."""
-        steps = np.linspace(0, 1, cuts + 1)
-        uvs = np.array([(u, v) for v in steps for u in steps])
-        starts = [row * (cuts + 1) + column for row in range(cuts) for column in range(cuts)]
-        faces = [(n, n + 1, n + cuts + 2, n + cuts + 1) for n in starts]
-        sheet = scenes.add_mesh(name, np.pad((uvs - 0.5) * size, ((0, 0), (0, 1))), faces, **placement)
-        sheet.data.uv_layers.new(name="UVMap").uv.foreach_set("vector", uvs[np.ravel(faces)].ravel())
-        return self.on(sheet)
+        return self.on(add_grid(name, cuts, size, smooth=False, **placement))
 
     def on(self, ob):
         ob.data.materials.append(self.material)

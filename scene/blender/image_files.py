@@ -7,13 +7,13 @@ from bpy.types import Image
 
 from ...core.arrays import Floats
 from ...core.problem import KitbakeError
-from ..blender.external_files import file_at, is_present, reading, require_access, tile_paths
-from ..blender.text import name_of
+from .external_files import file_at, is_present, reading, require_access, tile_paths
+from .text import name_of
 
 
-def _has_pixels(image: Image | None) -> bool:
-    """Tell whether there is an image and Blender can load it."""
-    return image is not None and image.size[0] > 0
+def _has_pixels(image: Image) -> bool:
+    """Tell whether Blender can load the image."""
+    return image.size[0] > 0
 
 
 def has_alpha(image: Image) -> bool:
