@@ -55,12 +55,12 @@ class Canvas:
 
 @dataclass(frozen=True, eq=False)
 class Bake:
-    """A bake is ready to run. Its `fingerprint` is the same wherever the pixels would be, or else None."""
+    """A bake is ready to run. One that has the first of its `fingerprints` among its own gives the same pixels."""
 
     values: Sequence[ShaderValue]
     size: tuple[int, int]
     is_normal: bool
-    fingerprint: str | None
+    fingerprints: Sequence[str]
     _copy: MaterialCopy
     _object: Object
     _scene: Scene
@@ -138,8 +138,8 @@ def prepared_bake(
 
         scene = temporary_scene(undo_log, surface.depsgraph.scene)
         evaluate(scene, surface.depsgraph.scene.frame_current)
-        fingerprint = stand_ins.fingerprint(ob, scene, None if canvas.uvs is None else surface)
-        yield Bake(values, canvas.size, is_normal, fingerprint and f"{fingerprint} {canvas.size}", copy, ob, scene)
+        hashes = stand_ins.fingerprints(ob, scene, None if canvas.uvs is None else surface)
+        yield Bake(values, canvas.size, is_normal, [f"{each} {canvas.size}" for each in hashes], copy, ob, scene)
 
 
 def _put_back(image: Image, pixels: Floats) -> None:

@@ -5,6 +5,7 @@ is no reason to bake again.
 """
 
 import hashlib
+import itertools
 from collections.abc import Sequence
 from typing import Any
 
@@ -24,6 +25,7 @@ from .mesh_surface import MeshSurface
 
 NAME = f"{TEMPORARY} bake"  # Names are part of a fingerprint, so no other temporary data may have this one.
 SQUARE = np.array([[0.0, 0], [1, 0], [1, 1], [0, 1]])
+_UV_STEP = 1e-4  # Under half a pixel of the largest usual bake.
 
 
 def square(undo_log: UndoLog, uv_map: str | None) -> Any:
@@ -57,26 +59,37 @@ def copy_of_mesh(undo_log: UndoLog, surface: MeshSurface, values: Sequence[Shade
     return ob
 
 
-def fingerprint(ob: Any, scene: Scene, copied: MeshSurface | None) -> str | None:
-    """Return a hash of a stand-in with its material, or None if it has none. `copied` is the mesh that it stands for.
+def fingerprints(ob: Any, scene: Scene, copied: MeshSurface | None) -> list[str]:
+    """Return a hash of a stand-in with its material, and then those that it may have had before. It may have none.
 
-    Subdivision and Bevel give UVs whose last bits differ each time, and rounding each would not always hide that. So
-    the UVs before the modifiers count exactly, and those after them by a few rounded sums.
+    `copied` is the mesh that it stands for. Subdivision and Bevel give UVs that differ a little each time. So the UVs
+    before the modifiers count exactly, and those after them by a few sums, which may have been rounded either way.
     """
     if copied is None or copied.object.type != "MESH" or not copied.object.modifiers:
-        return datablock_fingerprint(ob, scene)
+        exact = datablock_fingerprint(ob, scene)
+        return [exact] if exact else []
     digest, painted = hashlib.sha256(), copied.object.data
     for name in mesh_arrays.uv_names_of(painted):
         digest.update(mesh_arrays.uvs_of(painted, name).tobytes())
+    random, sums = np.random.default_rng(0), np.zeros(4)
     with UndoLog() as undo_log:
         for layer in ob.data.uv_layers:
             uvs = mesh_arrays.read(layer.uv, "vector", 2).ravel()
-            weights = np.random.default_rng(0).standard_normal((4, len(uvs)))
-            digest.update((np.round((weights * uvs).sum(axis=1) / np.sqrt(len(uvs)), 4) + 0.0).tobytes())
+            sums += (random.standard_normal((len(sums), len(uvs))) * uvs).sum(axis=1) / np.sqrt(len(uvs))
             undo_log.on_restore(layer.uv.foreach_set, "vector", uvs)
             layer.uv.foreach_set("vector", np.zeros_like(uvs))
         rest = datablock_fingerprint(ob, scene)
-    return rest and f"{rest} {digest.hexdigest()}"
+    return [f"{rest} {digest.hexdigest()} {steps}" for steps in roundings(sums / _UV_STEP)] if rest else []
+
+
+def roundings(numbers: Floats) -> list[tuple[int, ...]]:
+    """Return each way to round the numbers up or down, the nearest first.
+
+    Among them is the nearest of any numbers that differ from these by less than a half.
+    """
+    nearest = np.rint(numbers).astype(int)
+    other = nearest + np.where(numbers > nearest, 1, -1)
+    return list(itertools.product(*zip(nearest.tolist(), other.tolist(), strict=True)))
 
 
 def _set_generated(ob: Any, generated: Floats) -> None:

@@ -52,8 +52,10 @@ class TextureStore:
 
     def bake(self, slot: TextureSlot, bake: Bake, material: str) -> KeyedTexture:
         """Return the texture of a bake of colour and maybe alpha: from this export, from the last, or from Cycles."""
-        key = f"{bake.fingerprint} {slot.name} {self.options.max_size}" if bake.fingerprint else ""
-        texture = self.baked.get(key) or self.options.earlier_bake(key)
+        keys = [f"{fingerprint} {slot.name} {self.options.max_size}" for fingerprint in bake.fingerprints] or [""]
+        look_ups = (self.baked.get, self.options.earlier_bake)
+        known = ((each, found) for look_up in look_ups for each in keys if (found := look_up(each)))
+        key, texture = next(known, (keys[0], None))
         if texture is None:
             planes = []
             for number, name in enumerate((slot.name, "alpha")[: len(bake.values)]):

@@ -3,10 +3,13 @@
 import bpy
 import numpy as np
 import pytest
+from hypothesis import example, given
+from hypothesis import strategies as st
 
 from kitbake.exporter.pipeline import describe, export, verify
 from kitbake.exporter.settings import Settings
 from kitbake.formats.gltf.read import read_model
+from kitbake.scene.baking.stand_ins import roundings
 from support import scenes
 from support.exports import contents, export_scene
 from support.shader_nodes import Nodes, add_uv_map, codes, key, new_group, pixel, pixels
@@ -112,6 +115,15 @@ def test_the_noise_in_bevelled_uvs_is_no_change(tmp_path):
     assert bakes_in(tmp_path) == []
     warp.offset = (0.002, 0)
     assert len(bakes_in(tmp_path)) == 1
+
+
+@given(st.floats(-1e4, 1e4), st.floats(-0.49, 0.49))
+@example(893.519, -0.03)
+def test_noise_that_crosses_a_rounding_boundary_finds_the_earlier_sums(earlier, noise):
+    stored = (round(earlier), round(-earlier))
+    assert roundings(np.array([earlier, -earlier]))[0] == stored
+    assert stored in roundings(np.array([earlier + noise, noise - earlier]))
+    assert stored not in roundings(np.array([earlier + 2, -earlier]))
 
 
 def test_listing_and_verifying_bake_nothing(tmp_path, monkeypatch):
