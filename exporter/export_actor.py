@@ -45,8 +45,11 @@ def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter)
         sampling = sample_asset(policy.asset, policy.keyed, dependencies, settings, meter.say, EarlierBakes(previous))
         asset, reader = stack.enter_context(sampling)
         asset, fitter = policy.align(asset), Fitter(reader, settings, stack, meter.say)
+        changed = [clip for clip in policy.clips if not policy.is_unchanged(clip)]
+        if asset.rest.meshes_of(None):  # The check needs a mesh.
+            reader.expect(changed)
         for clip in policy.clips:
-            if not policy.is_unchanged(clip):
+            if clip in changed:
                 fitter.sample(asset, clip)
             meter.advance()
         while not (draft := _draft(policy, asset, reader, fitter, meter)):
@@ -102,7 +105,9 @@ def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter
             entry, clip_record = exporter.export(
                 clip, fit.clips.pop(clip), meter.say, may_keep=policy.may_keep_file(clip, index, record)
             )
-            if fitter.takes_on(builder, clip, clip_record.misses, start):
+            if fitter.samples_again(clip, clip_record.misses) or fitter.takes_on(
+                builder, clip, clip_record.misses, start
+            ):
                 return None
             reader.release(clip)
             clip_record = replace(clip_record, projected=bool(start.limit and clip_record.misses[0].cause) or None)

@@ -110,6 +110,14 @@ class _BlenderReader:
         self._say = say
         self._motions: dict[str, TakeSamples] = {}
 
+    def expect(self, clips: Sequence[str]) -> None:
+        self._sampler.allow_light_rigs(self._takes[clip] for clip in clips)
+
+    def starts_over(self, clip: str) -> bool:
+        if is_wrong := self._sampler.drops_light_rigs(self._takes[clip]):
+            self._motions.clear()
+        return is_wrong
+
     def motion(self, clip: str) -> TakeSamples:
         if clip not in self._motions:
             self._say(clip)

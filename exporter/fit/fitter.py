@@ -115,6 +115,12 @@ class Fitter:
                 self.unfit[clip] = self.unfit.get(clip, frozenset()) | {Trait(TraitKind.UNFIT, name)}
         return bool(misses)
 
+    def samples_again(self, clip: str, errors: Iterable[MeshError]) -> bool:
+        """Tell whether the check of a clip has found it off through its samples, which are then all taken anew."""
+        if is_void := any(error.cause for error in errors) and self._reader.starts_over(clip):
+            self._refined.clear()
+        return is_void
+
     def takes_on(self, builder: ModelBuilder, clip: str, errors: Iterable[MeshError], start: Start) -> bool:
         """Tell whether the check of a clip has found a mesh off that was not in doubt, and doubt it from now on."""
         plan, off = builder.plan, {error.mesh for error in errors if error.cause}

@@ -87,6 +87,12 @@ class TakeReader(Protocol):
     they need.
     """
 
+    def expect(self, clips: Sequence[str]) -> None:
+        """Announce the takes to sample, and promise to check their meshes. Control rigs are then sampled faster."""
+
+    def starts_over(self, clip: str) -> bool:
+        """Tell, of a take that the check finds off, whether the faster way was wrong. All samples are void if so."""
+
     def motion(self, clip: str) -> TakeSamples:
         """Return the samples of a take, which are kept until `release`."""
 

@@ -118,6 +118,16 @@ class Curves:
             changing[number] |= any(m.type not in ("CYCLES", "STEPPED") for m in self.fcurves[number].modifiers)
         return changing
 
+    def flat_values(self) -> list[float | None]:
+        """Return for each curve the one value that it has on every frame, or None if it may have others."""
+        keys = self.keys
+        values = keys.points[:, 1]
+        first = np.append(values, 0)[keys.starts[:-1]]
+        is_off = (values != first[keys.curve]) | (keys.left[:, 1] != values) | (keys.right[:, 1] != values)
+        eases = keys.interpolation > BEZIER  # Some of these swing out between equal keys.
+        varies = keys.curves_with(is_off | eases) | self._modified | (np.diff(keys.starts) == 0)
+        return [None if own else value for own, value in zip(varies.tolist(), first.tolist(), strict=True)]
+
     def key_frames(self, start: float, end: float) -> Floats:
         """Return the frames from `start` to `end` that have a key or repeat one. A flat curve's may be left out."""
         keys = self.keys

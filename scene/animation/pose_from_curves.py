@@ -10,6 +10,7 @@ from ...core import quaternion
 from ...core.affine import blank, select
 from ...core.arrays import Floats
 from ...core.euler import from_euler
+from ..blender.constraints import SOLVED_TYPES
 from ..blender.data_paths import resolves
 from ..blender.text import name_of, text_of
 from .bone_inheritance import Inheritance, posed_child
@@ -24,7 +25,6 @@ _COLUMNS = {
     "rotation_axis_angle": range(13, 17),
 }
 _WIDTH = 17
-_CHAIN_CONSTRAINTS = ("IK", "SPLINE_IK")
 _FRAMES_AT_ONCE = 256
 
 
@@ -150,7 +150,7 @@ def _offset(bone: Any) -> Floats:
 def _is_constrained(armature: Any, needed: set[Any]) -> bool:
     for bone in armature.pose.bones:
         for constraint in bone.constraints:
-            if constraint.type in _CHAIN_CONSTRAINTS:
+            if constraint.type in SOLVED_TYPES:
                 # Without its tail, an IK chain starts one bone further up.
                 length = constraint.chain_count + 1 if constraint.chain_count else None
                 if needed.intersection([bone, *bone.parent_recursive][:length]):

@@ -1,16 +1,17 @@
 """What an object or a bone is attached to, by a constraint or as a child."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any, NamedTuple
 
-from bpy.types import Object
+from bpy.types import Object, PoseBone
 
-from .text import text_of
+from .text import name_of, text_of
 
 _LIKE_A_PARENT = frozenset({"CHILD_OF", "COPY_TRANSFORMS", "ARMATURE"})
 _ATTACHING = _LIKE_A_PARENT | {"COPY_LOCATION"}
 # Copy Rotation attaches nothing by itself, but it is the other half of an attachment by Copy Location.
 PLACING_TYPES = _ATTACHING | {"COPY_ROTATION"}
+SOLVED_TYPES = ("IK", "SPLINE_IK")  # They move a chain of bones, and not only their owner.
 
 
 class Attachment(NamedTuple):
@@ -59,6 +60,24 @@ def parent_bone_of(ob: Object) -> str:
 def links_of(constraint: Any) -> Iterable[Any]:
     """Return what holds the constraint's `target` and `subtarget`: itself, or each entry of an Armature constraint."""
     return constraint.targets if constraint.type == "ARMATURE" else [constraint]
+
+
+def targets_of(constraint: Any) -> Iterator[tuple[Object, str]]:
+    """Yield each object that a constraint reads, with the bone or vertex group if it names one."""
+    for link in links_of(constraint):
+        for target, part in (("target", "subtarget"), ("pole_target", "pole_subtarget")):
+            if ob := getattr(link, target, None):
+                yield ob, text_of(link, part) if hasattr(link, part) else ""
+    if constraint.space_object and "CUSTOM" in (constraint.owner_space, constraint.target_space):
+        yield constraint.space_object, text_of(constraint, "space_subtarget")
+
+
+def chain_of(owner: PoseBone, constraint: Any) -> list[str]:
+    """Return the names of the bones that an IK or Spline IK constraint moves, from tip to root."""
+    bones = list(owner.parent_recursive)
+    if getattr(constraint, "use_tail", True):
+        bones.insert(0, owner)
+    return list(map(name_of, bones[: constraint.chain_count or None]))
 
 
 def _targets(constraints: Iterable[Any]) -> list[Attachment]:

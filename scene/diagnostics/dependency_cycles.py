@@ -5,13 +5,12 @@ import re
 from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-from bpy.types import Object, PoseBone
+from bpy.types import Object
 
-from ..blender.constraints import links_of, parent_bone_of
+from ..blender.constraints import SOLVED_TYPES, chain_of, parent_bone_of, targets_of
 from ..blender.data_paths import bone_of
 from ..blender.text import name_of, text_of
 
-_SOLVED = ("IK", "SPLINE_IK")
 _PLACES = ("TRANSFORMS", "ROTATION_DIFF", "LOC_DIFF")  # Driver variables that read a finished pose.
 _MOVING = re.compile(r'^(pose\.bones\[".*"\]\.)?(location$|rotation_\w+$|scale$|constraints\[)', re.DOTALL)
 
@@ -44,8 +43,8 @@ def _pose_needs(rig: Object) -> Iterator[tuple[_GraphNode, _GraphNode]]:
     """Yield pairs of a step of the pose and one that has to come before it."""
     constraints = {bone: _active(bone) for bone in rig.pose.bones}
     roots: dict[str, set[str]] = {}  # For each bone, the roots of the chains that it is in or is the goal of.
-    for bone, constraint in ((b, c) for b, own in constraints.items() for c in own if c.type in _SOLVED):
-        chain = _chain(bone, constraint)
+    for bone, constraint in ((b, c) for b, own in constraints.items() for c in own if c.type in SOLVED_TYPES):
+        chain = chain_of(bone, constraint)
         if not chain:
             continue
         solver = _GraphNode(rig, chain[-1], "solver")
@@ -59,7 +58,7 @@ def _pose_needs(rig: Object) -> Iterator[tuple[_GraphNode, _GraphNode]]:
         name = name_of(bone)
         ready = _GraphNode(rig, name, "ready")
         yield _GraphNode(rig, name), ready
-        targets = [step for constraint in own if constraint.type not in _SOLVED for step in _targets(constraint)]
+        targets = [step for constraint in own if constraint.type not in SOLVED_TYPES for step in _targets(constraint)]
         for needed in (_GraphNode(rig, name_of(bone.parent) if bone.parent else ""), *targets):
             # A chain and its goal see each other as they are before IK.
             is_early = needed.object == rig and name in roots and not roots[name].isdisjoint(roots.get(needed.bone, ()))
@@ -80,23 +79,12 @@ def _driver_needs(ob: Object) -> Iterator[tuple[_GraphNode, _GraphNode]]:
                 yield _GraphNode(ob, bone, "ready" if bone else "done"), needed
 
 
-def _chain(owner: PoseBone, constraint: Any) -> list[str]:
-    """Return the names of the bones that an IK or Spline IK constraint moves, from tip to root."""
-    bones = list(owner.parent_recursive)
-    if getattr(constraint, "use_tail", True):
-        bones.insert(0, owner)
-    return list(map(name_of, bones[: constraint.chain_count or None]))
-
-
 def _active(owner: Any) -> list[Any]:
     return [constraint for constraint in owner.constraints if not constraint.mute and constraint.is_valid]
 
 
 def _targets(constraint: Any) -> Iterator[_GraphNode]:
-    for link in links_of(constraint):
-        for target, bone in (("target", "subtarget"), ("pole_target", "pole_subtarget")):
-            if ob := getattr(link, target, None):
-                yield _graph_node(ob, text_of(link, bone) if hasattr(link, bone) else "")
+    return (_graph_node(*target) for target in targets_of(constraint))
 
 
 def _graph_node(ob: Object, bone: str) -> _GraphNode:

@@ -11,17 +11,17 @@ import numpy as np
 from bpy.types import Depsgraph, Object
 
 from ...core.arrays import Bools, Floats
-from ..animation.pose_from_curves import PoseFromCurves
 from ..animation.sample_frames import sample_frames
 from ..assets import Take
 from ..blender import mesh_arrays
 from ..blender.data_paths import bone_of
-from ..blender.dependencies import animation_of
 from ..blender.modifiers import is_falling
 from ..blender.temporary_data import TEMPORARY, temporary_object, transform_watcher
 from ..blender.text import name_of
 from ..samples import ObjectOrBone, OnFrame, RestState, TakeSamples
+from .bone_motion import BoneMotion, by_bone
 from .evaluator import Evaluator
+from .light_rig import is_same_pose
 
 _INSTANT = 2.0**-12  # Of a frame.
 
@@ -46,11 +46,10 @@ class TakeSampler:
         self._material_values = evaluator.materials.animated_values()
         self._simulate = any(_rides_simulation(ob, evaluator.stage.simulated) for ob in evaluator.objects.values())
         self._shown = self._stand_ins()
-        # The actor is computed whatever its items need, so that a new item changes no bit of its samples.
-        actors = [name for name in self._objects if name not in evaluator.items]
-        self._computed = next((names for names in (list(self._objects), actors) if self._only_bones_move(names)), [])
-        self._posers: dict[str, PoseFromCurves] | None = None
         self._still = self._step(None, np.array([evaluator.stage.asset.rest_frame], float))
+        self._of_all = self._bone_motion(list(self._objects))
+        # The actor is computed whatever its items need, so that a new item changes no bit of its samples.
+        self._of_actor = self._of_all or self._bone_motion([n for n in self._objects if n not in evaluator.items])
 
     def _stand_ins(self) -> list[Object]:
         """Return what a scene needs in it so that everything recorded is evaluated, but no modifier."""
@@ -68,9 +67,25 @@ class TakeSampler:
         """Return the asset with no take, on one frame."""
         return self._still
 
+    def allow_light_rigs(self, takes: Iterable[Take]) -> None:
+        """Let control rigs be played as lighter copies, for a caller that checks the result and wants `takes`."""
+        if self._of_all:
+            self._of_all.allow_light_rigs({take: self._frames(take)[0] for take in takes})
+
+    def drops_light_rigs(self, take: Take) -> bool:
+        """Tell whether light rigs play a take otherwise than the whole rigs do, and if so use them no more."""
+        if not (self._of_all and self._of_all.has_light_rigs):
+            return False
+        frames, _ = self._frames(take)
+        light, whole = self._of_all.sample(take, frames, may_step=True), self._step(take, frames)
+        if light is None or all(is_same_pose(light.bones[bone], whole.bones[bone]) for bone in whole.bones):
+            return False
+        self._of_all.drop_light_rigs()
+        return True
+
     def sample(self, take: Take, meshes: Sequence[str] = (), on_frame: OnFrame | None = None) -> TakeSamples:
         """Return a take on the frames that `sample_frames` picks. The other arguments are those of `play`."""
-        frames, before_jump = sample_frames(take, self._stage.keyed, not self._simulate)
+        frames, before_jump = self._frames(take)
         samples = self.play(take, frames, meshes, on_frame)
         return _with_sudden_hiding(replace(samples, before_jump=before_jump, keyed=self._keyed_by(take)))
 
@@ -80,11 +95,14 @@ class TakeSampler:
         The `meshes` are evaluated along the way, for `on_frame` to read. A control rig then has to be played only once.
         """
         stepped = self._step(take, frames, meshes, on_frame) if meshes else None
-        computed = self._compute(take, frames)
-        if computed and len(self._computed) == len(self._objects):
+        computed = self._of_actor and self._of_actor.sample(take, frames, may_step=not meshes)
+        if computed and self._of_all:
             return computed
         stepped = stepped or self._step(take, frames)
         return replace(stepped, bones=stepped.bones | computed.bones) if computed else stepped
+
+    def _frames(self, take: Take) -> tuple[Floats, Bools]:
+        return sample_frames(take, self._stage.keyed, not self._simulate)
 
     def _keyed_by(self, take: Take) -> frozenset[ObjectOrBone]:
         keyed = self._stage.keyed
@@ -113,16 +131,17 @@ class TakeSampler:
                 for name, ob in self._objects.items():
                     objects[name][number] = self._evaluator.matrix_of(ob, depsgraph)
                     if name in poses:
-                        bones = ob.evaluated_get(depsgraph).pose.bones
+                        posed = ob.evaluated_get(depsgraph).pose.bones
                         if name not in rows:
-                            order = {name_of(bone): row for row, bone in enumerate(bones)}
+                            order = {name_of(bone): row for row, bone in enumerate(posed)}
                             rows[name] = [order[bone] for bone in self._bones[name]]
-                        poses[name][number] = mesh_arrays.read(bones, "matrix", 16).take(rows[name], axis=0)
+                        poses[name][number] = mesh_arrays.read(posed, "matrix", 16).take(rows[name], axis=0)
                 weights.append(self._read_weights(depsgraph))
                 visible.append(self._read_visibility(depsgraph))
                 materials.append({key: value.read(depsgraph) for key, value in self._material_values.items()})
-        # Blender gives each matrix column by column.
-        bones = self._by_bone({name: m.reshape(len(frames), -1, 4, 4).swapaxes(2, 3) for name, m in poses.items()})
+        bones = {}
+        for name, columns in poses.items():  # Blender gives each matrix column by column.
+            bones |= by_bone(name, self._bones[name], columns.reshape(len(frames), -1, 4, 4).swapaxes(2, 3))
         finite = {name: np.nan_to_num(matrices, posinf=0, neginf=0) for name, matrices in objects.items()}
         return TakeSamples(
             frames=frames,
@@ -133,14 +152,6 @@ class TakeSampler:
             visible=_stacked(visible),
             materials=_stacked(materials),
         )
-
-    def _by_bone(self, poses: dict[str, Floats]) -> dict[ObjectOrBone, Floats]:
-        """Split each armature's (frames, bones, 4, 4) by bone, with 0 for what is not finite."""
-        by_bone: dict[ObjectOrBone, Floats] = {}
-        for name, matrices in poses.items():
-            finite = np.nan_to_num(matrices.astype(np.float32, order="F"), copy=False, posinf=0, neginf=0)
-            by_bone |= {ObjectOrBone(name, bone): finite[:, number] for number, bone in enumerate(self._bones[name])}
-        return by_bone
 
     def _read_weights(self, depsgraph: Depsgraph) -> dict[str, Floats]:
         """Return each mesh's shape key values, without the basis and with 0 for a muted key."""
@@ -154,58 +165,20 @@ class TakeSampler:
         objects = self._evaluator.objects
         return {name: not getattr(objects[name].evaluated_get(depsgraph), path) for name, path in self._hiding.items()}
 
-    def _only_bones_move(self, names: list[str]) -> bool:
-        """Tell whether only bone keys can move these of the recorded objects, and none of them rides on a bone."""
+    def _bone_motion(self, names: list[str]) -> BoneMotion | None:
+        """Return what samples these of the recorded objects faster, if only bone keys can change them."""
         stage = self._stage
         if self._hiding.keys() & names or self._material_values or self._simulate or stage.in_own_scene:
-            return False
-        if any(stage.keyed.paths(keys) for name, keys in self._shape_keys.items() if name in names):
-            return False
-        posed = {self._objects[name] for name in self._bones}
-        for name in names:
-            ob = self._objects[name]
-            chain = [ob]
-            while above := chain[-1].parent or self._evaluator.instancers.get(chain[-1]):
-                chain.append(above)
-            if any(link.constraints or (link.parent and link.parent_type != "OBJECT") for link in chain):
-                return False
-            if any(stage.keyed.paths(link) for link in chain if link not in posed):
-                return False
-            if name in self._bones and ob not in stage.keyed.by_datablock and animation_of(ob):
-                return False
-        return True
-
-    def _compute(self, take: Take, frames: Floats) -> TakeSamples | None:
-        """Record a take from the curves alone, or return None unless that is sure to equal stepping."""
-        if not self._computed or any(binding.nla_tracks for binding in take.bindings):
             return None
-        if self._posers is None:
-            self._stage.play(None)
-            rigs = (name for name in self._bones if name in self._computed)
-            self._posers = {name: PoseFromCurves(self._objects[name], self._bones[name]) for name in rigs}
-        keyed = self._stage.keyed
-        poses = {}
-        curves = {b.datablock: keyed.curves(b.action, b.action_slot) for b in take.bindings if b.action}
-        for name, poser in self._posers.items():
-            ob = self._objects[name]
-            moves_itself = any(bone_of(path) is None for path in keyed.paths(ob))
-            matrices = None if moves_itself else poser.pose_matrices(curves.get(ob), frames)
-            if matrices is None:
-                return None
-            poses[name] = matrices
-        objects = _held(self._still.objects, len(frames))
-        weights = _held(self._still.shape_keys, len(frames))
-        return TakeSamples(frames, np.zeros(len(frames), bool), objects, self._by_bone(poses), weights)
+        if any(stage.keyed.paths(keys) for name, keys in self._shape_keys.items() if name in names):
+            return None
+        motion = BoneMotion(self._evaluator, names, self._bones, self._still)
+        return motion if motion.is_possible else None
 
 
 def _stacked(by_frame: list[dict[Any, Any]]) -> dict[Any, Any]:
     """Turn a table for each frame into one table of arrays over the frames."""
     return {key: np.array([values[key] for values in by_frame]) for key in by_frame[0]}
-
-
-def _held(values: dict[str, Floats], count: int) -> dict[str, Floats | Bools]:
-    """Repeat the values of one frame `count` times, without copying them."""
-    return {name: np.broadcast_to(value, (count, *value.shape[1:])) for name, value in values.items()}
 
 
 def _rides_simulation(ob: Object, simulated: list[Object]) -> bool:

@@ -112,13 +112,16 @@ def _assign(keyed: KeyedChannels, bindings: Sequence[Binding]) -> None:
     """Make each keyed datablock play its binding, or nothing if it has none."""
     bound = {binding.datablock: binding for binding in bindings}
     for datablock in keyed.by_datablock:
-        binding = bound.get(datablock, Binding(datablock))
-        animation = datablock.animation_data
-        versions.assign_action(animation, binding.action, binding.action_slot)
-        put(animation, "use_nla", bool(binding.nla_tracks))
-        for number, track in enumerate(animation.nla_tracks if binding.nla_tracks else ()):
-            put(track, "mute", number not in binding.nla_tracks)
-        datablock.update_tag()  # Evaluated copies would keep what the last take left in them.
+        _bind(datablock, bound.get(datablock, Binding(datablock)))
+
+
+def _bind(datablock: ID, binding: Binding) -> None:
+    animation = datablock.animation_data
+    versions.assign_action(animation, binding.action, binding.action_slot)
+    put(animation, "use_nla", bool(binding.nla_tracks))
+    for number, track in enumerate(animation.nla_tracks if binding.nla_tracks else ()):
+        put(track, "mute", number not in binding.nla_tracks)
+    datablock.update_tag()  # Evaluated copies would keep what the last take left in them.
 
 
 class Stage:
@@ -188,6 +191,11 @@ class Stage:
                 found.put(value)
             for constraint in self._pending:
                 constraint.set_inverse_pending = True
+
+    def play_on(self, copy: ID, original: ID, take: Take | None) -> None:
+        """Make a copy of one of the asset's datablocks play what the original would in a take."""
+        own = (self._bindings[binding] for binding in (take.bindings if take else ()) if binding.datablock == original)
+        _bind(copy, next(own, Binding(original)))
 
     def steps(
         self, shown: Sequence[Object], frames: Sequence[float], simulate: bool
