@@ -17,6 +17,19 @@ ROOT = Path(__file__).resolve().parents[2]
 
 pytestmark = pytest.mark.once
 
+INSTALL_AND_EXPORT = """
+import os, sys, bpy
+archive, blend, out = sys.argv[1:]
+try:
+    bpy.ops.extensions.package_install_files(filepath=archive, repo="user_default", enable_on_install=True)
+    bpy.ops.wm.open_mainfile(filepath=blend)
+    bpy.ops.export_scene.kitbake(directory=out)
+except Exception as error:
+    print(error, flush=True)
+    os._exit(1)
+os._exit(0)
+"""
+
 
 def run(*command, cwd=None):
     done = subprocess.run([str(word) for word in command], cwd=cwd, capture_output=True, text=True, timeout=300)
@@ -74,3 +87,15 @@ def test_an_installed_copy_exports(source, repository, wheel, empty_scene, tmp_p
     add_bend("bend", rig)
     run(kitbake, "export", save(tmp_path / "rig.blend"), "-o", "out", cwd=tmp_path)
     assert worst_mm(tmp_path / "out" / "rig", "bend", [body], range(1, 12), actions={rig: "bend"}) <= 1
+
+
+def test_a_zip_of_the_repositorys_folder_is_the_add_on(repository, empty_scene, tmp_path, monkeypatch):
+    """This is how the manual has an artist install it."""
+    monkeypatch.delenv("PYTHONPATH", raising=False)
+    monkeypatch.setenv("BLENDER_USER_RESOURCES", str(tmp_path))
+    archive = shutil.make_archive(str(tmp_path / "any-name"), "zip", repository.parent, repository.name)
+    rig = add_rig()
+    body = add_tube(rig=rig)
+    add_bend("bend", rig)
+    run(sys.executable, "-c", INSTALL_AND_EXPORT, archive, save(tmp_path / "rig.blend"), tmp_path / "out", cwd=tmp_path)
+    assert worst_mm(tmp_path / "out" / "rig", "bend", [body], actions={rig: "bend"}) <= 1
