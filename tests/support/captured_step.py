@@ -5,6 +5,7 @@ from types import SimpleNamespace
 import bpy
 import numpy as np
 
+from .distance import unit
 from .scenes import add_rig, add_tube, reset
 from .truth import playing, step
 
@@ -80,7 +81,7 @@ def write_files(folder):
     scene.frame_end = FRAMES
     bpy.ops.export_scene.gltf(filepath=str(glb))
     bones = [f"{side}{limb}" for limb in LIMBS.values() for side in SIDES.values()]
-    directions = _unit(bone_matrices(rig, bones, range(1, FRAMES + 1))[..., :3, 1])
+    directions = unit(bone_matrices(rig, bones, range(1, FRAMES + 1))[..., :3, 1])
     return SimpleNamespace(bvh=bvh, glb=glb, directions=directions)
 
 
@@ -121,12 +122,8 @@ def misses(motion, rig, actions, name="{limb}.{side}", words=None):
     render = bpy.context.scene.render
     frames = 1 + np.arange(FRAMES) / FPS * render.fps / render.fps_base
     matrices = bone_matrices(rig, bones, frames, actions)
-    directions = _unit(matrices[:, :8, :3, 1]) @ np.array(rig.matrix_world.to_quaternion().to_matrix())
+    directions = unit(matrices[:, :8, :3, 1]) @ np.array(rig.matrix_world.to_quaternion().to_matrix())
     cosines = (directions * motion.directions).sum(axis=-1)
     hip, knee, ankle = (matrices[:, bone, :3, 3] for bone in (4, 6, 8))
     leg = np.linalg.norm(hip[0] - knee[0]) + np.linalg.norm(knee[0] - ankle[0])
     return np.degrees(np.arccos(cosines.min().clip(-1, 1))), np.linalg.norm(ankle - ankle[0], axis=1).max() / leg
-
-
-def _unit(vectors):
-    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

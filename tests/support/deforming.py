@@ -134,9 +134,9 @@ def assert_plays(folder, clip, objects, frames=None, **options):
     assert (degrees := worst_degrees(folder, clip, objects, frames, **options)) <= 3, f"{degrees} degrees"
 
 
-def travel_mm(folder, clip, item=None):
+def travel_mm(folder, clip):
     """How far the played mesh gets from where it starts."""
-    frames = play(folder, clip, np.linspace(0, read_index(folder)["clips"][clip]["duration"], 5), item)
+    frames = play(folder, clip, np.linspace(0, read_index(folder)["clips"][clip]["duration"], 5))
     return max(distance_mm(frames[0].vertices, frame.vertices) for frame in frames)
 
 

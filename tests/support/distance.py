@@ -47,3 +47,7 @@ def _within(points, cloud, reach):
         others = np.arange(len(owners)) + np.repeat(starts[part] - np.cumsum(counts[part]) + counts[part], counts[part])
         np.minimum.at(best, owners, np.linalg.norm(points[owners] - cloud[others], axis=1))
     return best
+
+
+def unit(vectors):
+    return vectors / np.linalg.norm(vectors, axis=-1, keepdims=True)

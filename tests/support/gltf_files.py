@@ -14,6 +14,7 @@ from kitbake.formats.gltf.materials import BLANK_TEXTURE
 from kitbake.formats.gltf.write import encode_glb
 
 from . import puppet
+from .distance import unit
 
 _COMPONENTS = {"int8": 5120, "uint8": 5121, "int16": 5122, "uint16": 5123, "uint32": 5125, "float32": 5126}
 _TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
@@ -119,23 +120,19 @@ class Sketch:
         return path
 
 
-def _unit(values):
-    return values / np.linalg.norm(values, axis=-1, keepdims=True)
-
-
 def rich_model(seed=0, *, quantized=False, influences=4):
     """Nine joints, a skinned mesh with shape keys, a rigid one, and random tracks of every kind."""
     chance = np.random.default_rng(seed)
     joints = [f"joint{number}" for number in range(9)]
     parents = np.array([-1, *(chance.integers(max(n - 2, 0), n + 1) for n in range(9)), 0, 5])
-    rest = Pose(chance.normal(0, 0.3, (12, 3)), _unit(chance.normal(size=(12, 4))), chance.uniform(0.8, 1.2, (12, 3)))
+    rest = Pose(chance.normal(0, 0.3, (12, 3)), unit(chance.normal(size=(12, 4))), chance.uniform(0.8, 1.2, (12, 3)))
     for node in (0, 10):
         rest.translation[node], rest.rotation[node], rest.scale[node] = 0, (0, 0, 0, 1), 1
     tree = Skeleton(("root", *joints, "body", "prop"), parents, rest)
     skin = Skin(np.arange(1, 10), np.linalg.inv(tree.model_matrices(rest)[1:10]))
 
     def primitive(material, **more):
-        surface = (_unit(chance.normal(size=(5, 3))), (chance.random((5, 2)),) * 2, (chance.random((5, 4)),))
+        surface = (unit(chance.normal(size=(5, 3))), (chance.random((5, 2)),) * 2, (chance.random((5, 4)),))
         corners = np.array([[0, 1, 2], [2, 3, 4], [4, 0, 1]])
         return Primitive(chance.normal(size=(5, 3)), corners, *surface, material=material, **more)
 
@@ -151,7 +148,7 @@ def rich_model(seed=0, *, quantized=False, influences=4):
     def track(target, path, width, interpolation):
         times = np.cumsum(chance.uniform(0.1, 0.5, chance.integers(2, 6))).astype(np.float32)
         shape = (len(times), 3, width) if interpolation == "CUBICSPLINE" else (len(times), width)
-        values = _unit(chance.normal(size=shape)) if path == "rotation" else chance.uniform(0.5, 1, shape)
+        values = unit(chance.normal(size=shape)) if path == "rotation" else chance.uniform(0.5, 1, shape)
         return Track(target, path, times, values, interpolation, quantized and path == "rotation")
 
     kinds = ["LINEAR", "STEP", "CUBICSPLINE"]

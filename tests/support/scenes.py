@@ -118,11 +118,11 @@ def set_path(owner, path, value):
         setattr(owner.path_resolve(holder) if holder else owner, name, value)
 
 
-def curves_of(action, action_slot=None):
+def curves_of(action):
     if bpy.app.version < (4, 4):
         return list(action.fcurves)
     bags = [bag for layer in action.layers for strip in layer.strips for bag in strip.channelbags]
-    return [curve for bag in bags if action_slot in (None, bag.slot) for curve in bag.fcurves]
+    return [curve for bag in bags for curve in bag.fcurves]
 
 
 def assign_action(owner, action, action_slot=None):

@@ -121,10 +121,10 @@ def paint(ob, name, domain="CORNER", kind="FLOAT_COLOR", seed=0, low=0.1, high=0
     return values
 
 
-def new_group(inputs, outputs, name="group"):
+def new_group(inputs, outputs):
     """A shader group with sockets of these types, such as "Color". Gives it as `Nodes`, with its two ends."""
     group = Nodes.__new__(Nodes)
-    group.tree = bpy.data.node_groups.new(name, "ShaderNodeTree")
+    group.tree = bpy.data.node_groups.new("group", "ShaderNodeTree")
     for side, kinds in (("INPUT", inputs), ("OUTPUT", outputs)):
         for number, kind in enumerate(kinds):
             group.tree.interface.new_socket(f"{kind} {number}", in_out=side, socket_type=f"NodeSocket{kind}")

@@ -206,7 +206,7 @@ class Walker:
         path.write_text("\n".join(lines) + "\n", encoding="utf-8")
         return path
 
-    def add_to_scene(self, name="hero"):
+    def add_to_scene(self):
         """Make it an armature with a skinned mesh, and return that armature."""
         from .scenes import add_rig, add_tube
 
@@ -216,7 +216,7 @@ class Walker:
             self.name(bone): (heads[bone], tails.get(bone, heads[bone] + 0.05), parent and self.name(parent))
             for bone, (parent, _) in self.bones.items()
         }
-        rig = add_rig(name, bones)
+        rig = add_rig("hero", bones)
         body = add_tube(rig=rig, radius=0.1, height=1.7, rings=len(bones), sides=3)
         # Every bone has to move some vertex to become a joint.
         for number, group in enumerate(body.vertex_groups):
