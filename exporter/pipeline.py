@@ -16,7 +16,7 @@ from ..scene.diagnostics.key_warnings import key_problems
 from ..scene.diagnostics.rig_warnings import library_problems, setup_problems
 from ..scene.diagnostics.split_assets import split_hints
 from ..scene.discovery.find_assets import find_library
-from ..scene.staging.stage import object_mode
+from ..scene.staging.stage import object_mode, shared_cleanup
 from ..scene.storage.read_choices import read_choices
 from .add_items import add_items
 from .cache.build_record import ImageRecord, record_of
@@ -109,7 +109,7 @@ def export(
         adds = keeps_adding and has_added_to(directory / folders(task.library)[task.asset.name], blend)
         return work(task, replace(settings, add=True, replace=False) if adds else settings)
 
-    with object_mode():
+    with object_mode(), shared_cleanup():
         rule = rule_of(settings, blend, collection)
         if settings.add or keeps_adding:
             library = library_for_adding(directory, blend, rule, only_again=not settings.add)
@@ -139,7 +139,7 @@ def describe(settings: Settings) -> Report:
             loopings = planned_loopings(plan, reader, settings, task.clips)
         return planned_report(task.asset, plan, loopings), problems
 
-    with object_mode():
+    with object_mode(), shared_cleanup():
         library = find_library(read_choices(), rule_of(settings, open_path()))
         hints += _hints(library, settings)
         report = _for_each_asset(work, library, settings.only, open_path(), None)
@@ -163,7 +163,7 @@ def verify(directory: Path, *, only: Sequence[str] = (), progress: Progress | No
         source = SourceFile(open_path(), found[0].parent)
         return verify_actor(task.asset, task.clips, index, source, task.dependencies, task.meter)
 
-    with object_mode():
+    with object_mode(), shared_cleanup():
         library = library_as_exported(directory, open_path())
         report = _for_each_asset(work, library, only, open_path(), progress, with_warnings=False)
     if not report.assets and not report.failed:

@@ -115,7 +115,7 @@ class KeyedChannels:
     _KEPT_KEYS = 1_500_000  # Some 40 MB. Past it, actions are read again when needed.
 
     def __init__(self, asset: Asset) -> None:
-        self.asset_name = asset.name
+        self.asset = asset
         self._curves: dict[tuple[Action, str | None], Curves] = {}
         self._room = self._KEPT_KEYS
         # Most takes key the same channels, so equal sets are kept once.

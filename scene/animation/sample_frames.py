@@ -29,7 +29,7 @@ def sample_frames(take: Take, keyed: KeyedChannels, between_frames: bool) -> tup
     if take.end - take.start > MAX_FRAMES:
         cause = f"It runs for {take.end - take.start:,.0f} frames, and the limit is {MAX_FRAMES:,}."
         remedy = "Delete stray keys, or give the action a manual frame range."
-        raise KitbakeError("too-long", f"{keyed.asset_name}.{take.name}", cause, remedy)
+        raise KitbakeError("too-long", f"{keyed.asset.name}.{take.name}", cause, remedy)
     start, end = take.start, take.end
     # Far from frame 0, single precision needs more room between two samples.
     spacing = 2 * float(np.spacing(np.float32(max(abs(start), abs(end), end - start))))

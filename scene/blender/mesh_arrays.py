@@ -127,11 +127,9 @@ def temporary_mesh(undo_log: UndoLog, positions: Floats, corner_vertices: Ints, 
 
 def temporary_copy(undo_log: UndoLog, mesh: Mesh) -> Mesh:
     """Return a copy of an evaluated mesh, which is removed when the log is restored."""
-    earlier = set(bpy.data.shape_keys)
     copy = undo_log.temporary(mesh.copy())
-    # Blender copies its shape keys too, and leaves them in the file with no mesh.
-    if strays := set(bpy.data.shape_keys) - earlier - {copy.shape_keys}:
-        bpy.data.batch_remove(strays)
+    if mesh.shape_keys and not copy.shape_keys:  # Blender has copied them too, and left them in the file.
+        undo_log.temporary(next(keys for keys in bpy.data.shape_keys if keys.user == copy))
     return copy
 
 

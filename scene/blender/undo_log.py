@@ -6,6 +6,8 @@ from typing import Any, TypeVar
 
 import bpy
 
+from .removal import discard
+
 Datablock = TypeVar("Datablock")
 
 _SHAPE_KEY_NUMBERS = ("value", "slider_min", "slider_max")
@@ -73,7 +75,7 @@ class UndoLog:
 
     def temporary(self, datablock: Datablock) -> Datablock:
         """Have a new datablock removed when the log is restored, and return it."""
-        self.on_restore(bpy.data.batch_remove, [datablock])
+        self.on_restore(discard, datablock)
         return datablock
 
     def forget(self) -> None:

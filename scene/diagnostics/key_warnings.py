@@ -15,7 +15,7 @@ from ..animation.sample_frames import sample_frames
 from ..assets import Asset, Take
 from ..blender.data_paths import bone_of, member_path, shape_key_of
 from ..blender.modifiers import node_trees
-from ..blender.text import name_of
+from ..blender.text import name_of, sort_key
 from ..choices import owner_of
 from ..materials.material_values import carried_channels
 from .rig_warnings import with_idle_armature
@@ -93,7 +93,14 @@ def _material_tracks(keyed: KeyedChannels) -> set[tuple[ID, str]]:
 def _carried_channels(keyed: KeyedChannels) -> dict[Material, set[tuple[ID, str]]]:
     """Return for each keyed material the properties that tracks can carry."""
     shading = set(filter(_is_shading, keyed.by_datablock))
-    materials = [m for m in bpy.data.materials if shading & {m, *node_trees(m.node_tree)}] if shading else []
+    if not shading:
+        return {}
+    slots = (slot for ob in keyed.asset.all_objects for slot in ob.material_slots if slot.material)
+    candidates = sorted({slot.material for slot in slots}, key=sort_key)
+    # Only node groups, and materials that modifiers or instances bring, need a search of the whole file.
+    if not shading <= {*candidates, *(material.node_tree for material in candidates)}:
+        candidates = list(bpy.data.materials)
+    materials = [m for m in candidates if shading & {m, *node_trees(m.node_tree)}]
     return {material: carried_channels(material, keyed) for material in materials}
 
 

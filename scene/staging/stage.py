@@ -3,6 +3,7 @@
 import math
 from collections.abc import Generator, Iterator, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import bpy
@@ -13,9 +14,13 @@ from ..assets import Asset, Binding, Take
 from ..blender import versions
 from ..blender.dependencies import Dependencies, animation_of
 from ..blender.modifiers import is_falling
+from ..blender.removal import batched_removal
 from ..blender.temporary_data import TEMPORARY, evaluate, temporary_scene
 from ..blender.undo_log import UndoLog, put
 from . import simulation_caches
+
+# What the stages of a `shared_cleanup` leave to be put back after its one update of the user's view layer.
+_after_update: ContextVar[list[UndoLog] | None] = ContextVar("after_update", default=None)
 
 
 @contextmanager
@@ -30,36 +35,51 @@ def object_mode() -> Iterator[None]:
         yield
 
 
+@contextmanager
+def shared_cleanup() -> Iterator[None]:
+    """Let the stages in the block share those parts of putting the file back that go through all of it."""
+    logs: list[UndoLog] = []
+    with UndoLog() as undo_log:
+        undo_log.on_restore(_after_update.reset, _after_update.set(logs))
+        undo_log.on_restore(_update_and_restore, logs)
+        with batched_removal():
+            yield
+
+
+def _update_and_restore(logs: list[UndoLog]) -> None:
+    if logs:
+        bpy.context.view_layer.update()
+    for undo_log in reversed(logs):
+        undo_log.restore()
+
+
 def apply_take(asset: Asset, take: Take, undo_log: UndoLog) -> None:
     """Make the user's own scene play `take` as an export would, until the log is restored."""
     keyed = KeyedChannels(asset)
-    _take_control(asset, keyed, list(keyed.by_datablock), undo_log)
+    _take_control(asset, keyed, list(keyed.by_datablock), undo_log, None)
     _assign(keyed, take.bindings)
 
 
 def _take_control(
-    asset: Asset, keyed: KeyedChannels, written: list[ID], undo_log: UndoLog
+    asset: Asset, keyed: KeyedChannels, written: list[ID], undo_log: UndoLog, after_update: list[UndoLog] | None
 ) -> list[tuple[Property, Any]]:
     """Log all that playing may change, and set and return the values that a take starts from.
 
-    `written` are the datablocks whose values evaluation may change.
+    `written` are the datablocks whose values evaluation may change. With `after_update`, restoring the log leaves it
+    to the `shared_cleanup` to update the user's view layer.
     """
     starting = keyed.starting_values()
-    for datablock in written:
-        if isinstance(datablock, bpy.types.Key):
-            undo_log.remember_shape_keys(datablock)
-    for found, _ in starting:
-        undo_log.on_restore(found.put, found.get())
+    changing = [found for found, _ in starting]
     for datablock in written:
         known = {path for path, _ in keyed.by_datablock.get(datablock, ())}
-        for path in sorted(live_paths(datablock) - known):
-            if live := resolve(datablock, path):
-                undo_log.on_restore(live.put, live.get())
-    for constraint in _pending_constraints(asset):
-        undo_log.remember(constraint, "set_inverse_pending")
-        undo_log.remember(constraint, "inverse_matrix")
-    # Giving an action back plays it once. That has to happen before hand-posed values are put back.
-    undo_log.on_restore(bpy.context.view_layer.update)
+        changing += filter(None, (resolve(datablock, path) for path in sorted(live_paths(datablock) - known)))
+    _remember(asset, written, changing, undo_log)
+    # Giving an action back plays it once, on the next update. Hand-posed values have to be put back after that.
+    if after_update is None:
+        undo_log.on_restore(bpy.context.view_layer.update)
+    else:
+        after_update.append(UndoLog())
+        _remember(asset, written, changing, after_update[-1])
     for datablock in keyed.by_datablock:
         _silence(datablock, undo_log)
     for ob in asset.all_objects:
@@ -70,6 +90,17 @@ def _take_control(
     for found, value in starting:
         found.put(value)
     return starting
+
+
+def _remember(asset: Asset, written: list[ID], changing: list[Property], undo_log: UndoLog) -> None:
+    for datablock in written:
+        if isinstance(datablock, bpy.types.Key):
+            undo_log.remember_shape_keys(datablock)
+    for found in changing:
+        undo_log.on_restore(found.put, found.get())
+    for constraint in _pending_constraints(asset):
+        undo_log.remember(constraint, "set_inverse_pending")
+        undo_log.remember(constraint, "inverse_matrix")
 
 
 def _pending_constraints(asset: Asset) -> list[Any]:
@@ -154,7 +185,8 @@ class Stage:
         # An active graph, such as the user's own or one that simulates, writes its results to the originals.
         self._is_written_to = self.in_own_scene or bool(self.simulated)
         self._bindings = {binding: _playable(binding, undo_log) for take in asset.takes for binding in take.bindings}
-        self._starting = _take_control(asset, keyed, self._written_datablocks(), undo_log)
+        after_update = None if self._is_written_to else _after_update.get()
+        self._starting = _take_control(asset, keyed, self._written_datablocks(), undo_log, after_update)
         for ob in asset.all_objects:
             if "hide_viewport" not in keyed.paths(ob):
                 undo_log.set(ob, "hide_viewport", False)
@@ -236,6 +268,7 @@ class Stage:
             for ob in shown:
                 collection.objects.link(ob)
             self.asset.scene.collection.children.link(collection)
+            undo_log.on_restore(self.asset.scene.collection.children.unlink, collection)
             return self.asset.scene
         if shown in self._scenes:
             return self._scenes[shown]

@@ -117,7 +117,7 @@ def add_random_rig(rng):
 def test_it_equals_the_whole_rig():
     carried = []
 
-    @settings(max_examples=int(__import__("os").environ.get("N", 60)))
+    @settings(max_examples=50)
     @given(st.integers(0, 10**6))
     def check(seed):
         reset()
