@@ -1,4 +1,4 @@
-"""Finds the bones of a control rig that Blender has to evaluate for some takes, and those that only go along.
+"""Finds the bones of a control rig that Blender has to evaluate for an asset's takes, and those that only go along.
 
 Every rule errs on one side: a bone of which it is not sure is evaluated.
 """
@@ -12,7 +12,6 @@ from typing import Any
 
 from bpy.types import Object
 
-from ..assets import Take
 from ..blender.constraints import SOLVED_TYPES, chain_of, targets_of
 from ..blender.data_paths import after_bone, bone_of
 from ..blender.drivers import is_arithmetic
@@ -40,16 +39,14 @@ class RigParts:
     constant_drivers: list[int]  # Their places among the object's drivers.
 
 
-def find_parts(
-    rig: Object, evaluated: Object, wanted: Collection[str], keyed: KeyedChannels, takes: Iterable[Take]
-) -> RigParts | None:
+def find_parts(rig: Any, evaluated: Object, wanted: Collection[str], keyed: KeyedChannels) -> RigParts | None:
     """Return the parts of a staged rig, or None if the wanted bones depend on more than the rig and its keys.
 
     `evaluated` is the rig with no take playing. Names that are not UTF-8 raise UnicodeError.
     """
     if not all(map(_NOT_OF_THE_POSE.fullmatch, live_paths(rig.data))) or rig.pose.ik_solver != "LEGACY":
         return None
-    graph = _RigGraph(rig, evaluated, keyed, _keyed_bones(rig, keyed, takes))
+    graph = _RigGraph(rig, evaluated, keyed, _keyed_bones(rig, keyed))
     try:
         anchors = graph.anchors()
     except graphlib.CycleError:
@@ -64,11 +61,12 @@ def find_parts(
     return RigParts(frozenset(kept - {ARMATURE}), carried, graph.idle_constraints, graph.constant_drivers)
 
 
-def _keyed_bones(rig: Object, keyed: KeyedChannels, takes: Iterable[Take]) -> set[str]:
+def _keyed_bones(rig: Object, keyed: KeyedChannels) -> set[str]:
     """Return the bones of which a take changes any property. Keys that only repeat the starting value change none."""
     held: dict[tuple[str, int], set[float]] = {}
     changed: set[str] = set()
-    for binding in (binding for take in takes for binding in take.bindings if binding.datablock == rig):
+    bindings = (binding for take in keyed.asset.takes if take.enabled for binding in take.bindings)
+    for binding in (binding for binding in bindings if binding.datablock == rig):
         for curves in (keyed.curves(*pair) for pair in actions_of(binding)):
             for (path, index), value in zip(curves.channels, curves.flat_values(), strict=True):
                 if value is not None and not binding.nla_tracks:  # A strip may add its values.

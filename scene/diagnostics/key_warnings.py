@@ -95,8 +95,8 @@ def _carried_channels(keyed: KeyedChannels) -> dict[Material, set[tuple[ID, str]
     shading = set(filter(_is_shading, keyed.by_datablock))
     if not shading:
         return {}
-    slots = (slot for ob in keyed.asset.all_objects for slot in ob.material_slots if slot.material)
-    candidates = sorted({slot.material for slot in slots}, key=sort_key)
+    in_slots = {slot.material for ob in keyed.asset.all_objects for slot in ob.material_slots}
+    candidates = sorted(filter(None, in_slots), key=sort_key)
     # Only node groups, and materials that modifiers or instances bring, need a search of the whole file.
     if not shading <= {*candidates, *(material.node_tree for material in candidates)}:
         candidates = list(bpy.data.materials)

@@ -17,6 +17,7 @@ from ..samples import ObjectOrBone, TakeSamples
 from .evaluator import Evaluator
 from .light_rig import LightRig, light_rig
 
+_RESTS = ObjectOrBone("")  # The carrier of an object that stays where it is.
 _WORTH_A_COPY = 20_000  # Bones times frames. Fewer are stepped in the time that it takes to make a light rig.
 
 
@@ -41,7 +42,7 @@ class BoneMotion:
     @property
     def is_possible(self) -> bool:
         """Tell whether only bone keys can move the objects."""
-        return None not in self._carriers.values() and not any(self._carriers[rig].bone for rig in self._bones)
+        return None not in self._carriers.values() and all(self._carriers[rig] == _RESTS for rig in self._bones)
 
     @property
     def has_light_rigs(self) -> bool:
@@ -59,7 +60,7 @@ class BoneMotion:
 
     def sample(self, take: Take, frames: Floats, *, may_step: bool) -> TakeSamples | None:
         """Return a take on these frames, or None unless that is sure to equal stepping the scene."""
-        bones = {}
+        bones: dict[ObjectOrBone, Floats] = {}
         for name, own in self._bones.items():
             poses = self._from_curves(name, take, frames)
             if poses is None and may_step and (light := self._light_rig(name)):
@@ -69,7 +70,7 @@ class BoneMotion:
             bones |= by_bone(name, own, poses)
         objects = _held({name: self._still.objects[name] for name in self._carriers}, len(frames))
         for name, carrier in self._carriers.items():
-            if carrier.bone:
+            if carrier and carrier.bone:
                 rig = self._still.objects[carrier.object]
                 offset = compose(inverse(compose(rig, self._still.bones[carrier])), self._still.objects[name])
                 objects[name] = compose(compose(rig, bones[carrier]), offset).astype(np.float32, order="C")
@@ -83,9 +84,8 @@ class BoneMotion:
         if name not in self._posers:
             self._stage.play(None)
             self._posers[name] = PoseFromCurves(rig, self._bones[name])
-        own = (binding for binding in take.bindings if binding.datablock == rig and binding.action)
-        curves = next((self._stage.keyed.curves(binding.action, binding.action_slot) for binding in own), None)
-        return self._posers[name].pose_matrices(curves, frames)
+        curves = {b.datablock: self._stage.keyed.curves(b.action, b.action_slot) for b in take.bindings if b.action}
+        return self._posers[name].pose_matrices(curves.get(rig), frames)
 
     def _light_rig(self, name: str) -> LightRig | None:
         stage, rig = self._stage, self._evaluator.objects[name]
@@ -103,7 +103,7 @@ class BoneMotion:
         return self._light_rigs[name]
 
     def _carrier(self, ob: Object) -> ObjectOrBone | None:
-        """Return the recorded bone that an object rides on, no bone if it rests, or None if more can move it."""
+        """Return the recorded bone that an object rides on, `_RESTS`, or None if more can move it."""
         evaluator, keyed = self._evaluator, self._stage.keyed
         chain = [ob]
         while above := chain[-1].parent or evaluator.instancers.get(chain[-1]):
@@ -115,10 +115,10 @@ class BoneMotion:
                 return None
             if is_posed and link not in keyed.by_datablock and animation_of(link):
                 return None
-        riding = [link for link in chain if link.parent and link.parent_type == "BONE"]
-        if not riding:
-            return ObjectOrBone("")
-        bone = ObjectOrBone(evaluator.names.get(riding[0].parent, ""), parent_bone_of(riding[0]))
+        held = ((link.parent, parent_bone_of(link)) for link in chain if link.parent and link.parent_type == "BONE")
+        bone = next((ObjectOrBone(evaluator.names.get(rig, ""), name) for rig, name in held), None)
+        if bone is None:
+            return _RESTS
         if bone.bone not in self._bones.get(bone.object, ()):
             return None
         return None if is_singular(compose(self._still.objects[bone.object], self._still.bones[bone])).any() else bone

@@ -37,12 +37,13 @@ class LightRig:
         self._copies = [_lightened(stage.undo_log, rig, evaluated, parts)]
         names = [*self._copies[0].pose.bones.keys(), ARMATURE]
         rows = {name: row for row, name in enumerate(names)}
-        self.still = np.array([stills[name] for name in wanted])
+        self._still = np.array([stills[name] for name in wanted])
         self._rows = np.array([rows[parts.anchors.get(name, name)] for name in wanted], dtype=int)
         self._carried = np.flatnonzero([name in parts.anchors for name in wanted])
         self._anchors = np.unique(self._rows[self._carried])
+        # A carried bone starts as its anchor's row, and is then moved by the offset that it has with no take playing.
         self._from_still = inverse(np.array([stills[name] for name in names]))
-        self._offsets = compose(self._from_still[self._rows[self._carried]], self.still[self._carried])
+        self._offsets = compose(self._from_still[self._rows[self._carried]], self._still[self._carried])
         self._waiting: dict[Take, Floats] = {}
         self._stepped: dict[Take, Floats] = {}
 
@@ -50,38 +51,53 @@ class LightRig:
         """Say which takes are going to be asked for, and on which frames, so that several can be played at once."""
         self._waiting = dict(takes)
 
-    def pose_matrices(self, take: Take | None, frames: Floats) -> Floats | None:
+    def pose_matrices(self, take: Take, frames: Floats) -> Floats | None:
         """Return each wanted `PoseBone.matrix` as (frames, bones, 4, 4), or None where only the whole rig can tell."""
-        posed = self._stepped.pop(take, None)
-        if posed is None:
-            posed = self._step_with_others(take, frames)
-        moves = compose(select(posed, self._anchors), self._from_still[self._anchors])
-        if not (_is_rigid(moves) and _is_rigid(compose(compose(self._world, moves), inverse(self._world)))):
-            return None
-        matrices = select(posed, self._rows)
-        matrices[:, self._carried] = compose(select(matrices, self._carried), self._offsets)
-        return matrices
-
-    def _step_with_others(self, take: Take | None, frames: Floats) -> Floats:
-        """Return the copy's pose in a take, with the armature last, and keep those of takes on the same frames."""
         self._waiting.pop(take, None)
+        if take not in self._stepped:
+            others = self._companions(frames)
+            self._stepped[take], *poses = self._step([take, *others], frames)
+            for other, pose in zip(others, poses, strict=True):
+                self._stepped[other] = pose[np.searchsorted(frames, self._waiting.pop(other))]
+        return self._with_carried(self._stepped.pop(take))
+
+    def rests_alike(self) -> bool:
+        """Tell whether, with no take playing, the wanted bones are where the whole rig has them."""
+        (pose,) = self._step([None], np.array([self._stage.asset.rest_frame], float))
+        found = self._with_carried(pose)
+        return found is not None and is_same_pose(found[0], self._still)
+
+    def _companions(self, frames: Floats) -> list[Take]:
+        """Return some of the expected takes that need most of these frames, and no others."""
         coming = islice(self._waiting.items(), _LOOK_AHEAD)
-        others = [t for t, own in coming if _LEAST_USE * len(frames) <= len(own) and np.isin(own, frames).all()]
-        takes = [take, *others[: _AT_ONCE - 1]]
+        alike = (take for take, own in coming if _LEAST_USE * len(frames) <= len(own) and np.isin(own, frames).all())
+        return list(islice(alike, _AT_ONCE - 1))
+
+    def _step(self, takes: Sequence[Take | None], frames: Floats) -> Floats:
+        """Play each take on a copy of its own, and return (takes, frames, kept bones and the armature, 4, 4)."""
         while len(self._copies) < len(takes):
             self._copies.append(self._stage.undo_log.temporary(self._copies[0].copy()))
         copies = self._copies[: len(takes)]
-        for copy, own_take in zip(copies, takes, strict=True):
-            self._stage.play_on(copy, self._rig, own_take)
+        for copy, take in zip(copies, takes, strict=True):
+            self._stage.play_on(copy, self._rig, take)
         poses = np.empty((len(takes), len(frames), len(self._from_still), 4, 4), np.float32)
         poses[:, :, -1] = np.eye(4)
         with closing(self._stage.steps(copies, frames.tolist(), simulate=False)) as steps:
             for number, depsgraph in enumerate(steps):
                 for copy, pose in zip(copies, poses, strict=True):
                     pose[number, :-1] = _pose_of(copy.evaluated_get(depsgraph))
-        for other, pose in zip(takes[1:], poses[1:], strict=True):
-            self._stepped[other] = np.asfortranarray(pose[np.searchsorted(frames, self._waiting.pop(other))])
-        return np.asfortranarray(poses[0])
+        return poses
+
+    def _with_carried(self, pose: Floats) -> Floats | None:
+        """Turn the kept bones' matrices into the wanted ones', or return None if an anchor changes its scale."""
+        pose = np.asfortranarray(pose)
+        moves = compose(select(pose, self._anchors), self._from_still[self._anchors])
+        in_the_world = compose(compose(self._world, moves), inverse(self._world))
+        if not (_is_rigid(moves) and _is_rigid(in_the_world)):
+            return None
+        matrices = select(pose, self._rows)
+        matrices[:, self._carried] = compose(select(matrices, self._carried), self._offsets)
+        return matrices
 
 
 def light_rig(stage: Stage, rig: Object, evaluated: Object, wanted: Sequence[str]) -> LightRig | None:
@@ -90,14 +106,11 @@ def light_rig(stage: Stage, rig: Object, evaluated: Object, wanted: Sequence[str
     No take may be playing, and `evaluated` is the rig in that state. The rig's object must stay where it is.
     """
     try:
-        parts = find_parts(rig, evaluated, wanted, stage.keyed, [take for take in stage.asset.takes if take.enabled])
-        if parts is None:
-            return None
-        light = LightRig(stage, rig, evaluated, wanted, parts)
+        parts = find_parts(rig, evaluated, wanted, stage.keyed)
+        light = parts and LightRig(stage, rig, evaluated, wanted, parts)
     except UnicodeError:
         return None
-    still = light.pose_matrices(None, np.array([stage.asset.rest_frame], float))
-    return light if still is not None and is_same_pose(still[0], light.still) else None
+    return light if light and light.rests_alike() else None
 
 
 def is_same_pose(first: Floats, second: Floats) -> bool:
@@ -119,11 +132,10 @@ def _lightened(undo_log: UndoLog, rig: Object, evaluated: Object, parts: RigPart
             drivers.remove(curve)
             if is_kept and (driven := resolve(evaluated, path)):
                 resolve(copy, path).put(driven.get())
-    for name, bone in copy.pose.bones.items():
-        if bone.custom_shape:
-            bone.custom_shape = None  # Each would be an object in the graph.
-        for number in reversed(parts.idle_constraints.get(name, [])) if name in parts.kept else ():
-            bone.constraints.remove(bone.constraints[number])
+    for name in sorted(parts.kept & parts.idle_constraints.keys()):
+        constraints = copy.pose.bones[name].constraints
+        for number in reversed(parts.idle_constraints[name]):
+            constraints.remove(constraints[number])
     if len(parts.kept) < len(armature.bones):
         _keep_bones(copy, parts.kept)
     return copy

@@ -139,7 +139,7 @@ class TakeSampler:
                 weights.append(self._read_weights(depsgraph))
                 visible.append(self._read_visibility(depsgraph))
                 materials.append({key: value.read(depsgraph) for key, value in self._material_values.items()})
-        bones = {}
+        bones: dict[ObjectOrBone, Floats] = {}
         for name, columns in poses.items():  # Blender gives each matrix column by column.
             bones |= by_bone(name, self._bones[name], columns.reshape(len(frames), -1, 4, 4).swapaxes(2, 3))
         finite = {name: np.nan_to_num(matrices, posinf=0, neginf=0) for name, matrices in objects.items()}

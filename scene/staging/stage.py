@@ -190,6 +190,8 @@ class Stage:
         for ob in asset.all_objects:
             if "hide_viewport" not in keyed.paths(ob):
                 undo_log.set(ob, "hide_viewport", False)
+            for bone in ob.pose.bones if ob.pose else ():
+                undo_log.set(bone, "custom_shape", None)  # Each is an object in the graph, which every take rebuilds.
         if self._is_written_to:
             undo_log.on_restore(_tag, [ob for ob in self.needed if isinstance(ob, Object)])
         if self.in_own_scene:

@@ -180,10 +180,10 @@ def kept_bones(rig):
 
 @pytest.fixture
 def always_light(monkeypatch):
-    """The number of the takes that were played on a light rig, as a list's length."""
+    """The takes that have been played on a light rig."""
     played, play = [], light_rig.LightRig.pose_matrices
     monkeypatch.setattr(bone_motion, "_WORTH_A_COPY", 0)
-    monkeypatch.setattr(light_rig.LightRig, "pose_matrices", lambda *a: (a[1] and played.append(a[1])) or play(*a))
+    monkeypatch.setattr(light_rig.LightRig, "pose_matrices", lambda *given: played.append(given[1]) or play(*given))
     return played
 
 
