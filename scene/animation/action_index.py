@@ -81,11 +81,11 @@ class ActionIndex:
         for datablock in _animated():
             animation: Any = animation_of(datablock)
             action, action_slot = versions.own_action(animation)
-            uses = [self._curves_played(datablock, action, action_slot)]
+            uses = [self._curves_played(action, action_slot)]
             if action and uses[0]:
                 self.assigned[datablock] = action
             for strip in (strip for track in animation.nla_tracks for strip in action_strips(track.strips)):
-                uses.append(self._curves_played(datablock, strip.action, versions.assigned_slot(strip)))
+                uses.append(self._curves_played(strip.action, versions.assigned_slot(strip)))
             for slot_curves in dict.fromkeys(filter(None, uses)):
                 slot_curves.users.append(datablock)
             if isinstance(datablock, Object) and animation.drivers.find("hide_render"):
@@ -95,7 +95,7 @@ class ActionIndex:
             if slot_curves.users and not any(self.fit(slot_curves, user) for user in slot_curves.users):
                 slot_curves.id_type = ""
 
-    def _curves_played(self, datablock: ID, action: Any, action_slot: str | None) -> SlotCurves | None:
+    def _curves_played(self, action: Any, action_slot: str | None) -> SlotCurves | None:
         slots = self.action_slots.get(action, [])
         if action_slot is None and len(slots) == 1:
             return slots[0]  # Blender leaves the slot open when its name is not the datablock's.

@@ -31,7 +31,8 @@ def add_assets(count):
 
 def add_bumpy_material():
     material = bpy.data.materials.new("bumpy")
-    material.use_nodes = True
+    if material.node_tree is None:
+        material.use_nodes = True
     nodes, links = material.node_tree.nodes, material.node_tree.links
     texture, normal = nodes.new("ShaderNodeTexImage"), nodes.new("ShaderNodeNormalMap")
     texture.image = bpy.data.images.new("bumps", 2, 2, is_data=True)

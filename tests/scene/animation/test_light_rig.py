@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from kitbake.exporter.pipeline import verify
 from kitbake.scene.animation.keyed_channels import KeyedChannels
 from kitbake.scene.animation.rig_parts import find_parts
 from kitbake.scene.blender.dependencies import Dependencies
@@ -15,7 +16,7 @@ from kitbake.scene.read import bone_motion, light_rig
 from kitbake.scene.staging.stage import staged
 from kitbake.scene.storage.read_choices import read_choices
 from support.exports import contents, export_scene
-from support.rigs import channel, constrain, drive, exported, weigh
+from support.rigs import add_strip, channel, constrain, drive, exported, weigh
 from support.scenes import add_action, add_box, add_object, add_rig, reset, save, turn
 from support.teams import assert_same, baked, link_rig
 from support.truth import playing, worst_mm
@@ -221,6 +222,15 @@ def test_an_export_plays_as_blender_does_and_alike_for_a_clip_alone(empty_scene,
     (tmp_path / "rig" / "rig.reach2.glb").unlink()
     assert len(baked(export_scene(tmp_path))) == 1
     assert_same(contents(tmp_path), together)
+
+
+def test_an_nla_track_plays_on_the_copy(empty_scene, always_light, tmp_path):
+    rig, _ = add_control_rig()
+    add_strip(rig, bpy.data.actions["reach1"], track="combo")
+    add_strip(rig, bpy.data.actions["reach2"], start=12, track="combo", use_reverse=True)
+    exported(tmp_path)
+    assert any(binding.nla_tracks for take in always_light for binding in take.bindings)
+    assert verify(tmp_path).problems == ()
 
 
 def test_a_library_override_gets_a_copy(empty_scene, always_light, tmp_path):
