@@ -19,6 +19,7 @@ class Engine:
     takes_proxies: bool = False  # Colliders and levels of detail go along, since our code for it hides them.
     plays_only_joints: bool = False  # It plays no morph targets, and no tracks of other nodes.
     has_one_uv_set: bool = False  # A material's textures are all looked up at the same UVs.
+    mirrors_nodes: bool = True  # It turns the faces of a mesh round where its node is mirrored.
     hidden_scale: float = 0.0  # The rest scale of a piece of mesh frames that does not show first.
     most_vertices: int | None = None  # In one primitive.
 
@@ -83,6 +84,7 @@ ENGINES = {
         cautions={("material_tracks", "on"): "raylib plays no material tracks."},
         plays_only_joints=True,
         has_one_uv_set=True,
+        mirrors_nodes=False,
         most_vertices=65_535,
     ),
     "unity": Engine(
