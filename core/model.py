@@ -1,5 +1,6 @@
 """These records hold the contents of one glTF file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -41,7 +42,7 @@ class Mesh:
 
     name: str
     node: int
-    primitives: tuple[Primitive, ...]
+    primitives: Sequence[Primitive]  # A tuple, or `Instances`.
     skin: int | None = None  # Into the model's skins.
     target_names: tuple[str, ...] = ()
     weights: tuple[float, ...] = ()  # One for each target, where no track sets them.

@@ -1,5 +1,6 @@
 """This holds the local transforms of a tree's nodes."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -30,6 +31,15 @@ class Pose:
         return Pose(np.zeros((count, 3)), np.tile(quaternion.IDENTITY, (count, 1)), np.ones((count, 3)))
 
     @staticmethod
+    def joined(poses: Sequence["Pose"]) -> "Pose":
+        """Return a pose with the nodes of all these, one after another. They have no leading axes."""
+        return Pose(
+            np.concatenate([pose.translation for pose in poses]),
+            np.concatenate([pose.rotation for pose in poses]),
+            np.concatenate([pose.scale for pose in poses]),
+        )
+
+    @staticmethod
     def from_matrices(matrices: Floats) -> "Pose":
         """Split (..., nodes, 4, 4) matrices, for column vectors, into a pose.
 
@@ -56,6 +66,12 @@ class Pose:
         np.multiply(quaternion.to_matrix(self.rotation), self.scale[..., None, :], out=result[..., :3, :3])
         result[..., :3, 3] = self.translation
         return result
+
+    def without_noise(self) -> "Pose":
+        """Return the pose without the noise of single precision, so that a scale of 1 is written as none."""
+        translation = np.where(np.abs(self.translation) < 1e-8, 0, self.translation)
+        rotation = quaternion.normalize(np.where(np.abs(self.rotation) < 2e-7, 0, self.rotation))
+        return Pose(translation, rotation, np.where(np.abs(self.scale - 1) < 3e-6, 1, self.scale))
 
     def copy(self) -> "Pose":
         """Return a pose with arrays of its own, which may be changed."""

@@ -131,3 +131,11 @@ class Skeleton:
         for level in self.levels:
             inside[level] |= inside[self.parents[level]]
         return inside
+
+
+def extended(skeleton: Skeleton, names: list[str], parents: Ints, rest: Pose) -> Skeleton:
+    """Return the skeleton with further nodes after its own."""
+    if not names:
+        return skeleton
+    all_parents = np.concatenate([skeleton.parents, parents])
+    return Skeleton((*skeleton.names, *names), all_parents, Pose.joined([skeleton.rest, rest]))

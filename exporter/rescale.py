@@ -59,7 +59,10 @@ def _geometry(geometry: MeshData, factor: float) -> MeshData:
 
 def _rest_mesh(mesh: RestMesh, factor: float) -> RestMesh:
     shape_keys = tuple(replace(key, positions=key.positions * factor) for key in mesh.shape_keys)
-    return replace(mesh, geometry=_geometry(mesh.geometry, factor), shape_keys=shape_keys)
+    if instances := mesh.instances:
+        meshes = tuple(shown._replace(positions=shown.positions * factor) for shown in instances.meshes)
+        instances = replace(instances, meshes=meshes, matrices=_moved(instances.matrices, factor))
+    return replace(mesh, geometry=_geometry(mesh.geometry, factor), shape_keys=shape_keys, instances=instances)
 
 
 def _material(material: dict[str, Any], factor: float) -> dict[str, Any]:

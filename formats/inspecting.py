@@ -8,6 +8,7 @@ import numpy as np
 
 from ..core.clip import Clip
 from ..core.deform import posed_positions
+from ..core.instances import with_instance_nodes
 from ..core.model import Mesh, Model
 from ..core.problem import KitbakeError, Problem
 from .fbx.stamp import read_stamp
@@ -112,7 +113,7 @@ def _motion(path: Path, problems: list[Problem]) -> Json:
 
 def _gltf(path: Path, problems: list[Problem]) -> Json:
     file = GltfFile(path)
-    model = decode_model(file)
+    model = with_instance_nodes(decode_model(file))
     joints = dict.fromkeys(joint for skin in model.skins for joint in skin.joints.tolist())
     for uri in dict.fromkeys(texture.uri for texture in model.textures if texture.uri):
         if not os.path.isfile(path.parent / uri):  # noqa: PTH113

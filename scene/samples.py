@@ -136,6 +136,26 @@ class ShapeKey:
     normals: Floats  # (corners, 3)
 
 
+class InstancedMesh(NamedTuple):
+    """An instanced mesh has those fields of mesh data that making its instances real would change."""
+
+    positions: Floats
+    normals: Floats
+    corner_vertices: Ints
+    triangles: Ints
+    uvs: tuple[Floats, ...]
+    tangents: dict[int, Floats]  # Without those that follow UVs of our own.
+
+
+@dataclass(frozen=True, eq=False)
+class RestInstances:
+    """These are what an object's geometry is made of. Any mesh of its own is among them."""
+
+    meshes: tuple[InstancedMesh, ...]
+    shown: Ints  # The mesh of each instance.
+    matrices: Floats  # (instances, 4, 4), in the object's space
+
+
 @dataclass(frozen=True, eq=False)
 class RestMesh:
     """A rest mesh holds an object's geometry at rest, and what its settings tell of how it may deform."""
@@ -156,6 +176,8 @@ class RestMesh:
     creases_by_angle: bool = False  # Any edge may turn sharp as it bends.
     visibility: str = ""  # The property whose keys hide it.
     extras: dict[str, Any] = field(default_factory=dict)  # The custom properties of its data.
+    instances: RestInstances | None = None  # `geometry` has them too, made real.
+    is_proxy: bool = False  # It is named as a collider or a level of detail.
 
 
 ReadMesh = Callable[[RestMesh, bool], MeshFrame]  # It reads a mesh on the current frame, with or without normals.

@@ -11,13 +11,13 @@ from ...core.arrays import Floats
 from ...core.clip import Clip, Track
 from ...core.model import Mesh, Model
 from ...core.pose import Pose
-from ...core.skeleton import Skeleton
+from ...core.skeleton import Skeleton, extended
 from ...formats.index import FORMAT
 from ...scene.samples import TakeSamples
 from ..mesh.primitives import stand_in
 from ..optimize.keyframe_reduction import reduce_poses, reduce_values
 from ..plan.joint_reach import JointReach
-from ..skeleton.file_trees import FileTree, extended, own_tree
+from ..skeleton.file_trees import FileTree, own_tree
 from .model_builder import ModelBuilder, shown_materials
 from .pose_take import PosedTake
 
@@ -129,7 +129,9 @@ def _tracks(
     pose, matrices = posed.pose[:, nodes], posed.matrices[:, nodes]
     left, shorts = budget - spent, builder.settings.rotations == "short"
     moves = reduce_poses(tree.skeleton, times, pose, matrices, radii[nodes], left, motion.before_jump, shorts=shorts)
-    return [*moves, *weight_tracks]
+    # A skinned mesh goes by its joints alone, and its node never moves.
+    skinned = {builder.node_names[mesh] for mesh in builder.bindings if builder.plan.rest.meshes[mesh].item is None}
+    return [*(track for track in moves if track.target not in skinned), *weight_tracks]
 
 
 def is_at_rest(track: Track, skeleton: Skeleton) -> bool:

@@ -24,13 +24,12 @@ from ...core.arrays import Floats
 from ...core.clip import Clip, Track
 from ...core.model import Mesh, Model
 from ...core.pose import Pose
-from ...core.skeleton import Skeleton
+from ...core.skeleton import Skeleton, extended
 from ..engines import engine_named
 from ..mesh.mesh_fit import MAX_TARGETS
 from ..optimize.frame_reduction import ReadFrame, kept_frames, rigid_motion
 from ..optimize.keyframe_reduction import reduce_poses
 from ..plan.node_sources import object_space
-from ..skeleton.file_trees import extended
 from ..skeleton.logical_nodes import NodeKey
 from .bone_clip import material_tracks
 from .mesh_recorder import MeshRecording
@@ -156,7 +155,7 @@ class _FrameClip:
         if source.transform:  # It follows the object in all clips.
             return np.broadcast_to(inverse(source.offset), shape)
         to_root = inverse(posed.matrices[:, 0]) @ posed.to_model
-        offset = object_space(self._plan.rest.objects[name].matrix)
+        offset = self._plan.sources.copy_offsets.get(name, object_space(self._plan.rest.objects[name].matrix))
         wanted = to_root @ posed.motion.objects[name] @ offset
         pose = Pose.from_matrices(wanted)
         box = transformed(inverse(offset), box_of(recording.read(0)[0]))

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from ...core.affine import inverse, max_stretch
+from ...core.affine import box_of, inverse, max_distance, max_stretch, transformed
 from ...core.arrays import Floats, Ints
 from ...core.clip import TRANSFORM_PATHS, Clip, Track
+from ...core.instances import Instances, changed
 from ...core.model import Mesh, Model, Primitive
 from ...core.pose import Pose
 from ...core.skeleton import Skeleton
@@ -18,6 +19,7 @@ from ...formats.gltf.write import Json
 from ...formats.index import FORMAT, REST_CLIP
 from ...scene.samples import RestMesh, TakeSamples
 from ..engines import engine_named
+from ..mesh.instances import SLACK, Instancer, shared_instances
 from ..mesh.mesh_fit import MeshFit
 from ..mesh.primitives import VertexLayout, lay_out, rest_primitives
 from ..mesh.skin_weights import SkinBinding, bind_skins
@@ -59,6 +61,10 @@ class ModelBuilder:
         self.trees: dict[str | None, FileTree] = {None: shared}
         self.trees |= {name: self._item_tree(item) for name, item in plan.items.items()}
         self.layouts = {name: self.layout(name, bool(self._correctives(name))) for name in plan.rest.meshes}
+        self._copy_offsets = {
+            name: offset for name, offset in plan.sources.copy_offsets.items() if self._can_copy(name)
+        }
+        self._instances = {name: found for item in self.trees for name, found in self._instances_of(item).items()}
         self.meshes = {name: self._mesh(mesh) for name, mesh in plan.rest.meshes.items()}
 
     def model(self, *, is_actor: bool) -> Model:
@@ -79,6 +85,7 @@ class ModelBuilder:
         _, skeleton, skins = self.trees[name]
         extras = {"format": FORMAT, "role": "item"} if self.plan.items[name].kind == "rigid" else self.extras("item")
         extras |= self.unrendered(name)
+        skeleton = self._with_copies_in_place(name, skeleton)
         return self.finish(
             Model(skeleton, self.meshes_of(name), skins, extras=extras, node_extras=self._node_extras(name))
         )
@@ -123,7 +130,9 @@ class ModelBuilder:
 
     def into_node(self, name: str) -> Floats:
         """Return the matrix from a mesh's object to the space of its node, which its vertices are written in."""
-        return inverse(self._node_matrix(name)) @ self.plan.sources.to_model @ self.plan.rest.objects[name].matrix
+        if name in self._copy_offsets:  # Rounding must not tell the copies apart.
+            return inverse(self._copy_offsets[name])
+        return self._onto_tree(name)
 
     def extras(self, role: str, **more: Any) -> dict[str, Any]:
         """Return the `asset.extras.kitbake` of a file that has the actor's tree."""
@@ -156,10 +165,7 @@ class ModelBuilder:
             chosen = [self.materials[number] for number in numbers]
             materials = tuple(gltf_materials.for_clip(m, pointers.get(m["name"], ())) for m in chosen)
             textures = (gltf_materials.BLANK_TEXTURE,) if any(map(gltf_materials.texture_numbers, materials)) else ()
-        meshes = tuple(
-            replace(mesh, primitives=tuple(_with_material(p, numbers) for p in mesh.primitives))
-            for mesh in model.meshes
-        )
+        meshes = tuple(changed(mesh, lambda primitive: _with_material(primitive, numbers)) for mesh in model.meshes)
         return replace(model, meshes=meshes, materials=materials, textures=textures)
 
     def _node_extras(self, item: str | None) -> dict[str, Json]:
@@ -206,10 +212,58 @@ class ModelBuilder:
             return tree.rest_worlds[tree.number[NodeKey("slot", self.plan.items[item].slot or "")]]
         return tree.rest_matrices[tree.node(NodeKey("mesh", mesh))]
 
+    def _onto_tree(self, mesh: str) -> Floats:
+        """Return the matrix from a mesh's object to the space of `_node_matrix`."""
+        return inverse(self._node_matrix(mesh)) @ self.plan.sources.to_model @ self.plan.rest.objects[mesh].matrix
+
+    def _can_copy(self, mesh: str) -> bool:
+        """Tell whether a mesh's node lies on its object, or else can be put there in its item's file."""
+        plan, key = self.plan, NodeKey("mesh", mesh)
+        if key in plan.tree.number and plan.sources.all[plan.tree.number[key]].transform:
+            return True
+        offset = plan.sources.copy_offsets[mesh]
+        matrix, box = self._onto_tree(mesh) @ offset, box_of(plan.rest.meshes[mesh].geometry.positions)
+        shear = max_distance(Pose.from_matrices(matrix[None]).matrices(), matrix, transformed(inverse(offset), box))
+        is_mirrored = np.linalg.det(matrix) < 0 and not engine_named(self.settings.engine).mirrors_nodes
+        return key not in plan.tree.shared.number and shear[0] < SLACK * plan.tolerance and not is_mirrored
+
+    def _with_copies_in_place(self, item: str, skeleton: Skeleton) -> Skeleton:
+        """Put the nodes of an item's copies on their objects. In an item of one piece or a baked one they are not."""
+        copies = [mesh for mesh in self.plan.items[item].meshes if mesh in self._copy_offsets]
+        if not copies or not (self.plan.items[item].is_one_piece or self.plan.items[item].kind == "baked"):
+            return skeleton
+        nodes, rest = [skeleton.index[self.node_names[mesh]] for mesh in copies], skeleton.rest.copy()
+        places = Pose.from_matrices(np.array([self._onto_tree(mesh) @ self._copy_offsets[mesh] for mesh in copies]))
+        for path in TRANSFORM_PATHS:
+            getattr(rest, path)[nodes] = getattr(places, path)
+        return replace(skeleton, rest=rest.without_noise())
+
+    def _has_frames(self, item: str | None) -> bool:
+        """Tell whether some clip has mesh frames of an item, or with None of the model."""
+        kind = self.plan.items[item].kind if item else "skinned"
+        return kind == "baked" or (kind == "skinned" and self.plan.has_frames_clip)
+
+    def _instances_of(self, item: str | None) -> dict[str, Instances]:
+        """Return the instances that a file keeps as such. Mesh frames and morph targets need the vertices of each."""
+        meshes = [
+            Instancer(
+                mesh, self.node_names[mesh.name], self.into_node(mesh.name), len(self.layouts[mesh.name].vertices)
+            )
+            for mesh in self.plan.rest.meshes_of(item)
+            if mesh.instances and not (mesh.armature or mesh.shape_keys or mesh.is_proxy or mesh.name in self.fits)
+        ]
+        if not meshes or self._has_frames(item):
+            return {}
+        stretch = max(max_stretch(self.plan.rest.objects[each.mesh.name].matrix) for each in meshes)
+        return shared_instances(meshes, self.names[item], self.plan.tolerance / stretch, self.settings)
+
     def _mesh(self, mesh: RestMesh) -> Mesh:
         plan, name = self.plan, mesh.name
         skin = self._joints_and_weights(name) if name in self.bindings else None
-        primitives = rest_primitives(mesh, self.layouts[name], self.into_node(name), skin, self.fits.get(name))
+        matrix, tolerance = self.into_node(name), plan.tolerance / max_stretch(plan.rest.objects[name].matrix)
+        primitives = self._instances.get(name) or rest_primitives(
+            mesh, self.layouts[name], matrix, skin, self.fits.get(name), tolerance
+        )
         correctives = self._correctives(name)
         target_names = (*(key.name for key in mesh.shape_keys), *correctives)
         shorts_are_coarse = SHORT_ERROR * max_stretch(self._node_matrix(name)) * len(target_names) > plan.tolerance / 10
@@ -221,7 +275,7 @@ class ModelBuilder:
             target_names=target_names,
             weights=(*(key.value for key in mesh.shape_keys), *[0.0] * len(correctives)),
             quantized=self.settings.compact and not shorts_are_coarse,
-            sparse=bool(correctives),
+            sparse=True,
             extras={key: value for key, value in mesh.extras.items() if key != "targetNames"},
         )
 

@@ -7,8 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from ...core.affine import determinant, transformed, turned_normals
+from ...core.affine import determinant, lengths, transformed, turned_normals
 from ...core.arrays import Bools, Floats, Ints
+from ...core.instances import Instances
 from ...core.model import Mesh, Primitive
 from ...scene.samples import MeshData, RestMesh
 from .mesh_fit import MeshFit
@@ -16,6 +17,7 @@ from .tangents import BoundTangents, bind_tangents
 
 _MIX = np.uint64(0x9E3779B97F4A7C15)  # The golden ratio, as multiplicative hashes use it.
 _NORMAL_STEPS = 2000  # Normals that differ by less than one part in this many share a vertex.
+_KEY_NOISE, _ALL_KEYS_NOISE = 0.001, 0.02  # The shares of the tolerance that one shape key may lose, and all together.
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,6 +49,8 @@ class VertexLayout:
 
     def without_copies(self, mesh: Mesh) -> Mesh:
         """Return the mesh with only its `distinct` vertices and no triangles, which is quicker to measure."""
+        if isinstance(mesh.primitives, Instances):  # Each mesh that they show has a layout of its own.
+            return mesh
         primitives = []
         for primitive, span in zip(mesh.primitives, self.spans, strict=True):
             kept: dict[str, Any] = {}
@@ -172,11 +176,17 @@ def _hashed(keys: Ints, tables: Sequence[Floats]) -> Ints:
 
 
 def rest_primitives(
-    mesh: RestMesh, layout: VertexLayout, matrix: Floats, skin: tuple[Ints, Floats] | None, fit: MeshFit | None = None
+    mesh: RestMesh,
+    layout: VertexLayout,
+    matrix: Floats,
+    skin: tuple[Ints, Floats] | None = None,
+    fit: MeshFit | None = None,
+    tolerance: float = 0.0,
 ) -> tuple[Primitive, ...]:
     """Return the mesh with its shape keys, taken from its object's space through `matrix`, and then its correctives.
 
-    `skin` has the joints and the weights of each of Blender's vertices.
+    `skin` has the joints and the weights of each of Blender's vertices. Offsets that are next to nothing beside the
+    `tolerance`, which is in the object's space, become 0. Such noise would keep a target from being sparse.
     """
     own_normals = mesh.geometry.normals[layout.corners]
     normals = turned_normals(matrix, own_normals)
@@ -185,14 +195,20 @@ def rest_primitives(
     if skin:
         more["joints"], more["weights"] = (values[layout.vertices] for values in skin)
     for key in mesh.shape_keys:
-        offsets = key.positions[layout.vertices] @ matrix[:3, :3].T.astype(np.float32)
-        targets.append((offsets, turned_normals(matrix, own_normals + key.normals[layout.corners]) - normals))
+        noise = tolerance * min(_KEY_NOISE, _ALL_KEYS_NOISE / len(mesh.shape_keys))
+        offsets = _without(noise, key.positions)[layout.vertices] @ matrix[:3, :3].T.astype(np.float32)
+        turns = _without(1 / _NORMAL_STEPS, key.normals[layout.corners])
+        targets.append((offsets, turned_normals(matrix, own_normals + turns) - normals))
     if fit:
         targets += zip(fit.positions[:, layout.vertices], fit.normals, strict=True)
     if targets:
         more["target_positions"], more["target_normals"] = map(np.array, zip(*targets, strict=True))
     positions = transformed(matrix, mesh.geometry.positions[layout.vertices]).astype(np.float32)
     return layout.primitives(positions, normals, bool(determinant(matrix) < 0), **more)
+
+
+def _without(noise: float, offsets: Floats) -> Floats:
+    return np.where(lengths(offsets)[:, None] > noise, offsets, np.float32(0))
 
 
 def stand_in(mesh: Mesh, *, is_skinned: bool) -> Mesh:
@@ -203,7 +219,7 @@ def stand_in(mesh: Mesh, *, is_skinned: bool) -> Mesh:
     """
     skin = mesh.skin if is_skinned else None
     primitives = tuple(_empty_triangle(primitive, has_joints=skin is not None) for primitive in mesh.primitives)
-    return replace(mesh, primitives=primitives, skin=skin, quantized=False, extras={})
+    return replace(mesh, primitives=primitives, skin=skin, quantized=False, sparse=True, extras={})
 
 
 def _empty_triangle(primitive: Primitive, *, has_joints: bool) -> Primitive:

@@ -25,6 +25,7 @@ def find_node_sources(
     traits: Container[Trait],
     items: Mapping[str, ItemPlan],
     to_model: Floats,
+    copy_offsets: Mapping[str, Floats],
     *,
     is_fixed: bool,
     with_anchors: bool,
@@ -38,7 +39,7 @@ def find_node_sources(
     collector = _Collector(asset, traits, items, is_fixed)
     collector.add_objects()
     collector.add_joints()
-    collector.add_meshes()
+    collector.add_meshes(copy_offsets)
     if with_anchors:
         collector.add_anchors()
     collector.add_slots()
@@ -49,7 +50,8 @@ def find_node_sources(
         sources, parents = on_actors_tree(asset.actor_nodes, sources, parents, used)
     ordered = in_order(sources, parents)
     rest_worlds = np.array([source.at_rest(asset.rest, to_model) for source in ordered])
-    return NodeSources(ordered, to_model, rest_worlds, collector.skinning, frozenset(collector.lacking_joints))
+    lacking_joints = frozenset(collector.lacking_joints)
+    return NodeSources(ordered, to_model, rest_worlds, collector.skinning, lacking_joints, copy_offsets)
 
 
 class _Collector:
@@ -101,7 +103,7 @@ class _Collector:
             key = self._keys[joint] = bone_key(self._rest, joint)
             self._add(NodeSource(_unplaced(key, joint.bone, item), TransformSource(joint), offset), parent)
 
-    def add_meshes(self) -> None:
+    def add_meshes(self, copy_offsets: Mapping[str, Floats]) -> None:
         for name, mesh in self._rest.meshes.items():
             item = self._items[mesh.item] if mesh.item else None
             if item and item.is_one_piece:
@@ -112,7 +114,8 @@ class _Collector:
             if is_baked or mesh.armature:
                 self._add(NodeSource(node, None, np.eye(4)), None)
             else:
-                itself, offset = ObjectOrBone(name), object_space(self._rest.objects[name].matrix)
+                itself, matrix = ObjectOrBone(name), self._rest.objects[name].matrix
+                offset = copy_offsets[name] if name in copy_offsets else object_space(matrix)
                 self._add(NodeSource(node, TransformSource(itself), offset, _hides_with(mesh)), itself)
             if mesh.armature and not is_baked:
                 sources = sources_of(self._rest, mesh)
@@ -125,7 +128,8 @@ class _Collector:
             is_loose = key.kind == "mesh" and name not in self.skinning and source.transform is not None
             if is_loose and (item is None or self._items[item].kind == "rigid"):
                 anchor = self._anchors[key] = NodeKey("own", f"{name}:")
-                self._add(replace(source, node=_unplaced(anchor, f"{name}_anchor", item)), self._under[key])
+                node, offset = _unplaced(anchor, f"{name}_anchor", item), object_space(self._rest.objects[name].matrix)
+                self._add(replace(source, node=node, offset=offset), self._under[key])
 
     def add_slots(self) -> None:
         rest = self._rest

@@ -1,5 +1,6 @@
 """Says for each logical node where Blender has it."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -35,6 +36,7 @@ class NodeSources:
     rest_worlds: Floats  # (nodes, 4, 4), in model space
     skinning: dict[str, dict[int, NodeKey]]  # For each skinned mesh, the node of each of its bones.
     lacking_joints: frozenset[str]  # The meshes that a fixed skeleton denies joints of their own.
+    copy_offsets: Mapping[str, Floats]  # What takes the place of `object_space` for the meshes that have copies.
 
     @cached_property
     def nodes(self) -> tuple[LogicalNode, ...]:

@@ -20,6 +20,7 @@ from .collect_nodes import find_node_sources
 from .item_kinds import ItemPlan, plan_items
 from .item_slots import one_piece_slots
 from .joint_reach import JointReach, measure_reach
+from .mesh_copies import copy_offsets
 from .motion_traits import CachedTraits, MotionTraits, TraitFinder, motion_traits
 from .node_sources import NodeSources
 from .sampled_asset import SampledAsset, TakeReader
@@ -107,8 +108,12 @@ def make_plan(
 
     standing = asset.rest.standing if settings.origin == "asset" else np.zeros(3)
     to_model, is_fixed = TO_GLTF @ translation(-standing) @ asset.into_actor, settings.skeleton == "rig"
-    with_anchors = bool(asset.takes) and engine_named(settings.engine).plays_only_joints
-    sources = find_node_sources(asset, traits.found, items, to_model, is_fixed=is_fixed, with_anchors=with_anchors)
+    engine = engine_named(settings.engine)
+    with_anchors = bool(asset.takes) and engine.plays_only_joints
+    offsets = copy_offsets(asset.rest, may_mirror=engine.mirrors_nodes)
+    sources = find_node_sources(
+        asset, traits.found, items, to_model, offsets, is_fixed=is_fixed, with_anchors=with_anchors
+    )
     reach = measure_reach(asset, sources, items, as_worn=False)
     rows = [(str(node.key), node.name, node.parent) for node in sources.nodes]
     nodes_digest = digest_of(rows, np.round(reach.spans, 6).tolist())

@@ -7,8 +7,7 @@ import numpy as np
 from ...core.affine import inverse
 from ...core.arrays import Ints
 from ...core.model import Skin
-from ...core.pose import Pose
-from ...core.skeleton import Skeleton
+from ...core.skeleton import Skeleton, extended
 from .node_tree import NodeTree, skins_for
 
 
@@ -47,18 +46,6 @@ def extended_tree(tree: NodeTree, item: str) -> FileTree:
     names = [tree.skeleton.names[node] for node in own]
     skeleton = extended(shared, names, np.searchsorted(nodes, tree.skeleton.parents[own]), tree.skeleton.rest[own])
     return FileTree(nodes, skeleton, skins_for(tree.is_joint[nodes], skeleton.parents, tree.rest_matrices[nodes]))
-
-
-def extended(skeleton: Skeleton, names: list[str], parents: Ints, rest: Pose) -> Skeleton:
-    """Return the skeleton with further nodes after its own."""
-    if not names:
-        return skeleton
-    joined = Pose(
-        np.concatenate([skeleton.rest.translation, rest.translation]),
-        np.concatenate([skeleton.rest.rotation, rest.rotation]),
-        np.concatenate([skeleton.rest.scale, rest.scale]),
-    )
-    return Skeleton((*skeleton.names, *names), np.concatenate([skeleton.parents, parents]), joined)
 
 
 def _nodes_of(tree: NodeTree, item: str) -> Ints:

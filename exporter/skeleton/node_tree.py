@@ -73,7 +73,7 @@ class NodeTree(_Numbering):
 
         self._rest: Pose | None = None
         pose, matrices = self.poses(rest_worlds[None])
-        self._rest = _without_noise(pose[0])
+        self._rest = pose[0].without_noise()
         self.rest_matrices = matrices[0]
         self.skeleton = Skeleton(self._names(), self._parents, self._rest)
         self.digest = _digest(self.skeleton)
@@ -262,10 +262,3 @@ def _digest(skeleton: Skeleton) -> str:
     values = np.round(np.concatenate([rest.translation, rest.rotation, rest.scale], axis=1), 6) + 0.0  # No -0.
     text = ascii((skeleton.names, skeleton.parents.tolist())).encode()
     return hashlib.sha256(text + values.tobytes()).hexdigest()[:16]
-
-
-def _without_noise(pose: Pose) -> Pose:
-    """Take out the noise of single precision, so that a scale of 1 is written as none."""
-    translation = np.where(np.abs(pose.translation) < 1e-8, 0, pose.translation)
-    rotation = quaternion.normalize(np.where(np.abs(pose.rotation) < 2e-7, 0, pose.rotation))
-    return Pose(translation, rotation, np.where(np.abs(pose.scale - 1) < 3e-6, 1, pose.scale))

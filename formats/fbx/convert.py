@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
+from ...core.instances import with_instance_nodes
 from ...core.model import Model
 from ..index import ClipEntry, SlotEntry
 from .losses import Loss, clip_losses, mesh_losses, unreal_losses
@@ -29,6 +30,7 @@ class Converter:
         """Return a model or an item. Without a `rig` it is static, and keeps its nodes."""
         if rig:
             return self._encoded(stamp, rig.with_meshes(file))
+        file = with_instance_nodes(file)
         names = file.skeleton.names
         meshes = tuple(replace(mesh, name=names[mesh.node]) for mesh in file.meshes)
         sockets = {slot.node: f"SOCKET_{name}" for name, slot in slots.items() if self.is_unreal}

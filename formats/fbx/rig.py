@@ -9,9 +9,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ...core.affine import determinant, transformed, turned_normals
 from ...core.arrays import Floats, Ints
-from ...core.clip import TRANSFORM_PATHS, Clip
+from ...core.clip import TRANSFORM_PATHS, Clip, Track
+from ...core.instances import placed
 from ...core.model import Mesh, Model, Primitive, Skin
 from ...core.names import UniqueNames, unique_name
 from ...core.pose import Pose
@@ -39,6 +39,7 @@ class Rig:
 
     joints: Skeleton
     joint_of: dict[str, str]  # By the name of the node in the .glb files. A skinned mesh's node has none.
+    sizes: dict[str, Floats]  # The scale at rest of each mesh's node. It is in the vertices, and not on the joint.
 
     @staticmethod
     def of(file: Model, shared_meshes: Mapping[str, bool]) -> "Rig":
@@ -54,15 +55,21 @@ class Rig:
         above = skeleton.parents[kept]
         renumbered = np.where(above < 0, -1, np.searchsorted(kept, above))
         rest = skeleton.rest[kept]
+        # Blender's importer moves a joint wrongly that rests at another scale than 1.
+        sizes = {}
+        for joint, name in enumerate(joint_of):
+            is_leaf = name in is_skinned and skeleton.index[name] not in parents
+            if is_leaf and np.abs(rest.scale[joint]).min() > _COLLAPSED:
+                sizes[name], rest.scale[joint] = rest.scale[joint].copy(), 1
         if np.count_nonzero(renumbered == 0) == 1 and not rest.translation[1, 0]:
             # Blender's importer would connect hips that are straight above the root, and ignore how they move.
             rest.translation[1, 0] = _MICROMETRE
-        return Rig(Skeleton(tuple(joint_of.values()), renumbered, rest), joint_of)
+        return Rig(Skeleton(tuple(joint_of.values()), renumbered, rest), joint_of, sizes)
 
     def outline(self) -> tuple[object, ...]:
         """Return all that the rig holds as plain values, to be hashed."""
         rest = [getattr(self.joints.rest, part).tolist() for part in TRANSFORM_PATHS]
-        return self.joint_of, self.joints.parents.tolist(), rest
+        return self.joint_of, self.joints.parents.tolist(), rest, [size.tolist() for size in self.sizes.values()]
 
     def with_meshes(self, file: Model, clips: Sequence[Clip] = ()) -> Model:
         """Return a file on these joints. A mesh without a skin gets all its weight from the joint that moves it."""
@@ -72,7 +79,8 @@ class Rig:
         for mesh in file.meshes:
             if mesh.skin is None:
                 own = joints[mesh.node]
-                primitives = tuple(_bound(primitive, own, binds[own]) for primitive in mesh.primitives)
+                matrix = binds[own] * np.append(self.sizes.get(names[mesh.node], np.ones(3)), 1)
+                primitives = tuple(_bound(primitive, own, matrix) for primitive in mesh.primitives)
             else:
                 of_skin = joints[file.skins[mesh.skin].joints]
                 primitives = tuple(_renumbered(primitive, of_skin) for primitive in mesh.primitives)
@@ -94,8 +102,7 @@ class Rig:
         count = len(self.joints.names)
         # Unity leaves out a file's only top node, and then a clip's paths would not be the model's.
         names = [mesh.name for mesh in meshes] or [unique_name("meshes", self.joints.index)]
-        rest, added = self.joints.rest, Pose.identity(len(names))
-        pose = Pose(*(np.concatenate([getattr(rest, part), getattr(added, part)]) for part in TRANSFORM_PATHS))
+        pose = Pose.joined([self.joints.rest, Pose.identity(len(names))])
         return replace(
             file,
             skeleton=Skeleton((*self.joints.names, *names), np.append(self.joints.parents, [-1] * len(names)), pose),
@@ -107,7 +114,12 @@ class Rig:
     def _on_joints(self, clip: Clip) -> Clip:
         moves = (track for track in clip.tracks if track.path in TRANSFORM_PATHS and track.target in self.joint_of)
         others = (track for track in clip.tracks if track.path not in TRANSFORM_PATHS)
-        return Clip(clip.name, (*(replace(track, target=self.joint_of[track.target]) for track in moves), *others))
+        return Clip(clip.name, (*map(self._on_joint, moves), *others))
+
+    def _on_joint(self, track: Track) -> Track:
+        is_sized = track.path == "scale" and track.target in self.sizes
+        values = track.values / self.sizes[track.target] if is_sized else track.values
+        return replace(track, target=self.joint_of[track.target], values=values)
 
 
 def _renumbered(primitive: Primitive, joints: Ints) -> Primitive:
@@ -116,26 +128,8 @@ def _renumbered(primitive: Primitive, joints: Ints) -> Primitive:
 
 def _bound(primitive: Primitive, joint: int, matrix: Floats) -> Primitive:
     """Return a primitive that lay in a joint's space in model space, and skinned to that joint alone."""
-    count, axes = len(primitive.positions), matrix[:3, :3].T.astype(np.float32)
-    sign = 1 if determinant(matrix) > 0 else -1
-    bound = replace(
-        primitive,
-        positions=transformed(matrix, primitive.positions),
-        triangles=primitive.triangles[:, ::sign],
-        joints=np.full((count, 1), joint),
-        weights=np.ones((count, 1)),
-    )
-    if primitive.target_positions is not None:
-        bound = replace(bound, target_positions=primitive.target_positions @ axes)
-    if primitive.normals is not None:
-        bound = replace(bound, normals=turned_normals(matrix, primitive.normals))
-        if primitive.target_normals is not None:
-            morphed = turned_normals(matrix, primitive.normals + primitive.target_normals)
-            bound = replace(bound, target_normals=morphed - turned_normals(matrix, primitive.normals))
-    if primitive.tangents is not None:
-        tangents = np.column_stack([primitive.tangents[:, :3] @ axes, sign * primitive.tangents[:, 3]])
-        bound = replace(bound, tangents=tangents)
-    return bound
+    count = len(primitive.positions)
+    return replace(placed(primitive, matrix), joints=np.full((count, 1), joint), weights=np.ones((count, 1)))
 
 
 def _stand_in(name: str, mesh: Mesh) -> Mesh:

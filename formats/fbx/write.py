@@ -29,10 +29,15 @@ def encode_fbx(model: Model, space: Space, stamp: Stamp, timing: Timing | None =
     joints = {nodes[node]: skeleton.names[node] for skin in model.skins for node in skin.joints}
 
     materials: dict[int | None, Id] = {}
+    geometries: dict[object, Id] = {}
     channels = {}
     for mesh in model.meshes:
         own = {p.material: PLAIN if p.material is None else model.materials[p.material] for p in mesh.primitives}
-        geometry = add_geometry(document, mesh, own, space)
+        # A skin and shapes belong to a geometry, and not to its node.
+        key = tuple(mesh.primitives) if mesh.skin is None and not mesh.weights else mesh
+        if key not in geometries:
+            geometries[key] = add_geometry(document, mesh, own, space)
+        geometry = geometries[key]
         document.connect(geometry, nodes[mesh.node])
         for number, material in own.items():
             if number not in materials:

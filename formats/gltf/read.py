@@ -1,14 +1,15 @@
 """Reads a .glb or .gltf file as a `Model`."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import numpy as np
 
 from ...core.arrays import Floats, Ints
 from ...core.clip import Clip, Track
+from ...core.instances import Instances
 from ...core.model import Mesh, Model, Primitive, Skin, Texture
 from ...core.problem import KitbakeError
 from ...core.skeleton import Skeleton
@@ -33,11 +34,14 @@ _TRACK_WIDTHS = {"translation": 3, "rotation": 4, "scale": 3}
 _MIME_TYPES = {".jpg": "image/jpeg", ".jpeg": "image/jpeg", ".webp": "image/webp", ".ktx2": "image/ktx2"}
 _TRIANGLES, _STRIP, _FAN = 4, 5, 6
 
+Decoded = TypeVar("Decoded")
+
 
 def read_model(path: Path) -> Model:
     """Read a file, or raise KitbakeError.
 
-    Arrays are shared wherever the file shares accessors, so leave them unchanged.
+    Arrays are shared wherever the file shares accessors, so leave them unchanged. The nodes of the instances that an
+    export has written are no part of the skeleton: their parent's mesh holds them.
     """
     return decode_model(GltfFile(path))
 
@@ -90,6 +94,26 @@ def channel_target(channel: Json) -> Target | None:
     return ("nodes", natural(target["node"]), path) if known else None
 
 
+def instance_nodes(file: GltfFile) -> dict[int, list[int]]:
+    """Return the children of each node that the extras list under `instances`, if they are no more than that."""
+    if not isinstance(listed := kitbake_extras(file).get("instances"), list):
+        return {}
+    nodes, meshes, names = file.entries("nodes"), file.entries("meshes"), set(listed)
+    targets = (channel_target(channel) for entry in file.entries("animations") for channel in entry["channels"])
+    moved = {target[1] for target in targets if target and target[0] == "nodes"}
+    moved.update(natural(joint) for skin in file.entries("skins") for joint in skin["joints"])
+    still = {number for number, mesh in enumerate(meshes) if not any("targets" in each for each in mesh["primitives"])}
+
+    def is_instance(number: int) -> bool:
+        node = file.entry("nodes", number)
+        is_plain = node.keys() <= {"name", "mesh", "translation", "rotation", "scale"}
+        return is_plain and node.get("mesh") in still and number not in moved
+
+    holders = (number for number, node in enumerate(nodes) if node.get("name") in names and "mesh" not in node)
+    found = {number: [natural(child) for child in nodes[number].get("children", ())] for number in holders}
+    return {holder: children for holder, children in found.items() if children and all(map(is_instance, children))}
+
+
 def image_type(image: Json) -> str:
     """Return an image's MIME type: the stated one, else what its URI shows, else PNG."""
     uri = image.get("uri", "")
@@ -114,15 +138,17 @@ class _ModelReader:
         self.names = {"nodes": node_names(file)}
         self.names["materials"] = unique_names(file.entries("materials"), "material")
         self.parents = node_parents(self.nodes)
-        self.order = parents_first(self.parents)
+        self.instances = instance_nodes(file)
+        folded = {node for children in self.instances.values() for node in children}
+        self.order = [node for node in parents_first(self.parents) if node not in folded]
         self.sorted_number = {-1: -1} | {old: new for new, old in enumerate(self.order)}
-        self._floats: dict[int, Floats] = {}
+        self._decoded: dict[Hashable, Any] = {}
         self._times: dict[int, Floats] = {}
         self._meshes: dict[tuple[int, int | None], Mesh] = {}
         self._images: dict[int, Texture] = {}
 
     def model(self, with_meshes: bool) -> Model:
-        extras = kitbake_extras(self.file)
+        extras = {key: value for key, value in kitbake_extras(self.file).items() if key != "instances"}
         skeleton = Skeleton(
             tuple(self.names["nodes"][old] for old in self.order),
             np.array([self.sorted_number[self.parents[old]] for old in self.order], dtype=int),
@@ -141,10 +167,14 @@ class _ModelReader:
         }
         return Model(skeleton, meshes, skins, self.materials(), textures, clips, extras, node_extras)
 
+    def once(self, key: Hashable, decode: Callable[[], Decoded]) -> Decoded:
+        """Return what `decode` has returned for this key, and call it only the first time."""
+        if key not in self._decoded:
+            self._decoded[key] = decode()
+        return cast(Decoded, self._decoded[key])
+
     def floats(self, accessor: int) -> Floats:
-        if accessor not in self._floats:
-            self._floats[accessor] = self.file.floats(accessor)
-        return self._floats[accessor]
+        return self.once(("floats", accessor), lambda: self.file.floats(accessor))
 
     def skin(self, entry: Json) -> Skin:
         joints = np.array(
@@ -159,7 +189,7 @@ class _ModelReader:
         return Skin(joints, matrices.reshape(-1, 4, 4).transpose(0, 2, 1).copy())
 
     def shown_mesh_nodes(self) -> list[int]:
-        """Return the default scene's nodes that have a mesh, in the order of the file's meshes."""
+        """Return the default scene's nodes that have a mesh, in the order of the file's meshes, and then instances."""
         shown = set(self.order)
         if self.file.entries("scenes"):
             shown = set(self.file.entry("scenes", self.file.document.get("scene", 0)).get("nodes", ()))
@@ -167,24 +197,32 @@ class _ModelReader:
                 if self.parents[node] in shown:
                     shown.add(node)
         nodes = [node for node in self.order if node in shown and "mesh" in self.nodes[node]]
-        return sorted(nodes, key=lambda node: natural(self.nodes[node]["mesh"]))
+        holders = [node for node in self.instances if node in shown]
+        return sorted(nodes, key=lambda node: natural(self.nodes[node]["mesh"])) + holders
 
     def mesh_of(self, number: int, skins: tuple[Skin, ...]) -> Mesh:
         """Return the mesh of the node with this number, with the node's skin and morph weights."""
+        if children := self.instances.get(number):
+            nodes = [self.nodes[child] for child in children]
+            names = tuple(self.names["nodes"][child] for child in children)
+            instances = Instances(names, tuple(self.mesh_with(node, None, skins) for node in nodes), rest_pose(nodes))
+            return Mesh(self.names["nodes"][number], self.sorted_number[number], instances)
         node = self.nodes[number]
-        skin = index_into(skins, node["skin"], "skins") if "skin" in node else None
+        mesh = self.mesh_with(node, index_into(skins, node["skin"], "skins") if "skin" in node else None, skins)
+        self.file.spend(64 * (len(mesh.primitives) + len(mesh.weights)))
+        weights = _weights(node, len(mesh.weights)) if "weights" in node else mesh.weights
+        return replace(
+            mesh, name=mesh.name or self.names["nodes"][number], node=self.sorted_number[number], weights=weights
+        )
+
+    def mesh_with(self, node: Json, skin: int | None, skins: tuple[Skin, ...]) -> Mesh:
         key = (natural(node["mesh"]), skin)
         if key not in self._meshes:
             mesh = self._meshes[key] = replace(self.mesh(key[0]), skin=skin)
             highest = (primitive.joints.max() for primitive in mesh.primitives if primitive.joints is not None)
             if skin is not None and any(joint >= len(skins[skin].joints) for joint in highest):
                 raise ValueError(f"mesh {key[0]} uses a joint that its skin lacks")
-        mesh = self._meshes[key]
-        self.file.spend(64 * (len(mesh.primitives) + len(mesh.weights)))
-        weights = _weights(node, len(mesh.weights)) if "weights" in node else mesh.weights
-        return replace(
-            mesh, name=mesh.name or self.names["nodes"][number], node=self.sorted_number[number], weights=weights
-        )
+        return self._meshes[key]
 
     def mesh(self, number: int) -> Mesh:
         entry = self.file.entry("meshes", number)
@@ -201,7 +239,8 @@ class _ModelReader:
             for name, accessor in primitive["attributes"].items()
             if name in ("POSITION", "NORMAL")
         )
-        offsets = (accessor for p in drawn for target in p.get("targets", ()) for accessor in target.values())
+        offsets = [accessor for p in drawn for target in p.get("targets", ()) for accessor in target.values()]
+        is_sparse = any("sparse" in self.file.entry("accessors", accessor) for accessor in offsets)
         return Mesh(
             str(entry.get("name", "")),
             -1,
@@ -209,7 +248,7 @@ class _ModelReader:
             target_names=tuple(map(str, names)) if named else (),
             weights=_weights(entry, count),
             quantized=quantized,
-            sparse=any("sparse" in self.file.entry("accessors", accessor) for accessor in offsets),
+            sparse=is_sparse or len(set(offsets)) < len(offsets),
             extras=extras,
         )
 
@@ -231,29 +270,38 @@ class _ModelReader:
                 sets.append(attribute(f"{prefix}_{len(sets)}", *widths))
             return sets
 
-        joints = numbered("JOINTS", 4)
-        weights = numbered("WEIGHTS", 4)
-        colors = numbered("COLOR", 3, 4)
-        if len(joints) != len(weights) or any(part.min() < 0 or part.max() > 65535 for part in joints):
+        def converted(prefix: str, convert: Callable[[list[Floats]], Decoded], *widths: int) -> Decoded:
+            sets = numbered(prefix, *widths)
+
+            def decode() -> Decoded:
+                self.file.spend(16 * count * len(sets))
+                return convert(sets)
+
+            return self.once((prefix, *map(id, sets)), decode)
+
+        def offsets(name: str) -> Floats:
+            key = (name, count, *(target.get(name) for target in targets))
+            return self.once(key, lambda: self.offsets(targets, name, count))
+
+        if len(numbered("JOINTS", 4)) != len(numbered("WEIGHTS", 4)):
             raise ValueError("a primitive's joints and weights do not match")
-        self.file.spend(16 * count * (2 * len(joints) + len(colors)))
         material = index_into(self.names["materials"], entry["material"], "materials") if "material" in entry else None
         targets = entry.get("targets", ())
         custom = {name: self.floats(accessor) for name, accessor in attributes.items() if name.startswith("_")}
         morphed = {name for target in targets for name in target if name in attributes}
         return Primitive(
             positions=attribute("POSITION", 3),
-            triangles=self.triangles(entry, count),
+            triangles=self.once((entry.get("indices"), entry.get("mode"), count), lambda: self.triangles(entry, count)),
             normals=attribute("NORMAL", 3) if "NORMAL" in attributes else None,
             uvs=tuple(numbered("TEXCOORD", 2)),
-            colors=tuple(np.pad(color, ((0, 0), (0, 4 - color.shape[1])), constant_values=1) for color in colors),
-            joints=np.concatenate(joints, axis=1).astype(np.int32) if joints else None,
-            weights=np.concatenate(weights, axis=1) if weights else None,
-            target_positions=self.offsets(targets, "POSITION", count) if targets else None,
-            target_normals=self.offsets(targets, "NORMAL", count) if "NORMAL" in morphed else None,
+            colors=converted("COLOR", _with_alpha, 3, 4),
+            joints=converted("JOINTS", _joints, 4),
+            weights=converted("WEIGHTS", lambda sets: np.concatenate(sets, axis=1) if sets else None, 4),
+            target_positions=offsets("POSITION") if targets else None,
+            target_normals=offsets("NORMAL") if "NORMAL" in morphed else None,
             material=material,
             tangents=attribute("TANGENT", 4) if "TANGENT" in attributes else None,
-            target_tangents=self.offsets(targets, "TANGENT", count) if "TANGENT" in morphed else None,
+            target_tangents=offsets("TANGENT") if "TANGENT" in morphed else None,
             attributes={
                 name: values for name, values in custom.items() if values.shape[0] == count and values.shape[1] <= 4
             },
@@ -358,6 +406,16 @@ class _ModelReader:
                 raise ValueError(f"the key times in accessor {accessor} do not increase")
             self._times[accessor] = times[:, 0]
         return self._times[accessor]
+
+
+def _with_alpha(colors: list[Floats]) -> tuple[Floats, ...]:
+    return tuple(np.pad(color, ((0, 0), (0, 4 - color.shape[1])), constant_values=1) for color in colors)
+
+
+def _joints(sets: list[Floats]) -> Ints | None:
+    if any(joints.min() < 0 or joints.max() > 65535 for joints in sets):
+        raise ValueError("a primitive's joints and weights do not match")
+    return np.concatenate(sets, axis=1).astype(np.int32) if sets else None
 
 
 def _weights(entry: Json, count: int) -> tuple[float, ...]:

@@ -2,14 +2,16 @@
 
 import json
 import struct
-from collections.abc import Iterable, Iterator
-from typing import Any
+import zlib
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from typing import Any, TypeVar, cast
 from urllib.parse import quote
 
 import numpy as np
 
 from ...core.arrays import Floats, Ints
 from ...core.clip import Clip, Interpolation, Track
+from ...core.instances import with_instance_nodes
 from ...core.model import Mesh, Model, Primitive, Texture
 from ...core.problem import KitbakeError
 
@@ -19,18 +21,25 @@ Json = dict[str, Any]
 Chunk = bytes | memoryview
 # What a track moves: ("nodes", number, path), or ("materials", number, the pointer below the material).
 Target = tuple[str, int, str]
+Stored = TypeVar("Stored")
 
 _COMPONENTS = {"int8": 5120, "uint8": 5121, "int16": 5122, "uint16": 5123, "uint32": 5125, "float32": 5126}
 _COMPONENT_OF = {np.dtype(name): number for name, number in _COMPONENTS.items()}
 _TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
 _LARGEST = {dtype: np.iinfo(dtype).max for dtype in (np.int8, np.uint8, np.int16, np.uint16)}
 _VERTICES, _INDICES = 34962, 34963  # A buffer view's target.
+_SPARSE_JSON = 150  # The bytes that a sparse accessor's JSON takes beyond a dense one's.
+# What morph targets may unpack to. Readers allow a file twice the first, and 32 times its size.
+_FREE_UNPACKED_BYTES = 128 << 20
+_UNPACKED_BYTES_PER_BYTE = 30
 
 
 def encode_glb(model: Model) -> list[Chunk]:
     """Return the file in pieces, so that large arrays are written without a copy. Raise KitbakeError above 4 GB."""
+    model = with_instance_nodes(model)
     storage: Json = {"accessors": [], "bufferViews": []}
     buffer = Buffer(storage)
+    meshes, mesh_numbers = _meshes(model.meshes, buffer)
     asset: Json = {"version": "2.0", "generator": "Kitbake"}
     if model.extras:
         asset["extras"] = {"kitbake": model.extras}
@@ -38,8 +47,8 @@ def encode_glb(model: Model) -> list[Chunk]:
         "asset": asset,
         "scene": 0,
         "scenes": [{"nodes": np.flatnonzero(model.skeleton.parents < 0).tolist()}],
-        "nodes": _nodes(model),
-        "meshes": [_mesh(mesh, buffer) for mesh in model.meshes],
+        "nodes": _nodes(model, mesh_numbers),
+        "meshes": meshes,
         "skins": [
             {"joints": skin.joints.tolist(), "inverseBindMatrices": buffer.matrices(skin.inverse_binds)}
             for skin in model.skins
@@ -79,13 +88,40 @@ def add_entry(document: Json, kind: str, entry: Json) -> int:
     return len(entries) - 1
 
 
+def can_share(mesh: Json) -> bool:
+    """Tell whether several nodes may name a mesh's entry.
+
+    three.js names the primitives after their mesh, and would play each copy's morph weights on the first.
+    """
+    return len(mesh["primitives"]) < 2 or not any("targets" in primitive for primitive in mesh["primitives"])
+
+
 def _normalized(values: Floats, dtype: Any) -> Floats:
     """Return values within -1 to 1 as the integers that glTF scales back."""
     return np.rint(values * _LARGEST[dtype]).astype(dtype)
 
 
+def _as_stored(values: Floats, scaled_to: Any) -> Floats:
+    if scaled_to is not None:
+        return _normalized(values, scaled_to)
+    return values.astype(np.float32, copy=False) if values.dtype.kind == "f" else values
+
+
+def _plain(numbers: Iterable[float]) -> list[float]:
+    """Return the numbers with 0, 1 and -1 as integers, which JSON writes with no decimal point."""
+    return [int(number) if number in (0, 1, -1) else number for number in numbers]
+
+
+def _shortest(values: Floats) -> list[float]:
+    """Return the numbers of fewest digits that are these in their own precision."""
+    return _plain(map(float, map(str, values))) if values.dtype.kind == "f" else values.tolist()
+
+
 class Buffer:
-    """A buffer collects a file's binary data, and adds the views and accessors for it to a document."""
+    """A buffer collects a file's binary data, and adds the views and accessors for it to a document.
+
+    Equal arrays of a mesh get one accessor.
+    """
 
     def __init__(self, document: Json) -> None:
         self._document = document
@@ -95,7 +131,8 @@ class Buffer:
         self._keys = bytearray()
         self._keys_view: int | None = None
         self._key_accessors: dict[tuple[bytes, int, bool, bool], int] = {}
-        self._sparse_accessors: dict[tuple[bytes, bytes, int, bool], int] = {}  # Those of no offsets are all alike.
+        self._mesh_arrays: dict[Hashable, tuple[Floats, Any]] = {}  # With their accessors, by use and checksum.
+        self._unpacked = 0  # The bytes of all morph targets, as a reader holds them.
 
     def store(self, data: Chunk) -> Json:
         """Append bytes, padded to a multiple of four, and return a view of them that is not yet in the document."""
@@ -114,43 +151,34 @@ class Buffer:
 
         With `scaled_to` they become normalized integers of that type. With `bounds` the accessor states min and max.
         """
-        if scaled_to is not None:
-            values = _normalized(values, scaled_to)
-        elif values.dtype.kind == "f":
-            values = values.astype(np.float32, copy=False)
-        rows = values
-        layout = {"target": _VERTICES}
-        if values.shape[1] * values.itemsize % 4:  # glTF starts each vertex on a multiple of four bytes.
-            rows = np.pad(values, ((0, 0), (0, 1)))
-            layout["byteStride"] = rows.shape[1] * rows.itemsize
-        view = self.view(np.ascontiguousarray(rows).data.cast("B"), **layout)
-        return self._add_accessor(_accessor(values, view, scaled=scaled_to is not None, bounds=bounds))
+        stored, scaled = _as_stored(values, scaled_to), scaled_to is not None
+        return self._once(stored, ("attribute", scaled, bounds), lambda: self._dense(stored, scaled, bounds))
 
-    def sparse_attribute(self, values: Floats, *, scaled_to: Any = None, bounds: bool = False) -> int:
-        """Store values as `attribute` does, but only the rows that are not 0 if that is smaller."""
-        stored = values.astype(np.float32, copy=False) if scaled_to is None else _normalized(values, scaled_to)
-        rows: Ints = np.flatnonzero(stored.any(axis=1)).astype(np.uint16 if len(stored) < 65536 else np.uint32)
-        if len(rows) * (rows.itemsize + stored[0].nbytes) >= stored.nbytes:
-            return self.attribute(values, scaled_to=scaled_to, bounds=bounds)
-        if not len(rows):
-            rows = np.zeros(1, rows.dtype)  # Some loaders fail on an accessor with no data at all.
-        key = (rows.tobytes(), stored[rows].tobytes(), len(stored), bounds)
-        if key not in self._sparse_accessors:
-            accessor = _accessor(stored, 0, scaled=scaled_to is not None, bounds=bounds)
-            del accessor["bufferView"]
-            accessor["sparse"] = {
-                "count": len(rows),
-                "indices": {"bufferView": self.view(key[0]), "componentType": _COMPONENT_OF[rows.dtype]},
-                "values": {"bufferView": self.view(key[1])},
-            }
-            self._sparse_accessors[key] = self._add_accessor(accessor)
-        return self._sparse_accessors[key]
+    def targets(self, offsets: Floats, *, scaled_to: Any = None, bounds: bool = False, sparse: bool) -> list[int]:
+        """Store (targets, vertices, 3) offsets as `attribute` does, and return the number of each target's accessor.
+
+        With `sparse` only the rows that are not 0 are stored, where that is smaller. A reader refuses a file that
+        unpacks to very much more than its size, so targets stay dense wherever the file would come near that.
+        """
+        scaled = scaled_to is not None
+
+        def accessor_of(target: Floats) -> int:
+            stored = _as_stored(target, scaled_to)
+            self._unpacked += 4 * stored.size
+            if not sparse or self._unpacked > _FREE_UNPACKED_BYTES + _UNPACKED_BYTES_PER_BYTE * self._size:
+                return self._dense(stored, scaled, bounds)
+            return self._sparse(stored, scaled, bounds)
+
+        return self._once(offsets, ("targets", scaled, bounds), lambda: [accessor_of(target) for target in offsets])
 
     def indices(self, primitive: Primitive) -> int:
         """Store a primitive's triangles, as shorts if they fit, and return their accessor's number."""
-        values = primitive.triangles.astype(np.uint16 if len(primitive.positions) < 65535 else np.uint32)
-        view = self.view(values.tobytes(), target=_INDICES)
-        return self._add_accessor(_accessor(values.reshape(-1, 1), view))
+        values = primitive.triangles.astype(np.uint16 if len(primitive.positions) < 65535 else np.uint32).reshape(-1, 1)
+
+        def store() -> int:
+            return self._add_accessor(_accessor(values, self.view(values.tobytes(), target=_INDICES)))
+
+        return self._once(values, "indices", store)
 
     def matrices(self, matrices: Floats) -> int:
         """Store (count, 4, 4) affine matrices, and return their accessor's number.
@@ -186,6 +214,43 @@ class Buffer:
         self._document["buffers"] = [{"byteLength": self._size}] if self._size else []
         return self._chunks
 
+    def _once(self, values: Floats, use: Hashable, store: Callable[[], Stored]) -> Stored:
+        """Return what `store` returns, or what it has returned for equal values of the same `use`."""
+        tables = values if values.ndim > 2 else [values]  # All of a mesh's targets are too large to copy.
+        key = (use, values.dtype, values.shape, *(zlib.crc32(np.ascontiguousarray(table).data) for table in tables))
+        if key not in self._mesh_arrays or not np.array_equal(self._mesh_arrays[key][0], values):
+            self._mesh_arrays[key] = values, store()
+        return cast(Stored, self._mesh_arrays[key][1])
+
+    def _dense(self, values: Floats, scaled: bool, bounds: bool) -> int:
+        rows = values
+        layout = {"target": _VERTICES}
+        if values.shape[1] * values.itemsize % 4:  # glTF starts each vertex on a multiple of four bytes.
+            rows = np.pad(values, ((0, 0), (0, 1)))
+            layout["byteStride"] = rows.shape[1] * rows.itemsize
+        view = self.view(np.ascontiguousarray(rows).data.cast("B"), **layout)
+        return self._add_accessor(_accessor(values, view, scaled=scaled, bounds=bounds))
+
+    def _sparse(self, values: Floats, scaled: bool, bounds: bool) -> int:
+        rows: Ints = np.flatnonzero(values.any(axis=1)).astype(np.uint16 if len(values) < 65536 else np.uint32)
+        if not len(rows):
+            rows = np.zeros(1, rows.dtype)  # Some loaders fail on an accessor with no data at all.
+
+        def store() -> int:
+            if len(rows) * (rows.itemsize + values[0].nbytes) + _SPARSE_JSON >= values.nbytes:
+                return self._dense(values, scaled, bounds)
+            accessor = _accessor(values, 0, scaled=scaled, bounds=bounds)
+            del accessor["bufferView"]
+            places = self._once(rows, "rows", lambda: self.view(rows.tobytes()))
+            accessor["sparse"] = {
+                "count": len(rows),
+                "indices": {"bufferView": places, "componentType": _COMPONENT_OF[rows.dtype]},
+                "values": {"bufferView": self.view(values[rows].tobytes())},
+            }
+            return self._add_accessor(accessor)
+
+        return self._once(values, ("attribute", scaled, bounds), store)
+
     def _store_keys(self, rows: Floats, *, shorts: bool = False, bounds: bool = False) -> int:
         """Return the number of an accessor for a track's times or values, in the view that all tracks share."""
         rows = _normalized(rows, np.int16) if shorts else rows.astype(np.float32, copy=False)
@@ -194,7 +259,9 @@ class Buffer:
         if key not in self._key_accessors:
             if self._keys_view is None:
                 self._keys_view = add_entry(self._document, "bufferViews", {})  # `close` fills it in.
-            accessor = _accessor(rows, self._keys_view, scaled=shorts, bounds=bounds)
+            accessor = _accessor(rows, self._keys_view, scaled=shorts)
+            if bounds:  # Only times have them, and those rise.
+                accessor["min"], accessor["max"] = _shortest(rows[0]), _shortest(rows[-1])
             accessor["byteOffset"] = len(self._keys)
             self._key_accessors[key] = self._add_accessor(accessor)
             self._keys += data
@@ -221,8 +288,8 @@ def _accessor(values: Floats, view: int, *, scaled: bool = False, bounds: bool =
         accessor["normalized"] = True
     if bounds:
         columns = values.T.copy()  # Reducing along the short axis is many times slower.
-        accessor["min"] = columns.min(axis=1).tolist()
-        accessor["max"] = columns.max(axis=1).tolist()
+        accessor["min"] = _shortest(columns.min(axis=1))
+        accessor["max"] = _shortest(columns.max(axis=1))
     return accessor
 
 
@@ -233,39 +300,49 @@ def _target_entry(target: Target) -> Json:
     return {"path": "pointer", "extensions": {"KHR_animation_pointer": {"pointer": f"/materials/{number}{path}"}}}
 
 
-def _nodes(model: Model) -> list[Json]:
+def _nodes(model: Model, mesh_numbers: list[int]) -> list[Json]:
     skeleton = model.skeleton
     nodes: list[Json] = [{"name": name} for name in skeleton.names]
     for path, default in (("translation", [0, 0, 0]), ("rotation", [0, 0, 0, 1]), ("scale", [1, 1, 1])):
-        rounded = np.round(getattr(skeleton.rest, path).astype(float), 9) + 0.0  # No minus zero.
+        rounded = np.round(getattr(skeleton.rest, path).astype(float), 9)
         for node, value in zip(nodes, rounded.tolist(), strict=True):
             if value != default:
-                node[path] = value
+                node[path] = _plain(value)
     for node in nodes:
         if extras := model.node_extras.get(node["name"]):
             node["extras"] = extras
     for child, parent in enumerate(skeleton.parents.tolist()):
         if parent >= 0:
             nodes[parent].setdefault("children", []).append(child)
-    for number, mesh in enumerate(model.meshes):
+    for number, mesh in zip(mesh_numbers, model.meshes, strict=True):
         nodes[mesh.node]["mesh"] = number
         if mesh.skin is not None:
             nodes[mesh.node]["skin"] = mesh.skin
     return nodes
 
 
-def _mesh(mesh: Mesh, buffer: Buffer) -> Json:
-    entry: Json = {"name": mesh.name, "primitives": [_primitive(p, mesh, buffer) for p in mesh.primitives]}
-    if mesh.weights:
-        entry["weights"] = [float(weight) for weight in mesh.weights]
-    if extras := mesh.extras | ({"targetNames": list(mesh.target_names)} if mesh.target_names else {}):
-        entry["extras"] = extras
-    return entry
+def _meshes(meshes: Iterable[Mesh], buffer: Buffer) -> tuple[list[Json], list[int]]:
+    """Return the entries of the meshes, and the number of each one's entry. Equal meshes share that of the first."""
+    entries: list[Json] = []
+    numbers = []
+    number_of: dict[str, int] = {}
+    stored: dict[Hashable, list[Json]] = {}
+    for mesh in meshes:
+        if (key := (*mesh.primitives, mesh.quantized)) not in stored:
+            stored[key] = [_primitive(primitive, mesh, buffer) for primitive in mesh.primitives]
+        entry: Json = {"primitives": stored[key]}
+        if mesh.weights:
+            entry["weights"] = _plain(map(float, mesh.weights))
+        if extras := mesh.extras | ({"targetNames": list(mesh.target_names)} if mesh.target_names else {}):
+            entry["extras"] = extras
+        numbers.append(number_of.setdefault(repr(entry), len(entries)) if can_share(entry) else len(entries))
+        if numbers[-1] == len(entries):
+            entries.append({"name": mesh.name, **entry})
+    return entries, numbers
 
 
 def _primitive(primitive: Primitive, mesh: Mesh, buffer: Buffer) -> Json:
     quantized = mesh.quantized
-    store_offsets = buffer.sparse_attribute if mesh.sparse else buffer.attribute
 
     def integer_type(values: Floats, dtype: Any, lowest: int = -1) -> Any:
         """Return `dtype` if the values may be stored as normalized integers of it, else None."""
@@ -293,18 +370,23 @@ def _primitive(primitive: Primitive, mesh: Mesh, buffer: Buffer) -> Json:
     entry: Json = {"attributes": attributes, "indices": buffer.indices(primitive)}
     if primitive.material is not None:
         entry["material"] = primitive.material
-    if primitive.target_positions is not None:
-        # One component type for all targets: loaders pack them into one array.
-        scaled_to = integer_type(primitive.target_positions, np.int16)
+    morphed = (
+        ("POSITION", primitive.target_positions, np.int16),
+        ("NORMAL", primitive.target_normals, np.int8),
+        ("TANGENT", primitive.target_tangents, np.int8),
+    )
+    # One component type for all targets: loaders pack them into one array.
+    accessors = {
+        name: buffer.targets(
+            offsets, scaled_to=integer_type(offsets, dtype), bounds=name == "POSITION", sparse=mesh.sparse
+        )
+        for name, offsets, dtype in morphed
+        if offsets is not None
+    }
+    if accessors:
         entry["targets"] = [
-            {"POSITION": store_offsets(offsets, scaled_to=scaled_to, bounds=True)}
-            for offsets in primitive.target_positions
+            dict(zip(accessors, target, strict=True)) for target in zip(*accessors.values(), strict=True)
         ]
-        for name, directions in (("NORMAL", primitive.target_normals), ("TANGENT", primitive.target_tangents)):
-            if directions is not None:
-                scaled_to = integer_type(directions, np.int8)
-                for target, offsets in zip(entry["targets"], directions, strict=True):
-                    target[name] = store_offsets(offsets, scaled_to=scaled_to)
     return entry
 
 

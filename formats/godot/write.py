@@ -1,10 +1,14 @@
 """Makes the text of all of an actor's files for Godot, from its index and its .glb files."""
 
 from collections.abc import Callable, Iterable, Mapping
+from functools import cache
 from importlib.resources import files
 from pathlib import PurePath
 from typing import Any
 
+import numpy as np
+
+from ...core.instances import with_instance_nodes
 from ...core.model import Model
 from ...core.names import UniqueNames
 from ..graph.model import Graph
@@ -26,14 +30,14 @@ def scene_name(index: Index) -> str:
 
 
 class ActorScene:
-    """Making an actor's scene fills `texts`, by file name. `read` gives the contents of one of the index's files."""
+    """Making an actor's scene fills `texts`, by file name. `read_file` gives one of the index's files."""
 
     def __init__(
-        self, index: Index, read: Callable[[str], Model], anchor_of: AnchorFinder, graph: Graph | None
+        self, index: Index, read_file: Callable[[str], Model], anchor_of: AnchorFinder, graph: Graph | None
     ) -> None:
         self.texts: dict[str, str] = {}
         self._index = index
-        self._read = read
+        self._read = read = cache(lambda file: with_instance_nodes(read_file(file)))
         self._anchor_of = anchor_of
         self._scene = SceneFile(node_name(index.name))
         self.parts = Parts(self._scene, index, read)
@@ -70,6 +74,8 @@ class ActorScene:
         """Return references to the body's meshes of these nodes, in the model and in all mesh frames."""
         body = self.parts.body
         model = body.targets.model.skeleton
+        holders = [model.index[name] for name in names if name in body.targets.model.extras.get("instances", ())]
+        names = {*names, *(model.names[node] for node in np.flatnonzero(np.isin(model.parents, holders)))}
         return [
             path
             for instance in (body.instance, *body.frames.values())

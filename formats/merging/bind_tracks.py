@@ -86,6 +86,8 @@ class TrackBinder:
             if not is_frames or self.source.numbers[track.target] not in self.source.mesh_nodes:
                 self.lacking["joints"][track.target] = None
             return None
+        if is_frames and self.is_sibling and "skin" in self.scene.nodes[number]:
+            return None  # Its frames have a node of their own, and no other clip would put this one back.
         if track.path != "weights":
             self.scene.make_animatable(number)
             return ("nodes", number, track.path), track

@@ -5,6 +5,7 @@ glTF cannot hide a node, so a switch is a node whose scale is 0 in the clips tha
 
 from collections.abc import Collection, Container, Iterable, Mapping
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -16,8 +17,8 @@ from ..gltf.container import natural
 from ..gltf.document import Document
 from ..gltf.materials import default_value, value_at
 from ..gltf.nodes import parents_first, rest_pose
-from ..gltf.read import channel_target
-from ..gltf.write import Json, Target
+from ..gltf.read import channel_target, instance_nodes
+from ..gltf.write import Json, Target, can_share
 from .source_file import MergeSource
 
 
@@ -63,8 +64,10 @@ class MergedScene:
         self._parents = list(model.parents)
         self._names = UniqueNames(model.names, first_number=1)
         self._material_names = UniqueNames(model.material_names, first_number=1)
+        self._instances = instance_nodes(model.file)
         self._only_in: dict[int, MergedAnimation] = {}
         self._hidden: dict[int, set[str]] = {}  # The clips that do not show each node.
+        self._mesh_copies: dict[tuple[Path, int], int] = {}  # By a file, and the mesh's number in that.
 
     def add_material(self, source: MergeSource, number: int) -> int:
         """Copy a source's material unless an equal one is here, and return its number. A taken name is numbered."""
@@ -111,8 +114,16 @@ class MergedScene:
                 self.nodes[placed[old]]["skin"] = self._copy_skin(source, source.nodes[old]["skin"], placed)
         return placed
 
+    def model_meshes(self) -> dict[str, int]:
+        """Return by name the model's nodes that still have a mesh, or instances in its place."""
+        instances = {node for children in self._instances.values() for node in children}
+        own = (node for node in self.model.mesh_nodes if "mesh" in self.nodes[node] and node not in instances)
+        return {self.model.names[node]: node for node in (*own, *self._instances)}
+
     def remove_mesh(self, node: int) -> None:
-        """Take a node's mesh off it, with the tracks of its shape keys that the model came with."""
+        """Take a node's mesh or its instances off it, with the tracks of its shape keys that the model came with."""
+        for instance in self._instances.pop(node, ()):
+            del self.nodes[instance]["mesh"]
         for key in ("mesh", "skin", "weights"):
             self.nodes[node].pop(key, None)
         weights = ("nodes", node, "weights")
@@ -219,7 +230,9 @@ class MergedScene:
             return scope.materials[name]
 
         if (mesh := source.mesh_at(old)) is not None:
-            self.nodes[new]["mesh"] = self.document.copy_mesh(source.file, mesh, material_of)
+            if (source.path, mesh) not in self._mesh_copies or not can_share(source.file.entry("meshes", mesh)):
+                self._mesh_copies[source.path, mesh] = self.document.copy_mesh(source.file, mesh, material_of)
+            self.nodes[new]["mesh"] = self._mesh_copies[source.path, mesh]
             # A piece of mesh frames is listed by its parent.
             if {source.names[old], source.names[source.parents[old]]}.intersection(source.model.unrendered):
                 self.unrendered.append(self.nodes[new]["name"])

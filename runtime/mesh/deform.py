@@ -34,7 +34,7 @@ _palettes: "WeakKeyDictionary[Primitive, _Palette]" = WeakKeyDictionary()
 class PosedMesh:
     """A posed mesh has its vertices in model space, with an array for each primitive."""
 
-    primitives: tuple[Primitive, ...]
+    primitives: Sequence[Primitive]
     positions: list[Floats]
     normals: list[Floats | None]  # Of any length.
     mirrored: bool

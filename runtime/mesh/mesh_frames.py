@@ -1,5 +1,6 @@
 """This plays a `frames` file, which places and deforms a model's meshes by its own tracks."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -23,7 +24,7 @@ class _RecordedMesh(NamedTuple):
     name: str  # Of the model's mesh node that it stands for.
     is_piece: bool  # One of several that take turns, hidden by a scale of 0.
     mesh: Mesh
-    primitives: tuple[Primitive, ...]  # With the model's materials.
+    primitives: Sequence[Primitive]  # With the model's materials.
 
 
 class MeshFrames:

@@ -26,6 +26,7 @@ from ..blender.modifiers import is_falling
 from ..blender.text import name_of
 from ..blender.undo_log import UndoLog
 from ..discovery.excluded_objects import slot_name_in
+from ..discovery.proxies import is_proxy
 from ..materials.export_materials import MaterialUse
 from ..samples import (
     Cause,
@@ -42,6 +43,7 @@ from ..samples import (
 from . import mesh_data
 from .envelopes import Envelopes
 from .evaluator import Evaluator
+from .instances import rest_instances
 from .kept_attributes import kept_attributes
 from .skin import bendy_bones, read_influences, read_rig
 
@@ -60,6 +62,8 @@ def read_rest_state(evaluator: Evaluator, attributes: Sequence[str] = ()) -> Res
             objects = {name: _rest_object(evaluator, name, depsgraph) for name in evaluator.objects}
             evaluator.kept_attributes, problems = kept_attributes(attributes, _surfaces(evaluator, depsgraph))
             meshes = {name: _rest_mesh(evaluator, name, depsgraph, rigs) for name in evaluator.stacks}
+            for name, instances in rest_instances(evaluator, depsgraph, meshes).items():
+                meshes[name] = replace(meshes[name], instances=instances)
         for name, rest_mesh in meshes.items():
             frame = asset.rest_frame
             if rest_mesh.extra_deformer and asset.takes and not len(rest_mesh.geometry.triangles):
@@ -175,6 +179,7 @@ def _rest_mesh(evaluator: Evaluator, name: str, depsgraph: Depsgraph, rigs: dict
         creases_by_angle=stack.creases_by_angle,
         visibility=next((path for path in ("hide_render", "hide_viewport") if path in paths), ""),
         extras=_still_extras(evaluator, ob.data),
+        is_proxy=is_proxy(ob),
     )
     if stack.armature is None or not len(geometry.triangles):
         return rest_mesh
