@@ -9,9 +9,10 @@ import numpy as np
 from ...core.affine import lengths
 from ...core.arrays import Floats, Ints
 from ...core.clip import Clip, Track
+from ...core.instances import changed
 from ...core.model import Mesh, Model, Primitive
 from ...core.problem import KitbakeError
-from ...core.skeleton import Skeleton
+from ...core.skeleton import Skeleton, extended
 from ...formats.gltf.read import read_model
 from ...formats.index import REST_CLIP, ClipEntry, Index
 from ..bake.bone_clip import with_stand_ins
@@ -19,7 +20,6 @@ from ..bake.model_builder import rest_tracks
 from ..output.actor_folder import ActorFolder
 from ..output.write_files import write_glb
 from ..report import in_mm
-from ..skeleton.file_trees import extended
 from ..skeleton.node_names import NodeNames
 from ..skeleton.node_tree import NodeTree, StoredTree, skins_for
 from ..traits import Trait, TraitKind
@@ -204,9 +204,7 @@ def _with_own_nodes(file: Model, old: StoredTree, tree: NodeTree) -> tuple[Skele
 
 def _moved_meshes(file: Model, nodes: Mapping[int, int]) -> list[Mesh]:
     kept = (mesh for mesh in file.meshes if mesh.node in nodes)
-    return [
-        replace(mesh, node=nodes[mesh.node], primitives=tuple(map(_renormalized, mesh.primitives))) for mesh in kept
-    ]
+    return [replace(changed(mesh, _renormalized), node=nodes[mesh.node]) for mesh in kept]
 
 
 def stand_ins_of(
