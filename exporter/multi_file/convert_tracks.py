@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ...core import quaternion
-from ...core.affine import inverse, max_distance
+from ...core.affine import determinant, gram, inverse, max_distance
 from ...core.arrays import Floats
 from ...core.clip import TRANSFORM_PATHS, Clip, Track, sample_times
 from ...core.model import Mesh, Model
@@ -45,7 +45,11 @@ def convert_tracks(
     seconds = times.astype(float)
     played = file.skeleton.model_matrices(clip.poses(file.skeleton, seconds))[:, old.inner]
     donated = tree.skeleton.model_matrices(donor.poses(tree.skeleton, seconds))[:, tree.inner] if donor else None
-    worlds = _worlds(played, old.rest_worlds(file.skeleton), old, tree, donated, follow_rest=follow_rest)
+    rests = old.rest_worlds(file.skeleton)
+    if file.extras.get("mode") != "frames":  # Those bring their own vertices.
+        rescaling = _mesh_rescaling(rests, old, tree)
+        played, rests = played @ rescaling, rests @ rescaling
+    worlds = _worlds(played, rests, old, tree, donated, follow_rest=follow_rest)
 
     pose, matrices = tree.poses(worlds)
     radii = tree.by_node(target.radii)
@@ -60,6 +64,21 @@ def convert_tracks(
     result = tree.skeleton.model_matrices(Clip("", tuple(tracks)).poses(tree.skeleton, seconds))[:, tree.inner]
     points = target.radii[:, None, None] * np.eye(4, 3)  # One on each axis, and the origin.
     return tuple(tracks), float(max_distance(result, worlds, points).max())
+
+
+def _mesh_rescaling(rests: Floats, old: StoredTree, tree: NodeTree) -> Floats:
+    """Return the matrices that give the old nodes of meshes the even scale and the mirror of the new ones.
+
+    Those are in a mesh's vertices unless it has copies, so two trees of the same objects may differ in them.
+    """
+    rescaling = np.tile(np.eye(4), (len(rests), 1, 1))
+    for key in (key for key in old.number if key.kind == "mesh" and key in tree.number):
+        was, now = rests[old.number[key]], tree.rest_worlds[tree.number[key]]
+        factor = np.cbrt(determinant(now) * determinant(inverse(was)))
+        is_even = np.allclose(gram(was) * factor**2, gram(now), rtol=0, atol=1e-4 * gram(now).max())
+        if is_even and abs(factor - 1) > 1e-5:
+            rescaling[old.number[key]] = np.diag([factor, abs(factor), abs(factor), 1])
+    return rescaling
 
 
 def _worlds(
