@@ -148,7 +148,7 @@ class _Merger:
             self.files_read += [path, *source.file.fetched]
             with blamed_on(path):
                 self._add_clips(source)
-        meshes = {self.model.names[node]: node for node in self.model.mesh_nodes if "mesh" in self.scene.nodes[node]}
+        meshes = self.scene.model_meshes()
         for name, animation in self.animations.items():
             covered = self._covered(name)
             self.scene.hide((node for mesh, node in meshes.items() if animation.has_frames or mesh in covered), [name])
