@@ -4,6 +4,7 @@ import hashlib
 import json
 from collections.abc import Callable, Mapping
 from copy import deepcopy
+from pathlib import Path
 
 from ...core.clip import Interpolation, Track
 from ...core.problem import KitbakeError
@@ -50,6 +51,7 @@ class Document:
         self.json = deepcopy(file.document)
         self._buffer = _MergedBuffer(self.json)
         self._shared: dict[tuple[str, str], int] = {}  # An entry's number, by its kind and its JSON.
+        self._accessor_copies: dict[tuple[Path, int], int] = {}
         self.json["bufferViews"] = []
         for number in range(len(file.entries("bufferViews"))):
             view = self._stored_view(file, number)
@@ -95,6 +97,8 @@ class Document:
 
     def copy_accessor(self, file: GltfFile, number: int) -> int:
         """Copy a file's accessor with its data, unless an equal one is here, and return its number here."""
+        if (file.path, number) in self._accessor_copies:  # Many meshes may share it.
+            return self._accessor_copies[file.path, number]
         accessor = deepcopy(file.entry("accessors", number))
         sparse = accessor.get("sparse", {})
         # Equal bytes are stored once, but glTF lets unlike accessors share a view only if it has a stride.
@@ -102,7 +106,8 @@ class Document:
         for place in (accessor, sparse.get("indices", {}), sparse.get("values", {})):
             if "bufferView" in place:
                 place["bufferView"] = self.share("bufferViews", self._stored_view(file, place["bufferView"]), user)
-        return self.share("accessors", accessor)
+        self._accessor_copies[file.path, number] = self.share("accessors", accessor)
+        return self._accessor_copies[file.path, number]
 
     def copy_material(self, file: GltfFile, number: int) -> int:
         """Copy a file's material with its textures, and return its number here."""
