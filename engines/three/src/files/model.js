@@ -11,7 +11,7 @@ import { beside, fetchFile } from './fetch.js';
 
 /**
  * @typedef {object} Model
- * @property {{role?: string, tree?: string, unrendered?: string[]}} extras
+ * @property {{role?: string, tree?: string, unrendered?: string[], instances?: string[]}} extras
  * @property {NodeTree} tree
  * @property {Object3D[]} objects Each node with its primitives and without its children, to be cloned.
  * @property {ModelMesh[]} meshes
@@ -21,6 +21,7 @@ import { beside, fetchFile } from './fetch.js';
  *
  * @typedef {object} ModelMesh
  * @property {string} name That of its node.
+ * @property {string} owner The name that an item hides it by, which for an instance is its parent's.
  * @property {number} node
  * @property {Mesh[]} primitives
  * @property {Skin | undefined} skin
@@ -79,7 +80,9 @@ async function readModel(parser) {
     objects[node].visible = !extras.unrendered?.includes(name);
     const weights = primitives[0].morphTargetInfluences ?? [];
     const targetNames = meshes[mesh].extras?.targetNames ?? [];
-    return [{ name, node, primitives, skin: modelSkins[skin], weights, targetNames }];
+    const above = tree.names[parents[node]];
+    const owner = extras.instances?.includes(above) ? above : name;
+    return [{ name, owner, node, primitives, skin: modelSkins[skin], weights, targetNames }];
   });
 
   // The loader adapts a material to each primitive, so those in use come before the plain ones.

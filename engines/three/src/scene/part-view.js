@@ -122,9 +122,9 @@ export class PartView {
   showMeshes(framed, hidden) {
     this.#frames?.hide();
     for (const view of this.#meshes) {
-      const { name, node } = view.mesh;
+      const { name, owner, node } = view.mesh;
       const isReplaced = framed !== null && !isModelAlone(framed.get(name), view.mesh);
-      const isHidden = isReplaced || hidden.includes(name);
+      const isHidden = isReplaced || hidden.includes(owner);
       // Only a change is written, so that a game can hide a mesh too.
       if (isHidden !== view.isHidden) view.object.visible = !isHidden && this.part.model.objects[node].visible;
       view.isHidden = isHidden;
