@@ -105,7 +105,7 @@ def elf_frames_export(elf_blend):
     return export_file(elf_blend, elf_blend.parent / "frames", mode="frames") / "elven"
 
 
-@pytest.fixture(scope="session", params=["elf", "modular", "KnightCharacter", "Clara"])
+@pytest.fixture(scope="session", params=["elf", "modular", "copies", "KnightCharacter", "Clara"])
 def subject(request, tmp_path_factory):
     """Each of the actors that the engines are tested on: see support/engine_subjects.py."""
     from support import engine_subjects
@@ -114,4 +114,6 @@ def subject(request, tmp_path_factory):
         return engine_subjects.elf_subject(request.getfixturevalue("elf_blend"))
     if request.param == "modular":
         return engine_subjects.modular_subject(tmp_path_factory.mktemp("modular"))
+    if request.param == "copies":
+        return engine_subjects.copies_subject(tmp_path_factory.mktemp("copies"))
     return engine_subjects.real_subject(request.getfixturevalue("real_files"), request.param)

@@ -43,10 +43,10 @@ def play():
 
 
 def corrected_vertices(file):
-    """How many vertices of a file some corrective moves, with those at one place counted once."""
+    """How many vertices of a file a corrective or the key `dent` moves, with those at one place counted once."""
     moved = [np.empty((0, 3))]
     for mesh in read_model(file).meshes:
-        if correctives := [n for n, name in enumerate(mesh.target_names) if name.startswith("corrective_")]:
+        if correctives := [n for n, name in enumerate(mesh.target_names) if name.startswith(("corrective_", "dent"))]:
             moved += (own.positions[own.target_positions[correctives].any(axis=(0, 2))] for own in mesh.primitives)
     return len(np.unique(np.concatenate(moved), axis=0))
 

@@ -30,8 +30,9 @@ async function pose(path, part, seconds, scene) {
 function verticesOf(part, hidden) {
   for (const node of part.rootNodes[0].getDescendants()) node.computeWorldMatrix(true);
   for (const skeleton of part.skeletons) skeleton.prepare(true);
-  const isHidden = (mesh) => hidden.includes(mesh.name.replace(/_primitive\d+$/, ''));
-  const shown = part.meshes.filter((mesh) => mesh.getTotalVertices() && !isHidden(mesh));
+  const nodes = [...part.transformNodes, ...part.meshes];
+  for (const node of nodes) if (hidden.includes(node.name)) node.setEnabled(false);
+  const shown = part.meshes.filter((mesh) => mesh.getTotalVertices() && mesh.isEnabled());
   return shown.flatMap((mesh) => {
     const points = mesh.getPositionData(true, true);
     const placed = (_, i) => Vector3.TransformCoordinates(Vector3.FromArray(points, 3 * i), mesh.getWorldMatrix());

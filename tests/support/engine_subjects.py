@@ -1,4 +1,4 @@
-"""The four actors that each engine is tested on, and where Blender shows their vertices.
+"""The five actors that each engine is tested on, and where Blender shows their vertices.
 
 The fixture `subject` gives each in turn:
 
@@ -19,9 +19,10 @@ import numpy as np
 import kitbake
 import modular
 
-from . import elven
+from . import copies, elven
 from .distance import distance_mm
 from .exports import export_file
+from .scenes import reset, save
 from .three import read_index
 from .truth import sample
 
@@ -96,6 +97,24 @@ def modular_subject(folder):
             shown[clip, frame][item] = _in_modular_file(folder / f"{item}.blend", [name], clip, frame)
     blends = tuple(folder / f"{name}.blend" for name in ("elven", "armour", "cape", "sword", "bow"))
     return Subject("modular", "elven", blends, _moments(shown, first=1))
+
+
+def copies_subject(folder):
+    """Linked duplicates, instances and sparse shape keys. The belt covers the studs, which are instances."""
+    kitbake.register()
+    try:
+        reset()
+        body, items = copies.build_actor()
+        bpy.ops.kitbake.hide_part(asset="rig", item="belt", object="studs")
+        blend = save(folder / "copies.blend")
+    finally:
+        kitbake.unregister()
+    shown = {}
+    for (clip, frame), worn in {("bend", 7): ("mace",), ("sway", 9): ("belt",)}.items():
+        parts = {None: [name for name in body if name != "studs" or "belt" not in worn]}
+        parts |= {item: items[item] for item in worn}
+        shown[clip, frame] = {part: _on_frame(names, frame, copies.actions(clip)) for part, names in parts.items()}
+    return Subject("copies", "rig", (blend,), _moments(shown, first=1))
 
 
 def real_subject(folder, name):
