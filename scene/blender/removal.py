@@ -8,6 +8,7 @@ from typing import NamedTuple
 import bpy
 from bpy.types import ID, Image
 
+_WAITING = ".kitbake discarded"
 _SEARCHED_FOR_EACH = 30  # Objects and materials. One more datablock may wait for each so many in the file.
 _MOST_WAITING = 200  # Each scene among them slows every change down.
 
@@ -39,6 +40,10 @@ def discard(datablock: ID) -> None:
     waiting.append(datablock)
     if len(waiting) > size or isinstance(datablock, Image):  # An image can take hundreds of megabytes.
         _remove(waiting)
+        return
+    # The next one must get the same name as without the wait, because a bake's fingerprint includes names.
+    for named in filter(None, (datablock, getattr(datablock, "shape_keys", None))):
+        named.name = _WAITING
 
 
 def _remove(waiting: list[ID]) -> None:

@@ -6,7 +6,8 @@ from kitbake.exporter.settings import Settings
 from kitbake.scene.blender import removal
 from support.exports import contents, export_scene
 from support.rigs import channel
-from support.scenes import add_action, add_bend, add_box, add_rig, add_tube
+from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube
+from support.shader_nodes import Nodes
 from support.snapshot import changes, snapshot
 from support.teams import assert_same
 
@@ -75,6 +76,17 @@ def test_temporary_data_that_waits_changes_no_file_and_is_gone_at_the_end(empty_
     assert max(scenes) > 4
     assert changes(before) == {}
     assert_same(contents(tmp_path / "small"), contents(tmp_path / "large"))
+
+
+def test_copies_still_share_a_bake(empty_scene, large_file, tmp_path):
+    nodes = Nodes("paint")
+    nodes.feed(nodes.bsdf, {"Base Color": nodes.add("TexNoise").outputs["Color"]})
+    first = nodes.on(add_box("first"))
+    for number in range(12):
+        add_object(f"copy{number}", first.data, location=(number, 0, 0), parent=first)
+    said = []
+    pipeline.export(tmp_path, Settings(bake_size=16), progress=lambda _, doing: said.append(doing))
+    assert len([doing for doing in said if "baking" in doing]) == 1
 
 
 def test_all_is_put_back_when_a_later_asset_is_interrupted(empty_scene, large_file, tmp_path):
