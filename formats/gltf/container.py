@@ -17,6 +17,7 @@ import numpy as np
 from ...core.arrays import Floats
 from ...core.problem import KitbakeError
 from ..file_io import read_bounded
+from . import meshopt
 from .write import MAX_GLB_BYTES, Json
 
 MAX_JSON_BYTES = 1 << 30
@@ -25,6 +26,7 @@ MAX_NESTING = 64
 # Sparse and shared accessors let a small file ask for any amount of memory.
 FREE_DECODED_BYTES = 256 << 20
 DECODED_BYTES_PER_BYTE = 32
+_PER_COMPRESSED_BYTE = 128  # meshopt packs up to 64 bytes in one, and both a view and its arrays count.
 
 _DTYPES = {
     number: np.dtype(name)
@@ -67,13 +69,16 @@ class GltfFile:
         self.path = path
         self._locate = locate
         data = _read(path) if data is None else data
-        self._allowance = FREE_DECODED_BYTES + DECODED_BYTES_PER_BYTE * len(data)
         self._buffers: dict[int, memoryview] = {}
         self._views: dict[int, memoryview] = {}
         self.fetched: dict[Path, bytes] = {}  # The other files that have been read for it.
         with blamed_on(path):
             text, self._binary = _chunks(data) if data[:4] == b"glTF" else (data, None)
             self.document = _document(text)
+            # Where the extension is optional, the file has the plain data too.
+            self.is_compressed = meshopt.EXTENSION in self.document.get("extensionsRequired", ())
+        self._bytes_per_byte = _PER_COMPRESSED_BYTE if self.is_compressed else DECODED_BYTES_PER_BYTE
+        self._allowance = FREE_DECODED_BYTES + self._bytes_per_byte * len(data)
 
     def entries(self, kind: str) -> list[Json]:
         """Return one of the document's lists, such as "nodes". One that is missing is empty."""
@@ -97,7 +102,7 @@ class GltfFile:
         if self._allowance < 0:
             cause = (
                 f"Its data would unpack to more than {FREE_DECODED_BYTES >> 20} MB "
-                f"plus {DECODED_BYTES_PER_BYTE} times its size."
+                f"plus {self._bytes_per_byte} times its size."
             )
             raise KitbakeError("too-large", str(self.path), cause, "Export it again, without sparse or shared data.")
 
@@ -132,7 +137,7 @@ class GltfFile:
         target = self.beside(uri).resolve()
         if target not in self.fetched:
             self.fetched[target] = _read(target)
-            self._allowance += DECODED_BYTES_PER_BYTE * len(self.fetched[target])
+            self._allowance += self._bytes_per_byte * len(self.fetched[target])
         return self.fetched[target]
 
     def buffer(self, number: int) -> memoryview:
@@ -146,14 +151,11 @@ class GltfFile:
         return self._buffers[number]
 
     def view(self, number: int) -> memoryview:
-        """Return a buffer view's bytes, without a copy."""
+        """Return a buffer view's bytes, without a copy. Compressed ones are decoded."""
         if number not in self._views:
             entry = self.entry("bufferViews", number)
-            buffer = self.buffer(entry["buffer"])
-            start, length = natural(entry.get("byteOffset", 0)), natural(entry["byteLength"])
-            if start + length > len(buffer):
-                raise ValueError(f"buffer view {number} reaches past the end of its buffer")
-            self._views[number] = buffer[start : start + length]
+            packed = entry.get("extensions", {}).get(meshopt.EXTENSION) if self.is_compressed else None
+            self._views[number] = self._decoded(number, packed) if packed else self._part_of_buffer(number, entry)
         return self._views[number]
 
     def stored(self, number: int) -> Floats:
@@ -194,6 +196,22 @@ class GltfFile:
             np.maximum(values, -1, out=values)
         return values
 
+    def _part_of_buffer(self, view: int, place: Json) -> memoryview:
+        buffer = self.buffer(place["buffer"])
+        start, length = natural(place.get("byteOffset", 0)), natural(place["byteLength"])
+        if start + length > len(buffer):
+            raise ValueError(f"buffer view {view} reaches past the end of its buffer")
+        return buffer[start : start + length]
+
+    def _decoded(self, view: int, packed: Json) -> memoryview:
+        count, stride = natural(packed["count"]), natural(packed["byteStride"])
+        if count * stride != natural(self.entry("bufferViews", view)["byteLength"]):
+            raise ValueError(f"buffer view {view} is not as long as its compressed data")
+        self.spend(count * stride)
+        meshopt.require_library(str(self.path))
+        data = self._part_of_buffer(view, packed)
+        return meshopt.decode(data, count, stride, packed["mode"], packed.get("filter", "NONE"))
+
     def _array(self, accessor: int, place: Json, count: int, width: int, dtype: np.dtype[Any]) -> Floats:
         """Return (count, width) values from the view and offset that `place` names, without a copy."""
         view = self.view(place["bufferView"])
@@ -212,6 +230,11 @@ def natural(value: Any) -> int:
     if type(value) is float and value >= 0 and value.is_integer():
         return int(value)
     raise ValueError(f"{str(value)[:40]} stands where a count, an offset or an index belongs")
+
+
+def element_bytes(accessor: Json) -> int:
+    """Return the size of one of an accessor's elements."""
+    return _DTYPES[accessor["componentType"]].itemsize * _WIDTHS[accessor["type"]]
 
 
 def index_into(entries: Any, number: Any, kind: str) -> int:

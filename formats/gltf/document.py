@@ -7,12 +7,14 @@ from copy import deepcopy
 
 from ...core.clip import Interpolation, Track
 from ...core.problem import KitbakeError
-from .container import GltfFile, check_nesting, natural
+from . import meshopt
+from .container import GltfFile, check_nesting, element_bytes, natural
 from .materials import texture_places
 from .read import channel_target, image_type
 from .write import Buffer, Chunk, Json, Target, add_entry, pack_glb, without_empty_lists
 
 _ACCESSOR_ORDER = ("bufferView", "byteOffset", "count", "type", "componentType", "normalized", "min", "max")
+_WHOLE = slice(None)
 
 
 class _MergedBuffer(Buffer):
@@ -42,7 +44,8 @@ class _MergedBuffer(Buffer):
 class Document:
     """A document starts as a copy of one file, with its buffers and images embedded, and grows.
 
-    All that it starts with keeps its number, so extensions need not be understood. Use it inside `blamed_on`.
+    All that it starts with keeps its number, so extensions need not be understood. What meshopt has compressed is
+    decoded. Use it inside `blamed_on`.
     """
 
     def __init__(self, file: GltfFile) -> None:
@@ -51,6 +54,8 @@ class Document:
         self._buffer = _MergedBuffer(self.json)
         self._shared: dict[tuple[str, str], int] = {}  # An entry's number, by its kind and its JSON.
         self.json["bufferViews"] = []
+        for key in self.json.keys() & ("extensionsUsed", "extensionsRequired"):
+            self.json[key] = [name for name in self.json[key] if name != meshopt.EXTENSION]
         for number in range(len(file.entries("bufferViews"))):
             view = self._stored_view(file, number)
             self._shared.setdefault(("bufferViews", json.dumps(view, sort_keys=True)), self.add("bufferViews", view))
@@ -101,7 +106,10 @@ class Document:
         user = json.dumps(accessor | {"bufferView": None}, sort_keys=True)
         for place in (accessor, sparse.get("indices", {}), sparse.get("values", {})):
             if "bufferView" in place:
-                place["bufferView"] = self.share("bufferViews", self._stored_view(file, place["bufferView"]), user)
+                # A compressed file's views hold many accessors each.
+                part = _take_part(file, accessor, place) if file.is_compressed else _WHOLE
+                view = self._stored_view(file, place["bufferView"], part)
+                place["bufferView"] = self.share("bufferViews", view, user)
         return self.share("accessors", accessor)
 
     def copy_material(self, file: GltfFile, number: int) -> int:
@@ -136,15 +144,17 @@ class Document:
         chunks = self._buffer.close()
         return pack_glb(without_empty_lists(self.json), chunks)
 
-    def _stored_view(self, file: GltfFile, number: int) -> Json:
+    def _stored_view(self, file: GltfFile, number: int, part: slice = _WHOLE) -> Json:
         """Store the bytes of a file's buffer view, and return a view of them that is not yet in the document."""
-        view = file.entry("bufferViews", number)
-        for name, extension in view.get("extensions", {}).items():
+        view = dict(file.entry("bufferViews", number))
+        extensions = {name: own for name, own in view.pop("extensions", {}).items() if name != meshopt.EXTENSION}
+        for name, extension in extensions.items():
             if "buffer" in extension:
                 cause = f"Its buffers are compressed with {name[:80]}."
                 raise KitbakeError("unknown-extension", str(file.path), cause, "Merge first, and compress the result.")
-        file.spend(len(file.view(number)))
-        return view | self._buffer.store(file.view(number))
+        data = file.view(number)[part]
+        file.spend(len(data))
+        return view | self._buffer.store(data) | ({"extensions": extensions} if extensions else {})
 
     def _embedded_image(self, file: GltfFile, image: Json) -> Json:
         """Store the bytes of a file's image, and return an entry for it that is not yet in the document."""
@@ -158,5 +168,15 @@ class Document:
 
     def _declare_extensions_of(self, file: GltfFile) -> None:
         for name in file.document.get("extensionsUsed", ()):
-            if name != "KHR_animation_pointer":
+            if name not in ("KHR_animation_pointer", meshopt.EXTENSION):
                 self.declare(name, required=name in file.document.get("extensionsRequired", ()))
+
+
+def _take_part(file: GltfFile, accessor: Json, place: Json) -> slice:
+    """Return the bytes of its view that an accessor, or a `place` of its sparse data, takes, and drop its offset."""
+    start = natural(place.pop("byteOffset", 0))
+    count = accessor["count"] if place is accessor else accessor["sparse"]["count"]
+    is_index = place is not accessor and "componentType" in place
+    size = element_bytes(place | {"type": "SCALAR"} if is_index else accessor)
+    stride = file.entry("bufferViews", place["bufferView"]).get("byteStride") or size
+    return slice(start, start + natural(count) * natural(stride))
