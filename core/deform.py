@@ -8,7 +8,9 @@ import numpy as np
 
 from .affine import transformed
 from .arrays import Floats
-from .model import Mesh, Primitive, Skin
+from .model import Mesh, Model, Primitive, Skin
+
+_MOST_MEASURED = 20_000_000  # Vertices. Nodes that share a mesh let a small file have any number.
 
 
 def _morphed(base: Floats, targets: Floats | None, weights: Floats) -> Floats:
@@ -38,6 +40,28 @@ def posed_positions(mesh: Mesh, skins: tuple[Skin, ...], node_matrices: Floats, 
         else:
             parts.append(_skinned(primitive, skinning, points))
     return np.concatenate(parts)
+
+
+def bounds_at_rest(model: Model) -> Floats | None:
+    """Return the lowest and the highest corner at rest, in model space, or None if nothing shows or too much does.
+
+    Meshes at scale 0 are hidden, and do not count.
+    """
+    if sum(len(primitive.positions) for mesh in model.meshes for primitive in mesh.primitives) > _MOST_MEASURED:
+        return None
+    matrices = model.skeleton.model_matrices(model.skeleton.rest)
+    corners = []
+    for mesh in model.meshes:
+        points = posed_positions(mesh, model.skins, matrices, np.array(mesh.weights))
+        if len(points) and np.isfinite(points).all() and np.ptp(points, axis=0).any():
+            corners += [points.min(axis=0), points.max(axis=0)]
+    return np.array([np.min(corners, axis=0), np.max(corners, axis=0)]) if corners else None
+
+
+def size_at_rest(model: Model) -> float:
+    """Return the longest side of `bounds_at_rest`, or 1 metre where there are none."""
+    box = bounds_at_rest(model)
+    return 1.0 if box is None else float(np.ptp(box, axis=0).max())
 
 
 def _skinned(primitive: Primitive, skinning: Floats, points: Floats) -> Floats:

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from ..core.clip import Clip
-from ..core.deform import posed_positions
+from ..core.deform import bounds_at_rest
 from ..core.model import Mesh, Model
 from ..core.problem import KitbakeError, Problem
 from .fbx.stamp import read_stamp
@@ -17,8 +17,6 @@ from .gltf.write import Json
 from .index import is_index, read_index
 from .mocap.readers import is_motion_file, read_motion
 from .records import to_json
-
-_MOST_MEASURED = 20_000_000  # Vertices. Nodes that share a mesh let a small file have any number.
 
 
 def summary_of(path: Path, problems: list[Problem]) -> Json:
@@ -136,22 +134,8 @@ def _gltf(path: Path, problems: list[Problem]) -> Json:
 
 
 def _bounds(model: Model) -> list[list[float]] | None:
-    """Return the lowest and the highest corner at rest, in model space, or None if nothing shows or too much does.
-
-    Meshes at scale 0 are hidden, and do not count.
-    """
-    if sum(len(primitive.positions) for mesh in model.meshes for primitive in mesh.primitives) > _MOST_MEASURED:
-        return None
-    matrices = model.skeleton.model_matrices(model.skeleton.rest)
-    corners = []
-    for mesh in model.meshes:
-        points = posed_positions(mesh, model.skins, matrices, np.array(mesh.weights))
-        if len(points) and np.isfinite(points).all() and np.ptp(points, axis=0).any():
-            corners += [points.min(axis=0), points.max(axis=0)]
-    if not corners:
-        return None
-    box = np.round([np.min(corners, axis=0), np.max(corners, axis=0)], 6)
-    return (box + 0.0).tolist()  # No minus zero.
+    box = bounds_at_rest(model)
+    return None if box is None else (np.round(box, 6) + 0.0).tolist()  # No minus zero.
 
 
 def _mesh(mesh: Mesh, model: Model) -> Json:

@@ -12,6 +12,7 @@ import numpy as np
 
 from ...core.arrays import Bools, Floats, Ints
 from ...core.clip import TRANSFORM_PATHS, Interpolation, Track
+from ...core.levers import EMPTY_REACH, least_radii, node_stretches, track_levers
 from ...core.pose import Pose
 from ...core.skeleton import Skeleton
 from .keyframe_error import SHORT, TrackSamples, shared_grids
@@ -20,9 +21,6 @@ _MARGIN = 0.98  # For products of two errors, and single precision.
 _FOR_SIMPLER_FORMS = 0.85  # The part of the tolerance that constants, steps and shorts may take.
 _TIME_BYTES = 4
 _ACCESSOR_BYTES = 100  # The JSON that a track's own times need.
-# In tolerances. What carries little or nothing still has to turn: a game may hang something on it.
-_LEAST_REACH = 20
-_EMPTY_REACH = 100
 
 
 @dataclass(eq=False)
@@ -66,7 +64,8 @@ def reduce_poses(
     Only with `shorts` may a rotation be rounded to those.
     """
     values = [_by_track(getattr(poses, path)) for path in TRANSFORM_PATHS]
-    levers = _levers(skeleton, values[0], values[2], matrices, reach, tolerance)
+    stretch = node_stretches(matrices)
+    levers = track_levers(skeleton, values[0], values[2], stretch, least_radii(reach, stretch, tolerance))
     seconds = np.asarray(times, dtype=float)
     samples = [
         TrackSamples(path, seconds, *parts) for path, *parts in zip(TRANSFORM_PATHS, values, levers, strict=True)
@@ -82,7 +81,7 @@ def reduce_values(
     target: str, path: str, times: Floats, values: Floats, scales: Floats, tolerance: float, before_jump: Bools
 ) -> Track:
     """Return one track of the (samples, columns) `values`, whose errors times their `scales` sum to the tolerance."""
-    scales = np.where(np.asarray(scales) > 0, scales, _EMPTY_REACH * tolerance)
+    scales = np.where(np.asarray(scales) > 0, scales, EMPTY_REACH * tolerance)
     samples = TrackSamples(path, np.asarray(times, dtype=float), _by_track(values[:, None]), np.ones(1), scales)
     (plan,) = _plan_tracks([samples], [values[:1]], np.array([-1]), tolerance, before_jump, shorts=False)
     return _track(target, samples, plan, times, before_jump)
@@ -91,24 +90,6 @@ def reduce_values(
 def _by_track(values: Floats) -> Floats:
     """Turn (samples, tracks, width) into the order and precision of `TrackSamples`."""
     return np.ascontiguousarray(values.transpose(0, 2, 1), dtype=np.float32)
-
-
-def _levers(
-    skeleton: Skeleton, translation: Floats, scale: Floats, matrices: Floats, reach: Floats, tolerance: float
-) -> tuple[Floats, Floats, Floats]:
-    """Return for each node the most that anything below it moves for a unit of its translation, rotation and scale."""
-    axes = np.ascontiguousarray(matrices[..., :3, :3].transpose(2, 3, 1, 0), dtype=np.float32)
-    # No direction is stretched by more than this, even under shear.
-    stretch = np.sqrt(np.abs(np.einsum("ijnf,iknf->jknf", axes, axes)).sum(axis=0).max(axis=(0, 2)), dtype=float)
-    least = np.where(reach > 0, _LEAST_REACH, _EMPTY_REACH) * tolerance / np.where(stretch > 1e-9, stretch, 1)
-    radius = np.maximum(reach, least).tolist()
-    size = np.abs(scale).max(axis=(0, 1)).astype(float)
-    offset = np.sqrt(np.einsum("fcn,fcn->fn", translation, translation).max(axis=0), dtype=float)
-    for node, parent in reversed(list(enumerate(skeleton.parents.tolist()))):
-        if parent >= 0:
-            radius[parent] = max(radius[parent], offset[node] + size[node] * radius[node])
-    outer = np.where(skeleton.parents < 0, 1, stretch[skeleton.parents])
-    return outer, outer * size * radius, outer * radius
 
 
 def _plan_tracks(

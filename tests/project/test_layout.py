@@ -25,7 +25,7 @@ PARTS = {
     "assets blender samples",
     "runtime": "__init__ ik crowd actor equipment lending animator playback actor_files foreign_clips "
     "mesh pose arguments",
-    "formats": "__init__ inspecting converting godot fbx merging graph mocap gltf index index_layout "
+    "formats": "__init__ inspecting converting godot fbx merging compression graph mocap gltf index index_layout "
     "conflict_markers blend_header records file_io",
 }
 FOR_GAMES = ["runtime", "formats", "core"]
