@@ -7,7 +7,7 @@ from .options import add_motion_reading, filled, path
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
-    """Declare the model, the clips, the output, `--equip`, `--timeline` and the options for retargeting."""
+    """Declare the model, the clips, the output, what goes into it and how, and the options for retargeting."""
     parser.add_argument(
         "model", type=filled, metavar="MODEL", help="A .glb or .gltf file, or an actor's folder with all its clips"
     )
@@ -23,6 +23,9 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     )
     parser.add_argument(
         "--timeline", action="store_true", help="Lay the clips end to end in one animation, and write OUT.ranges.json"
+    )
+    parser.add_argument(
+        "--compress", action="store_true", help="Compress the file; loaders then need EXT_meshopt_compression"
     )
     parser.add_argument("--retarget", action="store_true", help="Carry clips of other skeletons over to the model's")
     add_motion_reading(parser)
@@ -41,7 +44,9 @@ def run(arguments: argparse.Namespace) -> int:
     with MotionReader(arguments.blender) as reader:
         sources = ClipSources(reader.read, retarget=arguments.retarget or bool(arguments.map), bone_map=bone_map)
         files = (arguments.model, arguments.clips, arguments.output)
-        merged = merge_with(sources, *files, equip=arguments.equip, timeline=arguments.timeline)
+        merged = merge_with(
+            sources, *files, equip=arguments.equip, timeline=arguments.timeline, compress=arguments.compress
+        )
     for problem in merged.problems:
         print(problem, file=sys.stderr)
     for line in bone_match(sources.matches):

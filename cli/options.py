@@ -126,7 +126,7 @@ def add_motion_reading(parser: argparse.ArgumentParser) -> None:
     """Declare `--map`, and the Blender that reads FBX and BVH."""
     text = "A JSON object of a motion's bone to the actor's, or to null, which overrides the match"
     parser.add_argument("--map", type=path, metavar="FILE", help=text)
-    text = "Read FBX and BVH with this Blender executable instead of the bpy module"
+    text = "Read FBX, BVH and compressed files with this Blender executable instead of the bpy module"
     parser.add_argument("--blender", type=path, metavar="PATH", help=text)
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from ...core.problem import KitbakeError
+from ...formats.gltf import meshopt
 from ...formats.gltf.read import read_model
 from ...formats.mocap.motion_file import MotionFile, motion_file_of, read_motion_file
 from ...formats.mocap.readers import needs_blender
@@ -15,10 +16,15 @@ from .pool import POLL_SECONDS
 
 
 class MotionReader:
-    """A motion reader starts Blender when a file first needs it, and ends it as its `with` block does."""
+    """A motion reader starts Blender when a file first needs it, and ends it as its `with` block does.
+
+    A `blender` that is named also serves for compressed files.
+    """
 
     def __init__(self, blender: Path | None = None) -> None:
         self._worker = Worker(blender)
+        if blender:
+            meshopt.look_beside(blender)
 
     def __enter__(self) -> Self:
         return self

@@ -12,6 +12,7 @@ from ...core.clip import Clip, Track, frame_rate_of
 from ...core.problem import KitbakeError, Problem
 from ...core.retargeting.retarget import retargeted_clip
 from ..file_io import write_files
+from ..gltf import meshopt
 from ..gltf.container import blamed_on
 from ..gltf.read import channel_target
 from ..gltf.rest_clip import rest_clip_of
@@ -20,6 +21,7 @@ from ..index import REST_CLIP, Index
 from ..mocap.motion_file import frame_rate
 from .bind_tracks import TrackBinder
 from .clip_sources import ClipSources
+from .compress_merged import compress_merged
 from .concatenate import joined, starts_of
 from .inputs import PathLike, find_inputs
 from .merged_item import MergedItem
@@ -60,16 +62,19 @@ def merge(
     equip: str | Iterable[str] = (),
     timeline: bool = False,
     retarget: bool = False,
+    compress: bool = False,
 ) -> Merged:
     """Write `model` with the animations of `clips`, and the items named in `equip`, to the .glb file `output`.
 
     `model` is a file, or an actor's folder, which brings its clips. Each of `clips` is a file, a folder, or several
     separated by semicolons. With `timeline` the clips lie end to end in one animation, and their ranges are also
-    written to NAME.ranges.json. With `retarget` clips of other skeletons are carried over to the model's. What does not
-    fit is left out and comes back in `problems`. Raises KitbakeError, and writes nothing, where a file cannot be read
-    or retargeted.
+    written to NAME.ranges.json. With `retarget` clips of other skeletons are carried over to the model's. With
+    `compress` the file uses EXT_meshopt_compression, which needs the library of Blender 5.2 or later. What does not fit
+    is left out and comes back in `problems`. Raises KitbakeError, and writes nothing, where a file cannot be read,
+    retargeted or compressed.
     """
-    return merge_with(ClipSources(retarget=retarget), model, clips, output, equip=equip, timeline=timeline)
+    sources = ClipSources(retarget=retarget)
+    return merge_with(sources, model, clips, output, equip=equip, timeline=timeline, compress=compress)
 
 
 def merge_with(
@@ -80,14 +85,19 @@ def merge_with(
     *,
     equip: str | Iterable[str],
     timeline: bool,
+    compress: bool,
 ) -> Merged:
     """Do as `merge` does, with clip files that `sources` opens and retargets."""
     target = Path(output)
     if target.suffix.lower() != ".glb":
         raise KitbakeError("bad-option", str(target), "The merged file is a .glb.", "Give the output that ending.")
+    if compress:
+        meshopt.require_library(str(target))
     inputs = find_inputs(model, clips, equip, target, retarget=sources.retarget)
     merger = _Merger(MergeSource(inputs.model), inputs.index, inputs.model.parent.joinpath, sources)
     chunks = merger.run(inputs.clips, inputs.items, timeline)
+    if compress:
+        chunks = compress_merged(chunks, target, merger.exported, inputs.items)
     merger.problems += sources.problems()
     contents = {target: chunks}
     if timeline and merger.clips:
@@ -134,6 +144,7 @@ class _Merger:
         with blamed_on(model.path):
             self.scene = MergedScene(model)
         self.files_read = [model.path, *model.file.fetched]
+        self.exported = [model.path] if model.model.extras.get("role") else []  # The inputs that Kitbake exported.
 
     def run(self, clips: Iterable[Path], items: Iterable[str], timeline: bool) -> list[Chunk]:
         """Add the clip files and the named items to the model, and return the .glb file in pieces."""
@@ -146,6 +157,7 @@ class _Merger:
         for path in clips:
             source = self.sources.open(path)
             self.files_read += [path, *source.file.fetched]
+            self.exported += [path] if source.model.extras.get("role") else []
             with blamed_on(path):
                 self._add_clips(source)
         meshes = {self.model.names[node]: node for node in self.model.mesh_nodes if "mesh" in self.scene.nodes[node]}

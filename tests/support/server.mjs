@@ -4,6 +4,7 @@ import { dirname, join } from 'node:path';
 import { createInterface } from 'node:readline';
 import validator from 'gltf-validator';
 import { AnimationMixer, Matrix3, Matrix4, Texture, Vector3 } from 'three';
+import { MeshoptDecoder } from 'three/addons/libs/meshopt_decoder.module.js';
 import { GLTFLoader } from 'three/addons/loaders/GLTFLoader.js';
 
 let warnings, blocks;
@@ -24,6 +25,7 @@ function validate({ path }) {
 async function load(path) {
   // Node decodes no images. Under this name the plugin also replaces the loader's own for WebP.
   const loader = new GLTFLoader().register(() => ({ name: 'EXT_texture_webp', loadTexture: async () => new Texture() }));
+  loader.setMeshoptDecoder(MeshoptDecoder);
   const gltf = await loader.parseAsync(new Uint8Array(readFileSync(path)).buffer, '');
   const nodes = await gltf.parser.getDependencies('node');
   // The files' own names, where three.js has rewritten them.
