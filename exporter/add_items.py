@@ -17,6 +17,7 @@ from .cache.build_record import BuildRecord
 from .cache.input_hashes import hash_inputs
 from .cache.previous_export import PreviousExport
 from .cache.stored_textures import EarlierBakes, bake_records
+from .check.magnification import Fineness
 from .digest import digest_of
 from .export_clip import ClipExporter
 from .fit.fitter import Fitter, Start
@@ -72,7 +73,7 @@ def add_items(
         for name, item in draft.items.items():
             previous.added[name] = item._replace(record=replace(item.record, inputs=digest))
         if draft.index.tree != index.tree:
-            write_targets(previous.folder, draft.index)
+            write_targets(previous.folder, draft.index, settings)
         index, record = previous.commit(previous.folder.previous_name, draft.index, draft.record)
     return with_added_items(index, previous.added), list(_problems(previous, index, record, names))
 
@@ -132,6 +133,7 @@ class _Drafter:
         self._fitter = fitter
         self._clips = clips  # Those that the file plays as the actor does.
         self._earlier = dict(previous.added)
+        self._fineness = Fineness()
 
     def draft(self, asset: SampledAsset, others: dict[str, AddedItem], meter: Meter) -> _Draft | None:
         """Stage the items beside the `others`, or return None to start again."""
@@ -166,16 +168,18 @@ class _Drafter:
             return None
         builder = ModelBuilder(plan, builder.bindings, settings, fit.meshes) if fit.meshes else builder
         own = with_item_fits(self._with_entries(index, plan), builder)
+        exporter = ClipExporter(builder, self._reader, own, folder, self._fineness.factors)
         for name, entry in own.items.items():
-            write_glb(folder, entry.file, builder.item(name))
+            write_glb(folder, entry.file, builder.item(name), exporter.precision_of(entry.file))
 
         # Bake what they have for each clip, and check them on the actor's own file of it.
-        exporter = ClipExporter(builder, self._reader, own, folder)
         by_clip: dict[str, list[MeshError]] = {}
         for clip in self._clips:
             meter.say(clip)
             exporter.refuse_too_large(clip)
             errors = exporter.export_items(clip, fit.clips.pop(clip), meter.say)
+            if self._fineness.rises_for(clip, exporter.magnified):
+                return None
             if clip not in coarse and fitter.takes_on(builder, clip, errors, start):
                 return None
             # Where the keys are to blame, the clip has the warning.

@@ -147,7 +147,7 @@ class _Adder:
         whole = with_added_items(index, previous.added)
         adapt_files(previous, whole, record.stored_settings())
         lasting = (problem for problem in record.problems if problem.subject != index.merged)
-        record = replace(record, problems=(*lasting, *write_targets(previous.folder, index)))
+        record = replace(record, problems=(*lasting, *write_targets(previous.folder, index, record.stored_settings())))
         previous.commit(previous.folder.previous_name, index, record)
         return [*self._problems, *_without_frames(whole), *previous.engine_problems]
 

@@ -36,10 +36,10 @@ def option_hints(keyed: KeyedChannels, given: Settings, used: Settings) -> Itera
     if used.material_tracks == "off" and (materials := animated_materials(keyed)):
         names = some([f"'{name}'" for name in materials], 3)
         yield f"Material tracks are off, so these animated materials stay still: {names}. Change them in the game."
-    defaults = {**engine_named(given.engine).defaults, "engine": PLAIN}
-    for name in ("engine", "rotations", "material_tracks"):
+    defaults = {**engine_named(given.engine).defaults, "engine": PLAIN, "compress": False}
+    for name in ("engine", "rotations", "material_tracks", "compress"):
         if (value := getattr(given, name)) not in (defaults[name], getattr(used, name)):
-            option = f"--{name.replace('_', '-')} {value}"
+            option = f"--{name.replace('_', '-')} {value}".removesuffix(" True")
             yield f"What is added follows its actor, so {option} has no effect. Export the actor's own file with it."
 
 

@@ -48,7 +48,10 @@ ENGINES = {
         label="Godot",
         description="Godot 4",
         defaults=_defaults("scene", "rig", "bones", "short", "off"),
-        refuses={("compact", True): "Godot does not import a file with KHR_mesh_quantization."},
+        refuses={
+            ("compact", True): "Godot does not import a file with KHR_mesh_quantization.",
+            ("compress", True): "Godot does not import a file with EXT_meshopt_compression.",
+        },
         cautions={("material_tracks", "on"): "Godot plays no material tracks."},
         hidden_scale=1e-6,  # Its import prints an error for 0.
         has_one_uv_set=True,
@@ -67,6 +70,7 @@ ENGINES = {
         defaults=_defaults("scene", "rig", "bones", "short", "off"),
         refuses={
             ("compact", True): "Bevy does not load a file with KHR_mesh_quantization.",
+            ("compress", True): "Bevy does not load a file with EXT_meshopt_compression.",
             ("material_tracks", "on"): "Bevy does not load a file with a material track.",
             ("weights", 8): "Bevy loads only four weights a vertex.",
         },
@@ -77,6 +81,7 @@ ENGINES = {
         defaults=_defaults("scene", "used", "bones", "float", "off"),
         refuses={
             ("rotations", "short"): "raylib misreads rotations that are stored as shorts.",
+            ("compress", True): "raylib does not decode EXT_meshopt_compression.",
             ("mode", "frames"): "raylib loads no morph targets, which mesh frames are.",
             ("weights", 8): "raylib loads only four weights a vertex.",
         },

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 
+from ..formats.gltf import meshopt
 from ..formats.index import Index
 from ..scene.blender.dependencies import Dependencies
 from .adapt_files import adapt_files
@@ -13,6 +14,7 @@ from .cache.build_record import as_texts
 from .cache.plan_hashes import plan_digest, record_plan
 from .cache.stored_fits import fit_records
 from .cache.stored_textures import EarlierBakes, bake_records, image_records
+from .check.magnification import Fineness
 from .export_clip import ClipExporter
 from .fit.fitter import Fitter, Start
 from .multi_file.convert_files import rebind_weights
@@ -35,6 +37,9 @@ def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter)
     """
     settings, previous, folder = policy.settings, policy.previous, policy.previous.folder
 
+    if settings.compress:
+        meshopt.require_library("--compress")
+
     # Compare: hashes of the inputs tell whether there is anything to do.
     if policy.is_up_to_date():
         previous.renew_engine_files()
@@ -49,25 +54,34 @@ def export_actor(policy: ExportPolicy, dependencies: Dependencies, meter: Meter)
             if not policy.is_unchanged(clip):
                 fitter.sample(asset, clip)
             meter.advance()
-        while not (draft := _draft(policy, asset, reader, fitter, meter)):
+        fineness = policy.fineness()
+        while not (draft := _draft(policy, asset, reader, fitter, fineness, meter)):
             folder.unstage()
 
     # Write: join the clips that stay, derive further files, and put all in place with the index last.
     index_name, index, record = policy.combine(draft)
     _rebind_staying_clips(policy, draft, index)
     adapt_files(previous, with_added_items(index, previous.added), settings)
-    record = replace(record, problems=(*record.problems, *write_targets(folder, index)))
+    record = replace(record, problems=(*record.problems, *write_targets(folder, index, settings)))
     return policy.result(*previous.commit(index_name, index, record), baked=draft.baked)
 
 
-def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter: Fitter, meter: Meter) -> Draft | None:
-    """Stage the actor's files, or return None to start again with what the policy or the fitter has just learnt."""
+def _draft(
+    policy: ExportPolicy,
+    asset: SampledAsset,
+    reader: TakeReader,
+    fitter: Fitter,
+    fineness: Fineness,
+    meter: Meter,
+) -> Draft | None:
+    """Stage the actor's files, or return None to start again with what the policy, fitter or fineness has learnt."""
     settings, previous, folder = policy.settings, policy.previous, policy.previous.folder
 
     # Plan, name the files, and see which clips have to be baked.
     plan = make_plan(asset, reader, settings, policy.clips, replace(policy.cached_traits(), unfit=fitter.unfit))
     builder = plain_builder(policy.accept(plan, reader), settings)
     plan, record = builder.plan, record_plan(builder, previous.source)
+    record = replace(record, magnified=fineness.factors or None)
     if policy.take_on_stale_clips(record):
         return None
     names = FileNames([*folder.foreign_names(), *policy.reserved_names(), *previous.added_files()])
@@ -82,15 +96,18 @@ def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter
         return None
     if fit.meshes:
         builder = ModelBuilder(plan, builder.bindings, settings, fit.meshes)
-        index, record = with_fits(index, builder), replace(record, fits=fit_records(builder))
+        kept = {name: own for name, own in (previous.record.fits or {}).items() if name in start.earlier}
+        index, record = with_fits(index, builder), replace(record, fits=fit_records(builder, kept))
 
     # Stage the model and the items.
-    exporter = ClipExporter(builder, reader, index, folder)
+    exporter = ClipExporter(builder, reader, index, folder, fineness.factors)
     for clip in baked:
         exporter.refuse_too_large(clip)
     files = {index.model: builder.model(is_actor=bool(policy.clips or policy.kept))}
     files |= {item.file: builder.item(name) for name, item in index.items.items()}
-    textures = write_models(folder, files, index.name, names, shares_textures=settings.shared_textures)
+    textures = write_models(
+        folder, files, index.name, names, shares_textures=settings.shared_textures, precision_of=exporter.precision_of
+    )
     images = image_records(files.values(), are_shared=settings.shared_textures)
     record = replace(record, bakes=bake_records(plan.rest.baked), images=images)
 
@@ -104,6 +121,9 @@ def _draft(policy: ExportPolicy, asset: SampledAsset, reader: TakeReader, fitter
             )
             if fitter.takes_on(builder, clip, clip_record.misses, start):
                 return None
+            if fineness.rises_for(clip, exporter.magnified):
+                return None
+            clip_record = replace(clip_record, magnified=fineness.of(clip))
             reader.release(clip)
             clip_record = replace(clip_record, projected=bool(start.limit and clip_record.misses[0].cause) or None)
         else:

@@ -8,8 +8,12 @@ from functools import partial
 import numpy as np
 
 from ..core.arrays import Bools, Floats
+from ..core.levers import node_stretches
 from ..core.model import Model
 from ..core.problem import KitbakeError, Problem
+from ..formats.compression.compress import MESH_SHARE, Precision
+from ..formats.compression.mesh_levers import MeshLevers, mesh_levers, morph_reach
+from ..formats.compression.quantize_keys import Reach
 from ..formats.gltf.read import read_model
 from ..formats.gltf.write import MAX_GLB_BYTES
 from ..formats.index import ClipEntry, EventEntry, Index
@@ -21,13 +25,14 @@ from .bake.mesh_recorder import MeshRecording, Recording, record_meshes
 from .bake.model_builder import ModelBuilder, plain_builder
 from .bake.pose_take import PosedTake, clip_mask, pose_as_exported, pose_take
 from .cache.build_record import ClipBuildRecord
+from .check.magnification import magnification, nearest_power
 from .check.measure_error import ClipCheck
 from .check.reference_player import ReferencePlayer
 from .engines import engine_named
 from .fit.fitted_clip import FittedClip
 from .output.actor_folder import ActorFolder
 from .output.index_builder import without_tracks
-from .output.write_files import write_glb
+from .output.write_files import precision_for, write_glb
 from .plan.joint_reach import JointReach
 from .plan.plan import Plan
 from .plan.sampled_asset import TakeReader
@@ -40,16 +45,26 @@ _MOST_BUDGET, _LEAST_BUDGET = 0.85, 0.05
 _BUDGET_AFTER_A_MISS = 0.3
 _FOR_ITEM_TRACKS = 0.1  # Their error comes on top of the actor's.
 _ROUNDED = 0.97  # What rounding leaves of the tolerance, to the fit and the keys together.
+_FOR_ROUNDING_FRAMES = 0.1  # What mesh frames leave to compression.
+_FOR_ROUNDING_KEYS = 0.35  # The part of the keys' share that goes to compression, and not to dropping them.
 _LARGE_BYTES = 64 << 20
 
 
 class ClipExporter:
     """A clip exporter stages the files of an actor's clips, under the names that `index` gives them.
 
-    It takes the tracks that turn out to move nothing out of its `index`.
+    It takes the tracks that turn out to move nothing out of its `index`. Compressed items, and under "" the model, are
+    as many times finer as `finer` says. `magnified` says the same of what the last clip needs.
     """
 
-    def __init__(self, builder: ModelBuilder, reader: TakeReader, index: Index, folder: ActorFolder) -> None:
+    def __init__(
+        self,
+        builder: ModelBuilder,
+        reader: TakeReader,
+        index: Index,
+        folder: ActorFolder,
+        finer: Mapping[str, int] | None = None,
+    ) -> None:
         self._builder = builder
         self._plan = builder.plan
         self._settings = builder.settings
@@ -60,6 +75,14 @@ class ClipExporter:
         self._model_files: dict[str, str | None] = {item.file: name for name, item in index.items.items()}
         self._model_files[index.model] = None
         self._models: dict[str, Model] = {}
+        self._finer = finer or {}
+        self.magnified: dict[str, int] = {}
+        self._levers: dict[str, dict[str, MeshLevers]] = {}  # By file.
+
+    def precision_of(self, file: str) -> Precision | None:
+        """Return how to compress the model's or an item's file, if at all."""
+        finer = self._finer.get(self._model_files[file] or "", 1)
+        return precision_for(self._settings, meshes=MESH_SHARE * self._plan.tolerance / finer)
 
     def refuse_too_large(self, clip: str) -> None:
         """Raise KitbakeError if the clip's mesh frames may not fit in a .glb file, before time is spent on them."""
@@ -68,7 +91,7 @@ class ClipExporter:
         for meshes in self._mesh_frame_files(clip).values():
             moving = [mesh for mesh in meshes if self._may_change_shape(mesh, clip)]
             vertices = sum(len(self._builder.layouts[mesh.name].vertices) for mesh in moving)
-            size = vertices * frames * (12 if self._settings.compact else 24)
+            size = vertices * frames * (12 if self._settings.compact and not self._settings.compress else 24)
             if size > MAX_GLB_BYTES:
                 cause = f"{frames:,.0f} frames of {vertices:,} vertices take {size / 2**30:.1f} GB; a .glb holds 4 GB."
                 remedy = f"Cut the clip in parts. {_fewer_frames(self._settings)}"
@@ -152,7 +175,7 @@ class ClipExporter:
         recordings: Mapping[str, MeshRecording],
         may_keep: bool,
     ) -> list[MeshError]:
-        entry, plan = self.index.clips[clip], self._plan
+        entry, plan, compress = self.index.clips[clip], self._plan, self._settings.compress
         in_memory = self._stage_frames_and_tracks(clip, posed, keyed, fitted, recordings)
         check = partial(self._check, clip, posed, fitted, recordings, in_memory)
         if entry.mode == "frames":
@@ -162,18 +185,36 @@ class ClipExporter:
 
         def attempt(share: float, reach: JointReach) -> list[MeshError]:
             budget = share * plan.tolerance
-            in_memory[entry.file] = bone_clip(self._builder, clip, keyed, budget, fitted.correctives, reach)
+            if compress:  # Its file does not hold the very numbers of the tracks.
+                rounding = _FOR_ROUNDING_KEYS * budget
+                file = bone_clip(self._builder, clip, keyed, budget - rounding, fitted.correctives, reach)
+                reached = self._reach_of(keyed, fitted, reach)
+                write_glb(self._folder, entry.file, file, precision_for(self._settings, keys=rounding, reach=reached))
+            else:
+                in_memory[entry.file] = bone_clip(self._builder, clip, keyed, budget, fitted.correctives, reach)
             return check()
 
-        share = _budget(fitted.error / plan.tolerance)
+        share = _budget(fitted.error / plan.tolerance, MESH_SHARE if compress else 0.0)
         errors = attempt(share, plan.reach)
         of_items = {mesh for item in plan.items.values() for mesh in item.meshes}
         if any(error.cause and error.mesh in of_items for error in errors):
             errors = attempt(share, plan.worn_reach)
         if any(1 < error.mm / self.index.tolerance_mm < 1 + share for error in errors):  # More keys may help.
             errors = attempt(_LEAST_BUDGET, plan.worn_reach)
-        write_glb(self._folder, entry.file, in_memory[entry.file])
+        if not compress:
+            write_glb(self._folder, entry.file, in_memory[entry.file])
         return errors
+
+    def _reach_of(self, keyed: PosedTake, fitted: FittedClip, reach: JointReach) -> Reach:
+        """Return what a bone clip's tracks move, which its own file does not tell."""
+        tree = self._plan.tree
+        radii = tree.by_node(reach.radii)
+        radii += np.max([np.zeros_like(radii), *(own.radii for own in fitted.correctives.values())], axis=0)
+        at_rest = node_stretches(tree.rest_matrices[None])
+        growth = float((node_stretches(keyed.matrices) / np.maximum(at_rest, 1e-9)).max())
+        meshes = self._builder.stand_ins(None).items()
+        offsets = {node: morph_reach(mesh) * growth * at_rest[tree.skeleton.index[node]] for node, mesh in meshes}
+        return Reach(dict(zip(tree.skeleton.names, radii.tolist(), strict=True)), offsets)
 
     def _stage_frames_and_tracks(
         self, clip: str, posed: PosedTake, keyed: PosedTake, fitted: FittedClip, recordings: Mapping[str, MeshRecording]
@@ -182,13 +223,15 @@ class ClipExporter:
         in_memory: dict[str, Model] = {}
         for file, meshes in self._mesh_frame_files(clip).items():
             in_memory[file] = frame_clip(self._builder, clip, posed, [recordings[mesh.name] for mesh in meshes])
-            # Compact meshes do not hold the very numbers of their files.
-            write_glb(self._folder, file, in_memory.pop(file) if self._settings.compact else in_memory[file])
+            precision = precision_for(self._settings, meshes=_FOR_ROUNDING_FRAMES * self._plan.tolerance)
+            # Compact and compressed meshes do not hold the very numbers of their files.
+            is_rounded = self._settings.compact or precision
+            write_glb(self._folder, file, in_memory.pop(file) if is_rounded else in_memory[file], precision)
         budget, still = _FOR_ITEM_TRACKS * self._plan.tolerance, []
         for name in self._plan.items:
             if clip in (files := self.index.items[name].tracks or {}):
                 if model := item_tracks(self._builder, clip, name, keyed, budget, fitted.correctives):
-                    write_glb(self._folder, files[clip], model)
+                    write_glb(self._folder, files[clip], model, precision_for(self._settings))
                 else:
                     still.append(name)
         self.index = without_tracks(self.index, clip, still)
@@ -203,13 +246,30 @@ class ClipExporter:
         in_memory: Mapping[str, Model],
     ) -> list[MeshError]:
         player = ReferencePlayer(self.index, lambda file: in_memory.get(file) or self._read(file), clip, posed.seconds)
-        check = ClipCheck(self._builder, self._reader, clip, posed, player, with_copies=False)
+        check = ClipCheck(
+            self._builder, self._reader, clip, posed, player, with_copies=False, rounding=self._rounding(clip, player)
+        )
         check.joints(with_mesh_nodes=self.index.clips[clip].mode == "bones")
         check.recordings(recordings.values())
         check.measured(fitted.measured.values())
         recorded = {*recordings, *fitted.measured}
         check.likely_frames([mesh for mesh in self._plan.meshes_in(clip) if mesh.name not in recorded])
         return check.errors(recordings, fitted.shortfalls)
+
+    def _rounding(self, clip: str, player: ReferencePlayer) -> float:
+        """Return the most metres that compressing the model and the items costs in a clip, and note `magnified`."""
+        if not self._settings.compress:
+            return 0.0
+        factors = {}
+        shown = {mesh.item for mesh in self._plan.meshes_in(clip)}
+        for file, item in self._model_files.items():
+            if item in shown and (played := player.played(item)).model is self._models.get(file):
+                if file not in self._levers:
+                    self._levers[file] = mesh_levers(played.model)
+                factors[item or ""] = magnification(self._levers[file].values(), played)
+        self.magnified = {part: power for part, own in sorted(factors.items()) if (power := nearest_power(own)) > 1}
+        most = max((factor / self._finer.get(part, 1) for part, factor in factors.items()), default=0)
+        return MESH_SHARE * self._plan.tolerance * most
 
     def _read(self, file: str) -> Model:
         """Read a staged file. The model and the items serve all clips, so they are kept, with fewer vertices."""
@@ -276,11 +336,11 @@ def _fewer_frames(settings: Settings) -> str:
     return "Use fewer vertices or frames, or put only the part that needs it in an item."
 
 
-def _budget(fit_error: float) -> float:
-    """Return the share of the tolerance that keys may cost, given the share that the fit has left."""
+def _budget(fit_error: float, mesh_rounding: float) -> float:
+    """Return the share of the tolerance that keys may cost, given the shares that the fit and compression take."""
     if fit_error > 1:  # No keys would save it.
         return _BUDGET_AFTER_A_MISS
-    return float(np.clip(_ROUNDED - fit_error, _LEAST_BUDGET, _MOST_BUDGET))
+    return float(np.clip(_ROUNDED - mesh_rounding - fit_error, _LEAST_BUDGET, _MOST_BUDGET - mesh_rounding))
 
 
 def _layout_problems(clip: str, recordings: Iterable[MeshRecording]) -> Iterator[Problem]:

@@ -143,6 +143,9 @@ class Settings:
         metavar="NAME",
     )
     compact: bool = _option(False, "Compact", "Quantize meshes; loaders then need KHR_mesh_quantization")
+    compress: bool = _option(
+        False, "Compress", "Compress meshes and keys within the tolerance; loaders then need EXT_meshopt_compression"
+    )
     weights: int = _option(
         4, "Weights", "Bones a vertex", choices={4: "Every engine plays four", 8: "Some engines play eight"}
     )

@@ -55,6 +55,7 @@ class ClipBuildRecord:
     facts: str | None = None  # Older indexes have its traits here, as hexadecimal bits that pick from the actor's.
     misses: tuple[MeshError, ...] = ()  # The worst mesh, and all that are past the tolerance.
     problems: tuple[Problem, ...] = ()
+    magnified: dict[str, int] | None = None  # What it needs of a `Fineness`.
     linked: bool | None = None  # Its action is a library's.
     retargeted: bool | None = None  # It was made from a motion file, and not baked.
     projected: bool | None = None  # It misses, and no corrective could be added for it.
@@ -102,6 +103,7 @@ class BuildRecord:
     fits: dict[str, FitRecord] | None = None  # By mesh.
     bakes: dict[str, BakeRecord] | None = None  # By a hash of what was baked.
     images: dict[str, ImageRecord] | None = None  # By a hash of the file.
+    magnified: dict[str, int] | None = None  # The `Fineness` of a compressed model and its items.
     vertices: int = 0  # Mesh frames in one clip can split vertices in all files. It is 0 where there are none.
     facts: tuple[str, ...] = ()  # The traits that its tree was made for, as text, sorted.
     demands: str = ""  # A hash of what all clips asked of the plan when the actor's own file made it.

@@ -12,12 +12,16 @@ from ...core.arrays import Floats, Ints
 _FOR_ANOTHER_ROW = 0.02  # How much nearer a normal has to be, for each row that its copy is farther off.
 
 
-def matching_rows(written: tuple[Floats, Floats], now: tuple[Floats, Floats], slack: float) -> Ints | None:
+def matching_rows(
+    written: tuple[Floats, Floats], now: tuple[Floats, Floats], slack: float, step: float = 0
+) -> Ints | None:
     """Return a row of `written` for each of `now`, or None unless they lie within `slack` of each other.
 
-    Both are positions and normals.
+    Both are positions and normals. The written positions may be rounded to a grid of this `step`.
     """
     (old_places, old_normals), (places, normals) = written, now
+    if step:  # Neighbours may have come to lie in one place.
+        places = np.rint(places.astype(np.float32) / step) * step
     old_starts, starts = _runs(old_places, slack), _runs(places, slack)
     if len(old_starts) != len(starts):
         return None
@@ -30,7 +34,7 @@ def matching_rows(written: tuple[Floats, Floats], now: tuple[Floats, Floats], sl
         costs = lengths(old_normals[first[own] + copy] - normals[own]) + _FOR_ANOTHER_ROW * np.abs(rank[own] - copy)
         is_better = costs < least[own]
         rows[own[is_better]], least[own[is_better]] = first[own[is_better]] + copy, costs[is_better]
-    return rows if lengths(old_places[rows] - places).max() <= slack else None
+    return rows if lengths(old_places[rows] - places).max() <= slack + 2 * step else None
 
 
 def _runs(places: Floats, slack: float) -> Ints:

@@ -39,7 +39,9 @@ def record_plan(builder: ModelBuilder, source: SourceFile) -> BuildRecord:
 def plan_digest(record: BuildRecord) -> str:
     """Return a hash of the plan. While it and a clip's own inputs and traits stay, so do the clip's bytes."""
     of_mesh_frames = (record.geometry, record.vertices) if record.vertices else ()
-    return digest_of(record.fit, record.links_digest, record.links, *of_mesh_frames)
+    return digest_of(
+        record.fit, record.links_digest, record.links, *of_mesh_frames, *sorted((record.magnified or {}).items())
+    )
 
 
 def bones_of(rest: RestState) -> dict[str, bool]:

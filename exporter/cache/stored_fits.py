@@ -3,13 +3,16 @@
 import hashlib
 import zlib
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
 from ...core.affine import inverse, transformed, turned_normals
 from ...core.arrays import Floats, Ints
 from ...core.model import Mesh, Model
-from ...formats.gltf.read import read_model
+from ...formats.compression.filters import step_of
+from ...formats.gltf.container import GltfFile
+from ...formats.gltf.read import decode_model
 from ...formats.index import Index, ItemEntry
 from ...scene.samples import RestMesh
 from ..bake.model_builder import ModelBuilder
@@ -25,8 +28,8 @@ _SAME_PLACE = 0.02  # Of the tolerance.
 _WEIGHT_STEPS = 100 * np.pi  # No round weight lies where noise could tip it to the next step.
 
 
-def fit_records(builder: ModelBuilder) -> dict[str, FitRecord] | None:
-    """Return the build record's `fits`."""
+def fit_records(builder: ModelBuilder, kept: Mapping[str, FitRecord]) -> dict[str, FitRecord] | None:
+    """Return the build record's `fits`, given the earlier records of those that were taken out of the folder."""
     records = {}
     for name, fit in builder.fits.items():
         written, plain = np.unique(builder.layouts[name].vertices), builder.bindings.get(name, fit.binding)
@@ -34,6 +37,8 @@ def fit_records(builder: ModelBuilder) -> dict[str, FitRecord] | None:
         matrix = tuple((np.round(builder.into_node(name), 9) + 0.0).ravel().tolist())
         painted = _painted(builder, builder.plan.rest.meshes[name])
         records[name] = FitRecord(painted, weights if weights != plain_weights else "", matrix)
+        if name in kept and builder.settings.compress:  # The same weights have come back rounded.
+            records[name] = replace(records[name], weights=kept[name].weights)
     return dict(sorted(records.items())) or None
 
 
@@ -51,10 +56,13 @@ def stored_fits(previous: PreviousExport, builder: ModelBuilder) -> dict[str, Me
     for item, file in files.items():
         meshes = [mesh for mesh in builder.plan.rest.meshes_of(item) if mesh.name in records]
         if meshes and previous.is_intact([file]):
-            model = read_model(previous.folder.path_of(file))
+            opened = GltfFile(previous.folder.path_of(file))
+            model = decode_model(opened)
             for mesh in (mesh for mesh in meshes if records[mesh.name].painted == _painted(builder, mesh)):
                 correctives = holders[item].correctives or index.correctives or {}
-                if fit := _read_fit(model, tree, correctives, records[mesh.name], builder, mesh):
+                if fit := _read_fit(
+                    model, tree, correctives, records[mesh.name], builder, mesh, is_compressed=opened.is_compressed
+                ):
                     fits[mesh.name] = fit
     return fits
 
@@ -66,6 +74,8 @@ def _read_fit(
     record: FitRecord,
     builder: ModelBuilder,
     mesh: RestMesh,
+    *,
+    is_compressed: bool,
 ) -> MeshFit | None:
     """Return a mesh's fit as the file has it, or None if its vertices or its joints are no longer those of the file."""
     key = NodeKey("mesh", mesh.name)
@@ -76,8 +86,8 @@ def _read_fit(
     layout, into_file = builder.layout(mesh.name, has_correctives=True), np.reshape(record.into_node, (4, 4))
     places = transformed(into_file, mesh.geometry.positions[layout.vertices])
     now = places, turned_normals(into_file, mesh.geometry.normals[layout.corners])
-    slack = _SAME_PLACE * builder.plan.tolerance
-    rows = matching_rows((_joined(written, "positions"), _joined(written, "normals")), now, slack)
+    stored, slack = _joined(written, "positions"), _SAME_PLACE * builder.plan.tolerance
+    rows = matching_rows((stored, _joined(written, "normals")), now, slack, step_of(stored) if is_compressed else 0)
     if rows is None or names != written.target_names[len(written.target_names) - len(names) :]:
         return None
     if (binding := _read_binding(model, written, tree, builder, mesh, layout.vertices, rows)) is None:

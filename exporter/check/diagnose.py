@@ -40,6 +40,7 @@ class Evidence:
 
     mesh: RestMesh | None  # None for a node that moves no mesh.
     is_rounding: bool = False  # It lies so far from the origin that single precision explains the error.
+    is_compression: bool = False  # The clip magnifies the rounding of a compressed model that stays as it is.
     has_mesh_frames: bool = False
     is_rigid: bool = False  # It is a rigid item's.
     lacks_joints: bool = False  # A fixed skeleton has denied it some.
@@ -54,6 +55,9 @@ def diagnose(evidence: Evidence, has_dependency_cycle: Callable[[], bool], engin
     mesh = None if evidence.has_mesh_frames else evidence.mesh  # Mesh frames do not depend on how it is deformed.
     if evidence.is_rounding:
         return Diagnosis("rounding", "Move it nearer to the origin, or raise the tolerance.")
+    if evidence.is_compression:
+        remedy = "Export the actor's own file again, which makes its model finer, and then this one."
+        return Diagnosis("the model's compression, which this clip magnifies", remedy)
     is_plain = mesh and (evidence.may_deform or evidence.weight_limit or mesh.skinning_limits or evidence.lacks_joints)
     if not is_plain and has_dependency_cycle():
         return Diagnosis("a dependency cycle", "Remove one of its constraints, drivers or parents.")

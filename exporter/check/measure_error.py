@@ -39,6 +39,7 @@ class ClipCheck:
     """A clip check compares a player with Blender, as much as it is asked to, and keeps each mesh's largest distance.
 
     Pass `with_copies=False` where the played model and items have only the distinct vertices of their layouts.
+    `rounding` is the most metres that compressing those may cost in this clip.
     """
 
     def __init__(
@@ -50,6 +51,7 @@ class ClipCheck:
         player: ReferencePlayer,
         *,
         with_copies: bool = True,
+        rounding: float = 0.0,
     ) -> None:
         self._builder = builder
         self._plan = builder.plan
@@ -59,6 +61,8 @@ class ClipCheck:
         self._player = player
         self._with_copies = with_copies
         self._worst: dict[str, _Worst] = {}
+        self._rounding = rounding
+        self._joint_errors = np.zeros(len(posed.seconds))  # By sample.
         self._joint_error = 0.0
         self._rebuilt: set[str] = set()  # Meshes that were off while their topology was not the model's.
 
@@ -74,6 +78,7 @@ class ClipCheck:
         played = select(actor.matrices, np.array([*written.values()]))
         distances = max_distance(played, select(self._posed.matrices, tree.inner[numbers]), reach.points[numbers])
         sample, column = np.unravel_index(distances.argmax(), distances.shape)
+        self._joint_errors = distances.max(axis=1)
         self._joint_error = float(distances[sample, column])
         self._note(reach.farthest_meshes[numbers[column]], self._joint_error, int(sample))
 
@@ -90,10 +95,11 @@ class ClipCheck:
         Call `joints` first.
         """
         for own in meshes:
-            written, room = self._written_vertices(own.mesh), self._plan.tolerance - self._joint_error
+            written, room = self._written_vertices(own.mesh), self._plan.tolerance - self._joint_error - self._rounding
             is_chosen = np.full(len(own.samples), len(own.samples) * len(written) <= _CHEAP)
             is_chosen[np.argsort(-own.errors, kind="stable")[:_WORST_FRAMES]] = True
             is_chosen |= np.isin(own.samples, [*covering_samples(self._departures, own.samples[is_chosen])])
+            is_chosen |= np.isin(own.samples, self._rounded_samples())
             if own.errors.max() <= self._plan.tolerance:
                 is_chosen |= own.errors > room
             for number in np.flatnonzero(is_chosen).tolist():
@@ -116,7 +122,7 @@ class ClipCheck:
         lost = {mesh: lost_weight_errors(self._builder, self._posed, mesh) for mesh in meshes}
         first_samples = {int(errors.argmax()) for errors in lost.values() if errors.max() > tolerance / 20}
         first_samples = covering_samples(self._departures, first_samples or {bent_samples[0]})
-        self._on_samples(meshes, first_samples)
+        self._on_samples(meshes, {*first_samples, *self._rounded_samples()})
         for mesh in (mesh for mesh in meshes if mesh.visibility):
             self._on_samples([mesh], [int((bends * motion.visible[mesh.name]).argmax())])
         mixed = {mesh: sample for mesh in meshes if (sample := most_mixed(mesh, motion)) is not None}
@@ -154,6 +160,14 @@ class ClipCheck:
             frame = round(float(self._posed.motion.frames[worst.sample]), 2)
             errors.append(MeshError(name, in_mm(worst.distance), frame, *diagnosis))
         return errors
+
+    def _rounded_samples(self) -> list[int]:
+        """Return where compression is likely to add up with the keys' error to the worst, or may to a miss."""
+        if not self._rounding:
+            return []
+        ranked = np.argsort(-self._joint_errors, kind="stable")
+        count = max(np.count_nonzero(self._joint_errors + self._rounding > self._plan.tolerance), _WORST_FRAMES)
+        return ranked[:count].tolist()
 
     @cached_property
     def _departures(self) -> Floats:
@@ -209,6 +223,7 @@ class ClipCheck:
         evidence = Evidence(
             mesh=mesh,
             is_rounding=worst.distance < ROUNDING * np.abs(self._posed.matrices[worst.sample, :, :3, 3]).max(),
+            is_compression=self._rounding > max(worst.distance - self._plan.tolerance, self._plan.tolerance / 4),
             has_mesh_frames=has_mesh_frames,
             is_rigid=mesh is not None and mesh.item is not None and self._plan.items[mesh.item].kind == "rigid",
             lacks_joints=mesh is not None and self._plan.lacks_joints(mesh),

@@ -69,9 +69,13 @@ class ReferencePlayer:
 
     def vertices(self, item: str | None, node: str, sample: int) -> Floats:
         """Return the vertices in model space of a mesh's node in an item, or with None in the model."""
+        return self.played(item).vertices(node, sample)
+
+    def played(self, item: str | None) -> PlayedFile:
+        """Return the file that shows an item, or with None the model."""
         if item and item not in self._items:
             self._items[item] = self._play_item(item)
-        return (self._items[item] if item else self.actor).vertices(node, sample)
+        return self._items[item] if item else self.actor
 
     def _play_item(self, item: str) -> PlayedFile:
         entry, actor = self._index.items[item], self.actor

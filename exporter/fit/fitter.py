@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ...formats.compression.compress import MESH_SHARE
 from ...scene.samples import RestMesh, TakeSamples
 from ..bake.mesh_recorder import new_spool
 from ..bake.model_builder import ModelBuilder
@@ -93,8 +94,9 @@ class Fitter:
             return Fit({}, {clip: FittedClip(self._reader.motion(clip), shortfalls=shortfalls) for clip in clips}, [])
 
         recorded = self._record(builder, clips, start)
+        left = plan.tolerance * (1 - MESH_SHARE if self._settings.compress else 1)
         # Correctives of what single precision makes of a far place would be noise.
-        tolerance = max([plan.tolerance, *(own.rounding for own in recorded)])
+        tolerance = max([left, *(own.rounding for own in recorded)])
         fitted = {*start.earlier, *(() if limit else _missing(recorded, _HOLDS * tolerance, start.earlier))}
         for own in recorded:
             self._add_samples_between(own, fitted)

@@ -11,6 +11,7 @@ from ..cache.added_items import with_added_items
 from ..cache.build_record import BuildRecord, ClipBuildRecord, as_texts
 from ..cache.previous_export import PreviousExport
 from ..cache.stored_fits import stored_fits
+from ..check.magnification import Fineness
 from ..digest import digest_of
 from ..fit.fitter import Start
 from ..mesh.mesh_fit import Limit
@@ -76,6 +77,10 @@ class AddClips(ExportPolicy):
         """Give the asset the origin and tolerance of the actor, which has to be whole."""
         self._existing.require_whole(self.kept)
         return match_rig.aligned(asset, self.previous.index, self.previous.record)
+
+    def fineness(self) -> Fineness:
+        """Return that of the actor's model and items, which stay as they are until its own file is exported again."""
+        return Fineness([self.previous.record.magnified], is_fixed=True)
 
     def cached_traits(self) -> CachedTraits:
         """Return the traits of the whole actor."""
@@ -167,7 +172,7 @@ class AddClips(ExportPolicy):
         """Hash all that the added clips take from the actor and from each other."""
         modes = sorted({entry.mode for entry in index.clips.values()})
         of_record = (record.fit, record.links, record.placement, record.driven, as_texts(record.traits()))
-        of_fit = (index.correctives, record.fits)
+        of_fit = (index.correctives, record.fits, record.magnified)
         return digest_of(index.tree, index.origin, modes, of_record, of_fit, sorted(self.hashes.clips.items()))
 
 
@@ -184,6 +189,7 @@ def _like_the_actors(settings: Settings, actors: Settings) -> Settings:
         bake_size=actors.bake_size,
         max_texture=actors.max_texture,
         attribute=actors.attribute,
+        compress=actors.compress,
         shared_textures=False,
         merged=False,
     )

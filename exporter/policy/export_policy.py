@@ -14,6 +14,7 @@ from ..cache.added_items import with_added_items
 from ..cache.build_record import BuildRecord, ClipBuildRecord
 from ..cache.input_hashes import hash_inputs
 from ..cache.previous_export import PreviousExport
+from ..check.magnification import Fineness
 from ..fit.fitter import Start
 from ..output.file_names import FileNames
 from ..plan.motion_traits import CachedTraits
@@ -74,6 +75,11 @@ class ExportPolicy(ABC):
     def is_unchanged(self, clip: str) -> bool:
         """Tell whether what was measured of a clip still holds, so that its take need not be played."""
         return False
+
+    def fineness(self) -> Fineness:
+        """Return how much finer the unchanged clips, and those that stay, need the model and the items compressed."""
+        clips = (*filter(self.is_unchanged, self.clips), *self.kept) if self.settings.compress else ()
+        return Fineness(self.previous.record.of(clip).magnified for clip in clips)
 
     @abstractmethod
     def cached_traits(self) -> CachedTraits:

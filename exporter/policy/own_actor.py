@@ -62,6 +62,7 @@ class OwnActor(ExportPolicy):
         return (
             not self.settings.force
             and record.inputs == self.hashes.model != ""
+            and (record.magnified or {}) == self.fineness().factors
             and record.demands == _demands(index, record)
             and previous.folder.previous_name == FileNames().claim(self.asset.name, SUFFIX)
             and index.source == previous.source.text
