@@ -7,6 +7,7 @@ import { Track } from '../pose/track.js';
 import { beside, fetchFile } from './fetch.js';
 
 /** @import { BufferAttribute, Material, Matrix4, Mesh, Object3D, SkinnedMesh } from 'three' */
+/** @import { MeshoptDecoder } from 'three/addons/libs/meshopt_decoder.module.js' */
 /** @import { GLTFParser } from 'three/addons/loaders/GLTFLoader.js' */
 
 /**
@@ -30,6 +31,15 @@ import { beside, fetchFile } from './fetch.js';
  * @typedef {{joints: number[], inverseBinds: Matrix4[]}} Skin
  */
 
+/** This fetches three's decoder when the first compressed file needs it. */
+const lateDecoder = /** @type {typeof MeshoptDecoder} */ ({
+  supported: true,
+  async decodeGltfBufferAsync(...parameters) {
+    const decoder = (await import('three/addons/libs/meshopt_decoder.module.js')).MeshoptDecoder;
+    return decoder.decodeGltfBufferAsync(...parameters);
+  },
+});
+
 /**
  * Fetches and parses a .glb file.
  * @param {string} url
@@ -50,7 +60,7 @@ export function primitivesOf(object) {
 }
 
 function makeLoader() {
-  const loader = new GLTFLoader();
+  const loader = new GLTFLoader().setMeshoptDecoder(lateDecoder);
   if ('self' in globalThis && ('createImageBitmap' in globalThis || 'document' in globalThis)) return loader;
   // Node decodes no images. Under this name the plugin also takes the place of the loader's own for WebP.
   return loader.register(() => ({ name: 'EXT_texture_webp', loadTexture: async () => new Texture() }));
