@@ -1,7 +1,8 @@
 """Rounds the attributes of meshes. Positions stay floats, on a grid, so that no node needs another transform."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -20,6 +21,11 @@ _UNIT_SUM = 1e-6
 _EXACT = 2e-7  # What single precision does to weights that were integers.
 
 
+class _Grid(NamedTuple):
+    holders: list[dict[str, Accessor]]  # The attributes of primitives, or morph targets.
+    step: float
+
+
 def quantize_meshes(document: Json, by_node: Sequence[Levers | None], allowed: float) -> None:
     """Round the meshes so that no vertex moves more than `allowed` metres, given the levers of each node's mesh.
 
@@ -31,12 +37,25 @@ def quantize_meshes(document: Json, by_node: Sequence[Levers | None], allowed: f
         if "mesh" in node:
             by_mesh[node["mesh"]] = largest(by_mesh.get(node["mesh"], Levers(0, 0, 0)), levers or unknown)
     rounder = _Rounder()
+    grids: list[_Grid] = []
     for number, mesh in enumerate(document.get("meshes", ())):
         levers, primitives = by_mesh.get(number, unknown), mesh["primitives"]
         costs = [rounder.weights(own["attributes"], levers.weights, _FOR_WEIGHTS * allowed) for own in primitives]
-        rounder.positions(primitives, levers, allowed - max(costs, default=0))
+        grids += _grids(primitives, levers, allowed - max(costs, default=0))
         for primitive in primitives:
             rounder.shading(primitive)
+    rounder.positions(grids)
+
+
+def _grids(primitives: list[Json], levers: Levers, allowed: float) -> Iterator[_Grid]:
+    """Yield one grid for all of a mesh's primitives, so that no crack opens between them, and one for its targets."""
+    bases = [own["attributes"] for own in primitives if "POSITION" in own["attributes"]]
+    targets = [target for own in primitives for target in own.get("targets", ()) if "POSITION" in target]
+    size = max((float(np.ptp(base["POSITION"].floats(), axis=0).max()) for base in bases), default=0)
+    coarsest = grid_step(size / _LEAST_STEPS / 2, width=1)
+    share = allowed / 2 if targets else allowed
+    for holders, lever in ((bases, levers.positions), (targets, max(levers.offsets, levers.positions))):
+        yield _Grid(holders, min(grid_step(share / max(lever, 1e-30), width=3), coarsest))
 
 
 class _Rounder:
@@ -59,14 +78,13 @@ class _Rounder:
                 return cost if cost <= allowed else 0.0
         return 0.0
 
-    def positions(self, primitives: list[Json], levers: Levers, allowed: float) -> None:
-        """Put all of a mesh's primitives on one grid, so that no crack opens between them."""
-        bases = [own["attributes"] for own in primitives if "POSITION" in own["attributes"]]
-        targets = [target for own in primitives for target in own.get("targets", ()) if "POSITION" in target]
-        size = max((float(np.ptp(base["POSITION"].floats(), axis=0).max()) for base in bases), default=0)
-        share = allowed / 2 if targets else allowed
-        for holders, lever in ((bases, levers.positions), (targets, max(levers.offsets, levers.positions))):
-            step = min(grid_step(share / max(lever, 1e-30), width=3), grid_step(size / _LEAST_STEPS / 2, width=1))
+    def positions(self, grids: list[_Grid]) -> None:
+        """Put positions on their grids. Meshes that share some take the finer grid, and so go on sharing them."""
+        finest: dict[Accessor, float] = {}
+        for holders, step in grids:
+            finest |= {own["POSITION"]: min(step, finest.get(own["POSITION"], step)) for own in holders}
+        for holders, _ in grids:
+            step = min((finest[own["POSITION"]] for own in holders), default=0)
             for holder in holders:
                 holder["POSITION"] = self._on_grid(holder["POSITION"], step)
 

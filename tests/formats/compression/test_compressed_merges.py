@@ -90,6 +90,20 @@ def test_the_error_is_bounded_at_any_size(tmp_path, shape, most_mm):
 
 
 @needs_library
+def test_meshes_at_two_scales_go_on_sharing_their_positions(tmp_path):
+    def add_large_copy(document):
+        document["meshes"] *= 2
+        document["nodes"].append({"name": "large", "mesh": 1, "scale": [50, 50, 50]})
+        document["scenes"][0]["nodes"].append(1)
+
+    plain, packed = edit(chain(tmp_path / "plain.glb"), add_large_copy), tmp_path / "packed.glb"
+    merge(plain, [], packed, compress=True)
+    first, second = document_of(packed)["meshes"]
+    assert first["primitives"] == second["primitives"]
+    assert apart_mm(plain, packed) <= 0.4
+
+
+@needs_library
 def test_what_gltfpack_compresses_is_read(tmp_path):
     plain, packed, again = chain(tmp_path / "plain.glb", links=3), tmp_path / "packed.glb", tmp_path / "again.glb"
     subprocess.run([*GLTFPACK, "-cc", "-kn", "-i", plain, "-o", packed], check=True)
