@@ -128,6 +128,7 @@ def _tracks(
     nodes = slice(tree.nodes[0], tree.nodes[-1] + 1)  # They follow each other, so nothing has to be copied.
     pose, matrices = posed.pose[:, nodes], posed.matrices[:, nodes]
     left, shorts = budget - spent, builder.settings.rotations == "short"
+    shorts &= item is not None or not builder.settings.compress  # Compression rounds a clip's keys by itself.
     moves = reduce_poses(tree.skeleton, times, pose, matrices, radii[nodes], left, motion.before_jump, shorts=shorts)
     return [*moves, *weight_tracks]
 

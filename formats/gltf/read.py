@@ -21,6 +21,7 @@ from .write import Json, Target
 _IMAGE_EXTENSIONS = ("EXT_texture_webp", "EXT_texture_avif", "KHR_texture_basisu")
 # These change nothing about geometry or motion, or are understood.
 _READABLE_EXTENSIONS = (
+    "EXT_meshopt_compression",
     "KHR_animation_pointer",
     "KHR_lights_punctual",
     "KHR_materials_",
@@ -208,7 +209,7 @@ class _ModelReader:
             tuple(self.primitive(primitive) for primitive in drawn),
             target_names=tuple(map(str, names)) if named else (),
             weights=_weights(entry, count),
-            quantized=quantized,
+            quantized=quantized and not self.file.is_compressed,  # Its targets are finer than shorts.
             sparse=any("sparse" in self.file.entry("accessors", accessor) for accessor in offsets),
             extras=extras,
         )
