@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from ..core.problem import counted
 from .options import path
 
 
@@ -20,7 +21,6 @@ def run(arguments: argparse.Namespace) -> int:
     """Convert the file, print any warnings and what was written, and return 0."""
     from ..core.problem import printable
     from ..formats.converting import convert
-    from .show import counted
 
     done = convert(arguments.source, arguments.output, clip=arguments.clip, fps=arguments.fps)
     for problem in done.problems:

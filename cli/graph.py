@@ -9,10 +9,9 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.problem import KitbakeError, Problem, printable
+from ..core.problem import KitbakeError, Problem, counted, printable
 from ..formats.file_io import write_files
 from ..formats.graph.model import SCHEMA, Graph
-from .show import counted
 
 if TYPE_CHECKING:
     from ..formats.graph.read import ActorNames

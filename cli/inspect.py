@@ -7,9 +7,9 @@ import sys
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from ..core.problem import KitbakeError, Problem, printable, some
+from ..core.problem import KitbakeError, Problem, counted, file_size, printable, some
 from .options import path
-from .show import counted, file_size, table
+from .show import table
 
 Summary = dict[str, Any]
 

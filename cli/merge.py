@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from ..core.problem import counted
 from .options import add_motion_reading, filled, path
 
 
@@ -38,7 +39,7 @@ def run(arguments: argparse.Namespace) -> int:
     from ..formats.merging.clip_sources import ClipSources
     from ..formats.merging.merge import merge_with
     from ..formats.mocap.bone_map import read_bone_map
-    from .show import bone_match, counted, table
+    from .show import bone_match, table
 
     bone_map = read_bone_map(arguments.map) if arguments.map else {}
     with MotionReader(arguments.blender) as reader:

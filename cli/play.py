@@ -6,7 +6,7 @@ import math
 import re
 from typing import TYPE_CHECKING
 
-from ..core.problem import KitbakeError, printable
+from ..core.problem import KitbakeError, counted, printable
 from .options import path
 
 if TYPE_CHECKING:
@@ -47,7 +47,6 @@ def run(arguments: argparse.Namespace) -> int:
         show_window(preview, arguments.size or (1100, 700), arguments.angle)
         return 0
     from ..player.record import record
-    from .show import counted
 
     size = arguments.size or (480, 480)
     start = arguments.at or 0.0

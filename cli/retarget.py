@@ -3,6 +3,7 @@
 import argparse
 import sys
 
+from ..core.problem import counted
 from . import options
 
 
@@ -24,7 +25,7 @@ def run(arguments: argparse.Namespace) -> int:
     from ..exporter.jobs.motion_reader import MotionReader
     from ..formats.mocap.bone_map import read_bone_map
     from ..formats.mocap.motion_file import find_motion_files
-    from .show import bone_match, counted, table
+    from .show import bone_match, table
 
     bone_map = read_bone_map(arguments.map) if arguments.map else {}
     chosen = MotionOptions(arguments.clip, bone_map, arguments.root_motion, arguments.in_place)

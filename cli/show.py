@@ -4,14 +4,9 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from ..core.problem import Problem, printable, some
+from ..core.problem import Problem, counted, file_size, printable, some
 from ..exporter.report import AssetReport, ClipReport, Report
 from .progress import width
-
-
-def counted(number: int, noun: str) -> str:
-    """Return a number with its noun, as in "1 clip" and "2 clips"."""
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def table(rows: Sequence[Sequence[str]], indent: str = "  ") -> list[str]:
@@ -32,11 +27,6 @@ def bone_match(matches: Iterable[tuple[Path, str, Mapping[str, str]]]) -> list[s
         lines.append(printable(f"{some(names, 3)}: {counted(len(rows), 'bone')} matched, {method}"))
         lines += table([[old, "->", new] for old, new in rows])
     return lines
-
-
-def file_size(size: int) -> str:
-    """Return a number of bytes in kB or MB, and never less than 1 kB."""
-    return f"{size / 1e6:.1f} MB" if size >= 999_500 else f"{max(size / 1e3, 1):.0f} kB"
 
 
 def _distance(error_mm: float | None) -> str:

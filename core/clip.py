@@ -83,6 +83,14 @@ class Clip:
         return Pose(parts["translation"], quaternion.normalize(parts["rotation"]), parts["scale"])
 
 
+def is_at_rest(track: Track, skeleton: Skeleton) -> bool:
+    """Tell whether all keys of a transform's track are its node's value at rest, as far as single precision tells."""
+    if track.path not in TRANSFORM_PATHS or track.interpolation == "CUBICSPLINE":
+        return False
+    rest = getattr(skeleton.rest, track.path)[skeleton.index[track.target]]
+    return bool(np.abs(track.values - rest).max() <= 2e-7 * np.abs(rest).max() + 1e-9)
+
+
 def keyed_tracks(names: Sequence[str], times: Floats, poses: Pose) -> Iterator[Track]:
     """Yield the transform tracks of (times, nodes) poses, with a key at every time, or one where nothing changes.
 

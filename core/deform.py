@@ -67,11 +67,11 @@ def size_at_rest(model: Model) -> float:
 def _skinned(primitive: Primitive, skinning: Floats, points: Floats) -> Floats:
     assert primitive.joints is not None and primitive.weights is not None
     # With the vertices along the last axis, numpy's inner loops are long.
-    rows = skinning[:, :3].reshape(-1, 12).T.astype(np.float32)
+    rows = skinning[:, :3].reshape(-1, 12).T.astype(np.float32, order="C")
     mixed = np.zeros((12, len(points)), np.float32)
-    for joints, weights in zip(primitive.joints.T, primitive.weights.T, strict=True):
+    for joints, weights in zip(primitive.joints.T, primitive.weights.T.copy(), strict=True):
         if weights.any():
-            share = rows.take(joints, axis=1)
+            share = rows.take(joints, axis=1, mode="wrap")  # The reader has checked their range.
             share *= weights
             mixed += share
     matrices = mixed.reshape(3, 4, -1)

@@ -46,6 +46,16 @@ def printable(text: str) -> str:
     return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
 
 
+def counted(number: int, noun: str) -> str:
+    """Return a number with its noun, as in "1 clip" and "2 clips"."""
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def file_size(size: int) -> str:
+    """Return a number of bytes in kB or MB, and never less than 1 kB."""
+    return f"{size / 1e6:.1f} MB" if size >= 999_500 else f"{max(size / 1e3, 1):.0f} kB"
+
+
 def some(names: Sequence[str], most: int = 8) -> str:
     """Join names for a message, and only count those beyond the first `most`."""
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")

@@ -178,7 +178,7 @@ class _Drafter:
             meter.say(clip)
             exporter.refuse_too_large(clip)
             errors = exporter.export_items(clip, fit.clips.pop(clip), meter.say)
-            if self._fineness.rises_for(clip, exporter.magnified):
+            if self._fineness.rises_for(clip, exporter.compression.magnified):
                 return None
             if clip not in coarse and fitter.takes_on(builder, clip, errors, start):
                 return None

@@ -126,7 +126,7 @@ def _draft(
                 builder, clip, clip_record.misses, start
             ):
                 return None
-            if fineness.rises_for(clip, exporter.magnified):
+            if fineness.rises_for(clip, exporter.compression.magnified):
                 return None
             clip_record = replace(clip_record, magnified=fineness.of(clip))
             reader.release(clip)

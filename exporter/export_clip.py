@@ -8,16 +8,14 @@ from functools import partial
 import numpy as np
 
 from ..core.arrays import Bools, Floats
-from ..core.levers import node_stretches
 from ..core.model import Model
 from ..core.problem import KitbakeError, Problem
 from ..formats.compression.compress import MESH_SHARE, Precision
-from ..formats.compression.mesh_levers import MeshLevers, mesh_levers, morph_reach
-from ..formats.compression.quantize_keys import Reach
 from ..formats.gltf.read import read_model
 from ..formats.gltf.write import MAX_GLB_BYTES
 from ..formats.index import ClipEntry, EventEntry, Index
 from ..scene.samples import RestMesh, TakeSamples
+from .actor_compression import ActorCompression
 from .bake.bone_clip import bone_clip, item_tracks
 from .bake.frame_clip import frame_clip
 from .bake.loops import Looping, choose_looping, loop_travel
@@ -25,7 +23,6 @@ from .bake.mesh_recorder import MeshRecording, Recording, record_meshes
 from .bake.model_builder import ModelBuilder, plain_builder
 from .bake.pose_take import PosedTake, clip_mask, pose_as_exported, pose_take
 from .cache.build_record import ClipBuildRecord
-from .check.magnification import magnification, nearest_power
 from .check.measure_error import ClipCheck
 from .check.reference_player import ReferencePlayer
 from .engines import engine_named
@@ -45,7 +42,6 @@ _MOST_BUDGET, _LEAST_BUDGET = 0.85, 0.05
 _BUDGET_AFTER_A_MISS = 0.3
 _FOR_ITEM_TRACKS = 0.1  # Their error comes on top of the actor's.
 _ROUNDED = 0.97  # What rounding leaves of the tolerance, to the fit and the keys together.
-_FOR_ROUNDING_FRAMES = 0.1  # What mesh frames leave to compression.
 _FOR_ROUNDING_KEYS = 0.35  # The part of the keys' share that goes to compression, and not to dropping them.
 _LARGE_BYTES = 64 << 20
 
@@ -53,8 +49,7 @@ _LARGE_BYTES = 64 << 20
 class ClipExporter:
     """A clip exporter stages the files of an actor's clips, under the names that `index` gives them.
 
-    It takes the tracks that turn out to move nothing out of its `index`. Compressed items, and under "" the model, are
-    as many times finer as `finer` says. `magnified` says the same of what the last clip needs.
+    It takes the tracks that turn out to move nothing out of its `index`. `finer` is that of its `compression`.
     """
 
     def __init__(
@@ -75,14 +70,11 @@ class ClipExporter:
         self._model_files: dict[str, str | None] = {item.file: name for name, item in index.items.items()}
         self._model_files[index.model] = None
         self._models: dict[str, Model] = {}
-        self._finer = finer or {}
-        self.magnified: dict[str, int] = {}
-        self._levers: dict[str, dict[str, MeshLevers]] = {}  # By file.
+        self.compression = ActorCompression(builder, finer or {})
 
     def precision_of(self, file: str) -> Precision | None:
         """Return how to compress the model's or an item's file, if at all."""
-        finer = self._finer.get(self._model_files[file] or "", 1)
-        return precision_for(self._settings, meshes=MESH_SHARE * self._plan.tolerance / finer)
+        return self.compression.of_model(self._model_files[file])
 
     def refuse_too_large(self, clip: str) -> None:
         """Raise KitbakeError if the clip's mesh frames may not fit in a .glb file, before time is spent on them."""
@@ -188,8 +180,7 @@ class ClipExporter:
             if compress:  # Its file does not hold the very numbers of the tracks.
                 rounding = _FOR_ROUNDING_KEYS * budget
                 file = bone_clip(self._builder, clip, keyed, budget - rounding, fitted.correctives, reach)
-                reached = self._reach_of(keyed, fitted, reach)
-                write_glb(self._folder, entry.file, file, precision_for(self._settings, keys=rounding, reach=reached))
+                write_glb(self._folder, entry.file, file, self.compression.of_bone_clip(rounding, keyed, fitted, reach))
             else:
                 in_memory[entry.file] = bone_clip(self._builder, clip, keyed, budget, fitted.correctives, reach)
             return check()
@@ -205,17 +196,6 @@ class ClipExporter:
             write_glb(self._folder, entry.file, in_memory[entry.file])
         return errors
 
-    def _reach_of(self, keyed: PosedTake, fitted: FittedClip, reach: JointReach) -> Reach:
-        """Return what a bone clip's tracks move, which its own file does not tell."""
-        tree = self._plan.tree
-        radii = tree.by_node(reach.radii)
-        radii += np.max([np.zeros_like(radii), *(own.radii for own in fitted.correctives.values())], axis=0)
-        at_rest = node_stretches(tree.rest_matrices[None])
-        growth = float((node_stretches(keyed.matrices) / np.maximum(at_rest, 1e-9)).max())
-        meshes = self._builder.stand_ins(None).items()
-        offsets = {node: morph_reach(mesh) * growth * at_rest[tree.skeleton.index[node]] for node, mesh in meshes}
-        return Reach(dict(zip(tree.skeleton.names, radii.tolist(), strict=True)), offsets)
-
     def _stage_frames_and_tracks(
         self, clip: str, posed: PosedTake, keyed: PosedTake, fitted: FittedClip, recordings: Mapping[str, MeshRecording]
     ) -> dict[str, Model]:
@@ -223,7 +203,7 @@ class ClipExporter:
         in_memory: dict[str, Model] = {}
         for file, meshes in self._mesh_frame_files(clip).items():
             in_memory[file] = frame_clip(self._builder, clip, posed, [recordings[mesh.name] for mesh in meshes])
-            precision = precision_for(self._settings, meshes=_FOR_ROUNDING_FRAMES * self._plan.tolerance)
+            precision = self.compression.of_mesh_frames()
             # Compact and compressed meshes do not hold the very numbers of their files.
             is_rounded = self._settings.compact or precision
             write_glb(self._folder, file, in_memory.pop(file) if is_rounded else in_memory[file], precision)
@@ -257,19 +237,14 @@ class ClipExporter:
         return check.errors(recordings, fitted.shortfalls)
 
     def _rounding(self, clip: str, player: ReferencePlayer) -> float:
-        """Return the most metres that compressing the model and the items costs in a clip, and note `magnified`."""
+        """Return the most metres that compressing the model and the items costs in a clip."""
         if not self._settings.compress:
             return 0.0
-        factors = {}
         shown = {mesh.item for mesh in self._plan.meshes_in(clip)}
-        for file, item in self._model_files.items():
-            if item in shown and (played := player.played(item)).model is self._models.get(file):
-                if file not in self._levers:
-                    self._levers[file] = mesh_levers(played.model)
-                factors[item or ""] = magnification(self._levers[file].values(), played)
-        self.magnified = {part: power for part, own in sorted(factors.items()) if (power := nearest_power(own)) > 1}
-        most = max((factor / self._finer.get(part, 1) for part, factor in factors.items()), default=0)
-        return MESH_SHARE * self._plan.tolerance * most
+        played = {file: player.played(item) for file, item in self._model_files.items() if item in shown}
+        # Mesh frames play in place of a model's or an item's file.
+        own = {self._model_files[file] or "": p for file, p in played.items() if p.model is self._models.get(file)}
+        return self.compression.rounding_in(own)
 
     def _read(self, file: str) -> Model:
         """Read a staged file. The model and the items serve all clips, so they are kept, with fewer vertices."""

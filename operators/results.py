@@ -4,7 +4,7 @@ import contextlib
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from ..core.problem import Problem
+from ..core.problem import Problem, counted, file_size
 from ..exporter.cache.source_file import SourceFile
 from ..exporter.earlier_folders import actors_in
 from ..exporter.report import AssetReport, ClipReport, ItemReport, Report, with_correctives
@@ -55,25 +55,15 @@ class ExportResults:
         self.exported.update({asset.name: asset for asset in report.assets})
 
 
-def size_text(size: int) -> str:
-    """Return a number of bytes in MB or kB, and never less than 1 kB."""
-    return f"{size / 1e6:.1f} MB" if size >= 999_500 else f"{max(size / 1e3, 1):.0f} kB"
-
-
 def correctives_text(*assets: AssetReport) -> str:
     """Say what the assets' correctives cost, or return an empty string if they have none."""
     count, size = sum(asset.correctives for asset in assets), sum(asset.corrective_bytes for asset in assets)
-    return f"{counted(count, 'corrective')} ({size_text(size)} in an engine)" if count else ""
+    return f"{counted(count, 'corrective')} ({file_size(size)} in an engine)" if count else ""
 
 
 def problem_text(problem: Problem) -> str:
     """Return the problem's subject, cause and remedy as one line."""
     return f"{problem.subject}: {problem.cause} {problem.remedy}"
-
-
-def counted(number: int, noun: str) -> str:
-    """Return the number with its noun, as in `1 clip` and `2 clips`."""
-    return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
 def _as_reported(index: Index, folder: Path) -> AssetReport:
@@ -107,7 +97,7 @@ def _summary(report: Report) -> str:
         parts = [f"Exported {counted(len(report.assets), 'asset')}"]
         parts += [counted(clips, "clip")] if clips or not added else []
         parts += [counted(added, "added item")] if added else []
-        parts.append(size_text(size))
+        parts.append(file_size(size))
         parts += filter(None, [correctives_text(*report.assets)])
     warnings = len(report.problems) - errors
     parts += [counted(number, noun) for number, noun in ((errors, "error"), (warnings, "warning")) if number]

@@ -5,10 +5,9 @@ from typing import Any
 import bpy
 
 from ..core.loop_words import loop_word
-from ..core.problem import printable
+from ..core.problem import file_size, printable
 from ..exporter.report import ClipReport
 from ..operators import state
-from ..operators.results import size_text
 from ..scene.assets import CYCLIC
 from ..scene.choices import CHOSEN
 from ..scene.edit import preview
@@ -59,7 +58,7 @@ class KITBAKE_UL_clips(widgets.ViewList):
             figures = row.row()
             figures.alignment = "RIGHT"
             figures.alert = result.error_mm > state.now.results.tolerances[state.active_asset().name]
-            size = f"  {size_text(result.bytes)}" if widgets.sidebar_width(bpy.context) >= _ROOM_FOR_SIZES else ""
+            size = f"  {file_size(result.bytes)}" if widgets.sidebar_width(bpy.context) >= _ROOM_FOR_SIZES else ""
             figures.label(text=_error_text(result.error_mm) + size)
 
 
@@ -127,7 +126,7 @@ class KITBAKE_PT_clips(AssetPanel):
         dropdown(labelled(column, "Root Motion"), "set_clip", "root_motion", clip.root_motion)
         widgets.rule(self.layout, context, clip.rule)
         if (result := _result(clip)) and result.error_mm is not None:
-            text = f"Exported as {result.mode}: {size_text(result.bytes)}, error {_error_text(result.error_mm)}."
+            text = f"Exported as {result.mode}: {file_size(result.bytes)}, error {_error_text(result.error_mm)}."
             widgets.paragraph(self.layout, context, text)
 
 

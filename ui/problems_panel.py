@@ -3,10 +3,9 @@
 import re
 from typing import Any
 
-from ..core.problem import Problem, printable
+from ..core.problem import Problem, counted, printable
 from ..operators import state
 from ..operators.remedies import remedy_for
-from ..operators.results import counted
 from ..scene.edit import preview
 from . import widgets
 from .widgets import Panel, button, paragraph

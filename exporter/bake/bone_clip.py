@@ -8,7 +8,7 @@ import numpy as np
 
 from ...core.affine import lengths, max_stretch
 from ...core.arrays import Floats
-from ...core.clip import Clip, Track
+from ...core.clip import Clip, Track, is_at_rest
 from ...core.model import Mesh, Model
 from ...core.pose import Pose
 from ...core.skeleton import Skeleton, extended
@@ -133,12 +133,6 @@ def _tracks(
     # A skinned mesh goes by its joints alone, and its node never moves.
     skinned = {builder.node_names[mesh] for mesh in builder.bindings if builder.plan.rest.meshes[mesh].item is None}
     return [*(track for track in moves if track.target not in skinned), *weight_tracks]
-
-
-def is_at_rest(track: Track, skeleton: Skeleton) -> bool:
-    """Tell whether the reduction has put the value at rest in the track's place."""
-    at_rest = getattr(skeleton.rest, track.path)[skeleton.index[track.target]]
-    return bool((track.values == at_rest.astype(np.float32)).all())
 
 
 def _morphed(builder: ModelBuilder, mesh: str, motion: TakeSamples, correctives: CorrectiveWeights | None) -> float:

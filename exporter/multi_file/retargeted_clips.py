@@ -7,7 +7,7 @@ import numpy as np
 
 from ...core.affine import inverse, max_distance
 from ...core.arrays import Floats
-from ...core.clip import Clip, Track
+from ...core.clip import Clip, Track, is_at_rest
 from ...core.loop_words import loop_word
 from ...core.model import Model
 from ...core.names import CORRECTIVE
@@ -16,7 +16,6 @@ from ...core.retargeting.retarget import key_times, retarget
 from ...core.retargeting.rig import Rig
 from ...formats.gltf.read import read_model
 from ...formats.index import FORMAT, ClipEntry, RootMotion
-from ..bake.bone_clip import is_at_rest
 from ..bake.loops import Looping, looping_by_ends
 from ..bake.root_motion import ground_path
 from ..optimize.keyframe_reduction import reduce_poses

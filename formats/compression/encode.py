@@ -6,15 +6,24 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ...core.arrays import Floats, Ints
+from ...core.arrays import Ints
 from ..gltf import meshopt
-from ..gltf.write import Buffer, Chunk, Json, add_entry, pack_glb, without_empty_lists
+from ..gltf.write import (
+    ACCESSOR_TYPES,
+    COMPONENT_OF,
+    INDEX_VIEW,
+    VERTEX_VIEW,
+    Buffer,
+    Chunk,
+    Json,
+    add_entry,
+    fewest_digits,
+    pack_glb,
+    without_empty_lists,
+)
 from .filters import exponential
 from .unpacked import TRIANGLES, Accessor, primitives
 
-_COMPONENTS = {"int8": 5120, "uint8": 5121, "int16": 5122, "uint16": 5123, "uint32": 5125, "float32": 5126}
-_TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 9: "MAT3", 16: "MAT4"}
-_VERTICES, _INDICES = 34962, 34963  # A buffer view's target.
 _SPARSE_ROWS = 64  # The rows of zeros from which leaving them out is worth its JSON.
 
 
@@ -60,17 +69,17 @@ class _Store:
     def primitive(self, primitive: Json) -> None:
         attributes = primitive["attributes"]
         for name, own in attributes.items():
-            attributes[name] = self.accessor(own, f"vertex {name}", _VERTICES, bounds=name == "POSITION")
+            attributes[name] = self.accessor(own, f"vertex {name}", VERTEX_VIEW, bounds=name == "POSITION")
             if name in ("NORMAL", "TANGENT"):
                 self._require("KHR_mesh_quantization")
         for target in primitive.get("targets", ()):
             for name, own in target.items():
-                target[name] = self.accessor(own, f"target {name}", _VERTICES, bounds=name == "POSITION", sparse=True)
+                target[name] = self.accessor(own, f"target {name}", VERTEX_VIEW, bounds=name == "POSITION", sparse=True)
         if "indices" in primitive:
             values = primitive["indices"].values.reshape(-1, 1)
             is_triangles = primitive.get("mode", TRIANGLES) == TRIANGLES and len(values) % 3 == 0
             indices = Accessor(values.astype(np.uint16 if values.max() < 65535 else np.uint32))
-            primitive["indices"] = self.accessor(indices, "TRIANGLES" if is_triangles else "INDICES", _INDICES)
+            primitive["indices"] = self.accessor(indices, "TRIANGLES" if is_triangles else "INDICES", INDEX_VIEW)
 
     def animation(self, animation: Json) -> None:
         samplers: dict[tuple[tuple[str, object], ...], int] = {}
@@ -97,7 +106,7 @@ class _Store:
         values, key = accessor.values, (use, *accessor.identity)
         if key in self._numbers:
             return self._numbers[key]
-        entry: Json = {"componentType": _COMPONENTS[values.dtype.name], "type": _TYPES[values.shape[1]]}
+        entry: Json = {"componentType": COMPONENT_OF[values.dtype], "type": ACCESSOR_TYPES[values.shape[1]]}
         if accessor.normalized:
             entry["normalized"] = True
         rows = np.flatnonzero(values.any(axis=1)) if sparse and accessor.is_float else None
@@ -110,7 +119,7 @@ class _Store:
             entry["byteOffset"] = entry.pop("byteOffset")
         if bounds:
             columns = values.T.copy()
-            entry |= {"min": _shortest(columns.min(axis=1)), "max": _shortest(columns.max(axis=1))}
+            entry |= {"min": fewest_digits(columns.min(axis=1)), "max": fewest_digits(columns.max(axis=1))}
         self._numbers[key] = add_entry(self._document, "accessors", entry)
         return self._numbers[key]
 
@@ -122,7 +131,7 @@ class _Store:
             packed |= {"byteStride": kind.stride, "count": view.size // kind.stride, "mode": kind.mode}
             packed |= {} if kind.filter == "NONE" else {"filter": kind.filter}
             entry: Json = {"buffer": 1, "byteOffset": size, "byteLength": view.size}
-            entry |= {"byteStride": kind.stride} if kind.target == _VERTICES else {}
+            entry |= {"byteStride": kind.stride} if kind.target == VERTEX_VIEW else {}
             entry |= {"target": kind.target} if kind.target else {}
             document["bufferViews"][view.number] = entry | {"extensions": {meshopt.EXTENSION: packed}}
             size += view.size + -view.size % 4
@@ -137,7 +146,7 @@ class _Store:
 
     def _sparse(self, accessor: Accessor, rows: Ints, use: str) -> Json:
         indices = rows.astype(np.uint16 if rows[-1] < 65536 else np.uint32)[:, None]
-        place = self._place(Accessor(indices), "INDICES") | {"componentType": _COMPONENTS[indices.dtype.name]}
+        place = self._place(Accessor(indices), "INDICES") | {"componentType": COMPONENT_OF[indices.dtype]}
         return {"count": len(rows), "indices": place, "values": self._place(accessor.take(rows), use)}
 
     def _place(self, accessor: Accessor, use: str, target: int | None = None, keys: int = 0) -> Json:
@@ -148,7 +157,7 @@ class _Store:
         # Each row is stored as its change from the last, so a row is all morph weights of one key.
         if use == "keys of weights" and rows.size % (4 * keys) == 0 and rows.size // keys <= meshopt.MOST_STRIDE:
             rows = rows.reshape(keys, -1)
-        if target == _VERTICES:
+        if target == VERTEX_VIEW:
             rows = np.pad(rows, ((0, 0), (0, -rows.shape[1] % 4)))
         elif mode == "ATTRIBUTES" and rows.shape[1] % 4:  # Keys have no stride, and so no room between them.
             rows = np.pad(rows.ravel(), (0, -rows.size % 4)).reshape(-1, 4)
@@ -179,8 +188,3 @@ def _compressed(rows: Ints, kind: _ViewKind) -> bytes:
     indices = rows.view(f"<u{kind.stride}").astype(np.uint32)
     room = np.empty(meshopt.call(f"{function}Bound", len(indices), int(indices.max()) + 1), np.uint8)
     return room[: meshopt.call(function, room, len(room), indices, len(indices))].tobytes()
-
-
-def _shortest(values: Floats) -> list[float]:
-    """Return numbers with the fewest digits that give the same in their own type."""
-    return [int(value) if value % 1 == 0 else float(str(value)) for value in values]

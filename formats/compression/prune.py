@@ -2,11 +2,10 @@
 
 from collections.abc import Container, Iterable
 
-from ...core.clip import Clip, Track
+from ...core.clip import Clip, Track, is_at_rest
 from ...core.model import Model
 from ..gltf.read import channel_target
 from ..gltf.write import Json
-from .quantize_keys import is_at_rest
 
 
 def prune_tracks(document: Json, model: Model) -> None:

@@ -9,7 +9,7 @@ import numpy as np
 from ...core import quaternion
 from ...core.affine import lengths
 from ...core.arrays import Floats
-from ...core.clip import TRANSFORM_PATHS, Clip, Track
+from ...core.clip import TRANSFORM_PATHS, Clip, Track, is_at_rest
 from ...core.levers import least_radii, node_stretches, track_levers
 from ...core.skeleton import Skeleton
 from ..gltf.read import channel_target
@@ -71,14 +71,6 @@ def quantize_keys(
         chosen |= rounded({track: for_morphing / played.lever(track) for track in morphs if len(track.times) > 1})
     for track, accessor in chosen.items():
         samplers[track]["output"] = accessor
-
-
-def is_at_rest(track: Track, skeleton: Skeleton) -> bool:
-    """Tell whether all keys of a transform's track are its node's value at rest, as far as single precision tells."""
-    if track.path not in TRANSFORM_PATHS or track.interpolation == "CUBICSPLINE":
-        return False
-    rest = getattr(skeleton.rest, track.path)[skeleton.index[track.target]]
-    return bool(np.abs(track.values - rest).max() <= 2e-7 * np.abs(rest).max() + 1e-9)
 
 
 def _rounded(track: Track, stored: Accessor, forms: Iterable[_Form], error: float) -> Accessor:

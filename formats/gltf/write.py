@@ -24,10 +24,10 @@ Target = tuple[str, int, str]
 Stored = TypeVar("Stored")
 
 _COMPONENTS = {"int8": 5120, "uint8": 5121, "int16": 5122, "uint16": 5123, "uint32": 5125, "float32": 5126}
-_COMPONENT_OF = {np.dtype(name): number for name, number in _COMPONENTS.items()}
-_TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
+COMPONENT_OF = {np.dtype(name): number for name, number in _COMPONENTS.items()}
+ACCESSOR_TYPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 9: "MAT3", 16: "MAT4"}
 _LARGEST = {dtype: np.iinfo(dtype).max for dtype in (np.int8, np.uint8, np.int16, np.uint16)}
-_VERTICES, _INDICES = 34962, 34963  # A buffer view's target.
+VERTEX_VIEW, INDEX_VIEW = 34962, 34963  # A buffer view's target.
 _SPARSE_JSON = 150  # The bytes that a sparse accessor's JSON takes beyond a dense one's.
 # What morph targets may unpack to. Readers allow a file twice the first, and 32 times its size.
 _FREE_UNPACKED_BYTES = 128 << 20
@@ -112,7 +112,7 @@ def _plain(numbers: Iterable[float]) -> list[float]:
     return [int(number) if number in (0, 1, -1) else number for number in numbers]
 
 
-def _shortest(values: Floats) -> list[float]:
+def fewest_digits(values: Floats) -> list[float]:
     """Return the numbers of fewest digits that are these in their own precision."""
     return _plain(map(float, map(str, values))) if values.dtype.kind == "f" else values.tolist()
 
@@ -176,7 +176,7 @@ class Buffer:
         values = primitive.triangles.astype(np.uint16 if len(primitive.positions) < 65535 else np.uint32).reshape(-1, 1)
 
         def store() -> int:
-            return self._add_accessor(_accessor(values, self.view(values.tobytes(), target=_INDICES)))
+            return self._add_accessor(_accessor(values, self.view(values.tobytes(), target=INDEX_VIEW)))
 
         return self._once(values, "indices", store)
 
@@ -224,7 +224,7 @@ class Buffer:
 
     def _dense(self, values: Floats, scaled: bool, bounds: bool) -> int:
         rows = values
-        layout = {"target": _VERTICES}
+        layout = {"target": VERTEX_VIEW}
         if values.shape[1] * values.itemsize % 4:  # glTF starts each vertex on a multiple of four bytes.
             rows = np.pad(values, ((0, 0), (0, 1)))
             layout["byteStride"] = rows.shape[1] * rows.itemsize
@@ -244,7 +244,7 @@ class Buffer:
             places = self._once(rows, "rows", lambda: self.view(rows.tobytes()))
             accessor["sparse"] = {
                 "count": len(rows),
-                "indices": {"bufferView": places, "componentType": _COMPONENT_OF[rows.dtype]},
+                "indices": {"bufferView": places, "componentType": COMPONENT_OF[rows.dtype]},
                 "values": {"bufferView": self.view(values[rows].tobytes())},
             }
             return self._add_accessor(accessor)
@@ -261,7 +261,7 @@ class Buffer:
                 self._keys_view = add_entry(self._document, "bufferViews", {})  # `close` fills it in.
             accessor = _accessor(rows, self._keys_view, scaled=shorts)
             if bounds:  # Only times have them, and those rise.
-                accessor["min"], accessor["max"] = _shortest(rows[0]), _shortest(rows[-1])
+                accessor["min"], accessor["max"] = fewest_digits(rows[0]), fewest_digits(rows[-1])
             accessor["byteOffset"] = len(self._keys)
             self._key_accessors[key] = self._add_accessor(accessor)
             self._keys += data
@@ -280,16 +280,16 @@ class Buffer:
 def _accessor(values: Floats, view: int, *, scaled: bool = False, bounds: bool = False) -> Json:
     accessor: Json = {
         "bufferView": view,
-        "componentType": _COMPONENT_OF[values.dtype],
+        "componentType": COMPONENT_OF[values.dtype],
         "count": len(values),
-        "type": _TYPES[values.shape[1]],
+        "type": ACCESSOR_TYPES[values.shape[1]],
     }
     if scaled:
         accessor["normalized"] = True
     if bounds:
         columns = values.T.copy()  # Reducing along the short axis is many times slower.
-        accessor["min"] = _shortest(columns.min(axis=1))
-        accessor["max"] = _shortest(columns.max(axis=1))
+        accessor["min"] = fewest_digits(columns.min(axis=1))
+        accessor["max"] = fewest_digits(columns.max(axis=1))
     return accessor
 
 

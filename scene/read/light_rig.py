@@ -21,7 +21,7 @@ from ..blender.undo_log import UndoLog
 from ..staging.stage import Stage
 
 _ROUNDING = 1e-4  # What it may cost a matrix at the end of a long chain of bones.
-_AT_ONCE = 4  # Takes. One rig alone is mostly a chain of steps, which keeps only one core busy.
+_AT_ONCE = 8  # Takes. One rig alone is mostly a chain of steps, which keeps only one core busy.
 _LOOK_AHEAD = 32  # Takes.
 _LEAST_USE = 0.75  # The share of the stepped frames that a take has to need, to be played beside another.
 

@@ -46,6 +46,7 @@ class TakeSampler:
         self._material_values = evaluator.materials.animated_values()
         self._simulate = any(_rides_simulation(ob, evaluator.stage.simulated) for ob in evaluator.objects.values())
         self._shown = self._stand_ins()
+        self._sample_frames: dict[Take, tuple[Floats, Bools]] = {}
         self._still = self._step(None, np.array([evaluator.stage.asset.rest_frame], float))
         self._of_all = self._bone_motion(list(self._objects))
         # The actor is computed whatever its items need, so that a new item changes no bit of its samples.
@@ -102,7 +103,9 @@ class TakeSampler:
         return replace(stepped, bones=stepped.bones | computed.bones) if computed else stepped
 
     def _frames(self, take: Take) -> tuple[Floats, Bools]:
-        return sample_frames(take, self._stage.keyed, not self._simulate)
+        if take not in self._sample_frames:
+            self._sample_frames[take] = sample_frames(take, self._stage.keyed, not self._simulate)
+        return self._sample_frames[take]
 
     def _keyed_by(self, take: Take) -> frozenset[ObjectOrBone]:
         keyed = self._stage.keyed

@@ -17,10 +17,8 @@ LAYERS = ["__init__", "batch", "cli", "ui", "operators", "player", "exporter", "
 # The same order for the files and sub-packages inside a layer.
 PARTS = {
     "exporter": "jobs pipeline engine_warnings earlier_folders missed_vertices verify_actor as_exported add_items "
-    "add_motions "
-    "export_actor adapt_files raylib_files policy "
-    "make_report export_clip sample_asset rescale multi_file cache output check fit bake plan optimize mesh skeleton "
-    "traits report settings engines digest",
+    "add_motions export_actor adapt_files raylib_files policy make_report export_clip actor_compression sample_asset "
+    "rescale multi_file cache output check fit bake plan optimize mesh skeleton traits report settings engines digest",
     "scene": "edit diagnostics read materials baking shading fingerprint staging storage discovery choices animation "
     "assets blender samples",
     "runtime": "__init__ ik crowd actor equipment lending animator playback actor_files foreign_clips "
