@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Generator, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
 from contextvars import ContextVar
 from typing import Any
 
@@ -39,18 +39,17 @@ def object_mode() -> Iterator[None]:
 def shared_cleanup() -> Iterator[None]:
     """Let the stages in the block share those parts of putting the file back that go through all of it."""
     logs: list[UndoLog] = []
-    with UndoLog() as undo_log:
-        undo_log.on_restore(_after_update.reset, _after_update.set(logs))
-        undo_log.on_restore(_update_and_restore, logs)
+    token = _after_update.set(logs)
+    try:
         with batched_removal():
             yield
-
-
-def _update_and_restore(logs: list[UndoLog]) -> None:
-    if logs:
-        bpy.context.view_layer.update()
-    for undo_log in reversed(logs):
-        undo_log.restore()
+    finally:
+        _after_update.reset(token)
+        with ExitStack() as restoring:
+            for undo_log in logs:
+                restoring.enter_context(undo_log)
+            if logs:
+                bpy.context.view_layer.update()
 
 
 def apply_take(asset: Asset, take: Take, undo_log: UndoLog) -> None:

@@ -75,6 +75,7 @@ def test_the_sdk_reads_tangents_colours_uv_sets_and_textures(empty_scene, tmp_pa
     assert used.data == (tmp_path / "sheet" / image).read_bytes()
 
 
+@pytest.mark.godot
 @pytest.mark.skipif(not godot.GODOT.exists(), reason="set KITBAKE_GODOT to Godot 4.6")
 def test_godot_reads_mirrored_tangents_and_the_normals_of_shape_keys(empty_scene, tmp_path):
     """FBX2glTF drops these."""

@@ -85,6 +85,7 @@ def test_objects_without_a_skin_move_jump_and_hide(empty_scene, tmp_path):
     assert_plays(tmp_path / "chest", "open", [chest, lid, gem], {}, [4, 5, 7, 9])
 
 
+@pytest.mark.godot
 @pytest.mark.skipif(not GODOT.exists(), reason="set KITBAKE_GODOT to Godot 4.6")
 def test_steps_and_jumps_stay_sharp_between_frames(empty_scene, tmp_path):
     """The location only steps, and the scale jumps and then grows."""

@@ -63,6 +63,7 @@ def ids(folder):
 
 
 @pytest.mark.once
+@pytest.mark.godot
 @pytest.mark.skipif(not godot.GODOT.exists(), reason="set KITBAKE_GODOT to Godot 4.6")
 def test_exporting_again_keeps_ids_settings_and_inherited_scenes(rig, out):
     export_scene(out)  # At first without --engine, so that Godot writes import settings of its own.

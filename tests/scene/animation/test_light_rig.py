@@ -224,6 +224,17 @@ def test_an_export_plays_as_blender_does_and_alike_for_a_clip_alone(empty_scene,
     assert_same(contents(tmp_path), together)
 
 
+def test_a_rig_that_is_being_posed_is_left_as_it_was(empty_scene, always_light, tmp_path):
+    rig, _ = add_control_rig()
+    rig.pose.bones["goal"].custom_shape = add_box("WGT-goal")
+    rig.data.use_mirror_x, rig.data.bones["fk"].hide = True, True
+    bpy.context.view_layer.objects.active = rig
+    bpy.ops.object.mode_set(mode="POSE")
+    rig.hide_select = True
+    exported(tmp_path)
+    assert len(always_light) == 3
+
+
 def test_an_nla_track_plays_on_the_copy(empty_scene, always_light, tmp_path):
     rig, _ = add_control_rig()
     add_strip(rig, bpy.data.actions["reach1"], track="combo")
