@@ -14,6 +14,7 @@ from ...core.clip import Clip, Interpolation, Track
 from ...core.instances import with_instance_nodes
 from ...core.model import Mesh, Model, Primitive, Texture
 from ...core.problem import KitbakeError
+from .name_suffixes import converts_mesh
 
 MAX_GLB_BYTES = 2**32 - 1
 
@@ -39,7 +40,7 @@ def encode_glb(model: Model) -> list[Chunk]:
     model = with_instance_nodes(model)
     storage: Json = {"accessors": [], "bufferViews": []}
     buffer = Buffer(storage)
-    meshes, mesh_numbers = _meshes(model.meshes, buffer)
+    meshes, mesh_numbers = _meshes(model, buffer)
     asset: Json = {"version": "2.0", "generator": "Kitbake"}
     if model.extras:
         asset["extras"] = {"kitbake": model.extras}
@@ -88,11 +89,14 @@ def add_entry(document: Json, kind: str, entry: Json) -> int:
     return len(entries) - 1
 
 
-def can_share(mesh: Json) -> bool:
-    """Tell whether several nodes may name a mesh's entry.
+def can_share(mesh: Json, node: str) -> bool:
+    """Tell whether the node of this name may have the same entry of a mesh as others.
 
-    three.js names the primitives after their mesh, and would play each copy's morph weights on the first.
+    Godot would give all of them the collider of one. three.js names the primitives after their mesh, and would play
+    each copy's morph weights on the first.
     """
+    if converts_mesh(node):
+        return False
     return len(mesh["primitives"]) < 2 or not any("targets" in primitive for primitive in mesh["primitives"])
 
 
@@ -321,13 +325,13 @@ def _nodes(model: Model, mesh_numbers: list[int]) -> list[Json]:
     return nodes
 
 
-def _meshes(meshes: Iterable[Mesh], buffer: Buffer) -> tuple[list[Json], list[int]]:
+def _meshes(model: Model, buffer: Buffer) -> tuple[list[Json], list[int]]:
     """Return the entries of the meshes, and the number of each one's entry. Equal meshes share that of the first."""
     entries: list[Json] = []
     numbers = []
     number_of: dict[str, int] = {}
     stored: dict[Hashable, list[Json]] = {}
-    for mesh in meshes:
+    for mesh in model.meshes:
         if (key := (*mesh.primitives, mesh.quantized)) not in stored:
             stored[key] = [_primitive(primitive, mesh, buffer) for primitive in mesh.primitives]
         entry: Json = {"primitives": stored[key]}
@@ -335,7 +339,8 @@ def _meshes(meshes: Iterable[Mesh], buffer: Buffer) -> tuple[list[Json], list[in
             entry["weights"] = _plain(map(float, mesh.weights))
         if extras := mesh.extras | ({"targetNames": list(mesh.target_names)} if mesh.target_names else {}):
             entry["extras"] = extras
-        numbers.append(number_of.setdefault(repr(entry), len(entries)) if can_share(entry) else len(entries))
+        is_shared = can_share(entry, model.skeleton.names[mesh.node])
+        numbers.append(number_of.setdefault(repr(entry), len(entries)) if is_shared else len(entries))
         if numbers[-1] == len(entries):
             entries.append({"name": mesh.name, **entry})
     return entries, numbers

@@ -9,14 +9,10 @@ from pathlib import PurePath
 
 from ...core.model import Mesh, Model
 from ...core.names import UniqueNames
+from ..gltf.name_suffixes import KEEPS_MESH, MOVES_NODE, TAKES_MESH
 
 SKELETON = "Skeleton3D"
 
-# Godot reads a suffix in any letter case, also before a number.
-_SUFFIX = r"[-_$]({})(?P<number>[\d_ ]*)$"
-_KEEPS_MESH = re.compile(_SUFFIX.format("col|convcol|occ"), re.IGNORECASE)
-_TAKES_MESH = re.compile(_SUFFIX.format("colonly|convcolonly|occonly|navmesh|noimp|rigid"), re.IGNORECASE)
-_MOVES_NODE = re.compile(_SUFFIX.format("wheel|vehicle"), re.IGNORECASE)
 _BY_CHANCE = re.compile(r"_(col|occ|rigid|wheel|vehicle)[\d_ ]*$", re.IGNORECASE)  # As in `front_wheel`.
 
 
@@ -59,7 +55,7 @@ class Imported:
         names = self.mesh_names.values()
         wants_suffixes = may_use_suffixes and any(map(_asks_for_suffix, names))
         # Godot would take such a mesh for a part of a vehicle, and move it away from its bone.
-        self.vehicle_part = next(filter(_MOVES_NODE.search, names), None) if as_bones and wants_suffixes else None
+        self.vehicle_part = next(filter(MOVES_NODE.search, names), None) if as_bones and wants_suffixes else None
         self.uses_suffixes = wants_suffixes and not self.vehicle_part
 
     def bone_nodes(self) -> dict[str, int]:
@@ -77,16 +73,16 @@ class Imported:
         siblings, paths = set(self.mesh_names.values()), {}
         for mesh, name in self.mesh_names.items():
             if self.uses_suffixes:
-                if _TAKES_MESH.search(name):
+                if TAKES_MESH.search(name):
                     continue
-                bare = _KEEPS_MESH.sub(r"\g<number>", name)
+                bare = KEEPS_MESH.sub(r"\g<number>", name)
                 name = bare if bare and (mesh.skin is None or bare not in siblings) else name
             paths[mesh] = f"{self.attachment_path(mesh) if mesh.skin is None else SKELETON}/{name}"
         return paths
 
 
 def _asks_for_suffix(name: str) -> bool:
-    has_suffix = any(pattern.search(name) for pattern in (_KEEPS_MESH, _TAKES_MESH, _MOVES_NODE))
+    has_suffix = any(pattern.search(name) for pattern in (KEEPS_MESH, TAKES_MESH, MOVES_NODE))
     return has_suffix and not _BY_CHANCE.search(name)
 
 

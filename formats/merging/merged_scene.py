@@ -230,9 +230,10 @@ class MergedScene:
             return scope.materials[name]
 
         if (mesh := source.mesh_at(old)) is not None:
-            if (source.path, mesh) not in self._mesh_copies or not can_share(source.file.entry("meshes", mesh)):
-                self._mesh_copies[source.path, mesh] = self.document.copy_mesh(source.file, mesh, material_of)
-            self.nodes[new]["mesh"] = self._mesh_copies[source.path, mesh]
+            copies = self._mesh_copies if can_share(source.file.entry("meshes", mesh), source.names[old]) else {}
+            if (source.path, mesh) not in copies:
+                copies[source.path, mesh] = self.document.copy_mesh(source.file, mesh, material_of)
+            self.nodes[new]["mesh"] = copies[source.path, mesh]
             # A piece of mesh frames is listed by its parent.
             if {source.names[old], source.names[source.parents[old]]}.intersection(source.model.unrendered):
                 self.unrendered.append(self.nodes[new]["name"])

@@ -89,11 +89,11 @@ def test_an_installed_copy_exports(source, repository, wheel, empty_scene, tmp_p
     assert worst_mm(tmp_path / "out" / "rig", "bend", [body], range(1, 12), actions={rig: "bend"}) <= 1
 
 
-def test_a_zip_of_the_repositorys_folder_is_the_add_on(repository, empty_scene, tmp_path, monkeypatch):
-    """This is how the manual has an artist install it."""
+def test_a_zip_of_the_repositorys_contents_is_the_add_on(repository, wheel, empty_scene, tmp_path, monkeypatch):
+    """This is how the manual has an artist install it. pip has left a second manifest in `build/`."""
     monkeypatch.delenv("PYTHONPATH", raising=False)
     monkeypatch.setenv("BLENDER_USER_RESOURCES", str(tmp_path))
-    archive = shutil.make_archive(str(tmp_path / "any-name"), "zip", repository.parent, repository.name)
+    archive = shutil.make_archive(str(tmp_path / "any-name"), "zip", repository)
     rig = add_rig()
     body = add_tube(rig=rig)
     add_bend("bend", rig)
