@@ -12,6 +12,7 @@ from kitbake.operators import state
 from support.captured_step import add_human, bone_matrices, misses, write_files
 from support.exports import export_scene
 from support.panel import played, ranges, takes
+from support.rigify import open_rigify
 from support.rigs import channel, constrain, drive
 from support.scenes import add_action, add_bend, add_box, add_object, add_rig, add_tube, curves_of, save, turn
 from support.snapshot import changes, snapshot
@@ -256,13 +257,7 @@ def test_other_peoples_ik_rigs_follow(motion, real_files, addon, file, name):
 
 
 def test_rigifys_controls_are_keyed_for_ik_and_fk_and_its_other_clips_stay(motion, addon, tmp_path):
-    bpy.ops.preferences.addon_enable(module="rigify")
-    try:
-        bpy.ops.object.armature_basic_human_metarig_add()
-        bpy.ops.pose.rigify_generate()
-    finally:
-        bpy.ops.preferences.addon_disable(module="rigify")
-    rig = bpy.data.objects["rig"]
+    rig = open_rigify("basic_human", tmp_path / "rigify.blend")
     hands = [add_box(f"glove.{side}", parent=rig, bone=f"DEF-hand.{side}") for side in "LR"]
     add_action("reach", rig, {channel("hand_ik.L", "location"): {1: (0, 0, 0), 5: (-0.2, -0.2, 0.2)}})
     reach = sample(hands, [5], {rig: "reach"})

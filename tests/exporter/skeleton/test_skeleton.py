@@ -7,6 +7,7 @@ import pytest
 from kitbake.exporter.pipeline import verify
 from kitbake.formats.gltf.read import read_model
 from support.exports import export_scene
+from support.rigify import open_rigify
 from support.rigs import channel, constrain, exported, message, weigh
 from support.scenes import add_action, add_bend, add_box, add_mesh, add_rig, add_tube, turn
 from support.three import play, read_index, validate
@@ -93,18 +94,10 @@ def test_two_armatures_with_the_same_bones_are_one_tree(empty_scene, tmp_path):
 
 
 @pytest.fixture
-def human(empty_scene):
+def human(tmp_path):
     """Rigify's human with a small tetrahedron on each deforming bone, in a clip that stretches its limbs."""
-    import addon_utils  # It exists only once bpy is loaded.
-
-    if not addon_utils.enable("rigify", default_set=True):
-        pytest.skip("this Blender has no Rigify")
-    bpy.ops.object.armature_human_metarig_add()
-    metarig = bpy.context.object
-    bpy.ops.pose.rigify_generate()
-    bpy.ops.object.mode_set(mode="OBJECT")
-    rig = bpy.data.objects["rig"]
-    bpy.data.objects.remove(metarig)
+    rig = open_rigify("human", tmp_path / "rigify.blend")
+    bpy.data.objects.remove(bpy.data.objects["metarig"])
     deforming = [bone for bone in rig.data.bones if bone.use_deform]
     corners = np.array([(0.03, 0, 0), (0, 0.03, 0), (0, 0, 0.03), (-0.02, -0.02, -0.02)])
     vertices = np.concatenate([corners + (bone.head_local + bone.tail_local) / 2 for bone in deforming])
@@ -122,8 +115,7 @@ def human(empty_scene):
     keys = {channel(bone, "location"): {1: (0, 0, 0), 8: move} for bone, move in moves.items()}
     keys |= {channel(bone, "rotation_quaternion"): {1: turn(0), 8: turn(35, (1, 0, 1))} for bone in ("chest", "head")}
     add_action("lunge", rig, keys, assign=True)
-    yield rig, body
-    addon_utils.disable("rigify", default_set=True)
+    return rig, body
 
 
 @pytest.mark.once
