@@ -14,11 +14,11 @@ from ...core.arrays import Floats
 from ..animation.keyed_channels import resolve
 from ..animation.rig_parts import ARMATURE, RigParts, find_parts
 from ..assets import Take
-from ..blender import mesh_arrays
 from ..blender.data_paths import bone_of
 from ..blender.temporary_data import TEMPORARY, temporary_scene, working_on
 from ..blender.undo_log import UndoLog
 from ..staging.stage import Stage
+from .skin import pose_of
 
 _ROUNDING = 1e-4  # What it may cost a matrix at the end of a long chain of bones.
 _AT_ONCE = 8  # Takes. One rig alone is mostly a chain of steps, which keeps only one core busy.
@@ -33,7 +33,7 @@ class LightRig:
         self._stage = stage
         self._rig = rig
         self._world = np.array(evaluated.matrix_world)
-        stills = dict(zip(evaluated.pose.bones.keys(), _pose_of(evaluated), strict=True)) | {ARMATURE: np.eye(4)}
+        stills = dict(zip(evaluated.pose.bones.keys(), pose_of(evaluated), strict=True)) | {ARMATURE: np.eye(4)}
         self._copies = [_lightened(stage.undo_log, rig, evaluated, parts)]
         names = [*self._copies[0].pose.bones.keys(), ARMATURE]
         rows = {name: row for row, name in enumerate(names)}
@@ -85,7 +85,7 @@ class LightRig:
         with closing(self._stage.steps(copies, frames.tolist(), simulate=False)) as steps:
             for number, depsgraph in enumerate(steps):
                 for copy, pose in zip(copies, poses, strict=True):
-                    pose[number, :-1] = _pose_of(copy.evaluated_get(depsgraph))
+                    pose[number, :-1] = pose_of(copy.evaluated_get(depsgraph))
         return poses
 
     def _with_carried(self, pose: Floats) -> Floats | None:
@@ -159,11 +159,6 @@ def _local_copy(undo_log: UndoLog, datablock: Any) -> Any:
         copy.make_local(clear_liboverride=True)
     copy.name = TEMPORARY
     return copy
-
-
-def _pose_of(evaluated: Object) -> Floats:
-    """Return (bones, 4, 4). Blender gives each matrix column by column."""
-    return mesh_arrays.read(evaluated.pose.bones, "matrix", 16).reshape(-1, 4, 4).swapaxes(1, 2)
 
 
 def _is_rigid(matrices: Floats) -> bool:

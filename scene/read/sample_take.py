@@ -22,6 +22,7 @@ from ..samples import ObjectOrBone, OnFrame, RestState, TakeSamples
 from .bone_motion import BoneMotion, by_bone
 from .evaluator import Evaluator
 from .light_rig import is_same_pose
+from .skin import pose_of
 
 _INSTANT = 2.0**-12  # Of a frame.
 
@@ -122,7 +123,7 @@ class TakeSampler:
         """Record a take by letting Blender evaluate each frame."""
         self._stage.play(take)
         objects = {name: np.empty((len(frames), 4, 4), np.float32) for name in self._objects}
-        poses = {name: np.empty((len(frames), len(bones), 16), np.float32) for name, bones in self._bones.items()}
+        poses = {name: np.empty((len(frames), len(bones), 4, 4), np.float32) for name, bones in self._bones.items()}
         rows: dict[str, list[int]] = {}
         weights, visible, materials = [], [], []
         shown = [*self._shown, *self._evaluator.shown(meshes)]
@@ -134,17 +135,17 @@ class TakeSampler:
                 for name, ob in self._objects.items():
                     objects[name][number] = self._evaluator.matrix_of(ob, depsgraph)
                     if name in poses:
-                        posed = ob.evaluated_get(depsgraph).pose.bones
+                        rig = ob.evaluated_get(depsgraph)
                         if name not in rows:
-                            order = {name_of(bone): row for row, bone in enumerate(posed)}
+                            order = {name_of(bone): row for row, bone in enumerate(rig.pose.bones)}
                             rows[name] = [order[bone] for bone in self._bones[name]]
-                        poses[name][number] = mesh_arrays.read(posed, "matrix", 16).take(rows[name], axis=0)
+                        poses[name][number] = pose_of(rig)[rows[name]]
                 weights.append(self._read_weights(depsgraph))
                 visible.append(self._read_visibility(depsgraph))
                 materials.append({key: value.read(depsgraph) for key, value in self._material_values.items()})
         bones: dict[ObjectOrBone, Floats] = {}
-        for name, columns in poses.items():  # Blender gives each matrix column by column.
-            bones |= by_bone(name, self._bones[name], columns.reshape(len(frames), -1, 4, 4).swapaxes(2, 3))
+        for name, matrices in poses.items():
+            bones |= by_bone(name, self._bones[name], matrices)
         finite = {name: np.nan_to_num(matrices, posinf=0, neginf=0) for name, matrices in objects.items()}
         return TakeSamples(
             frames=frames,

@@ -8,6 +8,7 @@ import numpy as np
 from bpy.types import Depsgraph, Mesh, Object
 
 from ...core.arrays import Floats, Ints
+from ..blender import mesh_arrays
 from ..blender.temporary_data import evaluate, node_object, temporary_scene
 from ..blender.text import name_of, text_of
 from ..blender.undo_log import UndoLog
@@ -35,6 +36,11 @@ def read_rig(armature: Object) -> Rig:
         rest=np.array([bone.matrix_local for bone in ordered], dtype=float).reshape(-1, 4, 4),
         lengths=np.array([bone.length for bone in ordered]),
     )
+
+
+def pose_of(evaluated: Object) -> Floats:
+    """Return an armature's pose bones in its own space, as (bones, 4, 4). Blender gives each matrix by columns."""
+    return mesh_arrays.read(evaluated.pose.bones, "matrix", 16).reshape(-1, 4, 4).swapaxes(1, 2)
 
 
 def read_influences(
